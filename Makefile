@@ -1,0 +1,51 @@
+# Builds build/ucov. Other jobs live in mk/, one file each.
+#   V=1 shows commands, WERROR=1 makes warnings errors, SANITIZE=address,undefined instruments.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+PYTHON ?= /usr/bin/python3
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-7s %s\n' '$1' '$2')
+
+LIBRARIES := libbpf libelf libdw capstone libzstd libxxhash liblzma
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
+	-Wmissing-prototypes -Wwrite-strings $(if $(WERROR),-Werror)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+
+# Expanded on use, so that `make deps all` sees the packages that it has just installed.
+ALL_CPPFLAGS = -D_GNU_SOURCE -DUCOV_VERSION='"$(VERSION)"' -Isrc -Iinclude -Ibpf \
+	-isystem $(BUILD)/generated \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))) $(CPPFLAGS)
+ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(SANITIZER_FLAGS) $(CFLAGS)
+ALL_LDFLAGS = -pthread $(SANITIZER_FLAGS) $(LDFLAGS)
+ALL_LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lipt -lm $(LDLIBS)
+
+SOURCES := $(sort $(shell find src -name '*.c' -not -path 'src/inject/target/*'))
+CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter src/cli/%,$(SOURCES)))
+LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/%,$(SOURCES)))
+
+.DELETE_ON_ERROR:
+.PHONY: all clean
+all: $(BUILD)/ucov
+
+$(BUILD)/ucov: $(CLI_OBJECTS) $(BUILD)/internal.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+
+$(BUILD)/internal.a: $(LIBRARY_OBJECTS)
+	$(call say,AR,$@)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
+	$(call say,CC,$<)
+	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+
+clean:
+	$(Q)rm -rf $(BUILD)
+
+# GENERATED lists what must exist before the sources can be checked; mk/ files add to it.
+GENERATED :=
+include $(sort $(wildcard mk/*.mk))
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,31 @@
+/* Growing and ordering arrays. */
+#include "base/array.h"
+
+#include <string.h>
+
+struct error *array_grow(void *items, uint32_t *capacity, uint64_t wanted, size_t item_size)
+{
+    if (wanted >= NO_ID)
+        return error_new(ERROR_LIMIT, "more than %u items in one table", NO_ID - 1);
+    uint64_t grown = (uint64_t)*capacity + *capacity / 2 + 8;
+    if (grown < wanted || grown >= NO_ID)
+        grown = wanted;
+    void *memory;
+    memcpy(&memory, items, sizeof(memory));
+    memory = reallocarray(memory, grown, item_size);
+    if (!memory)
+        return error_no_memory();
+    memcpy(items, &memory, sizeof(memory));
+    *capacity = (uint32_t)grown;
+    return NULL;
+}
+
+int compare_ids(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+int compare_addresses(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}

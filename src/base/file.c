@@ -1,0 +1,128 @@
+/* File input and atomic output. */
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+
+struct error *file_read(const char *path, struct buffer *contents)
+{
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_errno("cannot open %s", path);
+    for (;;) {
+        uint8_t *room = buffer_reserve(contents, 1 << 14);
+        if (!room)
+            return error_no_memory();
+        ssize_t size =
+            TEMP_FAILURE_RETRY(read(descriptor, room, contents->capacity - contents->size));
+        if (size <= 0)
+            return size ? error_errno("cannot read %s", path) : NULL;
+        contents->size += (size_t)size;
+    }
+}
+
+struct error *file_write_all(int descriptor, const void *bytes, size_t size, const char *name)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written =
+            TEMP_FAILURE_RETRY(write(descriptor, (const char *)bytes + done, size - done));
+        if (written < 0)
+            return error_errno("cannot write %s", name);
+        done += (size_t)written;
+    }
+    return NULL;
+}
+
+const char *path_file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static struct error *choose_temporary_path(struct output_file *file)
+{
+    unsigned long long random = 0;
+    if (getrandom(&random, sizeof(random), 0) < 0)
+        return error_errno("cannot write %s", file->path);
+    int folder_length = (int)(path_file_name(file->path) - file->path);
+    char *path;
+    if (asprintf(&path, "%.*s.ucov-%016llx", folder_length, file->path, random) < 0)
+        return error_no_memory();
+    file->temporary_path = path;
+    return NULL;
+}
+
+static struct error *open_replacement(struct output_file *file)
+{
+    AUTO_FREE char *folder = strdup(file->path);
+    if (!folder)
+        return error_no_memory();
+    file->descriptor = open(dirname(folder), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    if (file->descriptor < 0 && errno == EOPNOTSUPP) {
+        TRY(choose_temporary_path(file));
+        file->descriptor = open(file->temporary_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+    }
+    return NULL;
+}
+
+struct error *output_file_create(const char *path, struct output_file *file)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if ((exists && access(path, W_OK) < 0) || (!exists && (errno != ENOENT || !*path)))
+        return error_errno("cannot write %s", path);
+    *file = (struct output_file){
+        .descriptor = -1,
+        .path = realpath(path, NULL) ?: strdup(path),
+        .is_published = exists && !S_ISREG(status.st_mode),
+    };
+    if (!file->path)
+        return error_no_memory();
+
+    struct error *error = NULL;
+    if (file->is_published)
+        file->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    else
+        error = open_replacement(file);
+    if (!error && file->descriptor < 0)
+        error = error_errno("cannot write %s", path);
+    if (error)
+        output_file_close(file);
+    return error;
+}
+
+struct error *output_file_publish(struct output_file *file)
+{
+    if (file->is_published)
+        return NULL;
+    if (!file->temporary_path) {
+        char source[32];
+        snprintf(source, sizeof(source), "/proc/self/fd/%d", file->descriptor);
+        TRY(choose_temporary_path(file));
+        if (linkat(AT_FDCWD, source, AT_FDCWD, file->temporary_path, AT_SYMLINK_FOLLOW) < 0)
+            return error_errno("cannot write %s", file->path);
+    }
+    if (rename(file->temporary_path, file->path) < 0)
+        return error_errno("cannot write %s", file->path);
+    file->is_published = true;
+    return NULL;
+}
+
+void output_file_close(struct output_file *file)
+{
+    if (!file->path)
+        return;
+    if (file->temporary_path && !file->is_published)
+        unlink(file->temporary_path);
+    close_descriptor(&file->descriptor);
+    free(file->temporary_path);
+    free(file->path);
+    *file = (struct output_file){0};
+}

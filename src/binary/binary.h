@@ -1,0 +1,44 @@
+/* One x86-64 ELF program or library, opened for reading: its segments and its identity. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/array.h"
+#include "binary/identity.h"
+
+/* A PT_LOAD segment. */
+struct segment {
+    uint64_t address, offset, file_size, memory_size;
+    bool is_executable, is_writable;
+};
+
+/* The bytes are read, not mapped: a mapping would receive other tracers' breakpoints. */
+struct binary {
+    char *path; /* for messages and for finding debug files */
+    uint8_t *bytes;
+    size_t size;
+    struct Elf *elf;
+    struct identity identity;
+    ARRAY(struct segment) segments; /* by address */
+    uint64_t entry;
+    const char *interpreter; /* or NULL */
+    bool is_position_independent;
+};
+
+/* Says which it is when the file is missing, a script, not ELF or for another architecture. */
+MUST_CHECK struct error *binary_open(const char *path, struct binary **result);
+
+/* The same from a descriptor, which stays open and keeps its position. */
+MUST_CHECK struct error *binary_open_descriptor(int descriptor, const char *path,
+                                                struct binary **result);
+
+void binary_free(struct binary *binary);
+DEFINE_AUTO(binary, binary_free)
+
+/* The file's bytes at `address` and how many follow in that segment, or NULL. */
+const uint8_t *binary_bytes_at(const struct binary *binary, uint64_t address, size_t *available);
+
+bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
+
+/* Prefers an executable segment where two share the offset. */
+bool binary_address_of(const struct binary *binary, uint64_t offset, uint64_t *address);

@@ -1,0 +1,87 @@
+/* The recording in memory: what every source produces and every consumer reads. */
+#pragma once
+
+#include "binary/identity.h"
+#include "cfg/graph.h"
+
+/* The values of the enums here are part of the file format. Modes go from weakest to strongest. */
+enum mode {
+    MODE_HIT,
+    MODE_COUNT,
+    MODE_TRACE,
+};
+
+enum block_state {
+    STATE_NOT_COVERED,
+    STATE_COVERED,
+    STATE_UNKNOWN,  /* could not be observed */
+    STATE_EXCLUDED, /* by a filter */
+    STATE_AT_LEAST, /* covered, and the count is a lower bound */
+};
+
+static inline bool state_is_covered(enum block_state state)
+{
+    return state == STATE_COVERED || state == STATE_AT_LEAST;
+}
+
+#define COUNT_UNKNOWN UINT64_MAX
+
+struct module {
+    char *path;
+    struct identity identity;
+    struct graph *graph;
+    uint8_t *states;  /* enum block_state, for each block */
+    uint64_t *counts; /* for each block: 0 unless covered, and at most 1 in hit mode */
+    /*
+     * NULL in hit mode. For each END_BRANCH block, how often the branch went each way, or
+     * COUNT_UNKNOWN. They add up to less than the count if a thread never reached the branch.
+     */
+    uint64_t *taken, *not_taken;
+};
+
+/* Something that was lost. A recording that has any is incomplete. */
+struct gap {
+    char *description; /* what and where, as a sentence without its full stop */
+};
+
+/* A process that a signal killed. */
+struct crash {
+    uint32_t process; /* by order of creation */
+    uint32_t signal;
+    uint32_t module;  /* NO_ID if the thread was outside every traced module */
+    uint64_t address; /* of the instruction, if there is a module */
+};
+
+struct recording {
+    enum mode mode;
+    char *engine;          /* bpf, ptrace, pt, bts or step; a merge joins them with commas */
+    ARRAY(char *) command; /* empty if not known */
+    bool has_wait_status;
+    int wait_status; /* of the command */
+    ARRAY(struct module) modules;
+    ARRAY(struct gap) gaps;
+    ARRAY(struct crash) crashes;
+};
+
+MUST_CHECK struct error *recording_new(enum mode mode, const char *engine,
+                                       struct recording **result);
+void recording_free(struct recording *recording);
+DEFINE_AUTO(recording, recording_free)
+
+/* Appends a module with nothing covered. Takes the graph, even on failure. */
+MUST_CHECK struct error *recording_add_module(struct recording *recording, const char *path,
+                                              const struct identity *identity, struct graph *graph);
+
+/* `arguments` ends with NULL. */
+MUST_CHECK struct error *recording_set_command(struct recording *recording, char *const *arguments);
+
+/* Does nothing if the same description is there already. */
+MUST_CHECK struct error *recording_add_gap(struct recording *recording, const char *format, ...)
+    PRINTF_LIKE(2);
+
+static inline bool recording_is_complete(const struct recording *recording)
+{
+    return recording->gaps.count == 0;
+}
+
+const char *mode_name(enum mode mode);

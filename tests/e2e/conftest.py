@@ -1,0 +1,44 @@
+"""A private folder for each test, the engines to run it on, and the closing line."""
+
+import functools
+import os
+
+import pytest
+
+from harness import ucov
+
+
+@pytest.fixture(autouse=True)
+def private_folder(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    for name in ("DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@functools.cache
+def bpf_refusal():
+    result = ucov("record", "--engine", "bpf", "-o", os.devnull, "--", "true", status=None)
+    return result.stderr.strip() if result.returncode else None
+
+
+@pytest.fixture
+def bpf():
+    """For tests that need the BPF engine."""
+    if bpf_refusal():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(bpf_refusal())
+    return "bpf"
+
+
+@pytest.fixture(params=["bpf", "ptrace"])
+def engine(request):
+    return request.getfixturevalue("bpf") if request.param == "bpf" else request.param
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter:
+        passed, failed, errors, skipped = (
+            len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")
+        )
+        reporter.write_line(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
