@@ -91,14 +91,24 @@ struct range {
 
 /* What block matching needs when the file is gone: see cfg/signature.h. */
 struct signature {
-    uint32_t exact; /* the instructions, with addresses normalised away */
-    uint32_t loose; /* the same, blind to registers as well */
+    uint32_t exact;  /* the instructions, with addresses normalised away */
+    uint32_t loose;  /* the same, blind to registers and the stack frame as well */
+    uint32_t sketch; /* a set of bits, of which similar blocks share many */
 };
 
-/* Something outside the graph that a block refers to, such as a string or an import. */
+/* The values are part of the file format. */
+enum reference_kind {
+    REFERENCE_OPERAND, /* an instruction of the block names `address` */
+    REFERENCE_SLOT,    /* the data at `address` is a pointer to the block */
+    REFERENCE_KINDS,
+};
+
+/* A tie between a block and an address that is no edge, such as that of a string or an import. */
 struct reference {
+    uint64_t address;
     uint32_t block;
-    uint32_t hash;
+    uint32_t hash; /* of what is there, or 0 if nothing is known of it */
+    uint8_t kind;  /* enum reference_kind */
 };
 
 struct source_line {
