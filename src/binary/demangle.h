@@ -1,0 +1,13 @@
+/* The source names of C++ and Rust symbols. Both functions are thread-safe. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * The caller frees the result. NULL if the name is not mangled, so show `demangled ?: name`. A
+ * suffix such as @plt is kept.
+ */
+char *demangle(const char *name);
+
+/* Whether `glob` is, or matches, the symbol or its source name with or without parameters. */
+bool symbol_matches(const char *glob, const char *name);
