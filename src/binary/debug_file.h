@@ -3,6 +3,13 @@
 
 #include "binary/binary.h"
 
+/* A zeroed one is absent. */
+struct debug_file {
+    struct Elf *elf;
+    int descriptor;
+    char *path;
+};
+
 /*
  * The separate file is looked for by build id and by .gnu_debuglink: beside the binary, in the
  * folders of UCOV_DEBUG_PATH, in /usr/lib/debug and, only if DEBUGINFOD_URLS is set, through
@@ -11,9 +18,8 @@
 struct debug_files {
     struct Elf *separate; /* or NULL; its code sections have no bytes */
     struct Elf *mini;     /* the unpacked .gnu_debugdata, or NULL */
-    /* Private. */
-    int descriptor;
-    char *path;
+    /* What the two are read from. */
+    struct debug_file separate_file;
     uint8_t *mini_bytes;
 };
 
@@ -25,3 +31,15 @@ DEFINE_AUTO(debug_files, debug_files_free)
 
 /* Changes when the separate file appears, changes or goes; 0 without one. For cache keys. */
 uint64_t debug_files_fingerprint(const struct binary *binary);
+
+/* The separate file alone. */
+void debug_file_find(const struct binary *binary, struct debug_file *file);
+
+/* The file that dwz moved shared DWARF to, which the file at `referrer` calls `name`. */
+void debug_file_find_shared(const char *referrer, const char *name, const struct identity *identity,
+                            struct debug_file *file);
+
+void debug_file_close(struct debug_file *file);
+
+/* The first section of that name that has bytes in the file, or NULL. */
+struct Elf_Scn *debug_section(struct Elf *elf, const char *name);
