@@ -53,6 +53,20 @@ MUST_CHECK struct error *array_grow(void *items, uint32_t *capacity, uint64_t wa
             qsort((array).items, (array).count, sizeof(*(array).items), compare);                  \
     } while (0)
 
+/* In an array sorted by `field`, how many items have it at most `key`. */
+#define ARRAY_COUNT_UP_TO(array, field, key)                                                       \
+    ({                                                                                             \
+        uint32_t low_ = 0, high_ = (array).count;                                                  \
+        while (low_ < high_) {                                                                     \
+            uint32_t middle_ = low_ + (high_ - low_) / 2;                                          \
+            if ((array).items[middle_].field <= (key))                                             \
+                low_ = middle_ + 1;                                                                \
+            else                                                                                   \
+                high_ = middle_;                                                                   \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
 #define ARRAY_FREE(array)                                                                          \
     do {                                                                                           \
         free((array).items);                                                                       \

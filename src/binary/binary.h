@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "base/array.h"
+#include "base/reader.h"
 #include "binary/identity.h"
 
 /* A PT_LOAD segment. */
@@ -12,14 +13,20 @@ struct segment {
     bool is_executable, is_writable;
 };
 
+/* A run of addresses as a header states it, unchecked. */
+struct extent {
+    uint64_t address, size;
+};
+
 /* The bytes are read, not mapped: a mapping would receive other tracers' breakpoints. */
 struct binary {
     char *path; /* for messages and for finding debug files */
     uint8_t *bytes;
     size_t size;
-    struct Elf *elf;
+    struct Elf *elf; /* NULL if libelf refuses the file; libelf takes that for an empty one */
     struct identity identity;
-    ARRAY(struct segment) segments; /* by address */
+    ARRAY(struct segment) segments;                           /* by address */
+    struct extent dynamic, unwind_index, relocated_constants; /* empty if the file has none */
     uint64_t entry;
     const char *interpreter; /* or NULL */
     bool is_position_independent;
@@ -37,6 +44,15 @@ DEFINE_AUTO(binary, binary_free)
 
 /* The file's bytes at `address` and how many follow in that segment, or NULL. */
 const uint8_t *binary_bytes_at(const struct binary *binary, uint64_t address, size_t *available);
+
+/* The same as a reader, which has failed if there are none. */
+struct reader binary_reader_at(const struct binary *binary, uint64_t address);
+
+/* A reader of part of the file, which has failed if the file is too short. */
+struct reader binary_file_part(const struct binary *binary, uint64_t offset, uint64_t size);
+
+/* The segment whose bytes from the file hold `address`, or NULL. */
+const struct segment *binary_segment_at(const struct binary *binary, uint64_t address);
 
 bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
 
