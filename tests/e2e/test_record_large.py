@@ -1,0 +1,97 @@
+"""Recordings at scale: more probes than one link holds, and more events than any buffer."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import UCOV, export
+from live import changed_code, check_counted, counted_addresses, recording
+from recorder import check_recording, program, stepped
+
+PROBES_IN_A_LINK = 2**20
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("engine, mode", [("bpf", "hit"), ("bpf", "count"), ("ptrace", "trace")],
+                         indirect=["engine"])
+def test_a_million_blocks(engine, mode):
+    binary = program("record/million_blocks.c")
+    with recording(engine, mode, "--", binary) as target:
+        (process,) = target.read()
+        assert mode == "hit" or changed_code(process, binary) > PROBES_IN_A_LINK
+        target.finish()
+    result = check_recording(stepped(["./million_blocks"], [binary]), [binary], mode)
+    assert len(result["modules"][0]["blocks"]) > 1_100_000
+
+
+def recorded_path(server):
+    """The trace as the server writes it: a digit for each block of the counted loop."""
+    lines = [f"0 server {address:#x}\n".encode() for address in counted_addresses(server)]
+    parts = []
+    with subprocess.Popen([UCOV, "export", "--format", "trace"], stdout=subprocess.PIPE) as printer:
+        while part := printer.stdout.read(1 << 24) + printer.stdout.readline():
+            for digit, line in enumerate(lines):
+                part = part.replace(line, bytes([0x80 + digit]))
+            parts.append(part.translate(bytes.maketrans(b"\x80\x81\x82\x83", b"0123"),
+                                        delete=bytes(range(0x80))))
+    assert printer.returncode == 0
+    return b"".join(parts)
+
+
+def check_whole(server, counts):
+    result, expected, recorded = export(), Path("path").read_bytes(), recorded_path(server)
+    assert result["complete"], result["gaps"]
+    check_counted(result, server, counts)
+    assert len(recorded) == len(expected) == sum(counts)
+    same = recorded == expected  # kept from pytest, which would diff them
+    assert same, f"the order differs from block {len(os.path.commonprefix([recorded, expected]))}"
+
+
+def ask_while_paused(target, request, seconds):
+    target.process.send_signal(signal.SIGSTOP)
+    target.tell(request)
+    time.sleep(seconds)
+    target.process.send_signal(signal.SIGCONT)
+    return target.read()
+
+
+def on_one_processor():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def peak_memory(process):
+    fields = Path(f"/proc/{process}/status").read_text().split("VmHWM:")[1].split()
+    return int(fields[0]) * 1024
+
+
+def test_trace_is_whole_when_a_small_buffer_fills(bpf):
+    server = program("record/server.c")
+    with recording(bpf, "trace", "--buffer-size", 1, "--", server) as target:
+        target.read()
+        counts = ask_while_paused(target, "path 100000", 0.5)
+        target.finish()
+    check_whole(server, counts)
+
+
+@pytest.mark.large
+def test_twenty_million_blocks_on_one_processor_with_a_pause(bpf, record_property):
+    server = program("record/server.c")
+    with recording(bpf, "trace", "--", server, preexec_fn=on_one_processor) as target:
+        target.read()
+        ask_while_paused(target, "path 3000000", 2)
+        target.snapshot().unlink()  # so that ucov has caught up
+        halfway = peak_memory(target.process.pid)
+        counts = target.ask("path 3700000")
+        target.snapshot().unlink()
+        growth = peak_memory(target.process.pid) - halfway
+        target.finish()
+    assert sum(counts) > 20_000_000
+    check_whole(server, counts)
+    size = os.path.getsize("ucov.data") / sum(counts)
+    record_property("bytes a block", size)
+    record_property("peak memory halfway, and growth", (halfway, growth))
+    assert size < 1 and growth < 1 << 20

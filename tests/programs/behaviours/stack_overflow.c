@@ -1,0 +1,26 @@
+/* The stack runs out at a push and at a call, which kernels emulate: caught twice, then fatal. */
+#include "../work.h"
+
+void recurse_on(char *stack);
+ASSEMBLE(recurse_on, "mov %rdi, %rsp; call recurse; ret");
+ASSEMBLE(recurse, "push %rbx; test %rsp, %rsp; jz 1f; call recurse; 1: pop %rbx; ret");
+
+static sigjmp_buf top;
+
+HANDLER(handler)
+{
+    siglongjmp(top, signal);
+}
+
+int main(void)
+{
+    char *pages = map_pages(18, PROT_READ | PROT_WRITE);
+    stack_t stack = {.ss_sp = pages + 8192, .ss_size = 65536};
+    REQUIRE(!mprotect(pages, 1, PROT_NONE) && !sigaltstack(&stack, NULL));
+    handle(SIGSEGV, handler, SA_ONSTACK);
+    for (volatile int round = 0; round < 2; round++)
+        if (!sigsetjmp(top, 1))
+            recurse_on(pages + 4096 + 256 + round * 8);
+    signal(SIGSEGV, SIG_DFL);
+    recurse_on(pages + 4096 + 256);
+}
