@@ -1,0 +1,30 @@
+/* Reducing an instruction to what another build keeps of it. src/cfg/x86/ implements it. */
+#pragma once
+
+#include <stddef.h>
+
+#include "cfg/graph.h"
+
+/* An address that an operand names. */
+struct named_address {
+    uint64_t address;
+    uint8_t
+        constant_size; /* how many bytes a floating-point or vector instruction reads at least */
+};
+
+struct normal_instruction {
+    struct signature signature;
+    uint8_t size;
+    uint8_t address_count;
+    struct named_address addresses[2];
+};
+
+/*
+ * A number within `absolute`, which is empty for position-independent code, counts as an address.
+ * Returns false if the bytes are no instruction.
+ */
+bool instruction_normalise(const uint8_t *bytes, size_t available, uint64_t address,
+                           struct range absolute, struct normal_instruction *normal);
+
+/* Whether two branches with these conditions always go opposite ways. */
+bool conditions_are_inverse(uint8_t left, uint8_t right);
