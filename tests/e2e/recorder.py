@@ -129,6 +129,13 @@ def repeatable() -> dict[str, Any]:
     return {"env": environment, "preexec_fn": without_random_addresses}
 
 
+def enter_steady_folder(name: str) -> None:
+    """For tests that share one single-stepping of code that reads the folder's path."""
+    folder = Path.cwd().parent / name
+    folder.mkdir(exist_ok=True)
+    os.chdir(folder)
+
+
 def system_call(name: str, *arguments: object) -> None:
     words = [os.fsencode(word) if isinstance(word, str) else word for word in arguments]
     if getattr(LIBC, name)(*words):

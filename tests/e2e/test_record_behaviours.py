@@ -6,7 +6,8 @@ from elf_file import ElfFile
 from harness import PROGRAMS, export, run
 from live import check_counted, counted_blocks
 from oracle import module_named
-from recorder import MODES, blocks_by_address, judge, program, record, repeatable, stepped
+from recorder import (MODES, blocks_by_address, enter_steady_folder, judge, program, record,
+                      repeatable, stepped)
 
 pytestmark = pytest.mark.parametrize("mode", MODES)
 
@@ -41,10 +42,8 @@ def test_other_builds(kind, mode, engine):
     judge(engine, mode, ["./control_flow"], [binary])
 
 
-def test_static_program(mode, engine, tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.getbasetemp() / "static"  # libc's start-up reads the program's path
-    folder.mkdir(exist_ok=True)
-    monkeypatch.chdir(folder)
+def test_static_program(mode, engine):
+    enter_steady_folder("static")
     binary = program("behaviours/control_flow.c", "-static")
     judge(engine, mode, ["./control_flow"], [binary], **repeatable())
 

@@ -9,8 +9,8 @@ import pytest
 import oracle
 from elf_file import ElfFile
 from harness import export, private_copy, run
-from recorder import (FAILED, MODES, check_recording, covered_functions, judge, plugins, program,
-                      record, repeatable, stepped)
+from recorder import (FAILED, MODES, check_recording, covered_functions, enter_steady_folder,
+                      judge, plugins, program, record, repeatable, stepped)
 
 pytestmark = pytest.mark.parametrize("mode", MODES)
 
@@ -57,10 +57,8 @@ def test_glob_finds_a_library_in_a_folder_that_only_the_target_knows(mode, engin
     judge(engine, mode, command, [library], "-m", "libfirst*")
 
 
-def test_libc_and_the_loader(mode, engine, tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.getbasetemp() / "libc"  # the loader reads the folder's name
-    folder.mkdir(exist_ok=True)
-    monkeypatch.chdir(folder)
+def test_libc_and_the_loader(mode, engine):
+    enter_steady_folder("libc")
     with open("/proc/self/maps") as mappings:
         mapped = {os.path.basename(line.split()[-1]): line.split()[-1] for line in mappings}
     modules = [private_copy(mapped[name]) for name in ("libc.so.6", LOADER)]

@@ -8,7 +8,7 @@ import pytest
 
 import oracle
 from harness import PROGRAMS, export, private_copy, run
-from recorder import MODES, judge, program, record, repeatable
+from recorder import MODES, enter_steady_folder, judge, program, record, repeatable
 
 pytestmark = pytest.mark.large
 
@@ -19,7 +19,6 @@ WORKLOADS = PROGRAMS / "record"
 RUNS = {
     "gzip": (["-9", "-n", "-c", "text"], None),
     "xz": (["-1", "-T1", "-c", "text"], "liblzma"),
-    "lua5.4": ([WORKLOADS / "workload.lua", 400], None),
     "sqlite3": (["-init", os.devnull, ":memory:", f".read {WORKLOADS}/workload.sql"], "libsqlite3"),
 }
 # Every block's own trap is too slow under ptrace for runs of this length.
@@ -65,12 +64,14 @@ def test_coverage_equals_qemu(name, engine, mode, emulations, record_property):
         assert unknown <= MOST_UNKNOWN, path.name
 
 
-@pytest.mark.parametrize("mode", ["count", "trace"])
-def test_lua_counts_and_order_equal_single_stepping(mode, bpf, tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.getbasetemp() / "lua"  # paths decide where the heap's objects lie
-    folder.mkdir(exist_ok=True)
-    monkeypatch.chdir(folder)
+@pytest.mark.parametrize("engine, mode", CONFIGURATIONS, indirect=["engine"])
+def test_lua_equals_single_stepping(engine, mode, record_property):
+    """Lua hashes addresses, which qemu chooses otherwise: its collector takes other paths there."""
+    enter_steady_folder("lua")
     lua = private_copy("lua5.4")
     program("record/fixed_time.c", "-shared", "-fPIC")
-    script = "print(pcall(string.rep), coroutine.wrap(math.abs)(-7), collectgarbage())"
-    judge(bpf, mode, [*WITH_SETTINGS, "./lua5.4", "-e", script], [lua], "-m", lua, **repeatable())
+    command = [*WITH_SETTINGS, "./lua5.4", WORKLOADS / "workload.lua"]
+    blocks = judge(engine, mode, command, [lua], "-m", lua, **repeatable())["modules"][0]["blocks"]
+    unknown = sum(block["state"] == "unknown" for block in blocks) / len(blocks)
+    record_property("unknown in lua5.4", unknown)
+    assert unknown <= MOST_UNKNOWN

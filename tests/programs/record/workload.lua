@@ -1,9 +1,6 @@
--- A tour of the interpreter. Addresses, and so the hash seed, differ under qemu, but coverage does
--- not: each kind of collision happens often, and the collector, whose order hangs on them, is off.
-collectgarbage("stop")
-local size = tonumber(arg[1])
+-- A short tour of the interpreter.
 local words, index = {}, {}
-for number = 1, size do
+for number = 1, 12 do
   local word = ("%x-%s"):format(number * 7919 % 1009, ("ab"):rep(number % 5))
   words[#words + 1], index[word], index[number / 4] = word, number, word
 end
@@ -18,3 +15,4 @@ print(pcall(function() return 1 + {} end))
 local vector = setmetatable({}, {__index = function(_, key) return key << 3 | 1 end})
 print(vector[4], utf8.char(955), string.unpack("<i2", "\1\2"), load("return ...")(math.pi))
 for word in pairs(index) do index[word] = nil end
+collectgarbage()
