@@ -25,6 +25,9 @@ enum event_kind {
 
 #define THREAD_STILL_RUNNING (-1)
 
+/* The numbers of threads and of processes are below it. */
+#define TRACE_MAX_THREADS (1U << 24)
+
 /*
  * Threads and processes are numbered from 0 by order of creation, so that two runs compare. A
  * thread's first event is EVENT_THREAD_START. Order holds within a thread, not between threads.

@@ -10,12 +10,24 @@
  */
 MUST_CHECK struct error *recording_load(const char *path, struct recording **result);
 
+/* The same from a regular file's descriptor, which stays the caller's. `name` is for messages. */
+MUST_CHECK struct error *recording_load_descriptor(int descriptor, const char *name,
+                                                   struct recording **result);
+
+/* The numbers of a loaded trace's threads are below this. 0 if the recording is no trace. */
+uint32_t trace_thread_count(const struct recording *recording);
+
 /* A cursor over the events of a trace, in bounded memory. */
 struct trace_cursor;
 
 #define ALL_THREADS NO_ID
 
-/* `recording` was loaded from `path` and outlives the cursor. Several cursors may be open. */
+/*
+ * `recording` was loaded from `path` and outlives the cursor. Several cursors may be open. They
+ * read the file that was loaded, even if `path` has been replaced, and check each event's ids. One
+ * thread's cursor decodes only that thread's events. In a trace that was cut short, each thread
+ * that had not ended gets a last EVENT_GAP.
+ */
 MUST_CHECK struct error *trace_cursor_open(const char *path, const struct recording *recording,
                                            uint32_t thread, struct trace_cursor **result);
 

@@ -26,6 +26,11 @@ static inline bool state_is_covered(enum block_state state)
 
 #define COUNT_UNKNOWN UINT64_MAX
 
+enum {
+    RECORDING_MAX_WORDS = 1 << 20, /* of the command */
+    SIGNAL_LIMIT = 128,            /* signal numbers are below it */
+};
+
 struct module {
     char *path;
     struct identity identity;
@@ -61,6 +66,7 @@ struct recording {
     ARRAY(struct module) modules;
     ARRAY(struct gap) gaps;
     ARRAY(struct crash) crashes;
+    struct trace_index *trace; /* where the events are, if it is a trace that was loaded */
 };
 
 MUST_CHECK struct error *recording_new(enum mode mode, const char *engine,
@@ -75,6 +81,9 @@ MUST_CHECK struct error *recording_add_module(struct recording *recording, const
 /* `arguments` ends with NULL. */
 MUST_CHECK struct error *recording_set_command(struct recording *recording, char *const *arguments);
 
+/* Appends one word to the command. */
+MUST_CHECK struct error *recording_add_word(struct recording *recording, const char *word);
+
 /* Does nothing if the same description is there already. */
 MUST_CHECK struct error *recording_add_gap(struct recording *recording, const char *format, ...)
     PRINTF_LIKE(2);
@@ -85,3 +94,6 @@ static inline bool recording_is_complete(const struct recording *recording)
 }
 
 const char *mode_name(enum mode mode);
+
+/* Frees what the module holds. */
+void module_free(struct module *module);

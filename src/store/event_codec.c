@@ -1,0 +1,202 @@
+/* A run is a list of tokens: a count of predicted blocks, and the step that follows them. */
+#include "store/event_codec.h"
+
+/* The values are part of the file format. */
+enum step {
+    STEP_EARLIER, /* a block: the earlier successor */
+    STEP_BLOCK,   /* a block, by its distance from the previous one */
+    STEP_MODULE,  /* a block of another module, by module and id */
+    STEP_OTHER,   /* another event by kind, or with the kind EVENT_BLOCK the end of the run */
+    STEP_BITS = 2,
+};
+
+static void predictor_restart(struct predictor *predictor)
+{
+    if (++predictor->run == 0) {
+        memset(predictor->slots, 0, sizeof(predictor->slots));
+        predictor->run = 1;
+    }
+    predictor->module = NO_ID;
+    predictor->block = 0;
+}
+
+/* Until it is known better, a block is followed by the next one, or else the one after. */
+static inline struct successors *successors_of_last(struct predictor *predictor)
+{
+    struct successors *slot = &predictor->slots[predictor->block % PREDICTOR_SLOTS];
+    if (slot->run != predictor->run)
+        *slot = (struct successors){predictor->run, predictor->block + 1, predictor->block + 2};
+    return slot;
+}
+
+static inline void learn(struct successors *successors, uint32_t block)
+{
+    successors->earlier = successors->latest;
+    successors->latest = block;
+}
+
+void run_encoder_start(struct run_encoder *encoder, struct buffer *out)
+{
+    predictor_restart(&encoder->predictor);
+    encoder->out = out;
+    encoder->repeats = 0;
+}
+
+static void put_step(struct run_encoder *encoder, enum step step)
+{
+    put_uleb(encoder->out, encoder->repeats << STEP_BITS | step);
+    encoder->repeats = 0;
+}
+
+void run_encode_block(struct run_encoder *encoder, uint32_t module, uint32_t block)
+{
+    struct predictor *predictor = &encoder->predictor;
+    if (module != predictor->module) {
+        put_step(encoder, STEP_MODULE);
+        put_uleb(encoder->out, module);
+        put_uleb(encoder->out, block);
+        predictor->module = module;
+        predictor->block = block;
+        return;
+    }
+    struct successors *successors = successors_of_last(predictor);
+    if (block == successors->latest) {
+        encoder->repeats++;
+    } else {
+        put_step(encoder, block == successors->earlier ? STEP_EARLIER : STEP_BLOCK);
+        if (block != successors->earlier)
+            put_sleb(encoder->out, (int64_t)block - predictor->block);
+        learn(successors, block);
+    }
+    predictor->block = block;
+}
+
+static bool uses_module(enum event_kind kind)
+{
+    return kind == EVENT_MODULE_LOAD || kind == EVENT_MODULE_UNLOAD;
+}
+
+static bool uses_value(enum event_kind kind)
+{
+    return kind == EVENT_THREAD_START || kind == EVENT_THREAD_END || kind == EVENT_SIGNAL_ENTER ||
+           kind == EVENT_STACK_DEPTH;
+}
+
+void run_encode_other(struct run_encoder *encoder, const struct event *event)
+{
+    put_step(encoder, STEP_OTHER);
+    put_uleb(encoder->out, event->kind);
+    if (event->kind == EVENT_THREAD_START) {
+        put_uleb(encoder->out, event->process);
+        put_optional_id(encoder->out, event->parent);
+    }
+    if (uses_module(event->kind))
+        put_uleb(encoder->out, event->module);
+    if (uses_value(event->kind))
+        put_sleb(encoder->out, event->value);
+}
+
+void run_encoder_end(struct run_encoder *encoder)
+{
+    put_step(encoder, STEP_OTHER);
+    put_uleb(encoder->out, EVENT_BLOCK);
+}
+
+bool event_is_valid(const struct event *event, const struct recording *recording)
+{
+    if (event->thread >= TRACE_MAX_THREADS)
+        return false;
+    switch (event->kind) {
+    case EVENT_BLOCK:
+        return event->module < recording->modules.count &&
+               event->block < recording->modules.items[event->module].graph->blocks.count;
+    case EVENT_THREAD_START:
+        return event->process < TRACE_MAX_THREADS &&
+               (event->parent < TRACE_MAX_THREADS || event->parent == NO_ID);
+    case EVENT_MODULE_LOAD:
+    case EVENT_MODULE_UNLOAD:
+        return event->module < recording->modules.count;
+    case EVENT_SIGNAL_ENTER:
+        return event->value >= 0 && event->value < SIGNAL_LIMIT;
+    default:
+        return event->kind < EVENT_KINDS;
+    }
+}
+
+void run_decoder_start(struct run_decoder *decoder, const struct recording *recording,
+                       uint32_t thread, struct reader in)
+{
+    predictor_restart(&decoder->predictor);
+    decoder->recording = recording;
+    decoder->in = in;
+    decoder->thread = thread;
+    decoder->block_count = decoder->repeats = 0;
+    decoder->has_step = false;
+}
+
+static bool decode_other(struct run_decoder *decoder, struct event *event)
+{
+    struct reader *in = &decoder->in;
+    *event = (struct event){.kind = read_below(in, EVENT_KINDS), .thread = decoder->thread};
+    if (event->kind == EVENT_BLOCK)
+        return false;
+    if (event->kind == EVENT_THREAD_START) {
+        event->process = read_below(in, NO_ID);
+        event->parent = read_optional_id(in, NO_ID);
+    }
+    if (uses_module(event->kind))
+        event->module = read_below(in, NO_ID);
+    if (uses_value(event->kind))
+        event->value = read_sleb(in);
+    if (!event_is_valid(event, decoder->recording))
+        reader_fail(in);
+    return !in->failed;
+}
+
+/* The block that a step other than STEP_OTHER names. */
+static uint64_t decode_step(struct run_decoder *decoder)
+{
+    struct predictor *predictor = &decoder->predictor;
+    if (decoder->step == STEP_MODULE) {
+        predictor->module = read_below(&decoder->in, decoder->recording->modules.count);
+        if (decoder->in.failed)
+            return NO_ID;
+        decoder->block_count =
+            decoder->recording->modules.items[predictor->module].graph->blocks.count;
+        return read_uleb(&decoder->in);
+    }
+    struct successors *successors = successors_of_last(predictor);
+    uint64_t block = decoder->step == STEP_EARLIER
+                         ? successors->earlier
+                         : predictor->block + (uint64_t)read_sleb(&decoder->in);
+    learn(successors, (uint32_t)block);
+    return block;
+}
+
+bool run_decode(struct run_decoder *decoder, struct event *event)
+{
+    struct predictor *predictor = &decoder->predictor;
+    if (!decoder->has_step) {
+        uint64_t token = read_below(&decoder->in, (BATCH_MAX_EVENTS + 1) << STEP_BITS);
+        decoder->repeats = token >> STEP_BITS;
+        decoder->step = token & ((1 << STEP_BITS) - 1);
+        decoder->has_step = true;
+    }
+    uint64_t block;
+    if (decoder->repeats) {
+        decoder->repeats--;
+        block = successors_of_last(predictor)->latest;
+    } else {
+        decoder->has_step = false;
+        if (decoder->step == STEP_OTHER)
+            return decode_other(decoder, event);
+        block = decode_step(decoder);
+    }
+    if (block >= decoder->block_count || decoder->in.failed) {
+        reader_fail(&decoder->in);
+        return false;
+    }
+    predictor->block = (uint32_t)block;
+    *event = (struct event){EVENT_BLOCK, decoder->thread, predictor->module, .block = block};
+    return true;
+}

@@ -1,0 +1,132 @@
+/* Reading a recording's chunks in their order, and making do with a trace that was cut short. */
+#include "store/load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "store/recording_codec.h"
+#include "store/trace_index.h"
+
+static struct error *read_done(struct chunk_reader *reader)
+{
+    struct reader contents;
+    TRY(chunk_expect(reader, TAG_DONE, &contents));
+    if (read_u64(&contents) != reader->chain || contents.failed)
+        return chunk_damaged(reader, "shows that others are missing or out of order");
+    if (reader->offset != reader->file_size)
+        return error_new(ERROR_FORMAT, "other bytes follow its end. To join recordings, use "
+                                       "'ucov merge'");
+    return NULL;
+}
+
+static struct error *read_body(struct chunk_reader *reader, struct recording *recording)
+{
+    for (;;) {
+        TRY(chunk_next(reader));
+        if (reader->tag == TAG_MODULE)
+            TRY(module_read(reader, recording));
+        else if (reader->tag == TAG_THREADS && recording->trace)
+            TRY(trace_index_add_batch(recording->trace, reader));
+        else if (reader->tag == TAG_RESULTS)
+            break;
+        else
+            return chunk_unexpected(reader);
+    }
+    TRY(results_read(reader, recording));
+    return read_done(reader);
+}
+
+/* Any block may have run, or run again, in the part that is missing. */
+static void forget_results(struct module *module)
+{
+    for (uint32_t block = 0; block < module->graph->blocks.count; block++) {
+        module->states[block] = STATE_UNKNOWN;
+        module->counts[block] = 0;
+        if (module->graph->blocks.items[block].end == END_BRANCH)
+            module->taken[block] = module->not_taken[block] = COUNT_UNKNOWN;
+    }
+}
+
+static struct error *count_events(const char *name, struct recording *recording)
+{
+    ARRAY_FOR(module, recording->modules)
+        forget_results(module);
+    ARRAY_FOR(span, recording->trace->spans)
+        span->lacks_end = true;
+    AUTO(trace_cursor) cursor = NULL;
+    TRY(trace_cursor_open(name, recording, ALL_THREADS, &cursor));
+    for (;;) {
+        const struct event *event;
+        TRY(trace_cursor_next(cursor, &event));
+        if (!event)
+            break;
+        if (event->kind == EVENT_BLOCK) {
+            struct module *module = &recording->modules.items[event->module];
+            module->states[event->block] = STATE_AT_LEAST;
+            module->counts[event->block]++;
+        } else if (event->kind == EVENT_THREAD_END) {
+            struct thread_span *span = trace_index_find(recording->trace, event->thread);
+            if (span)
+                span->lacks_end = false;
+        }
+    }
+    return recording_add_gap(recording, "the trace was cut short, and its end is missing");
+}
+
+static struct error *read_recording(struct chunk_reader *reader, int descriptor,
+                                    struct recording **recording)
+{
+    TRY(chunk_reader_open(reader, descriptor, RECORDING_MAGIC));
+    TRY(head_read(reader, recording));
+    if ((*recording)->mode == MODE_TRACE)
+        TRY(trace_index_new(descriptor, &(*recording)->trace));
+    return read_body(reader, *recording);
+}
+
+struct error *recording_load_descriptor(int descriptor, const char *name, struct recording **result)
+{
+    CLEANUP(chunk_reader_free) struct chunk_reader reader = {0};
+    AUTO(recording) recording = NULL;
+    struct error *error = read_recording(&reader, descriptor, &recording);
+    if (error && !(reader.is_cut_short && recording && recording->trace))
+        return error_wrap(error, "cannot read %s", name);
+    if (error_discard(error))
+        TRY(count_events(name, recording));
+    *result = TAKE(recording);
+    return NULL;
+}
+
+/* Stops early if the first bytes are not a recording's, since a device may never end. */
+static struct error *copy_stream(int from, int to, const char *path)
+{
+    uint8_t bytes[1 << 14];
+    for (bool is_first = true;; is_first = false) {
+        ssize_t size = TEMP_FAILURE_RETRY(read(from, bytes, sizeof(bytes)));
+        if (size < 0)
+            return error_errno("cannot read %s", path);
+        TRY(file_write_all(to, bytes, (size_t)size, "a copy in memory"));
+        if (!size ||
+            (is_first && memcmp(bytes, RECORDING_MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0))
+            return NULL;
+    }
+}
+
+struct error *recording_load(const char *path, struct recording **result)
+{
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) < 0)
+        return error_errno("cannot open %s", path);
+    if (S_ISREG(status.st_mode))
+        return recording_load_descriptor(descriptor, path, result);
+
+    /* A trace is read more than once, which a pipe does not allow. */
+    AUTO_CLOSE int copy = memfd_create("recording", MFD_CLOEXEC);
+    if (copy < 0)
+        return error_errno("cannot read %s", path);
+    TRY(copy_stream(descriptor, copy, path));
+    return recording_load_descriptor(copy, path, result);
+}

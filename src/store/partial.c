@@ -1,0 +1,78 @@
+/* Naming, publishing and leaving behind an unfinished trace. */
+#include "store/partial.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+
+static bool names_file(const char *path, int descriptor)
+{
+    struct stat named, opened;
+    return lstat(path, &named) == 0 && fstat(descriptor, &opened) == 0 &&
+           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
+/* Only the holder of a file's lock removes its name, so the check cannot go stale. */
+static bool remove_leftover(const char *path)
+{
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0 &&
+           names_file(path, descriptor) && unlink(path) == 0;
+}
+
+static bool add_name(const struct output_file *file, const char *path)
+{
+    char source[32];
+    snprintf(source, sizeof(source), "/proc/self/fd/%d", file->descriptor);
+    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool partial_claim(struct output_file *file)
+{
+    char *text;
+    if (file->is_published || flock(file->descriptor, LOCK_EX | LOCK_NB) < 0 ||
+        asprintf(&text, "%s.partial", file->path) < 0)
+        return false;
+    AUTO_FREE char *path = text;
+    if (!add_name(file, path) &&
+        !(errno == EEXIST && remove_leftover(path) && add_name(file, path)))
+        return false;
+    if (file->temporary_path)
+        unlink(file->temporary_path);
+    free(file->temporary_path);
+    file->temporary_path = TAKE(path);
+    return true;
+}
+
+/* A file that has lost its last name cannot be linked again. */
+static struct error *publish_copy(const struct output_file *file)
+{
+    CLEANUP(output_file_close) struct output_file copy = {0};
+    TRY(output_file_create(file->path, &copy));
+    struct stat status;
+    if (fstat(file->descriptor, &status) < 0 ||
+        (status.st_uid != geteuid() && fchown(copy.descriptor, status.st_uid, status.st_gid) < 0))
+        return error_errno("cannot write %s", file->path);
+    for (off_t done = 0; done < status.st_size;)
+        if (TEMP_FAILURE_RETRY(sendfile(copy.descriptor, file->descriptor, &done, 1 << 30)) <= 0)
+            return error_errno("cannot write %s", file->path);
+    return output_file_publish(&copy);
+}
+
+struct error *partial_publish(struct output_file *file)
+{
+    return names_file(file->temporary_path, file->descriptor) ? output_file_publish(file)
+                                                              : publish_copy(file);
+}
+
+void partial_close(struct output_file *file, bool keep)
+{
+    if (keep || !names_file(file->temporary_path, file->descriptor))
+        free(TAKE(file->temporary_path));
+    output_file_close(file);
+}

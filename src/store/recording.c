@@ -1,0 +1,117 @@
+/* Building and freeing recordings. */
+#include "store/recording.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "store/trace_index.h"
+
+struct error *recording_new(enum mode mode, const char *engine, struct recording **result)
+{
+    AUTO(recording) recording = NULL;
+    TRY(ALLOCATE(recording, 1));
+    recording->mode = mode;
+    recording->engine = strdup(engine);
+    if (!recording->engine)
+        return error_no_memory();
+    *result = TAKE(recording);
+    return NULL;
+}
+
+void module_free(struct module *module)
+{
+    free(module->path);
+    graph_free(module->graph);
+    free(module->states);
+    free(module->counts);
+    free(module->taken);
+    free(module->not_taken);
+    *module = (struct module){0};
+}
+
+static void clear_command(struct recording *recording)
+{
+    ARRAY_FOR(word, recording->command)
+        free(*word);
+    ARRAY_FREE(recording->command);
+}
+
+void recording_free(struct recording *recording)
+{
+    if (!recording)
+        return;
+    free(recording->engine);
+    clear_command(recording);
+    ARRAY_FOR(module, recording->modules)
+        module_free(module);
+    ARRAY_FOR(gap, recording->gaps)
+        free(gap->description);
+    free(recording->modules.items);
+    free(recording->gaps.items);
+    free(recording->crashes.items);
+    trace_index_free(recording->trace);
+    free(recording);
+}
+
+struct error *recording_add_module(struct recording *recording, const char *path,
+                                   const struct identity *identity, struct graph *graph)
+{
+    CLEANUP(module_free)
+    struct module module = {.path = strdup(path), .identity = *identity, .graph = graph};
+    if (!module.path)
+        return error_no_memory();
+    TRY(ALLOCATE(module.states, graph->blocks.count));
+    TRY(ALLOCATE(module.counts, graph->blocks.count));
+    if (recording->mode != MODE_HIT) {
+        TRY(ALLOCATE(module.taken, graph->blocks.count));
+        TRY(ALLOCATE(module.not_taken, graph->blocks.count));
+    }
+    TRY(ARRAY_PUSH(recording->modules, module));
+    module = (struct module){0};
+    return NULL;
+}
+
+struct error *recording_add_word(struct recording *recording, const char *word)
+{
+    if (recording->command.count == RECORDING_MAX_WORDS)
+        return error_new(ERROR_LIMIT, "the command has more than %d words", RECORDING_MAX_WORDS);
+    TRY(ARRAY_RESERVE(recording->command, 1));
+    char *copy = strdup(word);
+    if (!copy)
+        return error_no_memory();
+    recording->command.items[recording->command.count++] = copy;
+    return NULL;
+}
+
+struct error *recording_set_command(struct recording *recording, char *const *arguments)
+{
+    clear_command(recording);
+    for (; *arguments; arguments++)
+        TRY(recording_add_word(recording, *arguments));
+    return NULL;
+}
+
+struct error *recording_add_gap(struct recording *recording, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return error_no_memory();
+    AUTO_FREE char *description = text;
+    ARRAY_FOR(gap, recording->gaps)
+        if (strcmp(gap->description, description) == 0)
+            return NULL;
+    TRY(ARRAY_RESERVE(recording->gaps, 1));
+    recording->gaps.items[recording->gaps.count++].description = TAKE(description);
+    return NULL;
+}
+
+const char *mode_name(enum mode mode)
+{
+    static const char *const names[] = {"hit", "count", "trace"};
+    return names[mode];
+}

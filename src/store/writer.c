@@ -1,0 +1,171 @@
+/* The order of a recording's chunks, and their way to the disk. */
+#include "store/writer.h"
+
+#include <sys/param.h>
+
+#include "store/batch.h"
+#include "store/partial.h"
+#include "store/recording_codec.h"
+
+/* Batches start small and double, so that a run that is killed early still leaves events. */
+enum {
+    FIRST_BATCH_EVENTS = 1 << 10
+};
+
+struct writer {
+    struct output_file file;
+    struct chunk_writer chunks;
+    uint64_t chain;
+    id_array block_counts; /* of the modules that were written */
+    struct batch *batch;   /* once there is an event */
+    uint32_t batch_limit;
+    bool has_head, is_partial, has_failed;
+};
+
+struct error *writer_open(const char *path, struct writer **result)
+{
+    AUTO(writer) writer = NULL;
+    TRY(ALLOCATE(writer, 1));
+    TRY(output_file_create(path, &writer->file));
+    writer->batch_limit = FIRST_BATCH_EVENTS;
+    *result = TAKE(writer);
+    return NULL;
+}
+
+struct error *writer_set_owner(struct writer *writer, uid_t user, gid_t group)
+{
+    if (!writer->file.is_published && fchown(writer->file.descriptor, user, group) < 0)
+        return error_errno("cannot give %s to user %u", writer->file.path, user);
+    return NULL;
+}
+
+static struct error *write_chunks(struct writer *writer)
+{
+    struct buffer *out = &writer->chunks.out;
+    TRY(buffer_check(out));
+    writer->chain = chunk_chain(writer->chain, out->bytes, out->size);
+    TRY(file_write_all(writer->file.descriptor, out->bytes, out->size, writer->file.path));
+    out->size = 0;
+    return NULL;
+}
+
+static struct error *write_head(struct writer *writer, const struct recording *recording,
+                                enum mode mode)
+{
+    AUTO_FREE struct buffer header = {0};
+    put_file_header(&header, RECORDING_MAGIC);
+    TRY(buffer_check(&header));
+    TRY(file_write_all(writer->file.descriptor, header.bytes, header.size, writer->file.path));
+    writer->has_head = true;
+    return head_write(&writer->chunks, recording, mode);
+}
+
+/* Writes the head, the modules and the events that are not in the file yet. */
+static struct error *catch_up(struct writer *writer, const struct recording *recording,
+                              enum mode mode)
+{
+    if (writer->has_failed)
+        return error_new(ERROR_INVALID, "cannot write %s after an earlier error",
+                         writer->file.path);
+    if (!writer->has_head)
+        TRY(write_head(writer, recording, mode));
+    while (writer->block_counts.count < recording->modules.count) {
+        const struct module *module = &recording->modules.items[writer->block_counts.count];
+        TRY(ARRAY_PUSH(writer->block_counts, module->graph->blocks.count));
+        TRY(module_write(&writer->chunks, module));
+        TRY(write_chunks(writer));
+    }
+    if (writer->batch)
+        TRY(batch_write(writer->batch, &writer->chunks));
+    return write_chunks(writer);
+}
+
+/* After an error the file may end in half a chunk, so nothing more can be added. */
+static struct error *note_failure(struct writer *writer, struct error *error)
+{
+    if (!error)
+        return NULL;
+    writer->has_failed = true;
+    if (!writer->is_partial)
+        return error;
+    return error_wrap(error, "the trace so far stays in %s", writer->file.temporary_path);
+}
+
+struct error *writer_flush(struct writer *writer, const struct recording *recording)
+{
+    if (!writer->batch)
+        return NULL;
+    TRY(note_failure(writer, catch_up(writer, recording, MODE_TRACE)));
+    if (!writer->is_partial)
+        writer->is_partial = partial_claim(&writer->file);
+    return NULL;
+}
+
+struct error *writer_add_event(struct writer *writer, const struct recording *recording,
+                               const struct event *event)
+{
+    if (!event_is_valid(event, recording) || recording->mode != MODE_TRACE)
+        return error_new(ERROR_LIMIT,
+                         "cannot write %s: an event is out of range. A trace holds up to %u threads",
+                         writer->file.path, TRACE_MAX_THREADS);
+    if (!writer->batch) {
+        TRY(ALLOCATE(writer->batch, 1));
+        TRY(writer_flush(writer, recording));
+    }
+    if (writer->batch->events.count >= writer->batch_limit || writer->has_failed) {
+        TRY(writer_flush(writer, recording));
+        writer->batch_limit = MIN(2 * writer->batch_limit, BATCH_MAX_EVENTS);
+    }
+    struct error *error = batch_add(writer->batch, event);
+    return error ? note_failure(writer, error) : NULL;
+}
+
+static struct error *finish(struct writer *writer, const struct recording *recording,
+                            enum mode mode)
+{
+    TRY(catch_up(writer, recording, mode));
+    for (uint32_t index = 0; index < writer->block_counts.count; index++)
+        if (index >= recording->modules.count ||
+            writer->block_counts.items[index] != recording->modules.items[index].graph->blocks.count)
+            return error_new(ERROR_INVALID, "cannot write %s: a module changed during the trace",
+                             writer->file.path);
+    TRY(results_write(&writer->chunks, recording));
+    TRY(write_chunks(writer));
+    put_unsigned(&writer->chunks.contents, writer->chain, sizeof(writer->chain));
+    TRY(chunk_write(&writer->chunks, TAG_DONE));
+    TRY(write_chunks(writer));
+    return writer->is_partial ? partial_publish(&writer->file) : output_file_publish(&writer->file);
+}
+
+struct error *writer_finish(struct writer *writer, const struct recording *recording)
+{
+    return note_failure(writer, finish(writer, recording, recording->mode));
+}
+
+struct error *writer_finish_as_counts(struct writer *writer, const struct recording *recording)
+{
+    return note_failure(writer, finish(writer, recording, MIN(recording->mode, MODE_COUNT)));
+}
+
+void writer_free(struct writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->is_partial)
+        partial_close(&writer->file, writer->has_failed);
+    else
+        output_file_close(&writer->file);
+    chunk_writer_free(&writer->chunks);
+    if (writer->batch)
+        batch_free(writer->batch);
+    free(writer->batch);
+    free(writer->block_counts.items);
+    free(writer);
+}
+
+struct error *recording_save(const struct recording *recording, const char *path)
+{
+    AUTO(writer) writer = NULL;
+    TRY(writer_open(path, &writer));
+    return writer_finish_as_counts(writer, recording);
+}
