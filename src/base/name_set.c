@@ -1,0 +1,29 @@
+/* A set of strings on top of the map: a string whose hash is taken tries the next number. */
+#include "base/name_set.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+struct error *name_set_add(struct name_set *set, const char *name, uint32_t *id)
+{
+    uint64_t key = XXH3_64bits(name, strlen(name));
+    for (; (*id = map_get(&set->id_of_hash, key)) != NO_ID; key++)
+        if (strcmp(set->names.items[*id], name) == 0)
+            return NULL;
+    AUTO_FREE char *copy = strdup(name);
+    if (!copy)
+        return error_no_memory();
+    *id = set->names.count;
+    TRY(ARRAY_RESERVE(set->names, 1));
+    TRY(map_put(&set->id_of_hash, key, *id));
+    set->names.items[set->names.count++] = TAKE(copy);
+    return NULL;
+}
+
+void name_set_free(struct name_set *set)
+{
+    ARRAY_FOR(name, set->names)
+        free(*name);
+    ARRAY_FREE(set->names);
+    map_free(&set->id_of_hash);
+}

@@ -1,0 +1,14 @@
+/* Distinct strings, numbered in the order in which they came. A zeroed set is empty. */
+#pragma once
+
+#include "base/map.h"
+
+struct name_set {
+    ARRAY(char *) names; /* copies */
+    struct map id_of_hash;
+};
+
+/* Gives the id of `name`, which is the old count if it is new. */
+MUST_CHECK struct error *name_set_add(struct name_set *set, const char *name, uint32_t *id);
+
+void name_set_free(struct name_set *set);

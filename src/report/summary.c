@@ -1,0 +1,193 @@
+/* Adding up blocks. */
+#include "report/summary.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/name_set.h"
+#include "binary/demangle.h"
+
+struct counter {
+    struct summary *summary;
+    const struct selection *selection;
+    bool *module_glob_is_used, *function_glob_is_used;
+    struct name_set files; /* in the order of the summary's */
+};
+
+static void counter_free(struct counter *counter)
+{
+    free(counter->module_glob_is_used);
+    free(counter->function_glob_is_used);
+    name_set_free(&counter->files);
+}
+
+static void tally_add(struct tally *tally, const struct module *module, uint32_t id)
+{
+    const struct block *block = &module->graph->blocks.items[id];
+    enum block_state state = module->states[id];
+    if (state == STATE_EXCLUDED) {
+        tally->excluded++;
+        return;
+    }
+    tally->covered += state_is_covered(state);
+    tally->missed += state == STATE_NOT_COVERED;
+    tally->unknown += state == STATE_UNKNOWN;
+    tally->bytes += block->size;
+    tally->unresolved += (block->flags & BLOCK_UNRESOLVED) != 0;
+    tally->is_lower_bound |= state == STATE_AT_LEAST || state == STATE_UNKNOWN;
+    if (__builtin_add_overflow(tally->executions, module->counts[id], &tally->executions))
+        tally->executions = UINT64_MAX;
+    if (module->taken && block->end == END_BRANCH) {
+        tally->ways += 2;
+        tally->ways_taken += module->taken[id] && module->taken[id] != COUNT_UNKNOWN;
+        tally->ways_taken += module->not_taken[id] && module->not_taken[id] != COUNT_UNKNOWN;
+    }
+}
+
+static bool selects_module(struct counter *counter, const char *path)
+{
+    bool is_selected = !counter->selection->modules.count;
+    for (uint32_t index = 0; index < counter->selection->modules.count; index++) {
+        const char *glob = counter->selection->modules.items[index];
+        AUTO_FREE char *resolved = strchr(glob, '/') ? realpath(glob, NULL) : NULL;
+        if (!strcmp(resolved ?: glob, path) || !fnmatch(glob, path, 0) ||
+            !fnmatch(glob, path_file_name(path), 0))
+            is_selected = counter->module_glob_is_used[index] = true;
+    }
+    return is_selected;
+}
+
+static bool selects_function(struct counter *counter, const char *name)
+{
+    bool is_selected = !counter->selection->functions.count;
+    for (uint32_t index = 0; index < counter->selection->functions.count; index++)
+        if (symbol_matches(counter->selection->functions.items[index], name))
+            is_selected = counter->function_glob_is_used[index] = true;
+    return is_selected;
+}
+
+static struct error *find_file(struct counter *counter, const char *path, uint32_t *file)
+{
+    TRY(name_set_add(&counter->files, path, file));
+    if (*file < counter->summary->files.count)
+        return NULL;
+    return ARRAY_PUSH(counter->summary->files,
+                      (struct summary_row){.name = path, .module = NO_ID, .function = NO_ID});
+}
+
+/* `functions` has a row for each function of the module, with no name if it is not selected. */
+static struct error *count_blocks(struct counter *counter, struct summary_row *module_row,
+                                  struct summary_row *functions)
+{
+    struct summary *summary = counter->summary;
+    const struct module *module = &summary->recording->modules.items[module_row->module];
+    const struct graph *graph = module->graph;
+    uint32_t text = NO_ID, file = NO_ID;
+    for (uint32_t block = 0; block < graph->blocks.count; block++) {
+        struct summary_row *function = &functions[graph->blocks.items[block].function];
+        if (!function->name)
+            continue;
+        tally_add(&function->tally, module, block);
+        tally_add(&module_row->tally, module, block);
+        tally_add(&summary->total, module, block);
+        if (!graph->lines.count || !graph->lines.items[block].line)
+            continue;
+        if (graph->lines.items[block].file != text) {
+            text = graph->lines.items[block].file;
+            TRY(find_file(counter, graph_text(graph, text), &file));
+        }
+        tally_add(&summary->files.items[file].tally, module, block);
+    }
+    return NULL;
+}
+
+static struct error *count_module(struct counter *counter, uint32_t id)
+{
+    struct summary *summary = counter->summary;
+    const struct module *module = &summary->recording->modules.items[id];
+    const struct graph *graph = module->graph;
+    TRY(ARRAY_RESERVE(summary->functions, graph->functions.count + 1UL));
+    struct summary_row *rows = summary->functions.items + summary->functions.count;
+    bool has_selected = !counter->selection->functions.count;
+    for (uint32_t function = 0; function < graph->functions.count; function++) {
+        const char *name = graph_function_name(graph, function);
+        rows[function] = (struct summary_row){
+            .name = selects_function(counter, name) ? name : NULL,
+            .module = id,
+            .function = function,
+        };
+        has_selected |= rows[function].name != NULL;
+    }
+    if (!has_selected)
+        return NULL;
+    summary->functions.count += graph->functions.count;
+    summary->unexplained_bytes += unexplained_bytes(graph);
+    struct summary_row row = {.name = module->path, .module = id, .function = NO_ID};
+    TRY(count_blocks(counter, &row, rows));
+    return ARRAY_PUSH(summary->modules, row);
+}
+
+static void drop_empty_rows(summary_rows *rows)
+{
+    uint32_t kept = 0;
+    ARRAY_FOR(row, *rows)
+        if (tally_blocks(&row->tally))
+            rows->items[kept++] = *row;
+    rows->count = kept;
+}
+
+static struct error *check_globs_were_used(const struct counter *counter)
+{
+    const struct selection *selection = counter->selection;
+    for (uint32_t index = 0; index < selection->modules.count; index++)
+        if (!counter->module_glob_is_used[index])
+            return error_new(ERROR_NOT_FOUND,
+                             "no recorded module matches '%s'. '--by module' lists them",
+                             selection->modules.items[index]);
+    for (uint32_t index = 0; index < selection->functions.count; index++)
+        if (!counter->function_glob_is_used[index])
+            return error_new(ERROR_NOT_FOUND,
+                             "no function matches '%s'. Without --function, all are listed",
+                             selection->functions.items[index]);
+    return NULL;
+}
+
+struct error *summary_new(const struct recording *recording, const struct selection *selection,
+                          struct summary **result)
+{
+    AUTO(summary) summary = NULL;
+    TRY(ALLOCATE(summary, 1));
+    summary->recording = recording;
+    CLEANUP(counter_free) struct counter counter = {.summary = summary, .selection = selection};
+    TRY(ALLOCATE(counter.module_glob_is_used, selection->modules.count));
+    TRY(ALLOCATE(counter.function_glob_is_used, selection->functions.count));
+    for (uint32_t module = 0; module < recording->modules.count; module++)
+        if (selects_module(&counter, recording->modules.items[module].path))
+            TRY(count_module(&counter, module));
+    TRY(check_globs_were_used(&counter));
+    drop_empty_rows(&summary->functions);
+    drop_empty_rows(&summary->files);
+    ARRAY_FOR(row, summary->functions)
+        summary->functions_entered += row->tally.covered > 0;
+    *result = TAKE(summary);
+    return NULL;
+}
+
+void summary_free(struct summary *summary)
+{
+    if (!summary)
+        return;
+    free(summary->modules.items);
+    free(summary->functions.items);
+    free(summary->files.items);
+    free(summary);
+}
+
+uint64_t unexplained_bytes(const struct graph *graph)
+{
+    uint64_t bytes = 0;
+    ARRAY_FOR(range, graph->unexplained)
+        bytes += range->size;
+    return bytes;
+}
