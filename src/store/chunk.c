@@ -57,8 +57,9 @@ struct error *chunk_write(struct chunk_writer *writer, enum chunk_tag tag)
     if (!writer->compressor || !room)
         return error_no_memory();
     uint8_t *stored = room + CHUNK_HEADER_SIZE;
-    size_t stored_size = ZSTD_compressCCtx(writer->compressor, stored, bound, writer->contents.bytes,
-                                           size, tag == TAG_EVENTS ? EVENTS_LEVEL : TABLE_LEVEL);
+    size_t stored_size =
+        ZSTD_compressCCtx(writer->compressor, stored, bound, writer->contents.bytes, size,
+                          tag == TAG_EVENTS ? EVENTS_LEVEL : TABLE_LEVEL);
     if (ZSTD_isError(stored_size))
         return error_no_memory();
     struct chunk_header header = {tag, stored_size, size, 0, XXH3_64bits(stored, stored_size)};

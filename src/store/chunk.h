@@ -1,4 +1,5 @@
-/* The container of recordings and cached analyses: a header, then checksummed, compressed chunks. */
+/* The container of recordings and cached analyses: a header, then checksummed, compressed chunks.
+ */
 #pragma once
 
 #include "base/buffer.h"

@@ -161,6 +161,7 @@ static void put_signatures(const void *source, struct slice slice, struct buffer
     for (uint32_t row = slice.first; row < slice.end; row++) {
         put_unsigned(&columns[0], graph->signatures.items[row].exact, sizeof(uint32_t));
         put_unsigned(&columns[0], graph->signatures.items[row].loose, sizeof(uint32_t));
+        put_unsigned(&columns[0], graph->signatures.items[row].sketch, sizeof(uint32_t));
     }
 }
 
@@ -171,6 +172,7 @@ static struct error *read_signatures(void *target, struct slice slice, struct re
     for (uint32_t row = slice.first; row < slice.end; row++) {
         graph->signatures.items[row].exact = read_u32(&columns[0]);
         graph->signatures.items[row].loose = read_u32(&columns[0]);
+        graph->signatures.items[row].sketch = read_u32(&columns[0]);
     }
     return NULL;
 }
@@ -180,8 +182,11 @@ static void put_references(const void *source, struct slice slice, struct buffer
     const struct graph *graph = source;
     uint64_t block = 0;
     for (uint32_t row = slice.first; row < slice.end; row++) {
-        put_delta(&columns[0], &block, graph->references.items[row].block);
-        put_unsigned(&columns[1], graph->references.items[row].hash, sizeof(uint32_t));
+        const struct reference *reference = &graph->references.items[row];
+        put_delta(&columns[0], &block, reference->block);
+        put_uleb(&columns[1], reference->kind);
+        put_uleb(&columns[2], reference->address);
+        put_uleb(&columns[3], reference->hash);
     }
 }
 
@@ -193,7 +198,9 @@ static struct error *read_references(void *target, struct slice slice, struct re
     for (uint32_t row = slice.first; row < slice.end; row++) {
         struct reference *reference = &graph->references.items[row];
         reference->block = read_id_delta(&columns[0], &block, graph->blocks.count);
-        reference->hash = read_u32(&columns[1]);
+        reference->kind = read_below(&columns[1], REFERENCE_KINDS);
+        reference->address = read_uleb(&columns[2]);
+        reference->hash = read_below(&columns[3], UINT32_MAX + 1ULL);
         if (row && reference->block < reference[-1].block)
             reader_fail(&columns[0]);
     }
@@ -235,7 +242,7 @@ static const struct table tables[GRAPH_TABLES] = {
     [FUNCTIONS] = {TAG_FUNCTIONS, 3, put_functions, read_functions},
     [UNEXPLAINED] = {TAG_UNEXPLAINED, 2, put_unexplained, read_unexplained},
     [SIGNATURES] = {TAG_SIGNATURES, 1, put_signatures, read_signatures},
-    [REFERENCES] = {TAG_REFERENCES, 2, put_references, read_references},
+    [REFERENCES] = {TAG_REFERENCES, 4, put_references, read_references},
     [LINES] = {TAG_LINES, 2, put_lines, read_lines},
 };
 

@@ -108,8 +108,8 @@ static struct error *copy_stream(int from, int to, const char *path)
         if (size < 0)
             return error_errno("cannot read %s", path);
         TRY(file_write_all(to, bytes, (size_t)size, "a copy in memory"));
-        if (!size ||
-            (is_first && memcmp(bytes, RECORDING_MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0))
+        if (!size || (is_first &&
+                      memcmp(bytes, RECORDING_MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0))
             return NULL;
     }
 }

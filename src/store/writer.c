@@ -105,9 +105,10 @@ struct error *writer_add_event(struct writer *writer, const struct recording *re
                                const struct event *event)
 {
     if (!event_is_valid(event, recording) || recording->mode != MODE_TRACE)
-        return error_new(ERROR_LIMIT,
-                         "cannot write %s: an event is out of range. A trace holds up to %u threads",
-                         writer->file.path, TRACE_MAX_THREADS);
+        return error_new(
+            ERROR_LIMIT,
+            "cannot write %s: an event is out of range. A trace holds up to %u threads",
+            writer->file.path, TRACE_MAX_THREADS);
     if (!writer->batch) {
         TRY(ALLOCATE(writer->batch, 1));
         TRY(writer_flush(writer, recording));
@@ -126,7 +127,8 @@ static struct error *finish(struct writer *writer, const struct recording *recor
     TRY(catch_up(writer, recording, mode));
     for (uint32_t index = 0; index < writer->block_counts.count; index++)
         if (index >= recording->modules.count ||
-            writer->block_counts.items[index] != recording->modules.items[index].graph->blocks.count)
+            writer->block_counts.items[index] !=
+                recording->modules.items[index].graph->blocks.count)
             return error_new(ERROR_INVALID, "cannot write %s: a module changed during the trace",
                              writer->file.path);
     TRY(results_write(&writer->chunks, recording));

@@ -1,0 +1,158 @@
+/* ucov export: writes a recording in another format. */
+#include "report/export/export.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "cli/cli.h"
+#include "store/load.h"
+#include "store/places.h"
+
+static const char *const format_names[] = {"json", "trace", NULL};
+static struct error *(*const format_writers[])(FILE *, const struct export_job *) = {
+    export_json,
+    export_trace,
+};
+
+struct request {
+    int format;
+    const char *output;
+    ARRAY(const char *) globs;
+    struct export_job job;
+};
+
+static void request_free(struct request *request)
+{
+    free(request->globs.items);
+    free(request->job.modules.items);
+    free(request->job.places.items);
+    free(request->job.sources.items);
+}
+
+static struct error *parse_thread(const char *text, uint32_t *thread)
+{
+    double number;
+    TRY(cli_parse_number("--thread", text, 0, TRACE_MAX_THREADS - 1, &number));
+    *thread = (uint32_t)number;
+    return *thread == number ? NULL : cli_usage_error("--thread takes a whole number");
+}
+
+static struct error *parse_option(int option, struct request *request)
+{
+    struct export_job *job = &request->job;
+    job->shows_events |= option == 'e';
+    job->shows_system_ids |= option == 'i';
+    switch (option) {
+    case 'f':
+        return cli_parse_choice("--format", optarg, format_names, &request->format);
+    case 'o':
+        request->output = optarg;
+        return NULL;
+    case 'm':
+        return ARRAY_PUSH(request->globs, optarg);
+    case 'b':
+        return ARRAY_PUSH(job->places, optarg);
+    case 's':
+        return source_map_add(&job->sources, optarg);
+    case 't':
+        return parse_thread(optarg, &job->thread);
+    default:
+        return NULL;
+    }
+}
+
+static struct error *parse(int argc, char **argv, struct request *request)
+{
+    static const struct option options[] = {
+        {"format", required_argument, NULL, 'f'},
+        {"output", required_argument, NULL, 'o'},
+        {"module", required_argument, NULL, 'm'},
+        {"binary", required_argument, NULL, 'b'},
+        {"map-source", required_argument, NULL, 's'},
+        {"thread", required_argument, NULL, 't'},
+        {"events", no_argument, NULL, 'e'},
+        {"system-ids", no_argument, NULL, 'i'},
+        {0},
+    };
+    for (int option; (option = cli_next_option(argc, argv, "o:m:", options)) != -1;)
+        TRY(parse_option(option, request));
+    struct export_job *job = &request->job;
+    if (request->format < 0)
+        return cli_usage_error("choose a format with --format");
+    if (format_writers[request->format] != export_trace &&
+        (job->shows_events || job->shows_system_ids || job->thread != ALL_THREADS))
+        return cli_usage_error("--thread, --events and --system-ids need --format trace");
+    if (argc - optind > 1)
+        return cli_usage_error("give one recording; 'ucov merge' joins several");
+    job->path = optind < argc ? argv[optind] : DEFAULT_RECORDING;
+    return NULL;
+}
+
+static bool is_same_file(const char *left, const char *right)
+{
+    struct stat first, second;
+    return stat(left, &first) == 0 && stat(right, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/* A failed export leaves an earlier file as it was. */
+static struct error *write_file(const struct request *request)
+{
+    if (is_same_file(request->output, request->job.path))
+        return error_new(ERROR_INVALID, "%s is the recording itself. Choose another file with -o",
+                         request->output);
+    CLEANUP(output_file_close) struct output_file file = {0};
+    TRY(output_file_create(request->output, &file));
+    AUTO_CLOSE int duplicate = dup(file.descriptor);
+    FILE *out = duplicate < 0 ? NULL : fdopen(duplicate, "w");
+    if (!out)
+        return error_errno("cannot write %s", request->output);
+    take_descriptor(&duplicate);
+    struct error *error = format_writers[request->format](out, &request->job);
+    bool has_failed = ferror(out);
+    if ((fclose(out) || has_failed) && !error)
+        error = error_errno("cannot write %s", request->output);
+    return error ?: output_file_publish(&file);
+}
+
+static struct error *run(int argc, char **argv, int *status)
+{
+    (void)status;
+    CLEANUP(request_free)
+    struct request request = {.format = -1,
+                              .job = {.observer = &cli_observer, .thread = ALL_THREADS}};
+    TRY(parse(argc, argv, &request));
+    AUTO(recording) recording = NULL;
+    TRY(recording_load(request.job.path, &recording));
+    request.job.recording = recording;
+    TRY(places_check(&request.job.places, &request.job.recording, 1));
+    TRY(export_choose_modules(&request.job, request.globs.items, request.globs.count));
+    if (request.output && strcmp(request.output, "-") != 0)
+        return write_file(&request);
+    return format_writers[request.format](stdout, &request.job);
+}
+
+COMMAND(.name = "export", .summary = "Write a recording in another tool's format",
+        .help = "Usage: ucov export --format FORMAT [OPTION]... [FILE]\n"
+                "Writes the recording FILE (ucov.data by default) in one of these formats:\n"
+                "  json       Every block with its state and count\n"
+                "  trace      One executed block a line, from a trace recording\n"
+                "  drcov      For Lighthouse, bncov, Cartographer and Dragondance\n"
+                "  modoff     MODULE+OFFSET lines, for Lighthouse and bncov\n"
+                "  lcov       Lines, functions and branches, for genhtml and Codecov\n"
+                "  cobertura  The same as XML, for GitLab and Jenkins\n"
+                "  bolt       A profile for llvm-bolt, from a count or trace recording\n\n"
+                "Options:\n"
+                "  -o, --output OUT      Write to OUT instead of standard output\n"
+                "  -m, --module GLOB     Only modules of this path or file name; may be repeated\n"
+                "  --binary PATH         A module's file, or a folder that holds it, if it has\n"
+                "                        moved (lcov, cobertura, bolt); may be repeated\n"
+                "  --map-source OLD=NEW  Replace the start of source paths (lcov, cobertura);\n"
+                "                        may be repeated\n"
+                "  --thread N            Only the Nth thread created, from 0 (trace)\n"
+                "  --events              Also other events, as lines that start with # (trace)\n"
+                "  --system-ids          Show the system's thread ids (trace)\n\n"
+                "Example:\n"
+                "  ucov export --format lcov -o coverage.info && genhtml -o html coverage.info\n",
+        .run = run);

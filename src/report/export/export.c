@@ -1,0 +1,52 @@
+/* What all export formats share: the choice of modules, and warnings. */
+#include "report/export/export.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/file.h"
+
+static bool fits(const char *glob, const struct module *module)
+{
+    return strcmp(glob, module->path) == 0 || fnmatch(glob, module->path, 0) == 0 ||
+           fnmatch(glob, path_file_name(module->path), 0) == 0;
+}
+
+struct error *export_choose_modules(struct export_job *job, const char *const *globs,
+                                    uint32_t glob_count)
+{
+    const struct recording *recording = job->recording;
+    for (uint32_t glob = 0; glob < glob_count; glob++) {
+        bool is_used = false;
+        ARRAY_FOR(module, recording->modules)
+            is_used |= fits(globs[glob], module);
+        if (!is_used)
+            return error_new(ERROR_NOT_FOUND, "%s has no module '%s'. 'ucov report' lists them",
+                             job->path, globs[glob]);
+    }
+    for (uint32_t module = 0; module < recording->modules.count; module++) {
+        bool is_chosen = glob_count == 0;
+        for (uint32_t glob = 0; glob < glob_count; glob++)
+            is_chosen |= fits(globs[glob], &recording->modules.items[module]);
+        if (is_chosen)
+            TRY(ARRAY_PUSH(job->modules, module));
+    }
+    return NULL;
+}
+
+void export_warn_of_doubt(const struct export_job *job, const char *treatment)
+{
+    ARRAY_FOR(gap, job->recording->gaps)
+        observer_notice(job->observer, "warning: %s is incomplete: %s", job->path,
+                        gap->description);
+    uint64_t unknown = 0;
+    for (uint32_t index = 0; index < job->modules.count; index++) {
+        const struct module *module = export_module(job, index);
+        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
+            unknown += module->states[block] == STATE_UNKNOWN;
+    }
+    if (unknown)
+        observer_notice(job->observer, "warning: %" PRIu64 " %s unknown: %s", unknown,
+                        unknown == 1 ? "block is" : "blocks are", treatment);
+}

@@ -1,0 +1,40 @@
+/* Writing a recording in other tools' formats. docs/exports.md describes each. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/observer.h"
+#include "binary/locate.h"
+#include "binary/source.h"
+#include "store/recording.h"
+
+struct export_job {
+    const struct recording *recording;
+    const char *path; /* that the recording was loaded from */
+    id_array modules; /* the ones to write, in the recording's order */
+    const struct observer *observer;
+
+    /* For the formats that read the binary. */
+    binary_places places;
+    source_map sources;
+
+    /* For traces. */
+    uint32_t thread; /* or ALL_THREADS */
+    bool shows_events, shows_system_ids;
+};
+
+/* Chooses the modules whose path or file name fits one of the globs; without globs, all. */
+MUST_CHECK struct error *export_choose_modules(struct export_job *job, const char *const *globs,
+                                               uint32_t glob_count);
+
+/* Warns of gaps and of unknown blocks, for a format that has no place for them. */
+void export_warn_of_doubt(const struct export_job *job, const char *treatment);
+
+/* An error of the stream is left for the caller to find. */
+MUST_CHECK struct error *export_json(FILE *out, const struct export_job *job);
+MUST_CHECK struct error *export_trace(FILE *out, const struct export_job *job);
+
+static inline const struct module *export_module(const struct export_job *job, uint32_t index)
+{
+    return &job->recording->modules.items[job->modules.items[index]];
+}
