@@ -31,7 +31,7 @@ static void matcher_free(struct matcher *matcher)
         free(matcher->lines[side]);
     }
     match_free(matcher->match);
-    tally_free(&matcher->tally);
+    census_free(&matcher->census);
     data_map_free(&matcher->data);
     ARRAY_FREE(matcher->new_functions);
     ARRAY_FREE(matcher->frontier);
@@ -119,7 +119,7 @@ struct error *match_graphs(const struct graph *before, const struct graph *after
     TRY(ALLOCATE(matcher.match, 1));
     TRY(add_side(&matcher, BEFORE, before));
     TRY(add_side(&matcher, AFTER, after));
-    TRY(tally_create(&matcher.tally, 2 * (uint64_t)before->blocks.count + before->references.count +
+    TRY(census_create(&matcher.census, 2 * (uint64_t)before->blocks.count + before->references.count +
                                          before->functions.count + before->edges.count));
     TRY(ALLOCATE(matcher.measurements, before->functions.count));
     TRY(ALLOCATE(matcher.table_places, after->blocks.count));

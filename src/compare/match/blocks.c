@@ -105,7 +105,7 @@ static bool is_telling(const struct build *build, uint32_t block)
 static void pair_anchors(struct matcher *matcher, struct pair functions, enum anchor anchor,
                          enum strictness strictness)
 {
-    tally_reset(&matcher->tally,
+    census_reset(&matcher->census,
                 group_size(&matcher->builds[BEFORE].members, functions.of[BEFORE]));
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
@@ -116,13 +116,13 @@ static void pair_anchors(struct matcher *matcher, struct pair functions, enum an
             uint64_t key = anchor == ANCHOR_CONTEXT
                                ? block_context(matcher, side, *block, strictness)
                                : block_content(matcher, side, *block, strictness);
-            tally_add(&matcher->tally, side, key, *block);
+            census_add(&matcher->census, side, key, *block);
         }
-        if (!matcher->tally.entries.count)
+        if (!matcher->census.entries.count)
             return;
     }
-    ARRAY_FOR(entry, matcher->tally.entries)
-        if (tally_is_unique(entry))
+    ARRAY_FOR(entry, matcher->census.entries)
+        if (census_is_unique(entry))
             pair_blocks(matcher, entry_pair(entry));
 }
 

@@ -215,19 +215,19 @@ static void walk_from_datum(struct matcher *matcher, struct datum datum, bool *i
         walk_table(matcher, slots, is_walked);
 }
 
-/* Tallies slots by the paired block that they hold, or else by the strings beside them. */
-static void tally_slots(struct matcher *matcher)
+/* Counts slots by the paired block that they hold, or else by the strings beside them. */
+static void census_slots(struct matcher *matcher)
 {
-    tally_reset(&matcher->tally, matcher->data.slots[BEFORE].count);
+    census_reset(&matcher->census, matcher->data.slots[BEFORE].count);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t index = 0; index < matcher->data.slots[side].count; index++) {
             const struct reference *slot = &matcher->data.slots[side].items[index];
             uint32_t partner = build->block_partners[slot->block];
             if (partner != NO_ID)
-                tally_add(&matcher->tally, side, side == BEFORE ? slot->block : partner, index);
+                census_add(&matcher->census, side, side == BEFORE ? slot->block : partner, index);
             else if (slot->hash)
-                tally_add(&matcher->tally, side, (uint64_t)slot->hash << 32, index);
+                census_add(&matcher->census, side, (uint64_t)slot->hash << 32, index);
         }
     }
 }
@@ -241,9 +241,9 @@ void pair_through_slots(struct matcher *matcher)
         return;
     for (uint32_t index = 0; index < matcher->data.data.count; index++)
         walk_from_datum(matcher, matcher->data.data.items[index], is_walked);
-    tally_slots(matcher);
-    ARRAY_FOR(entry, matcher->tally.entries)
-        if (tally_is_unique(entry))
+    census_slots(matcher);
+    ARRAY_FOR(entry, matcher->census.entries)
+        if (census_is_unique(entry))
             walk_table(matcher, entry_pair(entry), is_walked);
     spread_pairs(matcher);
     pair_blocks_of_new_functions(matcher);

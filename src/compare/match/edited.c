@@ -95,18 +95,18 @@ static bool was_inlined(const struct matcher *matcher, const struct map *calls,
     return false;
 }
 
-static void tally_single_blocks(struct matcher *matcher)
+static void census_single_blocks(struct matcher *matcher)
 {
     uint32_t count = 0;
     for (uint32_t block = 0; block < matcher->builds[BEFORE].graph->blocks.count; block++)
         count += is_single(&matcher->builds[BEFORE], block);
-    tally_reset(&matcher->tally, count);
+    census_reset(&matcher->census, count);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t block = 0; block < build->graph->blocks.count; block++)
             if (is_single(build, block) &&
                 block_of(build, block)->instruction_count >= LEAST_MOVED_INSTRUCTIONS)
-                tally_add(&matcher->tally, side, block_content(matcher, side, block, LOOSE), block);
+                census_add(&matcher->census, side, block_content(matcher, side, block, LOOSE), block);
     }
 }
 
@@ -117,9 +117,9 @@ void pair_moved_blocks(struct matcher *matcher)
     FOR_SIDES(side)
         matcher_note(matcher, list_calls(matcher, side, &calls));
     matcher->may_cross_functions = true;
-    tally_single_blocks(matcher);
-    ARRAY_FOR(entry, matcher->tally.entries)
-        if (tally_is_unique(entry) &&
+    census_single_blocks(matcher);
+    ARRAY_FOR(entry, matcher->census.entries)
+        if (census_is_unique(entry) &&
             was_inlined(matcher, &calls, functions_of(matcher, entry_pair(entry))))
             pair_if_alike(matcher, entry_pair(entry), NULL);
     queue_borders(matcher);

@@ -16,39 +16,39 @@ enum feature {
     FEATURE_BLOCK,
 };
 
-static void tally_features(struct matcher *matcher, enum side side, uint32_t block)
+static void census_features(struct matcher *matcher, enum side side, uint32_t block)
 {
     const struct build *build = &matcher->builds[side];
-    struct tally *tally = &matcher->tally;
+    struct census *census = &matcher->census;
     uint32_t function = block_of(build, block)->function, callee = build->blocks[block].callee;
     uint32_t own_identity = function_identity(matcher, side, function);
     uint32_t callee_identity = function_identity(matcher, side, callee);
     if (own_identity) {
         if (callee != NO_ID && !callee_identity)
-            tally_add(tally, side, hash_mix(FEATURE_CALLER, own_identity), callee);
+            census_add(census, side, hash_mix(FEATURE_CALLER, own_identity), callee);
         return;
     }
     if (callee_identity)
-        tally_add(tally, side, hash_mix(FEATURE_CALLEE, callee_identity), function);
+        census_add(census, side, hash_mix(FEATURE_CALLEE, callee_identity), function);
     if (block_of(build, block)->instruction_count >= LEAST_RARE_INSTRUCTIONS)
-        tally_add(tally, side, hash_mix(FEATURE_BLOCK, signature_of(build, block, LOOSE)),
+        census_add(census, side, hash_mix(FEATURE_BLOCK, signature_of(build, block, LOOSE)),
                   function);
     FOR_REFERENCES(reference, build, block)
         if (reference->hash)
-            tally_add(tally, side, hash_mix(FEATURE_REFERENCE, reference->hash), function);
+            census_add(census, side, hash_mix(FEATURE_REFERENCE, reference->hash), function);
 }
 
 /* A string, a callee, a caller or a block that just one single function has on each side. */
 void propose_by_rare_features(struct matcher *matcher)
 {
     const struct graph *before = matcher->builds[BEFORE].graph;
-    tally_reset(&matcher->tally, 2 * before->blocks.count + before->references.count);
+    census_reset(&matcher->census, 2 * before->blocks.count + before->references.count);
     FOR_SIDES(side)
         for (uint32_t block = 0; block < matcher->builds[side].graph->blocks.count; block++)
-            tally_features(matcher, side, block);
+            census_features(matcher, side, block);
     AUTO_FREE struct map votes = {0};
-    ARRAY_FOR(entry, matcher->tally.entries) {
-        if (!tally_is_unique(entry))
+    ARRAY_FOR(entry, matcher->census.entries) {
+        if (!census_is_unique(entry))
             continue;
         struct pair functions = entry_pair(entry);
         uint32_t count = map_get(&votes, pair_key(functions)) + 1;

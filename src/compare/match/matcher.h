@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "compare/match.h"
 #include "compare/match/build.h"
-#include "compare/match/tally.h"
+#include "compare/match/census.h"
 
 /* One block, function or slot of each side. */
 struct pair {
@@ -35,7 +35,7 @@ struct data_map {
 struct matcher {
     struct build builds[SIDES];
     struct match *match;
-    struct tally tally;
+    struct census census;
     struct data_map data;
     pair_array new_functions; /* paired, and their blocks not yet */
     pair_array frontier;      /* blocks that end at the same place, whose neighbours are next */
@@ -68,7 +68,7 @@ static inline uint64_t pair_key(struct pair pair)
     return (uint64_t)pair.of[BEFORE] << 32 | pair.of[AFTER];
 }
 
-static inline struct pair entry_pair(const struct tally_entry *entry)
+static inline struct pair entry_pair(const struct census_entry *entry)
 {
     return (struct pair){{entry->ids[BEFORE], entry->ids[AFTER]}};
 }

@@ -135,16 +135,16 @@ void visit_predecessors(struct matcher *matcher, struct pair blocks, pair_visito
         visit(matcher, last, context);
         return;
     }
-    tally_reset(&matcher->tally, counts[BEFORE]);
+    census_reset(&matcher->census, counts[BEFORE]);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         FOR_GROUP(predecessor, build->predecessors, blocks.of[side])
             if (is_single(build, *predecessor))
-                tally_add(&matcher->tally, side, block_content(matcher, side, *predecessor, LOOSE),
+                census_add(&matcher->census, side, block_content(matcher, side, *predecessor, LOOSE),
                           *predecessor);
     }
-    ARRAY_FOR(entry, matcher->tally.entries)
-        if (tally_is_unique(entry))
+    ARRAY_FOR(entry, matcher->census.entries)
+        if (census_is_unique(entry))
             visit(matcher, entry_pair(entry), context);
 }
 
