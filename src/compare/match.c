@@ -119,8 +119,9 @@ struct error *match_graphs(const struct graph *before, const struct graph *after
     TRY(ALLOCATE(matcher.match, 1));
     TRY(add_side(&matcher, BEFORE, before));
     TRY(add_side(&matcher, AFTER, after));
-    TRY(census_create(&matcher.census, 2 * (uint64_t)before->blocks.count + before->references.count +
-                                         before->functions.count + before->edges.count));
+    TRY(census_create(&matcher.census, 2 * (uint64_t)before->blocks.count +
+                                           before->references.count + before->functions.count +
+                                           before->edges.count));
     TRY(ALLOCATE(matcher.measurements, before->functions.count));
     TRY(ALLOCATE(matcher.table_places, after->blocks.count));
     TRY(data_map_create(&matcher));

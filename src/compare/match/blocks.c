@@ -106,7 +106,7 @@ static void pair_anchors(struct matcher *matcher, struct pair functions, enum an
                          enum strictness strictness)
 {
     census_reset(&matcher->census,
-                group_size(&matcher->builds[BEFORE].members, functions.of[BEFORE]));
+                 group_size(&matcher->builds[BEFORE].members, functions.of[BEFORE]));
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         FOR_GROUP(block, build->members, functions.of[side]) {

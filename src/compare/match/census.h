@@ -12,7 +12,7 @@ struct census_entry {
 
 struct census {
     ARRAY(struct census_entry) entries; /* in order of arrival, so that results repeat */
-    uint32_t *slots;                   /* an entry's index plus one */
+    uint32_t *slots;                    /* an entry's index plus one */
     uint32_t mask;
 };
 

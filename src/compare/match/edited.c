@@ -106,7 +106,8 @@ static void census_single_blocks(struct matcher *matcher)
         for (uint32_t block = 0; block < build->graph->blocks.count; block++)
             if (is_single(build, block) &&
                 block_of(build, block)->instruction_count >= LEAST_MOVED_INSTRUCTIONS)
-                census_add(&matcher->census, side, block_content(matcher, side, block, LOOSE), block);
+                census_add(&matcher->census, side, block_content(matcher, side, block, LOOSE),
+                           block);
     }
 }
 

@@ -145,7 +145,8 @@ static void pair_by_traits(struct matcher *matcher, unsigned traits)
             if (build->function_partners[function] == NO_ID &&
                 (!(traits & (BY_NAME | BY_STEM)) ||
                  (flags_of(matcher, side, function) & FUNCTION_NAMED)))
-                census_add(&matcher->census, side, key_of(matcher, side, function, traits), function);
+                census_add(&matcher->census, side, key_of(matcher, side, function, traits),
+                           function);
     }
     ARRAY_FOR(entry, matcher->census.entries)
         if (census_is_unique(entry) && is_telling(matcher, entry_pair(entry), traits))

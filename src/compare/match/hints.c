@@ -32,7 +32,7 @@ static void census_features(struct matcher *matcher, enum side side, uint32_t bl
         census_add(census, side, hash_mix(FEATURE_CALLEE, callee_identity), function);
     if (block_of(build, block)->instruction_count >= LEAST_RARE_INSTRUCTIONS)
         census_add(census, side, hash_mix(FEATURE_BLOCK, signature_of(build, block, LOOSE)),
-                  function);
+                   function);
     FOR_REFERENCES(reference, build, block)
         if (reference->hash)
             census_add(census, side, hash_mix(FEATURE_REFERENCE, reference->hash), function);

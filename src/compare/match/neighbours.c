@@ -140,8 +140,8 @@ void visit_predecessors(struct matcher *matcher, struct pair blocks, pair_visito
         const struct build *build = &matcher->builds[side];
         FOR_GROUP(predecessor, build->predecessors, blocks.of[side])
             if (is_single(build, *predecessor))
-                census_add(&matcher->census, side, block_content(matcher, side, *predecessor, LOOSE),
-                          *predecessor);
+                census_add(&matcher->census, side,
+                           block_content(matcher, side, *predecessor, LOOSE), *predecessor);
     }
     ARRAY_FOR(entry, matcher->census.entries)
         if (census_is_unique(entry))

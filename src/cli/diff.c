@@ -1,0 +1,181 @@
+/* ucov diff: how coverage changed between two runs or two builds. */
+#include "report/diff/diff.h"
+#include "cli/cli.h"
+#include "store/load.h"
+#include "store/places.h"
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_MARKDOWN,
+};
+
+struct request {
+    ARRAY(const char *) paths; /* those of BEFORE, then those of AFTER */
+    ARRAY(struct recording *) recordings;
+    uint32_t first_after;
+    enum format format;
+    const char *html_folder;
+    bool has_pairs, fails_on_lost, has_threshold;
+    double threshold;
+    binary_places binaries;
+    source_map sources;
+};
+
+static void request_free(struct request *request)
+{
+    ARRAY_FOR(recording, request->recordings)
+        recording_free(*recording);
+    ARRAY_FREE(request->recordings);
+    ARRAY_FREE(request->paths);
+    ARRAY_FREE(request->binaries);
+    ARRAY_FREE(request->sources);
+}
+
+static struct error *set_format(struct request *request, enum format format)
+{
+    if (request->format != FORMAT_TEXT && request->format != format)
+        return cli_usage_error("--json and --markdown both write to standard output: give one");
+    request->format = format;
+    return NULL;
+}
+
+static struct error *take_option(struct request *request, int option)
+{
+    switch (option) {
+    case 'v':
+        if (request->first_after != NO_ID)
+            return cli_usage_error("--versus divides two sides, so it can be given only once");
+        request->first_after = request->paths.count;
+        return ARRAY_PUSH(request->paths, optarg);
+    case 'j':
+        return set_format(request, FORMAT_JSON);
+    case 'm':
+        return set_format(request, FORMAT_MARKDOWN);
+    case 'p':
+        request->has_pairs = true;
+        return NULL;
+    case 'H':
+        request->html_folder = optarg;
+        return NULL;
+    case 'l':
+        request->fails_on_lost = true;
+        return NULL;
+    case 'u':
+        request->has_threshold = true;
+        return cli_parse_number("--fail-under", optarg, 0, 100, &request->threshold);
+    case 'b':
+        return ARRAY_PUSH(request->binaries, optarg);
+    default:
+        return source_map_add(&request->sources, optarg);
+    }
+}
+
+static struct error *read_request(int argc, char **argv, struct request *request)
+{
+    static const struct option options[] = {
+        {"versus", required_argument, NULL, 'v'},     {"json", no_argument, NULL, 'j'},
+        {"markdown", no_argument, NULL, 'm'},         {"pairs", no_argument, NULL, 'p'},
+        {"html", required_argument, NULL, 'H'},       {"fail-on-lost", no_argument, NULL, 'l'},
+        {"fail-under", required_argument, NULL, 'u'}, {"binary", required_argument, NULL, 'b'},
+        {"map-source", required_argument, NULL, 's'}, {0},
+    };
+    /* Operands are taken in their order, because it matters on which side of --versus they are. */
+    for (bool has_options = true; optind < argc;) {
+        int first = optind ?: 1;
+        int option = has_options ? cli_next_option(argc, argv, "+", options) : -1;
+        if (option != -1)
+            TRY(take_option(request, option));
+        else if (optind > first) /* after "--" */
+            has_options = false;
+        else if (optind < argc)
+            TRY(ARRAY_PUSH(request->paths, argv[optind++]));
+    }
+    if (request->first_after == NO_ID && request->paths.count == 2)
+        request->first_after = 1;
+    if (request->first_after == NO_ID || request->first_after == 0)
+        return cli_usage_error("give two recordings, or several with --versus between the sides");
+    if (request->has_pairs && request->format != FORMAT_JSON)
+        return cli_usage_error("--pairs needs --json");
+    return NULL;
+}
+
+static struct error *write_diff(const struct request *request, const struct diff *diff)
+{
+    struct diff_extras extras = {&request->sources, &request->binaries};
+    if (request->html_folder)
+        TRY(diff_write_html(request->html_folder, diff, &extras));
+    if (request->format == FORMAT_TEXT)
+        return diff_write_text(stdout, diff, &extras, cli_wants_colour(stdout));
+    if (request->format == FORMAT_MARKDOWN)
+        return diff_write_markdown(stdout, diff, &extras);
+    diff_write_json(stdout, diff, request->has_pairs);
+    return NULL;
+}
+
+static int judge(const struct request *request, const struct diff *diff)
+{
+    fflush(stdout);
+    if (!diff->is_complete) {
+        cli_message("a recording is incomplete, so the result is inconclusive");
+        return EXIT_TROUBLE;
+    }
+    if (!request->fails_on_lost && !request->has_threshold)
+        return diff_has_changes(diff) ? EXIT_DIFFERENT : 0;
+    bool has_lost = request->fails_on_lost && diff->counts[CHANGE_LOST];
+    bool is_under = (double)diff->counts[CHANGE_ADDED_COVERED] * 100 <
+                    request->threshold * (double)diff_new_blocks(diff);
+    if (has_lost)
+        cli_message("coverage was lost");
+    if (is_under)
+        cli_message("less than %g%% of the new code is covered", request->threshold);
+    return has_lost || is_under ? EXIT_DIFFERENT : 0;
+}
+
+static struct error *run(int argc, char **argv, int *status)
+{
+    CLEANUP(request_free) struct request request = {.first_after = NO_ID};
+    TRY(read_request(argc, argv, &request));
+    TRY(ARRAY_RESERVE(request.recordings, request.paths.count));
+    ARRAY_FOR(path, request.paths) {
+        TRY(recording_load(*path, &request.recordings.items[request.recordings.count]));
+        request.recordings.count++;
+    }
+    const struct recording *const *recordings = (void *)request.recordings.items;
+    TRY(places_check(&request.binaries, recordings, request.recordings.count));
+    uint32_t split = request.first_after;
+    const struct diff_input inputs[SIDES] = {
+        {recordings, request.paths.items, split},
+        {recordings + split, request.paths.items + split, request.paths.count - split},
+    };
+    AUTO(diff) diff = NULL;
+    TRY(diff_recordings(inputs, &diff));
+    TRY(write_diff(&request, diff));
+    *status = judge(&request, diff);
+    return NULL;
+}
+
+COMMAND(.name = "diff", .summary = "compare the coverage of two runs or two builds", .run = run,
+        .help = "Usage: ucov diff [OPTION]... BEFORE AFTER\n"
+                "       ucov diff [OPTION]... BEFORE... --versus AFTER...\n"
+                "\n"
+                "Shows the coverage that was gained and lost, and the code that was added and\n"
+                "removed, by function. The recordings may be of two builds, and neither binary\n"
+                "is needed. With several runs a side, blocks that vary are set apart as flaky.\n"
+                "The exit status is 0 if nothing changed, 1 if something did, 2 for trouble.\n"
+                "\n"
+                "Options:\n"
+                "  --json                write JSON instead of text\n"
+                "  --pairs               with --json, list every pair of blocks\n"
+                "  --markdown            write a comment for a pull request instead of text\n"
+                "  --html DIR            also write a side-by-side view to DIR/index.html\n"
+                "  --fail-on-lost        exit with 1 only if coverage was lost\n"
+                "  --fail-under PERCENT  exit with 1 only if less of the new code is covered\n"
+                "  --binary PATH         a binary, or a folder of them, for the disassembly\n"
+                "  --map-source OLD=NEW  look under NEW for source files that were under OLD\n"
+                "\n"
+                "Example:\n"
+                "  ucov record -o before.data -- ./app tests/\n"
+                "  git pull && make\n"
+                "  ucov record -o after.data -- ./app tests/\n"
+                "  ucov diff before.data after.data\n");
