@@ -19,6 +19,17 @@ struct error *recording_new(enum mode mode, const char *engine, struct recording
     return NULL;
 }
 
+struct error *module_allocate_results(struct module *module, enum mode mode)
+{
+    uint32_t block_count = module->graph->blocks.count;
+    TRY(ALLOCATE(module->states, block_count));
+    TRY(ALLOCATE(module->counts, block_count));
+    if (mode == MODE_HIT)
+        return NULL;
+    TRY(ALLOCATE(module->taken, block_count));
+    return ALLOCATE(module->not_taken, block_count);
+}
+
 void module_free(struct module *module)
 {
     free(module->path);
@@ -61,12 +72,7 @@ struct error *recording_add_module(struct recording *recording, const char *path
     struct module module = {.path = strdup(path), .identity = *identity, .graph = graph};
     if (!module.path)
         return error_no_memory();
-    TRY(ALLOCATE(module.states, graph->blocks.count));
-    TRY(ALLOCATE(module.counts, graph->blocks.count));
-    if (recording->mode != MODE_HIT) {
-        TRY(ALLOCATE(module.taken, graph->blocks.count));
-        TRY(ALLOCATE(module.not_taken, graph->blocks.count));
-    }
+    TRY(module_allocate_results(&module, recording->mode));
     TRY(ARRAY_PUSH(recording->modules, module));
     module = (struct module){0};
     return NULL;

@@ -95,5 +95,8 @@ static inline bool recording_is_complete(const struct recording *recording)
 
 const char *mode_name(enum mode mode);
 
+/* Gives a module that has only its graph the arrays that `mode` needs, with nothing covered. */
+MUST_CHECK struct error *module_allocate_results(struct module *module, enum mode mode);
+
 /* Frees what the module holds. */
 void module_free(struct module *module);

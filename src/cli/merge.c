@@ -1,0 +1,54 @@
+/* ucov merge: joins recordings. */
+#include "store/merge.h"
+
+#include "cli/cli.h"
+#include "store/load.h"
+#include "store/writer.h"
+
+static struct error *add_file(struct recording **sum, const char *path, bool *has_counts)
+{
+    AUTO(recording) input = NULL;
+    TRY(recording_load(path, &input));
+    if (!recording_is_complete(input))
+        cli_message("warning: %s is incomplete, and so is the result: %s", path,
+                    input->gaps.items[0].description);
+    *has_counts |= input->mode != MODE_HIT;
+    return merge_add(sum, input);
+}
+
+static struct error *run(int argc, char **argv, int *status)
+{
+    (void)status;
+    static const struct option options[] = {{"output", required_argument, NULL, 'o'}, {0}};
+    const char *output = NULL;
+    while (cli_next_option(argc, argv, "o:", options) != -1)
+        output = optarg;
+    if (!output)
+        return cli_usage_error("name the result with -o");
+    if (optind == argc)
+        return cli_usage_error("give the recordings to merge");
+
+    AUTO(writer) writer = NULL;
+    AUTO(recording) sum = NULL;
+    TRY(writer_open(output, &writer));
+    bool has_counts = false;
+    for (int index = optind; index < argc; index++) {
+        TRY(add_file(&sum, argv[index], &has_counts));
+        observer_progress(&cli_observer, "merging", index + 1 - optind, argc - optind);
+    }
+    if (has_counts && sum->mode == MODE_HIT)
+        cli_message("some of the recordings are in hit mode, so the result has no counts");
+    TRY(merge_finish(sum, &cli_observer));
+    return writer_finish(writer, sum);
+}
+
+COMMAND(.name = "merge", .summary = "Join recordings into one",
+        .help = "Usage: ucov merge -o OUT FILE...\n"
+                "Joins recordings of any mode and from any machine, with the same result in any\n"
+                "order and grouping. Modules are matched by content, so different builds stay\n"
+                "apart. Counts add up, traces become counts, and the weakest mode wins.\n\n"
+                "Options:\n"
+                "  -o, --output OUT  Where the result goes; it may be one of the FILEs\n\n"
+                "Example:\n"
+                "  ucov merge -o ucov.data shard-*.data && ucov report\n",
+        .run = run);
