@@ -9,10 +9,11 @@
 #include "store/load.h"
 #include "store/places.h"
 
-static const char *const format_names[] = {"json", "trace", NULL};
+static const char *const format_names[] = {"json", "trace",     "drcov", "modoff",
+                                           "lcov", "cobertura", "bolt",  NULL};
 static struct error *(*const format_writers[])(FILE *, const struct export_job *) = {
-    export_json,
-    export_trace,
+    export_json, export_trace,     export_drcov, export_modoff,
+    export_lcov, export_cobertura, export_bolt,
 };
 
 struct request {
@@ -130,6 +131,8 @@ static struct error *run(int argc, char **argv, int *status)
     TRY(export_choose_modules(&request.job, request.globs.items, request.globs.count));
     if (request.output && strcmp(request.output, "-") != 0)
         return write_file(&request);
+    if (format_writers[request.format] == export_drcov && isatty(STDOUT_FILENO))
+        return cli_usage_error("drcov is a binary format: name a file with -o");
     return format_writers[request.format](stdout, &request.job);
 }
 

@@ -1,6 +1,6 @@
 /*
- * Every fact belongs to a block's start, to its end, to each of its bytes or to its exact range, and
- * a piece takes it only from blocks that share that with it. Where two blocks offer a fact, the
+ * Every fact belongs to a block's start, to its end, to each of its bytes or to its exact range,
+ * and a piece takes it only from blocks that share that with it. Where two blocks offer a fact, the
  * greater value or the union wins. Neither rule depends on the order of joins.
  */
 #include "store/graph_join.h"
@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/distinct.h"
 #include "base/name_set.h"
 
 enum {
@@ -78,9 +79,9 @@ static struct error *join_functions(struct join *join)
         TRY(ALLOCATE(join->function_of[side], source->functions.count));
         uint32_t *joined = join->function_of[side];
         ARRAY_FOR(function, source->functions)
-            TRY(ARRAY_PUSH(candidates,
-                           (struct candidate){join->piece_of[side][function->entry], function->flags,
-                                              graph_text(source, function->name), joined++}));
+            TRY(ARRAY_PUSH(candidates, (struct candidate){
+                                           join->piece_of[side][function->entry], function->flags,
+                                           graph_text(source, function->name), joined++}));
     }
     ARRAY_SORT(candidates, compare_candidates);
     struct graph *graph = join->graph;
@@ -127,21 +128,6 @@ static struct block join_block(const struct join *join, const struct piece *piec
         joined.first_emulated = MIN(joined.first_emulated, block->first_emulated);
     }
     return joined;
-}
-
-/* Sorts `count` items and drops repeats. Returns how many are left. */
-static uint32_t sort_distinct(void *items, uint32_t count, size_t size,
-                              int (*compare)(const void *, const void *))
-{
-    if (count < 2)
-        return count;
-    qsort(items, count, size, compare);
-    char *bytes = items;
-    uint32_t kept = 1;
-    for (size_t index = 1; index < count; index++)
-        if (compare(bytes + (kept - 1) * size, bytes + index * size) != 0)
-            memmove(bytes + kept++ * size, bytes + index * size, size);
-    return kept;
 }
 
 static int compare_edges(const void *left_item, const void *right_item)
@@ -246,8 +232,7 @@ static struct error *join_references(struct join *join)
             TRY(ARRAY_PUSH(graph->references, moved));
         }
     }
-    graph->references.count = sort_distinct(graph->references.items, graph->references.count,
-                                            sizeof(struct reference), compare_references);
+    ARRAY_SORT_DISTINCT(graph->references, compare_references);
     return NULL;
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/distinct.h"
 #include "base/file.h"
 #include "store/merge_module.h"
 
@@ -182,8 +183,10 @@ static void tell_of_builds(const struct recording *sum, const struct observer *o
                             end - first, name);
         for (uint32_t other = end; other < sum->modules.count; other++)
             if (share_build_id(&modules[first], &modules[other]))
-                observer_notice(observer, "%s and %s have one build id but different code, and "
-                                          "stay apart", modules[first].path, modules[other].path);
+                observer_notice(observer,
+                                "%s and %s have one build id but different code, and "
+                                "stay apart",
+                                modules[first].path, modules[other].path);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/escape.h"
 #include "base/file.h"
 
 static bool fits(const char *glob, const struct module *module)
@@ -49,4 +50,25 @@ void export_warn_of_doubt(const struct export_job *job, const char *treatment)
     if (unknown)
         observer_notice(job->observer, "warning: %" PRIu64 " %s unknown: %s", unknown,
                         unknown == 1 ? "block is" : "blocks are", treatment);
+}
+
+void export_print_field(FILE *out, const char *text, const char *separators)
+{
+    while (*text) {
+        char part[256];
+        size_t length = strcspn(text, separators);
+        if (!length) {
+            fprintf(out, "\\x%02x", (unsigned char)*text++);
+            continue;
+        }
+        if (length >= sizeof(part)) {
+            /* A part ends before a character, which has up to three continuation bytes. */
+            length = sizeof(part) - 1;
+            for (unsigned back = 0; back < 3 && (text[length] & 0xc0) == 0x80; back++)
+                length--;
+        }
+        *(char *)mempcpy(part, text, length) = 0;
+        escape_terminal(out, part);
+        text += length;
+    }
 }

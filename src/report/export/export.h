@@ -30,9 +30,17 @@ MUST_CHECK struct error *export_choose_modules(struct export_job *job, const cha
 /* Warns of gaps and of unknown blocks, for a format that has no place for them. */
 void export_warn_of_doubt(const struct export_job *job, const char *treatment);
 
+/* Writes a name as escape_terminal() does, and spells out the `separators` of a format too. */
+void export_print_field(FILE *out, const char *text, const char *separators);
+
 /* An error of the stream is left for the caller to find. */
 MUST_CHECK struct error *export_json(FILE *out, const struct export_job *job);
 MUST_CHECK struct error *export_trace(FILE *out, const struct export_job *job);
+MUST_CHECK struct error *export_drcov(FILE *out, const struct export_job *job);
+MUST_CHECK struct error *export_modoff(FILE *out, const struct export_job *job);
+MUST_CHECK struct error *export_lcov(FILE *out, const struct export_job *job);
+MUST_CHECK struct error *export_cobertura(FILE *out, const struct export_job *job);
+MUST_CHECK struct error *export_bolt(FILE *out, const struct export_job *job);
 
 static inline const struct module *export_module(const struct export_job *job, uint32_t index)
 {

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#include "base/escape.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "report/export/digits.h"
@@ -27,7 +26,7 @@ static void printer_free(struct printer *printer)
 
 static void print_module_name(FILE *out, const struct export_job *job, uint32_t module)
 {
-    escape_terminal(out, path_file_name(job->recording->modules.items[module].path));
+    export_print_field(out, path_file_name(job->recording->modules.items[module].path), " ");
 }
 
 static struct error *make_labels(struct printer *printer)
