@@ -185,7 +185,6 @@ static bool passes_gate(const struct summary *summary, double least_percent)
         return true;
     char share[FIGURE_SIZE];
     format_share(share, total);
-    fflush(stdout);
     cli_message("%" PRIu64 " of %" PRIu64 " blocks are covered (%s), which is below %g%%%s",
                 total->covered, tally_blocks(total), share, least_percent,
                 total->unknown || !recording_is_complete(summary->recording)
@@ -203,7 +202,12 @@ static struct error *run_report(int argc, char **argv, int *status)
     TRY(places_check(&request.whereabouts.binaries, (const struct recording *[]){recording}, 1));
     AUTO(summary) summary = NULL;
     TRY(summary_new(recording, &request.selection, &summary));
+    if (request.html_folder)
+        TRY(html_report_write(request.html_folder, summary, &request.whereabouts, &cli_observer));
     TRY(write_text(&request, summary));
+    fflush(stdout);
+    if (request.html_folder)
+        cli_message("wrote %s/index.html", request.html_folder);
     if (!passes_gate(summary, request.least_percent))
         *status = EXIT_DIFFERENT;
     return NULL;

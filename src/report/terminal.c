@@ -59,6 +59,19 @@ void format_signal(char text[FIGURE_SIZE], unsigned signal)
         snprintf(text, FIGURE_SIZE, "signal %u", signal);
 }
 
+void format_ending(char text[FIGURE_SIZE], const struct recording *recording)
+{
+    *text = 0;
+    if (!recording->has_wait_status)
+        return;
+    char signal[FIGURE_SIZE];
+    format_signal(signal, WTERMSIG(recording->wait_status));
+    if (WIFSIGNALED(recording->wait_status))
+        snprintf(text, FIGURE_SIZE, "killed by %.20s", signal);
+    else
+        snprintf(text, FIGURE_SIZE, "exit status %d", WEXITSTATUS(recording->wait_status));
+}
+
 void terminal_heading(const struct terminal *terminal, const struct recording *recording)
 {
     FILE *out = terminal->out;
@@ -69,12 +82,9 @@ void terminal_heading(const struct terminal *terminal, const struct recording *r
     fprintf(out, "%sRecorded:  %s mode, ", recording->command.count ? "\n" : "",
             mode_name(recording->mode));
     escape_terminal(out, recording->engine);
-    char signal[FIGURE_SIZE];
-    format_signal(signal, WTERMSIG(recording->wait_status));
-    if (recording->has_wait_status && WIFSIGNALED(recording->wait_status))
-        fprintf(out, ", killed by %s", signal);
-    else if (recording->has_wait_status)
-        fprintf(out, ", exit status %d", WEXITSTATUS(recording->wait_status));
+    char ending[FIGURE_SIZE];
+    format_ending(ending, recording);
+    fprintf(out, "%s%s", *ending ? ", " : "", ending);
     fputs(recording_is_complete(recording) ? "\n" : ", incomplete\n", out);
 }
 

@@ -39,6 +39,9 @@ void format_count(char text[FIGURE_SIZE], const struct module *module, uint32_t 
 /* Such as SIGSEGV. */
 void format_signal(char text[FIGURE_SIZE], unsigned signal);
 
+/* How the command ended; empty if that is not known. */
+void format_ending(char text[FIGURE_SIZE], const struct recording *recording);
+
 /* What was recorded and how. */
 void terminal_heading(const struct terminal *terminal, const struct recording *recording);
 
