@@ -1,6 +1,7 @@
 /* Running dot on batches of graphs, on all processors, and reading its plain output. */
 #include "report/html/graphviz.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>

@@ -105,8 +105,9 @@ function readLine([text, mask, count, fn, block], index) {
 
 /* Sets `source.lines`, which is empty if the file was not found. */
 async function loadSource(source) {
+    const lines = source.isFound ? await loadData(`source-${source.id}`) : [];
     if (!source.lines)
-        source.lines = source.isFound ? (await loadData(`source-${source.id}`)).map(readLine) : [];
+        source.lines = lines.map(readLine);
 }
 
 function functionLink(fn, address) {

@@ -20,13 +20,13 @@ function drawOperands(fn, block, operands) {
 
 function drawInstruction(fn, block, instruction, address) {
     const [, mnemonic, operands] = /^(\S*)\s*(.*)$/.exec(instruction.text);
-    const crash = report.crashes.find(found => found.function === fn.id && found.address === address);
+    const crash = report.crashes.find(at => at.function === fn.id && at.address === address);
     return html("div", {class: "instruction"},
         html("span", {class: "address"}, address),
         html("span", {class: "mnemonic"}, `${mnemonic} `),
         html("span", {}, drawOperands(fn, block, operands),
              instruction.named && [" <", functionName(instruction.named), ">"],
-             crash && [" ", html("span", {class: "badge alert"}, `killed here by ${crash.signal}`)]));
+             crash && [" ", html("b", {class: "badge alert"}, `killed here by ${crash.signal}`)]));
 }
 
 function drawInstructions(fn, block) {
@@ -64,11 +64,12 @@ function blockNotes(block) {
 }
 
 function drawBlock(fn, block) {
-    const words = {missed: "not covered"}, count = block.state === "covered" && formatCount(block);
+    const count = block.state === "covered" && formatCount(block);
+    const state = block.state === "missed" ? "not covered" : block.state;
     return html("div", {class: `block ${block.state}`, "data-address": block.address},
         html("a", {class: "block-head", href: functionLink(fn, block.address)},
              html("b", {class: "sign"}, `0x${block.address}`),
-             html("span", {class: "state"}, count ? `${count}×` : words[block.state] || block.state),
+             html("span", {class: "state"}, count ? `${count}×` : state),
              html("span", {class: "push faint"}, blockNotes(block))),
         drawInstructions(fn, block), drawEdges(fn, block));
 }
@@ -76,5 +77,6 @@ function drawBlock(fn, block) {
 /* The blocks' sources are loaded. Returns {element, select(block)}. */
 function disassemblyListing(fn, blocks) {
     const list = pagedList(blocks, 400, block => drawBlock(fn, block));
-    return {element: list.element, select: block => selectIn(list.element, list.reveal(block.index))};
+    const select = block => selectIn(list.element, list.reveal(block.index));
+    return {element: list.element, select};
 }

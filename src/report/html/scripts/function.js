@@ -41,7 +41,8 @@ function originOf(block) {
 
 /* The tabs on the left. Returns {element, select(block or null)}. */
 function codePane(fn, code) {
-    const holder = html("div", {class: "holder"}), disassembly = disassemblyListing(fn, code.blocks);
+    const holder = html("div", {class: "holder"});
+    const disassembly = disassemblyListing(fn, code.blocks);
     const start = originOf(blockAt(code.blocks, fn.address));
     let selected = null, shownSource = null, listing = null, update;
     const show = element => holder.firstChild === element || holder.replaceChildren(element);

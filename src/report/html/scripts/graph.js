@@ -13,7 +13,8 @@ const formatCompact = new Intl.NumberFormat("en", {notation: "compact"}).format;
 function nodeCaption(block) {
     const leaving = block.edges.find(edge => edge.other);
     const last = block.instructions[block.instructions.length - 1];
-    const text = leaving ? `${leaving.kind === EDGE.call ? "call" : "→"} ${plain(leaving.other.name)}`
+    const verb = leaving && leaving.kind === EDGE.call ? "call" : "→";
+    const text = leaving ? `${verb} ${plain(leaving.other.name)}`
         : block.has(FLAG.unresolved) ? "unresolved jump"
         : last ? last.text.replace(/\s+/, " ") : `${block.size} bytes`;
     return text.length > NODE_CHARACTERS ? text.slice(0, NODE_CHARACTERS - 1) + "…" : text;

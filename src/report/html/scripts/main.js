@@ -3,7 +3,7 @@
 "use strict";
 
 const overview = overviewPage();
-const reportTitle = `${plain(report.modules.map(module => module.short).slice(0, 3).join(", "))} · ucov`;
+const reportTitle = [...report.modules.slice(0, 3).map(({short}) => plain(short)), "ucov"].join(" · ");
 let shown = {subject: null, page: null}, overviewScroll = 0;
 
 /* Returns [a function or source, what makes its page, the place within it]. */
@@ -19,22 +19,27 @@ function failurePage(error) {
     return {element, title: "Error", select: () => {}};
 }
 
+/* The overview is only hidden, so that it keeps its search and order. */
+function showPage(subject, page) {
+    if (shown.page)
+        shown.page.element.remove();
+    else
+        overviewScroll = scrollY;
+    shown = {subject, page};
+    overview.hidden = Boolean(page);
+    document.title = page ? `${plain(page.title)} · ${reportTitle}` : reportTitle;
+    if (page)
+        document.body.append(page.element);
+    scrollTo(0, page ? 0 : overviewScroll);
+}
+
 async function navigate() {
     const address = location.hash, [subject, makePage, place] = findSubject(address.split("/"));
     if (subject !== shown.subject) {
         const page = subject ? await makePage(subject).catch(failurePage) : null;
         if (location.hash !== address)
             return;
-        if (shown.page)
-            shown.page.element.remove();
-        else
-            overviewScroll = scrollY;
-        shown = {subject, page};
-        overview.hidden = Boolean(page);
-        document.title = page ? `${plain(page.title)} · ${reportTitle}` : reportTitle;
-        if (page)
-            document.body.append(page.element);
-        scrollTo(0, page ? 0 : overviewScroll);
+        showPage(subject, page);
     }
     if (shown.page)
         shown.page.select(place);

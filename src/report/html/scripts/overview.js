@@ -12,7 +12,7 @@ function totalFigures() {
     const total = report.total;
     const entered = report.functions.filter(fn => fn.tally.covered).length;
     const unexplained = report.modules.reduce((sum, module) => sum + module.unexplained, 0);
-    const caveat = (title, count, remark) => count > 0 && figure(title, formatNumber(count), remark);
+    const caveat = (title, count, note) => count > 0 && figure(title, formatNumber(count), note);
     return html("section", {class: "figures"},
         figure("Blocks covered", formatShare(total),
                `${formatNumber(total.covered)} of ${formatNumber(total.blocks)}`, shareBar(total)),
