@@ -21,6 +21,7 @@ struct instruction {
     uint64_t address;
     uint64_t target; /* of a direct jump, branch or call */
     uint64_t data;   /* what an operand relative to the instruction pointer names */
+    uint64_t absolute; /* a stored constant or fixed memory operand that may be an address, or 0 */
     uint8_t size;
     uint8_t end;         /* enum block_end; END_FALL if it transfers no control */
     uint8_t condition;   /* of END_BRANCH */

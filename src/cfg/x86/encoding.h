@@ -63,3 +63,9 @@ static inline bool encoding_is_relative(const struct encoding *encoding)
 {
     return encoding->has_modrm && (encoding->modrm & 0xc7) == 0x05;
 }
+
+/* The memory operand is an absolute address, perhaps with an index. */
+static inline bool encoding_lacks_base(const struct encoding *encoding)
+{
+    return encoding->has_modrm && (encoding->modrm & 0xc7) == 0x04 && (encoding->sib & 7) == 5;
+}

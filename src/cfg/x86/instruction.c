@@ -23,9 +23,13 @@ static void classify_primary(const struct encoding *encoding, struct instruction
     case 0xe0 ... 0xe3: /* loop, jrcxz */
         set_transfer(instruction, encoding, END_BRANCH, CONDITION_OTHER);
         break;
+    case 0x68:
+    case 0xb8 ... 0xbf:
     case 0xc7:
         if (encoding->modrm == 0xf8) /* xbegin */
             set_transfer(instruction, encoding, END_BRANCH, CONDITION_OTHER);
+        else
+            instruction->absolute = (uint64_t)encoding->immediate;
         break;
     case 0xe8:
         set_transfer(instruction, encoding, END_CALL, 0);
@@ -103,6 +107,8 @@ bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address
     if (encoding_is_relative(&encoding)) {
         instruction->data = address + encoding.size + (uint64_t)(int64_t)encoding.displacement;
         instruction->data_offset = encoding.displacement_offset;
+    } else if (encoding_lacks_base(&encoding)) {
+        instruction->absolute = (uint64_t)(int64_t)encoding.displacement;
     }
     if (encoding.map == MAP_PRIMARY)
         classify_primary(&encoding, instruction);
