@@ -2,6 +2,7 @@
 #include "binary/demangle.h"
 
 #include <fnmatch.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,20 +12,50 @@
 
 #include "base/cleanup.h"
 
+enum {
+    NAME_MAX_SIZE = 1 << 15
+};
+
+struct output {
+    char text[NAME_MAX_SIZE];
+    size_t size;
+    jmp_buf when_full;
+};
+
+/* Substitutions let a short symbol stand for terabytes, and libiberty has no other way to stop. */
+static void append(const char *text, size_t size, void *context)
+{
+    struct output *output = context;
+    if (size >= NAME_MAX_SIZE - output->size)
+        longjmp(output->when_full, 1);
+    memcpy(output->text + output->size, text, size);
+    output->size += size;
+}
+
+static bool demangle_into(struct output *output, const char *symbol, int options)
+{
+    if (setjmp(output->when_full))
+        return false;
+    /* Rust goes first, because its older scheme is also valid C++. */
+    output->size = 0;
+    if (rust_demangle_callback(symbol, options, append, output))
+        return true;
+    output->size = 0;
+    return cplus_demangle_v3_callback(symbol, options, append, output);
+}
+
 static char *demangle_with(const char *name, int options)
 {
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         return NULL;
     const char *suffix = strchrnul(name, '@');
     AUTO_FREE char *symbol = strndup(name, (size_t)(suffix - name));
-    if (!symbol)
-        return NULL;
-    /* Rust goes first, because its older scheme is also valid C++. */
-    AUTO_FREE char *plain = rust_demangle(symbol, options) ?: cplus_demangle_v3(symbol, options);
-    if (!plain || !*suffix)
-        return TAKE(plain);
+    struct output output;
     char *whole;
-    return asprintf(&whole, "%s%s", plain, suffix) < 0 ? NULL : whole;
+    if (!symbol || !demangle_into(&output, symbol, options) ||
+        asprintf(&whole, "%.*s%s", (int)output.size, output.text, suffix) < 0)
+        return NULL;
+    return whole;
 }
 
 char *demangle(const char *name)

@@ -104,10 +104,11 @@ function readLine([text, mask, count, fn, block], index) {
 }
 
 /* Sets `source.lines`, which is empty if the file was not found. */
-async function loadSource(source) {
-    const lines = source.isFound ? await loadData(`source-${source.id}`) : [];
-    if (!source.lines)
-        source.lines = lines.map(readLine);
+function loadSource(source) {
+    const loading = source.isFound ? loadData(`source-${source.id}`) : Promise.resolve([]);
+    return loading.then(lines => {
+        source.lines = source.lines || lines.map(readLine);
+    });
 }
 
 function functionLink(fn, address) {

@@ -3,7 +3,8 @@
 "use strict";
 
 const overview = overviewPage();
-const reportTitle = [...report.modules.slice(0, 3).map(({short}) => plain(short)), "ucov"].join(" · ");
+const reportTitle =
+    [...report.modules.slice(0, 3).map(row => plain(row.short)), "ucov"].join(" · ");
 let shown = {subject: null, page: null}, overviewScroll = 0;
 
 /* Returns [a function or source, what makes its page, the place within it]. */
