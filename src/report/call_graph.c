@@ -345,29 +345,54 @@ static void builder_free(struct builder *builder)
     map_free(&builder->children);
 }
 
-struct error *call_graph_build(const char *path, const struct recording *recording,
-                               struct call_graph **result)
+/* Fills the builder's graph from a trace's first `block_count` blocks. */
+static struct error *replay(struct builder *builder, const char *path,
+                            const struct recording *recording, uint32_t thread,
+                            uint64_t block_count)
 {
     if (recording->mode != MODE_TRACE)
         return error_new(ERROR_INVALID,
                          "%s has no order of blocks, which a call graph needs: its mode is %s. "
                          "Record with --mode trace",
                          path, mode_name(recording->mode));
-    AUTO(call_graph) graph = NULL;
-    TRY(ALLOCATE(graph, 1));
-    graph->recording = recording;
-    TRY(ARRAY_PUSH(graph->nodes, (struct call_node){.kind = CALL_ROOT, .parent = NO_ID}));
-
-    CLEANUP(builder_free) struct builder builder = {.graph = graph};
+    builder->graph->recording = recording;
+    TRY(ARRAY_PUSH(builder->graph->nodes, (struct call_node){.kind = CALL_ROOT, .parent = NO_ID}));
     AUTO(trace_cursor) cursor = NULL;
-    TRY(trace_cursor_open(path, recording, ALL_THREADS, &cursor));
-    for (;;) {
+    TRY(trace_cursor_open(path, recording, thread, &cursor));
+    while (block_count) {
         const struct event *event;
         TRY(trace_cursor_next(cursor, &event));
         if (!event)
             break;
-        TRY(add_event(&builder, event));
+        TRY(add_event(builder, event));
+        block_count -= event->kind == EVENT_BLOCK;
     }
+    return NULL;
+}
+
+struct error *call_stack_at(const char *path, const struct recording *recording, uint32_t thread,
+                            uint64_t block_count, call_stack *frames)
+{
+    AUTO(call_graph) graph = NULL;
+    TRY(ALLOCATE(graph, 1));
+    CLEANUP(builder_free) struct builder builder = {.graph = graph};
+    TRY(replay(&builder, path, recording, thread, block_count));
+    ARRAY_FOR(stack, builder.stacks)
+        ARRAY_FOR(frame, stack->frames) {
+            const struct call_node *node = &graph->nodes.items[frame->node];
+            TRY(ARRAY_PUSH(*frames, (struct call_frame){node->kind, node->module, node->function,
+                                                        frame->block}));
+        }
+    return NULL;
+}
+
+struct error *call_graph_build(const char *path, const struct recording *recording,
+                               struct call_graph **result)
+{
+    AUTO(call_graph) graph = NULL;
+    TRY(ALLOCATE(graph, 1));
+    CLEANUP(builder_free) struct builder builder = {.graph = graph};
+    TRY(replay(&builder, path, recording, ALL_THREADS, UINT64_MAX));
     for (uint32_t id = graph->nodes.count; id-- > 0;) {
         struct call_node *node = &graph->nodes.items[id];
         node->inclusive_blocks += node->exclusive_blocks;

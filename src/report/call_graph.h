@@ -33,6 +33,18 @@ MUST_CHECK struct error *call_graph_build(const char *path, const struct recordi
 void call_graph_free(struct call_graph *graph);
 DEFINE_AUTO(call_graph, call_graph_free)
 
+struct call_frame {
+    uint8_t kind;              /* enum call_kind */
+    uint32_t module, function; /* as in a node */
+    uint32_t block;            /* the latest that ran in it; NO_ID unless it is a function */
+};
+
+typedef ARRAY(struct call_frame) call_stack;
+
+/* Appends a thread's frames, the outermost first, after its first `block_count` blocks. */
+MUST_CHECK struct error *call_stack_at(const char *path, const struct recording *recording,
+                                       uint32_t thread, uint64_t block_count, call_stack *frames);
+
 enum call_graph_format {
     CALL_GRAPH_TREE,   /* indented, the costliest callee first */
     CALL_GRAPH_FOLDED, /* one stack a line, for flame graphs */
