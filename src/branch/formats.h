@@ -1,0 +1,7 @@
+/* The two kinds of hardware trace. Each decodes all streams of a session. */
+#pragma once
+
+#include "branch/memory.h"
+
+MUST_CHECK struct error *pt_decode(struct session *session, bool counts_packets);
+MUST_CHECK struct error *bts_decode(struct session *session);
