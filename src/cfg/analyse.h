@@ -11,3 +11,9 @@
 /* The graph has no details. */
 MUST_CHECK struct error *analyse_binary(const struct binary *binary,
                                         const struct observer *observer, struct graph **result);
+
+/* The same, given addresses that control was seen to jump to: each starts an open block. */
+MUST_CHECK struct error *analyse_binary_with_starts(const struct binary *binary,
+                                                    const address_array *starts,
+                                                    const struct observer *observer,
+                                                    struct graph **result);

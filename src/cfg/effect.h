@@ -29,6 +29,13 @@ struct operand {
     uint8_t base, index, scale;
 };
 
+/* A local variable or a spilled register. */
+static inline bool operand_is_on_stack(const struct operand *operand)
+{
+    return operand->kind == OPERAND_MEMORY && operand->index == REGISTER_NONE &&
+           (operand->base == REGISTER_STACK || operand->base == REGISTER_FRAME);
+}
+
 enum operation {
     OPERATION_OTHER,
     OPERATION_MOVE, /* extends with zeros */
@@ -42,6 +49,10 @@ enum operation {
     OPERATION_SHIFT_RIGHT,
     OPERATION_COMPARE,  /* writes nothing to the destination */
     OPERATION_TRANSFER, /* an indirect jump or call to the source */
+};
+
+enum {
+    EFFECT_LANDMARK_SIZE = 4
 };
 
 struct effect {
@@ -63,8 +74,8 @@ bool effect_decode(const uint8_t *bytes, size_t available, uint64_t address, str
  */
 bool effect_branch_bounds(uint8_t condition, bool is_taken, unsigned *slack);
 
-/* Whether that system call never comes back to the next instruction. */
-bool effect_system_call_leaves(uint64_t number);
+/* Whether the END_SYSTEM instruction at `bytes`, given that number, never comes back. */
+bool effect_system_call_leaves(const uint8_t *bytes, uint64_t number);
 
 /* Whether the byte is one that linkers fill the room between functions with, other than nops. */
 bool effect_is_trap_fill(uint8_t byte);

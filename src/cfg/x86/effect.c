@@ -355,10 +355,11 @@ bool effect_branch_bounds(uint8_t condition, bool is_taken, unsigned *slack)
     return holding == BELOW || holding == BELOW_OR_EQUAL;
 }
 
-bool effect_system_call_leaves(uint64_t number)
+bool effect_system_call_leaves(const uint8_t *bytes, uint64_t number)
 {
     enum { SIGNAL_RETURN = 15, EXIT = 60, EXIT_GROUP = 231 };
-    return number == SIGNAL_RETURN || number == EXIT || number == EXIT_GROUP;
+    bool is_syscall = bytes[0] == 0x0f && bytes[1] == 0x05;
+    return is_syscall && (number == SIGNAL_RETURN || number == EXIT || number == EXIT_GROUP);
 }
 
 bool effect_is_trap_fill(uint8_t byte)

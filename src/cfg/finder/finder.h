@@ -1,0 +1,131 @@
+/* The state that the block finder's steps share, and the steps in the order in which they run. */
+#pragma once
+
+#include "base/observer.h"
+#include "binary/relocations.h"
+#include "binary/symbols.h"
+#include "binary/unwind.h"
+#include "cfg/finder/code.h"
+
+enum {
+    FUNCTION_ALIGNMENT = 16 /* what optimising compilers use */
+};
+
+/* Whether control may come back to the next instruction, after running elsewhere. */
+static inline bool block_end_resumes(enum block_end end)
+{
+    return end == END_CALL || end == END_INDIRECT_CALL || end == END_SYSTEM;
+}
+
+/* The extent of a function or a cold part, as unwind tables or a symbol state it. */
+struct region {
+    uint32_t start, end;
+    bool starts_inside;    /* see struct frame */
+    bool is_clean;         /* read straight through, it is all instructions, so MARK_SWEPT holds */
+    bool has_pointer_jump; /* a JUMP_POINTER */
+    bool has_strays;       /* bytes that no known transfer explains */
+};
+
+/* What is known of the targets of an indirect jump, from best to worst. */
+enum jump_state {
+    JUMP_RESOLVED,
+    JUMP_TAIL_CALL, /* leaves the function for wherever a pointer leads */
+    JUMP_POINTER,   /* the same, unless the function has places that nothing else leads to */
+    JUMP_UNRESOLVED,
+};
+
+struct indirect_jump {
+    uint32_t position;
+    uint8_t state; /* enum jump_state */
+    bool has_table;
+    id_array targets;
+};
+
+/* How far an address of code can be believed. */
+enum pointer_kind {
+    POINTER_GUESSED, /* a number in a file that is loaded at a fixed address */
+    POINTER_CERTAIN, /* an address, of code or of data */
+    POINTER_SAVED,   /* an address that its function stores at once, as __builtin_setjmp does */
+};
+
+struct pointer {
+    uint32_t position;
+    uint8_t kind; /* enum pointer_kind */
+};
+
+struct finder {
+    const struct binary *binary;
+    const struct observer *observer;
+    symbol_array symbols, go_functions;
+    relocation_array relocations;
+    struct unwind_tables unwind;
+
+    struct code code;
+    ARRAY(struct region) regions; /* sorted, and not overlapping */
+    uint8_t
+        *data_starts; /* a bit for each file offset: instructions name it, so a table ends there */
+    ARRAY(struct indirect_jump) jumps;
+    ARRAY(struct pointer) pointers; /* not yet followed */
+
+    id_array unwalked;       /* leaders whose instructions are not marked yet */
+    id_array returning;      /* marked MARK_RETURNS, while their predecessors are not */
+    uint32_t resolved_count; /* of `jumps`; the rest have not been looked at */
+    uint64_t walked_size;
+
+    uint8_t *trial_marks; /* all zero between trials */
+};
+
+/* regions.c */
+MUST_CHECK struct error *regions_collect(struct finder *finder);
+struct region *region_at(const struct finder *finder, uint32_t position); /* or NULL */
+
+/* sweep.c: fills the shapes, MARK_SWEPT and `data_starts`, on all cores. */
+MUST_CHECK struct error *sweep_code(struct finder *finder);
+
+/* roots.c: starts the descent wherever the file says that code is, and collects `pointers`. */
+MUST_CHECK struct error *roots_add(struct finder *finder);
+
+/* descent.c. `position` may be NO_ID, for an address outside the code. */
+MUST_CHECK struct error *descent_reach(struct finder *finder, uint32_t position, unsigned marks);
+MUST_CHECK struct error *descent_jump(struct finder *finder, uint32_t source, uint32_t target,
+                                      unsigned marks);
+MUST_CHECK struct error *descent_mark_returning(struct finder *finder, uint32_t position);
+/* Follows all that has been reached, jump tables included, until nothing new appears. */
+MUST_CHECK struct error *descent_run(struct finder *finder);
+void descent_show_progress(const struct finder *finder, bool is_done);
+
+/* calls.c */
+/* The relocation of the slot through which the instruction at `position` jumps, or NULL. */
+const struct relocation *calls_stub_slot(const struct finder *finder, uint32_t position);
+/* The function in this file that an indirect transfer always reaches, or NO_ID. */
+uint32_t calls_fixed_target(const struct finder *finder, const struct instruction *instruction);
+/* Whether the transfer is to an import or a system call that is known not to come back. */
+bool calls_never_return(const struct finder *finder, uint32_t position,
+                        const struct instruction *instruction);
+/* Whether code follows the call, as opposed to padding, data or another function. */
+bool calls_can_resume(struct finder *finder, uint32_t position);
+uint32_t calls_landing_pad(const struct finder *finder, uint32_t position); /* or NO_ID */
+uint32_t calls_pad_position(const struct finder *finder,
+                            const struct call_site *site); /* or NO_ID */
+
+/* tables.c: looks for the targets of the jumps from `first` on, and reaches the new ones. */
+MUST_CHECK struct error *tables_resolve(struct finder *finder, uint32_t first);
+
+/* pointers.c */
+MUST_CHECK struct error *pointers_add(struct finder *finder, uint64_t address,
+                                      enum pointer_kind kind);
+MUST_CHECK struct error *pointers_note_instruction(struct finder *finder, uint32_t position,
+                                                   const struct instruction *instruction);
+MUST_CHECK struct error *pointers_follow(struct finder *finder);
+
+/* gaps.c */
+/* Whether what precedes the place, read straight through, lets code start there. */
+bool gaps_is_boundary(const struct finder *finder, uint32_t position);
+MUST_CHECK struct error *gaps_fill(struct finder *finder);
+MUST_CHECK struct error *gaps_report(struct finder *finder, struct graph *graph);
+
+/* blocks.c: turns the marks into blocks and edges. It uses up the links. */
+MUST_CHECK struct error *blocks_build(struct finder *finder, struct graph *graph);
+
+/* functions.c: gives each block its function. */
+MUST_CHECK struct error *functions_build(const struct finder *finder, struct graph *graph);

@@ -1,0 +1,120 @@
+/* The bytes that no transfer or pointer leads to: finding code among them, and reporting the rest.
+ */
+#include "cfg/finder/trial.h"
+
+enum {
+    EXPLAINED = MARK_INSTRUCTION | MARK_INSIDE | MARK_DATA
+};
+
+/* The next byte that is neither explained nor padding, or `end`. */
+static uint32_t next_gap(const struct code *code, uint32_t position, uint32_t end)
+{
+    for (;;) {
+        while (position < end && (code->marks[position] & EXPLAINED))
+            position++;
+        uint32_t after = code_skip_padding(code, position, end);
+        if (after == position)
+            return position;
+        position = after;
+    }
+}
+
+static bool stops_flow(const struct instruction *instruction)
+{
+    return instruction->end != END_FALL && instruction->end != END_BRANCH;
+}
+
+bool gaps_is_boundary(const struct finder *finder, uint32_t position)
+{
+    const struct code *code = &finder->code;
+    const struct area *area = code_area(code, position);
+    if (position == area->start || (code->marks[position - 1] & EXPLAINED))
+        return true;
+    if (!code->shapes[position])
+        return !*code_bytes(code, position - 1) &&
+               code_address(code, position) % FUNCTION_ALIGNMENT == 0;
+    for (uint32_t size = 1; size <= INSTRUCTION_MAX_SIZE && size <= position - area->start;
+         size++) {
+        struct instruction instruction;
+        if ((code->shapes[position - size] & SHAPE_SIZE) == size &&
+            code_decode(code, position - size, &instruction))
+            return (stops_flow(&instruction) && (instruction.end != END_INDIRECT_CALL)) ||
+                   instruction.is_nop || !*code_bytes(code, position - 1);
+    }
+    return false;
+}
+
+/* The compiler did not know, or ucov was wrong, that the call before never returns. */
+static bool follows_call(const struct code *code, uint32_t position)
+{
+    uint32_t previous = code_previous(code, position, position, 0);
+    struct instruction instruction;
+    return previous != NO_ID && code_decode(code, previous, &instruction) &&
+           block_end_resumes(instruction.end);
+}
+
+static struct error *try_gap(struct finder *finder, uint32_t position)
+{
+    struct code *code = &finder->code;
+    struct region *region = region_at(finder, position);
+    bool is_swept = code->marks[position] & MARK_SWEPT;
+    if (region && region->is_clean && !is_swept)
+        return NULL;
+    enum verdict verdict;
+    TRY(trial_judge(finder, position, &verdict));
+    bool is_continuation = follows_call(code, position);
+    if (verdict != VERDICT_PROVEN && !(verdict == VERDICT_POSSIBLE && is_swept && is_continuation &&
+                                       trial_fills_gap(finder, position)))
+        return NULL;
+    if (region)
+        region->has_strays |= !is_continuation;
+    bool is_entry = !region || calls_stub_slot(finder, position);
+    TRY(descent_reach(finder, position, is_entry ? MARK_OPEN | MARK_ENTRY : MARK_OPEN));
+    return descent_run(finder);
+}
+
+struct error *gaps_fill(struct finder *finder)
+{
+    const struct code *code = &finder->code;
+    ARRAY_FOR(area, code->areas) {
+        for (uint32_t position = area->start;
+             (position = next_gap(code, position, area->end)) < area->end;) {
+            TRY(try_gap(finder, position));
+            if (code->marks[position] & EXPLAINED)
+                continue;
+            do
+                position++;
+            while (position < area->end && !(code->marks[position] & EXPLAINED) &&
+                   !gaps_is_boundary(finder, position));
+        }
+    }
+    return NULL;
+}
+
+/* Compilers follow a call that cannot return with a trap. It is padding by another name. */
+static bool is_lone_trap(const struct code *code, uint32_t start, uint32_t end)
+{
+    struct instruction instruction;
+    return code_decode(code, start, &instruction) && instruction.end == END_STOP &&
+           code_skip_padding(code, start + instruction.size, end) == end;
+}
+
+struct error *gaps_report(struct finder *finder, struct graph *graph)
+{
+    const struct code *code = &finder->code;
+    ARRAY_FOR(area, code->areas) {
+        for (uint32_t start, end = area->start;
+             (start = next_gap(code, end, area->end)) < area->end;) {
+            for (end = start + 1; end < area->end && !(code->marks[end] & EXPLAINED);)
+                end++;
+            if (is_lone_trap(code, start, end))
+                continue;
+            struct region *region = region_at(finder, start);
+            if (region && !(code->marks[start] & MARK_READ))
+                region->has_strays = true;
+            TRY(ARRAY_PUSH(graph->unexplained,
+                           (struct range){code_address(code, start), end - start}));
+        }
+    }
+    return NULL;
+}
