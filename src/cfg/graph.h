@@ -129,6 +129,9 @@ struct graph {
     ARRAY(struct signature) signatures; /* empty, or one for each block */
     ARRAY(struct reference) references; /* by block */
     ARRAY(struct source_line) lines;    /* empty, or that of each block's first instruction */
+
+    /* The store's file form of this graph, kept to save encoding it again. It notices changes. */
+    struct buffer encoded;
 };
 
 void graph_free(struct graph *graph);
