@@ -1,0 +1,74 @@
+/* Notes where threads left and joined the flow of a module. */
+#include "plan/tally.h"
+
+#include <string.h>
+
+#include "plan/derive.h"
+
+struct error *tally_init(struct tally *tally, const struct plan *plan)
+{
+    *tally = (struct tally){.plan = plan};
+    TRY(ALLOCATE(tally->hits, plan->sites.count));
+    tally->own_hits = tally->hits;
+    TRY(ALLOCATE(tally->is_unarmed, plan->sites.count));
+    return ALLOCATE(tally->corrections, plan->graph->blocks.count);
+}
+
+void tally_release(struct tally *tally)
+{
+    free(tally->own_hits);
+    free(tally->is_unarmed);
+    free(tally->corrections);
+    *tally = (struct tally){0};
+}
+
+void tally_reset(struct tally *tally)
+{
+    memset(tally->hits, 0, tally->plan->sites.count * sizeof(*tally->hits));
+    memset(tally->corrections, 0, tally->plan->graph->blocks.count * sizeof(*tally->corrections));
+}
+
+void tally_leave(struct tally *tally, uint64_t address, bool has_fired)
+{
+    uint32_t block = graph_block_containing(tally->plan->graph, address);
+    if (block == NO_ID)
+        return;
+    const struct site *site = plan_site_of(tally->plan, block);
+    struct correction *correction = &tally->corrections[block];
+    correction->was_reached = true;
+    correction->unending++;
+    if (site && (address < site->address || (address == site->address && !has_fired)))
+        correction->unseen++;
+}
+
+void tally_join(struct tally *tally, uint64_t address, bool is_entry)
+{
+    uint32_t block = graph_block_containing(tally->plan->graph, address);
+    if (block == NO_ID)
+        return;
+    const struct site *site = plan_site_of(tally->plan, block);
+    struct correction *correction = &tally->corrections[block];
+    if (is_entry && address == tally->plan->graph->blocks.items[block].address) {
+        correction->dropped_in++;
+        return;
+    }
+    correction->unending--;
+    if (site && address <= site->address)
+        correction->unseen--;
+}
+
+void tally_reach(struct tally *tally, uint64_t address)
+{
+    uint32_t block = graph_block_containing(tally->plan->graph, address);
+    if (block != NO_ID)
+        tally->corrections[block].was_reached = true;
+}
+
+struct error *tally_derive(const struct tally *tally, uint32_t running, struct module *module,
+                           uint32_t *contradiction)
+{
+    *contradiction = NO_ID;
+    if (tally->plan->mode == MODE_HIT)
+        return derive_hits(tally, module);
+    return derive_counts(tally, running, module, contradiction);
+}

@@ -1,0 +1,52 @@
+/* What was observed of one module, and the results that follow from it. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* What threads that left or joined a block midway, because of a signal or their end, add to it. */
+struct correction {
+    int64_t unseen;   /* entries less hits of the block's site */
+    int64_t unending; /* entries less passes through its last instruction */
+    int64_t dropped_in; /* entries straight from a signal handler */
+    bool was_reached;
+};
+
+struct tally {
+    const struct plan *plan;
+    uint64_t (*hits)[OUTCOMES];     /* for each site; an engine may point it at shared memory */
+    bool *is_unarmed;               /* for each site: its probe could not be planted */
+    struct correction *corrections; /* for each block */
+    void *own_hits;
+};
+
+MUST_CHECK struct error *tally_init(struct tally *tally, const struct plan *plan);
+void tally_release(struct tally *tally);
+
+/* Forgets the hits and the corrections. */
+void tally_reset(struct tally *tally);
+
+/*
+ * A thread stopped before the instruction at `address` had run. `has_fired` says that a probe on
+ * that very instruction had already counted it.
+ */
+void tally_leave(struct tally *tally, uint64_t address, bool has_fired);
+
+/* A thread goes on at `address`. With `is_entry`, a block that starts there is entered anew. */
+void tally_join(struct tally *tally, uint64_t address, bool is_entry);
+
+/* A thread is known to have reached `address`. */
+void tally_reach(struct tally *tally, uint64_t address);
+
+/*
+ * Sets the states and counts of `module`. `running` is the number of threads that may be between
+ * two probes. Sets `contradiction` to a block where the hits contradict the graph, or to NO_ID.
+ */
+MUST_CHECK struct error *tally_derive(const struct tally *tally, uint32_t running,
+                                      struct module *module, uint32_t *contradiction);
+
+/* The hits of the block's site, or NULL if it has no working one. */
+static inline const uint64_t *tally_hits_of(const struct tally *tally, uint32_t block)
+{
+    uint32_t site = tally->plan->site_of[block];
+    return site == NO_ID || tally->is_unarmed[site] ? NULL : tally->hits[site];
+}

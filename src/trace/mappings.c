@@ -1,0 +1,71 @@
+/* Parses /proc/PID/maps. */
+#include "trace/mappings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "base/file.h"
+
+void mapping_trim_path(char *path)
+{
+    static const char suffix[] = " (deleted)";
+    size_t length = strlen(path);
+    if (length >= sizeof(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0)
+        path[length - strlen(suffix)] = 0;
+}
+
+static bool parse_line(char *line, struct mapping *mapping)
+{
+    char permissions[5];
+    unsigned major, minor;
+    int path_start = 0;
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %lu %n", &mapping->start,
+               &mapping->end, permissions, &mapping->offset, &major, &minor, &mapping->inode,
+               &path_start) != 7)
+        return false;
+    mapping_trim_path(line + path_start);
+    mapping->device = makedev(major, minor);
+    mapping->is_executable = permissions[2] == 'x';
+    mapping->path = line + path_start;
+    return true;
+}
+
+struct error *mappings_read(pid_t pid, struct mappings *mappings)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+    struct error *error = file_read(path, &mappings->text);
+    if (error && error->number == ENOENT) {
+        error_free(error);
+        return error_new(ERROR_NOT_FOUND, "there is no process %d", pid);
+    }
+    TRY(error);
+    put_string(&mappings->text, "");
+    TRY(buffer_check(&mappings->text));
+
+    char *rest = (char *)mappings->text.bytes;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct mapping mapping;
+        if (parse_line(line, &mapping))
+            TRY(ARRAY_PUSH(mappings->list, mapping));
+    }
+    return NULL;
+}
+
+void mappings_free(struct mappings *mappings)
+{
+    ARRAY_FREE(mappings->list);
+    buffer_free(&mappings->text);
+}
+
+void mapping_source(pid_t pid, const struct mapping *mapping, char source[MAPPING_SOURCE_SIZE])
+{
+    /* Only map_files still names a file that was replaced, but following it takes privilege. */
+    snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+             mapping->start, mapping->end);
+    if (eaccess(source, R_OK) < 0)
+        snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/root%s", pid, mapping->path);
+}

@@ -1,0 +1,34 @@
+/* The memory mappings of a process, from /proc. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+
+struct mapping {
+    uint64_t start, end, offset;
+    dev_t device;
+    ino_t inode; /* 0 without a file */
+    bool is_executable;
+    const char *path;
+};
+
+struct mappings {
+    ARRAY(struct mapping) list; /* by address */
+    struct buffer text;
+};
+
+MUST_CHECK struct error *mappings_read(pid_t pid, struct mappings *mappings);
+void mappings_free(struct mappings *mappings);
+
+/* Cuts off the " (deleted)" that the kernel appends to the path of a file that is gone. */
+void mapping_trim_path(char *path);
+
+enum {
+    MAPPING_SOURCE_SIZE = PATH_MAX + 64
+};
+
+/* A path by which we can open the mapped file, whatever the process's root and mounts. */
+void mapping_source(pid_t pid, const struct mapping *mapping, char source[MAPPING_SOURCE_SIZE]);

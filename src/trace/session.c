@@ -1,0 +1,265 @@
+/* The life of a recording: set-up, control messages, time limits and results. */
+#include "trace/session.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "trace/launch.h"
+
+/* Children that end this soon after the command are not worth a message. */
+#define ORPHAN_PATIENCE_SECONDS 1.0
+/* How often a tree that is past its time limit is swept for processes born meanwhile. */
+#define KILL_INTERVAL_SECONDS 0.05
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static enum plan_style choose_style(const struct trace_options *options, bool has_breakpoints)
+{
+    if (has_breakpoints && options->mode == MODE_HIT)
+        return PLAN_FIRST;
+    if (options->probes_every_block)
+        return PLAN_FIRST_SAFE;
+    return options->pid ? PLAN_DENSE : PLAN_SPARSE;
+}
+
+static struct error *open_output(const struct trace_options *options, const char *path,
+                                 struct writer **writer)
+{
+    TRY(writer_open(path, writer));
+    return options->user ? writer_set_owner(*writer, options->user->uid, options->user->gid) : NULL;
+}
+
+struct error *session_init(struct session *session, const struct trace_options *options,
+                           const char *engine_name, bool has_breakpoints)
+{
+    session->options = options;
+    if (!options->pid == !(options->command && options->command[0]))
+        return error_new(ERROR_INVALID, "give either a command or a process to record");
+    TRY(recording_new(options->mode, engine_name, &session->recording));
+    if (!options->pid) {
+        TRY(launch_find_program(options, &session->program, &session->exec_error));
+        TRY(recording_set_command(session->recording, options->command));
+    }
+    if (options->output)
+        TRY(open_output(options, options->output, &session->writer));
+    session->collector.recording = session->recording;
+    session->collector.writer = options->mode == MODE_TRACE ? session->writer : NULL;
+    session->modules = (struct modules){
+        .options = options,
+        .recording = session->recording,
+        .style = choose_style(options, has_breakpoints),
+    };
+    return options->pid ? modules_select_for_process(&session->modules)
+                        : modules_select_for_command(&session->modules, session->program);
+}
+
+void session_release(struct session *session)
+{
+    collector_release(&session->collector);
+    modules_release(&session->modules);
+    if (session->writer)
+        writer_free(session->writer);
+    if (session->recording)
+        recording_free(session->recording);
+    free(session->program);
+}
+
+void session_start(struct session *session, pid_t command_pid)
+{
+    session->has_started = true;
+    session->command_pid = command_pid;
+    if (session->options->seconds > 0)
+        session->deadline = now() + session->options->seconds;
+}
+
+void session_end_command(struct session *session, int wait_status)
+{
+    session->command_pid = 0;
+    session->command_end = now();
+    session->recording->has_wait_status = true;
+    session->recording->wait_status = wait_status;
+}
+
+bool session_is_over(const struct session *session)
+{
+    return !session->command_pid &&
+           (session->must_stop || session->collector.live_threads == 0 ||
+            (session->command_end && session->options->skips_orphans));
+}
+
+int session_control_descriptor(const struct session *session)
+{
+    return session->options->control ? *session->options->control : -1;
+}
+
+static double time_to_announce_orphans(const struct session *session)
+{
+    return session->command_end && !session->has_announced_orphans
+               ? session->command_end + ORPHAN_PATIENCE_SECONDS
+               : 0;
+}
+
+int session_timeout_milliseconds(const struct session *session)
+{
+    double next = time_to_announce_orphans(session);
+    if (session->deadline && (!next || session->deadline < next))
+        next = session->deadline;
+    if (!next)
+        return -1;
+    double milliseconds = (next - now()) * 1000 + 1;
+    return milliseconds < 0 ? 0 : milliseconds > 1e9 ? 1000000000 : (int)milliseconds;
+}
+
+static struct error *derive_results(struct session *session, bool is_final)
+{
+    struct recording *recording = session->recording;
+    bool is_at_rest = !session->collector.live_threads && !session->options->pid;
+    uint32_t running =
+        recording->mode == MODE_HIT ? 0 : collector_count_running(&session->collector);
+    ARRAY_FOR(traced, session->modules.list) {
+        struct module *module = &recording->modules.items[(*traced)->id];
+        uint32_t block;
+        TRY(tally_derive(&(*traced)->tally, running, module, &block));
+        if (block != NO_ID && is_final && is_at_rest && recording_is_complete(recording))
+            TRY(recording_add_gap(recording,
+                                  "the counts around 0x%" PRIx64 " in %s do not add up: control "
+                                  "took a way that the analysis does not know",
+                                  module->graph->blocks.items[block].address, module->path));
+    }
+    return NULL;
+}
+
+static struct error *save_snapshot(struct session *session, const char *path)
+{
+    AUTO(writer) writer = NULL;
+    TRY(open_output(session->options, path, &writer));
+    TRY(derive_results(session, false));
+    struct recording snapshot = *session->recording;
+    if (snapshot.mode == MODE_TRACE)
+        snapshot.mode = MODE_COUNT;
+    return writer_finish(writer, &snapshot);
+}
+
+/* A snapshot that fails must not end the recording. */
+static void take_snapshot(struct session *session)
+{
+    if (!session->options->output)
+        return;
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s.snapshot", session->options->output);
+    struct error *error = save_snapshot(session, path);
+    if (error)
+        observer_notice(session->options->observer, "no snapshot: %s", error->message);
+    else
+        observer_notice(session->options->observer, "wrote %s", path);
+    error_free(error);
+}
+
+static bool is_traced(const struct session *session, pid_t pid)
+{
+    ARRAY_FOR(thread, session->collector.threads)
+        if (thread->tid == pid)
+            return true;
+    return false;
+}
+
+static void obey(struct session *session, const struct control_message *message)
+{
+    /* What the target sends to its own process group reaches us too, and is not meant for us. */
+    if (!session->options->pid && is_traced(session, message->sender))
+        return;
+    if (message->action == CONTROL_SNAPSHOT)
+        take_snapshot(session);
+    else if (!session->command_pid)
+        session->must_stop = true;
+    else if (message->action == CONTROL_SIGNAL)
+        kill(session->command_pid, message->signal);
+}
+
+static void enforce_deadline(struct session *session)
+{
+    if (session->options->pid) {
+        session->must_stop = true;
+        return;
+    }
+    session->timed_out = true;
+    session->deadline = now() + KILL_INTERVAL_SECONDS;
+    ARRAY_FOR(thread, session->collector.threads)
+        if (thread->is_alive)
+            kill(thread->tid, SIGKILL);
+    if (session->command_pid)
+        kill(session->command_pid, SIGKILL);
+}
+
+struct error *session_attend(struct session *session)
+{
+    struct pollfd control = {.fd = session_control_descriptor(session), .events = POLLIN};
+    struct control_message message;
+    while (poll(&control, 1, 0) > 0 && read(control.fd, &message, sizeof(message)) == sizeof(message))
+        obey(session, &message);
+
+    if (session_is_over(session))
+        return NULL;
+    if (session->deadline && now() >= session->deadline)
+        enforce_deadline(session);
+    if (time_to_announce_orphans(session) && now() >= time_to_announce_orphans(session)) {
+        session->has_announced_orphans = true;
+        observer_notice(session->options->observer,
+                        "waiting for children that outlive the command. Press Ctrl-C to stop");
+    }
+    return NULL;
+}
+
+static bool has_state(const struct module *module, bool (*test)(enum block_state))
+{
+    for (uint32_t block = 0; block < module->graph->blocks.count; block++)
+        if (test(module->states[block]))
+            return true;
+    return false;
+}
+
+static bool state_is_included(enum block_state state)
+{
+    return state != STATE_EXCLUDED;
+}
+
+static void warn_of_silence(const struct session *session)
+{
+    const struct observer *observer = session->options->observer;
+    ARRAY_FOR(module, session->recording->modules) {
+        if (module->graph->blocks.count && !has_state(module, state_is_included))
+            observer_notice(observer, "warning: the filters match no function of %s", module->path);
+        else if (!has_state(module, state_is_covered))
+            observer_notice(observer, "warning: no hit in %s: none of its traced code ran",
+                            module->path);
+    }
+    ARRAY_FOR(pattern, session->modules.patterns)
+        if (!pattern->has_matched)
+            observer_notice(observer, "warning: no hit for -m %s: no file of that name was loaded",
+                            pattern->glob);
+}
+
+struct error *session_collect(struct session *session)
+{
+    TRY(collector_finish(&session->collector));
+    TRY(derive_results(session, true));
+    if (!session->options->pid && session->collector.live_threads)
+        observer_notice(session->options->observer,
+                        "children of the command still run, and are no longer followed");
+    warn_of_silence(session);
+    return NULL;
+}
+
+struct error *session_save(struct session *session)
+{
+    return session->writer ? writer_finish(session->writer, session->recording) : NULL;
+}

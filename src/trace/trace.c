@@ -1,0 +1,45 @@
+/* Picks an engine and runs a session on it. */
+#include "trace/trace.h"
+
+#include "trace/engine.h"
+
+/* Sets `may_retry` if the engine gave up before anything happened to the target. */
+static struct error *run_on(const struct engine *engine, const struct trace_options *options,
+                            struct trace_result *result, bool *may_retry)
+{
+    CLEANUP(session_release) struct session session = {0};
+    struct error *error = session_init(&session, options, engine->name, engine->has_breakpoints);
+    if (!error)
+        error = engine->run(&session);
+    if (!error)
+        error = session_save(&session);
+    *result = (struct trace_result){
+        .recording = error ? NULL : TAKE(session.recording),
+        .exec_error = session.exec_error,
+        .timed_out = session.timed_out,
+    };
+    *may_retry = error && error->code == ERROR_UNSUPPORTED && !session.has_started;
+    return error;
+}
+
+struct error *trace_run(const struct trace_options *options, struct trace_result *result)
+{
+    bool may_retry;
+    if (options->engine != ENGINE_PTRACE) {
+        struct error *error = run_on(&bpf_engine, options, result, &may_retry);
+        if (!may_retry || !&ptrace_engine)
+            return error;
+        if (options->engine == ENGINE_BPF) {
+            struct error *advice =
+                error_new(ERROR_UNSUPPORTED,
+                          "%s. Use --engine ptrace, or see 'ucov doctor'", error->message);
+            error_free(error);
+            return advice;
+        }
+        observer_notice(options->observer, "using ptrace: %s", error->message);
+        error_free(error);
+    }
+    if (!&ptrace_engine)
+        return error_new(ERROR_UNSUPPORTED, "this build has no ptrace engine");
+    return run_on(&ptrace_engine, options, result, &may_retry);
+}

@@ -1,0 +1,71 @@
+/* Recording a command or a running process. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/observer.h"
+#include "store/recording.h"
+
+enum engine_choice {
+    ENGINE_AUTO,
+    ENGINE_BPF,
+    ENGINE_PTRACE,
+};
+
+/* A user to run the command as and to give the output to. */
+struct trace_user {
+    uid_t uid;
+    gid_t gid;
+    const gid_t *groups;
+    size_t group_count;
+};
+
+enum control_action {
+    CONTROL_SNAPSHOT, /* write the results so far to OUTPUT.snapshot */
+    CONTROL_SIGNAL,   /* pass the signal to the command; stop if there is no command to take it */
+    CONTROL_SIGNAL_SEEN, /* the same, but the terminal sent it to the command too */
+};
+
+/* What the caller writes to the control pipe, typically from a signal handler. */
+struct control_message {
+    enum control_action action;
+    int signal;
+    pid_t sender;
+};
+
+/* Zero is the default of every field. Lists end with NULL, and a NULL list is empty. */
+struct trace_options {
+    char *const *command;     /* the arguments, from the program's name on */
+    const char *program;      /* the file to run, if it is not command[0] */
+    char *const *environment; /* if not the caller's */
+    const int *streams;       /* three descriptors for the command, if not the caller's */
+    const struct trace_user *user;
+    bool has_fixed_addresses; /* switches address randomisation off */
+    bool skips_orphans;       /* stop when the command ends, even if children outlive it */
+
+    pid_t pid; /* instead of a command */
+    /* After this time a running process is left alone, and a command's tree is killed. */
+    double seconds;
+
+    enum mode mode;
+    enum engine_choice engine;
+    char *const *modules;   /* paths, or globs on file names */
+    char *const *functions; /* globs: probe only these */
+    char *const *excludes;  /* globs: never these */
+    bool is_in_place;       /* BPF: probe the files themselves, so other processes take traps too */
+    bool probes_every_block;
+    size_t buffer_size; /* BPF: bytes in the event ring */
+
+    const char *output; /* without it nothing is saved, and a trace keeps only its counts */
+    const int *control; /* the reading end of a pipe of control_message */
+    const struct observer *observer;
+};
+
+struct trace_result {
+    struct recording *recording; /* the caller frees it; NULL after an error */
+    int exec_error;              /* errno, if the error is that the command could not be run */
+    bool timed_out;
+};
+
+/* Blocks until the recording is over and saved. Waits for no child but those it starts. */
+MUST_CHECK struct error *trace_run(const struct trace_options *options, struct trace_result *result);
