@@ -35,7 +35,8 @@ static void enqueue(struct solver *solver, uint32_t block)
     if (block == NO_ID || solver->is_queued[block] || solver->plan->traits[block] & TRAIT_EXCLUDED)
         return;
     solver->is_queued[block] = true;
-    solver->queue[((uint64_t)solver->first + solver->length++) % solver->plan->graph->blocks.count] =
+    solver
+        ->queue[((uint64_t)solver->first + solver->length++) % solver->plan->graph->blocks.count] =
         block;
 }
 

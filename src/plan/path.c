@@ -23,9 +23,8 @@ static uint32_t skip_silent(const struct plan *plan, uint32_t block, uint32_t go
 /* Reports the silent blocks ahead, up to but not including `goal`. */
 static struct error *walk(struct path *path, uint32_t goal, const struct path_sink *sink)
 {
-    for (uint32_t length = 0;
-         path->next != goal && is_silent(path->plan, path->next) &&
-         length < WALK_MAX_LENGTH(path->plan);
+    for (uint32_t length = 0; path->next != goal && is_silent(path->plan, path->next) &&
+                              length < WALK_MAX_LENGTH(path->plan);
          length++) {
         TRY(sink->block(sink->context, path->module, path->next, ARRIVAL_DIRECT));
         path->block = path->next;

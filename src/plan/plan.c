@@ -165,7 +165,8 @@ static struct error *find_lead_ins(struct plan *plan)
         if (!has(plan, id, TRAIT_OPEN) || has(plan, id, TRAIT_PROBED))
             continue;
         uint32_t probed = next_probed(plan, id);
-        if (probed == NO_ID || has(plan, probed, TRAIT_OPEN) || map_get(&ambiguous, probed) != NO_ID)
+        if (probed == NO_ID || has(plan, probed, TRAIT_OPEN) ||
+            map_get(&ambiguous, probed) != NO_ID)
             continue;
         if (map_get(&plan->lead_ins, probed) == NO_ID) {
             TRY(map_put(&plan->lead_ins, probed, id));

@@ -5,8 +5,8 @@
 
 /* What threads that left or joined a block midway, because of a signal or their end, add to it. */
 struct correction {
-    int64_t unseen;   /* entries less hits of the block's site */
-    int64_t unending; /* entries less passes through its last instruction */
+    int64_t unseen;     /* entries less hits of the block's site */
+    int64_t unending;   /* entries less passes through its last instruction */
     int64_t dropped_in; /* entries straight from a signal handler */
     bool was_reached;
 };

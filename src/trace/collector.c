@@ -71,8 +71,8 @@ struct error *collector_start_thread(struct collector *collector, pid_t tid, uin
 {
     if (sibling == NO_ID)
         TRY(ARRAY_PUSH(collector->processes, (struct collected_process){.crash = NO_ID}));
-    uint32_t process =
-        sibling == NO_ID ? collector->processes.count - 1 : collector->threads.items[sibling].process;
+    uint32_t process = sibling == NO_ID ? collector->processes.count - 1
+                                        : collector->threads.items[sibling].process;
     *thread = collector->threads.count;
     TRY(ARRAY_PUSH(collector->threads,
                    (struct collected_thread){.tid = tid, .process = process, .is_alive = true}));

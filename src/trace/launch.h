@@ -23,7 +23,8 @@ MUST_CHECK struct error *launch_fork(const struct trace_options *options, const 
 MUST_CHECK struct error *launch_release(struct launch *launch, const char *audit_library);
 
 /* Waits until the child has exec'd or failed to. Sets `exec_error` in the second case. */
-MUST_CHECK struct error *launch_confirm(struct launch *launch, const char *program, int *exec_error);
+MUST_CHECK struct error *launch_confirm(struct launch *launch, const char *program,
+                                        int *exec_error);
 
 /* Ends and reaps a child that has not exec'd. Does nothing after launch_confirm() succeeded. */
 void launch_abandon(struct launch *launch);

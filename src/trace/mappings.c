@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
@@ -68,4 +69,19 @@ void mapping_source(pid_t pid, const struct mapping *mapping, char source[MAPPIN
              mapping->start, mapping->end);
     if (eaccess(source, R_OK) < 0)
         snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/root%s", pid, mapping->path);
+}
+
+bool mapping_bias(const struct mapping *mapping, const struct binary *binary, uint64_t *bias)
+{
+    uint64_t end = mapping->offset + (mapping->end - mapping->start), best_overlap = 0;
+    /* Neighbouring segments may share a page of the file. */
+    ARRAY_FOR(segment, binary->segments) {
+        uint64_t from = MAX(segment->offset, mapping->offset);
+        uint64_t to = MIN(segment->offset + segment->file_size, end);
+        if (segment->is_executable && to > from + best_overlap) {
+            best_overlap = to - from;
+            *bias = mapping->start - mapping->offset + segment->offset - segment->address;
+        }
+    }
+    return best_overlap != 0;
 }

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "binary/binary.h"
 
 struct mapping {
     uint64_t start, end, offset;
@@ -22,6 +23,9 @@ struct mappings {
 
 MUST_CHECK struct error *mappings_read(pid_t pid, struct mappings *mappings);
 void mappings_free(struct mappings *mappings);
+
+/* What loading added to the addresses of `binary`. False if the mapping holds none of its code. */
+bool mapping_bias(const struct mapping *mapping, const struct binary *binary, uint64_t *bias);
 
 /* Cuts off the " (deleted)" that the kernel appends to the path of a file that is gone. */
 void mapping_trim_path(char *path);

@@ -12,7 +12,8 @@
 #include "store/cache.h"
 #include "trace/mappings.h"
 
-/* The x86-64 ABI's path of the dynamic loader, for commands that name none because they are scripts. */
+/* The x86-64 ABI's path of the dynamic loader, for commands that name none because they are
+ * scripts. */
 #define DEFAULT_INTERPRETER "/lib64/ld-linux-x86-64.so.2"
 
 static void free_module(struct traced_module *module)
@@ -226,7 +227,8 @@ struct error *modules_select_for_process(struct modules *modules)
         if (strchr(*names, '/'))
             TRY(add_process_path(modules, *names));
     ARRAY_FOR(mapping, mappings.list) {
-        if (!mapping->is_executable || !mapping->inode || !modules_want_name(modules, mapping->path))
+        if (!mapping->is_executable || !mapping->inode ||
+            !modules_want_name(modules, mapping->path))
             continue;
         mapping_source(pid, mapping, source);
         TRY(modules_add(modules, source, mapping->path, &module));

@@ -91,9 +91,8 @@ void session_end_command(struct session *session, int wait_status)
 
 bool session_is_over(const struct session *session)
 {
-    return !session->command_pid &&
-           (session->must_stop || session->collector.live_threads == 0 ||
-            (session->command_end && session->options->skips_orphans));
+    return !session->command_pid && (session->must_stop || session->collector.live_threads == 0 ||
+                                     (session->command_end && session->options->skips_orphans));
 }
 
 int session_control_descriptor(const struct session *session)
@@ -204,7 +203,8 @@ struct error *session_attend(struct session *session)
 {
     struct pollfd control = {.fd = session_control_descriptor(session), .events = POLLIN};
     struct control_message message;
-    while (poll(&control, 1, 0) > 0 && read(control.fd, &message, sizeof(message)) == sizeof(message))
+    while (poll(&control, 1, 0) > 0 &&
+           read(control.fd, &message, sizeof(message)) == sizeof(message))
         obey(session, &message);
 
     if (session_is_over(session))

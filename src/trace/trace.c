@@ -30,9 +30,8 @@ struct error *trace_run(const struct trace_options *options, struct trace_result
         if (!may_retry || !&ptrace_engine)
             return error;
         if (options->engine == ENGINE_BPF) {
-            struct error *advice =
-                error_new(ERROR_UNSUPPORTED,
-                          "%s. Use --engine ptrace, or see 'ucov doctor'", error->message);
+            struct error *advice = error_new(
+                ERROR_UNSUPPORTED, "%s. Use --engine ptrace, or see 'ucov doctor'", error->message);
             error_free(error);
             return advice;
         }

@@ -68,4 +68,5 @@ struct trace_result {
 };
 
 /* Blocks until the recording is over and saved. Waits for no child but those it starts. */
-MUST_CHECK struct error *trace_run(const struct trace_options *options, struct trace_result *result);
+MUST_CHECK struct error *trace_run(const struct trace_options *options,
+                                   struct trace_result *result);

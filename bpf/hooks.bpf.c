@@ -1,0 +1,250 @@
+/* Follows the traced threads, and tells where each one stands when a signal comes or it ends. */
+#include "common.h"
+
+#include <bpf/bpf_core_read.h>
+
+#define PF_EXITING 4
+#define SI_KERNEL 0x80
+#define SIG_IGN 1
+
+/* The few kernel fields that are read. libbpf finds their offsets in the running kernel. */
+#define RELOCATED __attribute__((preserve_access_index))
+struct upid {
+    int nr;
+} RELOCATED;
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+} RELOCATED;
+struct task_struct {
+    unsigned int flags;
+    int exit_code;
+    int tgid;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+} RELOCATED;
+struct inode {
+    unsigned long i_ino;
+} RELOCATED;
+struct dentry {
+    struct inode *d_inode;
+} RELOCATED;
+
+/* These have one layout on every kernel. */
+struct signal_information {
+    int number, error, code;
+    __u64 address;
+};
+struct task_iteration {
+    void *meta;
+    struct task_struct *task;
+};
+
+/* The task's id in our pid namespace, which contains the task's own. */
+static __always_inline __s32 local_id(struct task_struct *task, const struct shared_state *shared)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    __u64 offset = bpf_core_field_offset(struct pid, numbers) +
+                   (__u64)shared->pid_level * bpf_core_type_size(struct upid);
+    __s32 id = 0;
+    bpf_probe_read_kernel(&id, sizeof(id), (const char *)pid + offset);
+    return id;
+}
+
+static __always_inline void send(struct thread_state *thread, struct thread_message *message)
+{
+    struct shared_state *shared = get_state();
+    if (shared)
+        send_message(shared, thread, &message->header, sizeof(*message), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline void start_thread(struct shared_state *shared, struct task_struct *task,
+                                         __u32 parent, bool is_dormant)
+{
+    __u64 key = (__u64)task;
+    struct thread_state thread;
+    __builtin_memset(&thread, 0, sizeof(thread));
+    thread.id = __sync_fetch_and_add(&shared->next_thread, 1);
+    thread.pid = local_id(BPF_CORE_READ(task, group_leader), shared);
+    thread.is_dormant = is_dormant;
+    struct thread_message message = {
+        .header.kind = MESSAGE_START,
+        .value = parent,
+        .tid = local_id(task, shared),
+        .pid = thread.pid,
+    };
+    /* Announced first, because a thread that is adopted may be running. */
+    send(&thread, &message);
+    if (bpf_map_update_elem(&threads, &key, &thread, BPF_ANY))
+        __sync_fetch_and_add(&shared->lost_events, 1);
+}
+
+/* User space runs this over the threads of the process to trace. */
+SEC("iter/task")
+int adopt(struct task_iteration *iteration)
+{
+    struct shared_state *shared = get_state();
+    struct task_struct *task = iteration->task;
+    __u64 key = (__u64)task;
+    if (!shared || !task || BPF_CORE_READ(task, flags) & PF_EXITING ||
+        bpf_map_lookup_elem(&threads, &key))
+        return 0;
+    struct task_struct *reader = (struct task_struct *)bpf_get_current_task();
+    shared->pid_level = BPF_CORE_READ(reader, thread_pid, level);
+    start_thread(shared, task, NO_THREAD, shared->adopts_dormant);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+    struct shared_state *shared = get_state();
+    struct thread_state *parent = current_thread();
+    struct task_struct *child = (struct task_struct *)context->args[1];
+    if (!shared || !parent)
+        return 0;
+    if (shared->follows_children || BPF_CORE_READ(child, group_leader) != child) {
+        start_thread(shared, child, parent->id, false);
+    } else {
+        struct thread_message message = {.header.kind = MESSAGE_UNFOLLOWED,
+                                         .pid = local_id(child, shared)};
+        send(parent, &message);
+    }
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(void *context __attribute__((unused)))
+{
+    struct thread_state *thread = current_thread();
+    if (!thread)
+        return 0;
+    thread->is_dormant = false;
+    thread->probe_pointer = thread->undelivered_pointer = 0;
+    struct thread_message message = {.header.kind = MESSAGE_EXEC};
+    send(thread, &message);
+    return 0;
+}
+
+/*
+ * Fills in where the thread stands in user space. The kernel puts a thread back on a probed
+ * instruction that faults or whose step a fatal signal cuts short, after the probe has fired.
+ */
+static __always_inline void locate(const struct thread_state *thread, bool is_ending,
+                                   struct thread_message *message)
+{
+    struct pt_regs registers;
+    bpf_probe_read_kernel(&registers, sizeof(registers),
+                          (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    message->pointer = registers.rip;
+    message->stack = registers.rsp;
+    if ((long)registers.orig_rax >= 0)
+        message->header.flags |= FLAG_IN_SYSTEM;
+    if (thread->probe_pointer == registers.rip &&
+        thread->probe_digest == digest_registers(&registers) &&
+        (message->header.flags & FLAG_FAULT || (is_ending && !thread->probe_is_emulated)))
+        message->header.flags |= FLAG_FIRED;
+}
+
+static __always_inline __u8 classify_signal(__u32 signal, const struct signal_information *origin)
+{
+    if (signal == SIGTRAP && origin->code == SI_KERNEL)
+        return FLAG_IN_SYSTEM;
+    bool can_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL;
+    return can_fault && origin->code > 0 ? FLAG_FAULT : 0;
+}
+
+SEC("raw_tp/signal_deliver")
+int on_signal(struct bpf_raw_tracepoint_args *context)
+{
+    struct thread_state *thread = current_thread();
+    if (!thread || thread->is_dormant)
+        return 0;
+    __u32 signal = context->args[0];
+    struct signal_information origin;
+    __u64 handler;
+    bpf_probe_read_kernel(&origin, sizeof(origin), (const void *)context->args[1]);
+    bpf_probe_read_kernel(&handler, sizeof(handler), (const void *)context->args[2]);
+
+    struct thread_message message = {
+        .header = {.kind = MESSAGE_SIGNAL, .flags = classify_signal(signal, &origin)},
+        .value = signal,
+    };
+    locate(thread, false, &message);
+    if (signal == SIGSEGV && origin.code > 0 && origin.address == message.pointer)
+        message.header.flags |= FLAG_NOT_CODE;
+    thread->signal = signal;
+    thread->signal_flags = message.header.flags;
+    if (handler > SIG_IGN) {
+        thread->signal = 0;
+        thread->probe_pointer = 0;
+        thread->undelivered_pointer = message.pointer;
+        send(thread, &message);
+    }
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(void *context __attribute__((unused)))
+{
+    struct thread_state *thread = current_thread();
+    if (!thread)
+        return 0;
+    __u64 key = bpf_get_current_task();
+    struct task_struct *task = (struct task_struct *)key;
+    struct thread_message message = {.header.kind = MESSAGE_END,
+                                     .value = BPF_CORE_READ(task, exit_code)};
+    if (thread->signal && thread->signal == (message.value & 0x7f))
+        message.header.flags = thread->signal_flags | FLAG_SIGNALLED;
+    locate(thread, true, &message);
+    if (thread->signal == SIGSEGV && thread->undelivered_pointer == message.pointer)
+        message.header.flags |= FLAG_UNDELIVERED;
+    send(thread, &message);
+    bpf_map_delete_elem(&threads, &key);
+    return 0;
+}
+
+static __always_inline void report_signal_return(void)
+{
+    struct thread_state *thread = current_thread();
+    if (!thread)
+        return;
+    thread->probe_pointer = thread->undelivered_pointer = 0;
+    struct thread_message message = {.header.kind = MESSAGE_SIGNAL_RETURN};
+    locate(thread, false, &message);
+    send(thread, &message);
+}
+
+SEC("fexit/__x64_sys_rt_sigreturn")
+int on_signal_return(void *context __attribute__((unused)))
+{
+    report_signal_return();
+    return 0;
+}
+
+/* For kernels without fexit. It slows every system call a little, so it is the second choice. */
+SEC("raw_tp/sys_exit")
+int on_system_exit(struct bpf_raw_tracepoint_args *context)
+{
+    /* Only sigreturn leaves no system call number in the registers. */
+    long number = 0;
+    bpf_probe_read_kernel(&number, sizeof(number),
+                          (const char *)context->args[0] + offsetof(struct pt_regs, orig_rax));
+    if (number == -1)
+        report_signal_return();
+    return 0;
+}
+
+/* The kernel asks this only before it unlinks or renames something that is mounted over. */
+SEC("fexit/__is_local_mountpoint")
+int on_mount_point(const __u64 *arguments)
+{
+    struct thread_state *thread = current_thread();
+    struct dentry *entry = (struct dentry *)arguments[0];
+    if (!thread || !(__u8)arguments[1])
+        return 0;
+    struct thread_message message = {.header.kind = MESSAGE_MOUNT_POINT,
+                                     .value = BPF_CORE_READ(entry, d_inode, i_ino)};
+    send(thread, &message);
+    return 0;
+}

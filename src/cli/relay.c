@@ -1,0 +1,50 @@
+/* Signal handlers that write to a pipe. */
+#include "cli/relay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+
+#include "trace/trace.h"
+
+static int writing_end = -1;
+
+static void relay(int number, siginfo_t *origin, void *context)
+{
+    (void)context;
+    /* A failed write of our own is reported where it is made. */
+    if (number == SIGPIPE || number == SIGXFSZ)
+        return;
+    bool is_from_terminal = origin->si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
+    struct control_message message = {
+        .action = number == SIGUSR1  ? CONTROL_SNAPSHOT
+                  : is_from_terminal ? CONTROL_SIGNAL_SEEN
+                                     : CONTROL_SIGNAL,
+        .signal = number,
+        .sender = origin->si_pid,
+    };
+    int saved = errno;
+    while (write(writing_end, &message, sizeof(message)) < 0 && errno == EINTR)
+        continue;
+    errno = saved;
+}
+
+struct error *relay_signals(bool overrides_ignored, int *control)
+{
+    static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                  SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ};
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return error_errno("cannot make a pipe for signals");
+    *control = ends[0];
+    writing_end = ends[1];
+    for (size_t index = 0; index < LENGTH_OF(numbers); index++) {
+        struct sigaction action;
+        sigaction(numbers[index], NULL, &action);
+        if (action.sa_handler == SIG_IGN && !(overrides_ignored && numbers[index] != SIGHUP))
+            continue;
+        action = (struct sigaction){.sa_sigaction = relay, .sa_flags = SA_SIGINFO | SA_RESTART};
+        sigaction(numbers[index], &action, NULL);
+    }
+    return NULL;
+}

@@ -1,0 +1,10 @@
+/* Turns the signals that ucov gets into control messages for a recording. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Gives the descriptor to read them from. With `overrides_ignored`, it also takes signals that our
+ * parent left ignored; a command that we start would then no longer find them so.
+ */
+MUST_CHECK struct error *relay_signals(bool overrides_ignored, int *control);

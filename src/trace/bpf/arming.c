@@ -1,0 +1,160 @@
+/* Copies, probes and mounts modules. */
+#include "trace/bpf/arming.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+static bool uses_copies(const struct session *session)
+{
+    return !session->options->pid && !session->options->is_in_place;
+}
+
+bool arming_needs_view(const struct session *session)
+{
+    return uses_copies(session) ||
+           (!session->options->pid && modules_expect_more(&session->modules));
+}
+
+void arming_release(struct arming *arming)
+{
+    ARRAY_FOR(armed, arming->armed) {
+        if (armed->probes)
+            probes_free(armed->probes);
+        close_descriptor(&armed->mount);
+    }
+    ARRAY_FREE(arming->armed);
+    view_close(&arming->view);
+}
+
+/* A joined process has the file mapped, so the kernel refuses aloud and nothing needs reading back.
+ */
+static struct error *attach(struct arming *arming, struct traced_module *module)
+{
+    const struct trace_options *options = arming->session->options;
+    while (arming->armed.count <= module->id)
+        TRY(ARRAY_PUSH(arming->armed, (struct armed_module){.mount = -1}));
+    struct armed_module *armed = &arming->armed.items[module->id];
+    if (armed->probes)
+        return NULL;
+
+    int file = -1;
+    close_descriptor(&armed->mount);
+    if (uses_copies(arming->session))
+        TRY(view_copy(&arming->view, module, options->user, &armed->mount, &file));
+    else if ((file = fcntl(module->descriptor, F_DUPFD_CLOEXEC, 0)) < 0)
+        return error_errno("cannot open %s", module->path);
+    struct probe_options probe_options = {
+        .action = options->mode == MODE_HIT           ? ACTION_COUNT_AND_ASK
+                  : arming->session->collector.writer ? ACTION_SEND
+                                                      : ACTION_COUNT,
+        .follows_threads = true,
+        .pid = options->pid,
+    };
+    TRY(probes_attach(arming->channel, arming->keeper, module, file, probe_options,
+                      &armed->probes));
+    return options->pid ? NULL : probes_begin_check(armed->probes);
+}
+
+static struct error *arm(struct arming *arming, struct traced_module *module, pid_t pid,
+                         const char *path)
+{
+    TRY(attach(arming, module));
+    int mount = arming->armed.items[module->id].mount;
+    return mount < 0 ? NULL : view_place(&arming->view, mount, pid, path);
+}
+
+/* The command may be a module under another name, which is a hard link. */
+static struct error *offer_command(struct arming *arming, pid_t pid)
+{
+    const char *program = arming->session->program;
+    AUTO_FREE char *path = realpath(program, NULL);
+    struct stat status;
+    struct traced_module *module = path && stat(path, &status) == 0
+                                       ? modules_find_file(&arming->session->modules, &status)
+                                       : NULL;
+    return module && modules_find_path(&arming->session->modules, path) != module
+               ? arm(arming, module, pid, path)
+               : NULL;
+}
+
+struct error *arming_start(struct arming *arming, pid_t pid)
+{
+    if (arming_needs_view(arming->session))
+        TRY(view_open(&arming->view, pid));
+    ARRAY_FOR(module, arming->session->modules.list)
+        TRY(arm(arming, *module, pid, (*module)->path));
+    return uses_copies(arming->session) ? offer_command(arming, pid) : NULL;
+}
+
+struct error *arming_offer(struct arming *arming, pid_t pid, int file, const char *name,
+                           const char *path, bool *is_covered)
+{
+    struct modules *modules = &arming->session->modules;
+    struct stat status, current;
+    if (fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    bool is_wanted = modules_want_name(modules, name);
+    is_wanted |= modules_want_name(modules, path);
+    struct mapping mapping = {.device = status.st_dev, .inode = status.st_ino, .path = path};
+    struct traced_module *module = modules_find_file(modules, &status);
+    if (arming_find(arming, &mapping) && (module || uses_copies(arming->session)))
+        return NULL;
+    if (!module && !is_wanted && !modules_find_path(modules, path))
+        return NULL;
+
+    char source[PATH_MAX + 32];
+    snprintf(source, sizeof(source), "/proc/self/fd/%d", file);
+    TRY(modules_add(modules, source, path, &module));
+    /* Another process may have had it covered since this one opened it. */
+    snprintf(source, sizeof(source), "/proc/%d/root%s", pid, path);
+    if (stat(source, &current) == 0 && modules_find_file(modules, &current) == module)
+        TRY(arm(arming, module, pid, path));
+    *is_covered = uses_copies(arming->session) && module->id < arming->armed.count &&
+                  arming->armed.items[module->id].probes;
+    return NULL;
+}
+
+struct probes *arming_find(const struct arming *arming, const struct mapping *mapping)
+{
+    for (uint32_t id = arming->armed.count; id-- > 0;) {
+        struct probes *probes = arming->armed.items[id].probes;
+        if (probes && probes_are_in(probes, mapping->device, mapping->inode, mapping->path))
+            return probes;
+    }
+    return NULL;
+}
+
+static struct error *check_module(struct arming *arming, struct traced_module *module)
+{
+    struct session *session = arming->session;
+    struct probes *probes =
+        module->id < arming->armed.count ? arming->armed.items[module->id].probes : NULL;
+    if (!probes) {
+        for (uint32_t site = 0; site < module->plan->sites.count; site++)
+            module->tally.is_unarmed[site] = true;
+        return NULL;
+    }
+    uint32_t unarmed;
+    TRY(probes_end_check(probes, &unarmed));
+    if (unarmed && session->collector.writer)
+        TRY(recording_add_gap(session->recording, "the kernel refused %u probes in %s", unarmed,
+                              module->path));
+    else if (unarmed)
+        observer_notice(session->options->observer,
+                        "warning: the kernel refused %u probes in %s; their blocks may be unknown",
+                        unarmed, module->path);
+
+    struct stat status;
+    if (!uses_copies(session) && fstat(probes->file, &status) == 0 &&
+        modules_find_file(&session->modules, &status) != module)
+        TRY(recording_add_gap(session->recording, "%s was overwritten under its probes",
+                              module->path));
+    return NULL;
+}
+
+struct error *arming_finish(struct arming *arming)
+{
+    ARRAY_FOR(module, arming->session->modules.list)
+        TRY(check_module(arming, *module));
+    return NULL;
+}

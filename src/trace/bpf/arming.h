@@ -1,0 +1,41 @@
+/* Gets each module's probes in front of the target, before it starts or as it loads them. */
+#pragma once
+
+#include "trace/bpf/probes.h"
+#include "trace/bpf/view.h"
+#include "trace/mappings.h"
+#include "trace/session.h"
+
+struct armed_module {
+    struct probes *probes;
+    int mount; /* of the private copy, or -1 */
+};
+
+struct arming {
+    struct session *session;
+    const struct channel *channel;
+    struct keeper *keeper;
+    struct view view;
+    ARRAY(struct armed_module) armed; /* by module id */
+};
+
+void arming_release(struct arming *arming);
+
+/* Whether the command must be launched into a view of its own. */
+bool arming_needs_view(const struct session *session);
+
+/* Arms the modules that are known. `pid` is the command that waits to exec, or the one joined. */
+MUST_CHECK struct error *arming_start(struct arming *arming, pid_t pid);
+
+/*
+ * The process `pid` is about to load `file`, which it knows by `name` and, without symbolic links,
+ * by `path`. Arms it if it is wanted, and says whether `path` now leads to another file.
+ */
+MUST_CHECK struct error *arming_offer(struct arming *arming, pid_t pid, int file, const char *name,
+                                      const char *path, bool *is_covered);
+
+/* The probes of the file that `mapping` maps, or NULL. */
+struct probes *arming_find(const struct arming *arming, const struct mapping *mapping);
+
+/* Notes probes that were never armed, and modules that changed under their probes. */
+MUST_CHECK struct error *arming_finish(struct arming *arming);

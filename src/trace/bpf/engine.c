@@ -1,0 +1,280 @@
+/* The BPF engine: set-up, the wait for events, and the end. */
+#include "trace/engine.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "trace/bpf/disarm.h"
+#include "trace/bpf/hooks.h"
+#include "trace/bpf/loader.h"
+#include "trace/launch.h"
+
+enum {
+    /* Half of it holds over a third of a second of hits, before the target must be stopped. */
+    TRACE_RING_BYTES = 32 << 20,
+    LIFECYCLE_RING_BYTES = 4 << 20,
+    /* Hits wake nobody, so that each costs less. */
+    TRACE_POLL_MILLISECONDS = 10,
+    IDLE_POLL_MILLISECONDS = 200,
+};
+
+enum source {
+    SOURCE_EVENTS,
+    SOURCE_REQUESTS,
+    SOURCE_CONTROL,
+    SOURCE_COMMAND,
+    SOURCE_LOADER,
+    SOURCE_FIRST_LOG,
+};
+
+struct run {
+    struct session *session;
+    struct channel channel;
+    struct keeper keeper;
+    struct launch launch;
+    struct hooks hooks;
+    struct arming arming;
+    struct loader loader;
+    struct tree tree;
+    struct disarmer disarmer;
+    pid_t pid;
+    uint64_t stops_resumed;
+};
+
+static void release(struct run *run)
+{
+    if (run->channel.state)
+        run->channel.state->is_enabled = false;
+    launch_abandon(&run->launch);
+    disarmer_release(&run->disarmer);
+    loader_release(&run->loader);
+    tree_release(&run->tree);
+    hooks_release(&run->hooks);
+    arming_release(&run->arming);
+    channel_close(&run->channel);
+    /* Probes on a private copy that nobody runs any more can be left to the keeper. */
+    const struct session *session = run->session;
+    keeper_stop(&run->keeper, session->options->pid || session->options->is_in_place ||
+                                  session->collector.live_threads);
+}
+
+/* On Linux 6.12, a probed call leaves the shadow stack out of step, which is fatal. */
+static struct error *refuse_shadow_stacks(const struct trace_options *options)
+{
+    for (char *const *entry = options->environment ?: environ; !options->pid && *entry; entry++)
+        if (strncmp(*entry, "GLIBC_TUNABLES=", 15) == 0 && strstr(*entry, "SHSTK") &&
+            !strstr(*entry, "-SHSTK"))
+            return error_new(ERROR_UNSUPPORTED, "uprobes are not safe under shadow stacks");
+    return NULL;
+}
+
+static void *attach_hooks(void *argument)
+{
+    struct run *run = argument;
+    const struct trace_options *options = run->session->options;
+    struct hook_options wanted = {
+        .needs_signal_returns = options->mode != MODE_HIT,
+        .watches_mount_points =
+            !options->pid && !options->is_in_place && options->modules && *options->modules,
+    };
+    return hooks_attach(&run->hooks, &run->channel, wanted);
+}
+
+/* Threads that exist already would each need events of their own, so a join logs everyone. */
+static void *open_log(void *argument)
+{
+    struct run *run = argument;
+    return map_log_open(&run->tree.log, run->session->options->pid ? -1 : run->pid);
+}
+
+static void *arm_modules(void *argument)
+{
+    struct run *run = argument;
+    TRY(arming_start(&run->arming, run->pid));
+    if (!run->session->options->pid && modules_expect_more(&run->session->modules))
+        return loader_install(&run->loader, &run->arming.view, run->pid);
+    return NULL;
+}
+
+/* Each of the three steps mostly waits for the kernel, so they run side by side. */
+static struct error *prepare(struct run *run)
+{
+    void *(*const steps[])(void *) = {attach_hooks, open_log};
+    pthread_t threads[LENGTH_OF(steps)];
+    bool is_started[LENGTH_OF(steps)];
+    for (size_t step = 0; step < LENGTH_OF(steps); step++)
+        is_started[step] = pthread_create(&threads[step], NULL, steps[step], run) == 0;
+    struct error *first_error = arm_modules(run);
+    for (size_t step = 0; step < LENGTH_OF(steps); step++) {
+        void *error = NULL;
+        if (is_started[step])
+            pthread_join(threads[step], &error);
+        else
+            error = steps[step](run);
+        if (first_error)
+            error_free(error);
+        else
+            first_error = error;
+    }
+    return first_error;
+}
+
+static struct error *start(struct run *run)
+{
+    struct session *session = run->session;
+    const struct trace_options *options = session->options;
+    size_t ring_bytes = session->collector.writer ? TRACE_RING_BYTES : LIFECYCLE_RING_BYTES;
+    TRY(refuse_shadow_stacks(options));
+    TRY(channel_open(&run->channel, options->buffer_size ?: ring_bytes));
+    run->channel.state->follows_children = run->channel.state->adopts_dormant = !options->pid;
+    /* A process that runs already must not be counted, or traced, while it is half armed. */
+    run->channel.state->is_enabled = !options->pid;
+    if (!session->modules.list.count)
+        TRY(probes_check_kernel(&run->channel, options->pid != 0));
+    TRY(keeper_start(&run->keeper, &run->channel));
+
+    if (!options->pid) {
+        struct error *error =
+            launch_fork(options, session->program, arming_needs_view(session) ? view_enter : NULL,
+                        &run->launch);
+        if (error && (error->number == EPERM || error->number == EINVAL ||
+                      error->number == ENOSPC || error->number == EACCES)) {
+            error->code = ERROR_UNSUPPORTED;
+            return error_wrap(error, "a private copy needs CAP_SYS_ADMIN or user namespaces");
+        }
+        TRY(error);
+    }
+    run->pid = options->pid ?: run->launch.pid;
+    TRY(prepare(run));
+    TRY(hooks_hand_over(&run->hooks, &run->keeper));
+    TRY(hooks_adopt(&run->hooks, run->pid));
+    TRY(tree_update(&run->tree));
+    if (options->pid) {
+        TRY(tree_read_mappings(&run->tree, run->pid));
+        run->channel.state->is_enabled = true;
+    } else {
+        TRY(launch_release(&run->launch, run->loader.library[0] ? run->loader.library : NULL));
+        TRY(launch_confirm(&run->launch, session->program, &session->exec_error));
+    }
+    session_start(session, run->launch.pid);
+    return NULL;
+}
+
+static void resume_if_drained(struct run *run)
+{
+    const struct ring *ring = &run->channel.events;
+    uint64_t stops = __atomic_load_n(&run->channel.state->stops, __ATOMIC_ACQUIRE);
+    if (stops == run->stops_resumed || ring_end(ring) - *ring->consumed >= ring->size / 4)
+        return;
+    run->stops_resumed = stops;
+    channel_resume(run->channel.stopped_map, true);
+}
+
+/* If our caller ignores SIGCHLD, only the exit hook knows the status. */
+static struct error *reap_command(struct run *run)
+{
+    int status;
+    bool is_reaped = TEMP_FAILURE_RETRY(waitpid(run->pid, &status, 0)) == run->pid;
+    TRY(tree_update(&run->tree));
+    session_end_command(run->session, is_reaped ? status : run->tree.root_wait_status);
+    return NULL;
+}
+
+/* The end of a thread may be among the events that were lost. */
+static bool has_lost_last_thread(const struct run *run)
+{
+    uint64_t task;
+    return run->channel.state->lost_events &&
+           bpf_map_get_next_key(run->channel.threads_map, NULL, &task) < 0;
+}
+
+static struct error *serve(struct run *run, struct pollfd *sources, size_t source_count)
+{
+    struct session *session = run->session;
+    int timeout = session->collector.writer ? TRACE_POLL_MILLISECONDS : IDLE_POLL_MILLISECONDS;
+    int limit = session_timeout_milliseconds(session);
+    if (poll(sources, source_count, limit >= 0 && limit < timeout ? limit : timeout) < 0)
+        return errno == EINTR ? NULL : error_errno("cannot wait for the target");
+
+    TRY(tree_update(&run->tree));
+    resume_if_drained(run);
+    TRY(disarmer_serve(&run->disarmer, &run->tree));
+    if (sources[SOURCE_LOADER].revents)
+        TRY(loader_serve(&run->loader, &run->tree));
+    if (sources[SOURCE_COMMAND].revents) {
+        sources[SOURCE_COMMAND].fd = -1;
+        TRY(reap_command(run));
+    }
+    for (size_t source = 0; source < source_count; source++)
+        if (sources[source].revents & POLLHUP)
+            sources[source].fd = -1;
+    session->must_stop |= has_lost_last_thread(run);
+    bool is_due = sources[SOURCE_CONTROL].revents || limit >= 0;
+    return is_due ? session_attend(session) : NULL;
+}
+
+static struct error *follow(struct run *run)
+{
+    struct session *session = run->session;
+    AUTO_CLOSE int command = session->command_pid ? (int)syscall(SYS_pidfd_open, run->pid, 0) : -1;
+    if (session->command_pid && command < 0 && errno != ESRCH)
+        return error_errno("cannot wait for the target");
+    if (session->command_pid && command < 0)
+        TRY(reap_command(run));
+
+    size_t source_count = SOURCE_FIRST_LOG + run->tree.log.buffers.count;
+    AUTO_FREE struct pollfd *sources = NULL;
+    TRY(ALLOCATE(sources, source_count));
+    sources[SOURCE_EVENTS].fd = run->channel.events.descriptor;
+    sources[SOURCE_REQUESTS].fd = run->channel.requests.descriptor;
+    sources[SOURCE_CONTROL].fd = session_control_descriptor(session);
+    sources[SOURCE_COMMAND].fd = command;
+    sources[SOURCE_LOADER].fd = run->loader.library[0] ? run->loader.listener : -1;
+    for (size_t source = 0; source < source_count; source++) {
+        if (source >= SOURCE_FIRST_LOG)
+            sources[source].fd = run->tree.log.buffers.items[source - SOURCE_FIRST_LOG].descriptor;
+        sources[source].events = POLLIN;
+    }
+    while (!session_is_over(session))
+        TRY(serve(run, sources, source_count));
+    return NULL;
+}
+
+static struct error *finish(struct run *run)
+{
+    run->channel.state->is_enabled = false;
+    TRY(tree_finish(&run->tree));
+    channel_resume(run->channel.stopped_map, true);
+    if (hooks_missed_events(&run->hooks))
+        TRY(recording_add_gap(run->session->recording,
+                              "the kernel skipped a hook on processes or signals"));
+    TRY(arming_finish(&run->arming));
+    return session_collect(run->session);
+}
+
+static struct error *record(struct session *session)
+{
+    CLEANUP(release) struct run run = {.session = session};
+    run.arming =
+        (struct arming){.session = session, .channel = &run.channel, .keeper = &run.keeper};
+    run.tree = (struct tree){.session = session, .arming = &run.arming, .channel = &run.channel};
+    TRY(start(&run));
+    TRY(follow(&run));
+    return finish(&run);
+}
+
+/* After an error of ours, the command runs on to its end as if it had never been traced. */
+static struct error *run_bpf(struct session *session)
+{
+    struct error *error = record(session);
+    if (error && session->command_pid)
+        TEMP_FAILURE_RETRY(waitpid(session->command_pid, NULL, 0));
+    return error;
+}
+
+const struct engine bpf_engine = {.name = "bpf", .run = run_bpf};

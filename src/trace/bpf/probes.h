@@ -1,0 +1,65 @@
+/* The probes of one module: an instance of the probe program, its counters and its links. */
+#pragma once
+
+#include "trace/bpf/keeper.h"
+#include "trace/modules.h"
+
+struct probe_options {
+    enum probe_action action;
+    bool follows_threads; /* count only threads that the hooks know */
+    pid_t pid;            /* the one process that takes traps, or 0 for all that map the file */
+};
+
+/* A run of sites that share a link, so that some can be dropped without touching the rest. */
+struct shard {
+    uint32_t first, end;
+    int link; /* the keeper's number for it, or -1 */
+    uint32_t wasted_hits;
+};
+
+struct probes {
+    struct traced_module *module;
+    struct keeper *keeper;
+    struct probe_bpf *program;
+    int file;           /* the module or its private copy */
+    struct stat status; /* of `file` */
+    pid_t pid;
+    uint32_t shard_size;
+    ARRAY(struct shard) shards;
+    void *counters;
+    bool *was_restored; /* for each site: in some process, by a write */
+    int read_back_table;
+};
+
+/*
+ * Plants the module's plan in `file`, and takes that descriptor. Unless hits are sent, the module's
+ * tally then counts in memory that the kernel shares, until the probes are freed.
+ */
+MUST_CHECK struct error *probes_attach(const struct channel *channel, struct keeper *keeper,
+                                       struct traced_module *module, int file,
+                                       struct probe_options options, struct probes **result);
+
+/* The links stay until the keeper stops. */
+void probes_free(struct probes *probes);
+DEFINE_AUTO(probes, probes_free)
+
+/*
+ * The kernel refuses some instructions silently when the file is not mapped. The first call begins
+ * to read the breakpoints back; the second marks the missing ones in the tally, and counts them.
+ */
+MUST_CHECK struct error *probes_begin_check(struct probes *probes);
+MUST_CHECK struct error *probes_end_check(struct probes *probes, uint32_t *unarmed);
+
+/*
+ * Hit mode: a settled site took `hits` traps that no write could prevent. Once a shard has wasted
+ * what a new link costs, its link is replaced by one without the settled sites.
+ */
+MUST_CHECK struct error *probes_note_waste(struct probes *probes, uint32_t site, uint32_t hits);
+
+/* Whether a mapping with this device, inode and path is of the probed file. */
+bool probes_are_in(const struct probes *probes, dev_t device, ino_t inode, const char *path);
+
+uint64_t probes_offset_of(const struct probes *probes, uint32_t site);
+
+/* ERROR_UNSUPPORTED if this kernel lacks multi-uprobes, or the pid filter that `needs_filter`. */
+MUST_CHECK struct error *probes_check_kernel(const struct channel *channel, bool needs_filter);
