@@ -13,9 +13,9 @@ enum {
     SYSCALL_SIZE = 2,
 };
 
-/* Where path.h reports the blocks of one thread. */
+/* Where route.h reports the blocks of one thread. */
 struct sink {
-    struct path_sink sink;
+    struct route_sink sink;
     struct collector *collector;
     uint32_t thread;
     uint64_t stack; /* or 0 */
@@ -98,14 +98,14 @@ struct error *collector_hit(struct collector *collector, uint32_t thread,
     if (!is_tracing(collector))
         return NULL;
     SINK(sink, collector, thread, stack);
-    return path_hit(&collector->threads.items[thread].path, module->plan, module->id, site, outcome,
-                    &sink.sink);
+    return route_hit(&collector->threads.items[thread].route, module->plan, module->id, site,
+                     outcome, &sink.sink);
 }
 
-static struct error *finish_path(struct collector *collector, uint32_t thread)
+static struct error *finish_route(struct collector *collector, uint32_t thread)
 {
     SINK(sink, collector, thread, 0);
-    return path_finish(&collector->threads.items[thread].path, &sink.sink);
+    return route_finish(&collector->threads.items[thread].route, &sink.sink);
 }
 
 static struct error *leave(struct collector *collector, uint32_t thread, const struct place *place)
@@ -114,14 +114,14 @@ static struct error *leave(struct collector *collector, uint32_t thread, const s
     if (module && place->is_in_system)
         tally_reach(&module->tally, place->address - 1);
     if (!module || place->is_in_system)
-        return finish_path(collector, thread);
+        return finish_route(collector, thread);
 
     tally_leave(&module->tally, place->address, place->has_fired);
     if (!is_tracing(collector))
         return NULL;
     SINK(sink, collector, thread, 0);
-    return path_leave(&collector->threads.items[thread].path, module->plan, module->id,
-                      place->address, place->has_fired, &sink.sink);
+    return route_leave(&collector->threads.items[thread].route, module->plan, module->id,
+                       place->address, place->has_fired, &sink.sink);
 }
 
 static struct error *note_crash(struct collector *collector, uint32_t process, int signal,
@@ -209,7 +209,7 @@ struct error *collector_return_from_signal(struct collector *collector, uint32_t
                                            const struct place *place)
 {
     struct collected_thread *returning = &collector->threads.items[thread];
-    TRY(finish_path(collector, thread));
+    TRY(finish_route(collector, thread));
     TRY(emit(collector, (struct event){.kind = EVENT_SIGNAL_RETURN, .thread = thread}));
     const struct place *left = take_interruption(returning, place->stack);
     if (!left)
@@ -224,7 +224,7 @@ struct error *collector_return_from_signal(struct collector *collector, uint32_t
     if (!restarts_call)
         tally_join(&module->tally, place->address, is_entry);
     if (is_tracing(collector))
-        path_join(&returning->path, module->plan, module->id, place->address, is_entry);
+        route_join(&returning->route, module->plan, module->id, place->address, is_entry);
     return NULL;
 }
 
@@ -233,8 +233,8 @@ struct error *collector_mark(struct collector *collector, uint32_t thread, enum 
 {
     struct collected_thread *marked = &collector->threads.items[thread];
     if (kind == EVENT_GAP)
-        marked->path = (struct path){0};
-    TRY(finish_path(collector, thread));
+        marked->route = (struct route){0};
+    TRY(finish_route(collector, thread));
     if (kind == EVENT_EXEC)
         marked->interruptions.count = 0;
     return emit(collector, (struct event){.kind = kind, .thread = thread, .module = module});
@@ -266,7 +266,7 @@ struct error *collector_finish(struct collector *collector)
         if (!collector->threads.items[thread].is_alive)
             continue;
         if (is_asleep(collector->threads.items[thread].tid))
-            TRY(finish_path(collector, thread));
+            TRY(finish_route(collector, thread));
         TRY(emit(collector, (struct event){.kind = EVENT_THREAD_END,
                                            .thread = thread,
                                            .value = THREAD_STILL_RUNNING}));

@@ -1,7 +1,7 @@
 /* Turns what an engine sees of each thread into tallies, crashes and the events of a trace. */
 #pragma once
 
-#include "plan/path.h"
+#include "plan/route.h"
 #include "store/writer.h"
 #include "trace/modules.h"
 
@@ -20,7 +20,7 @@ struct collected_thread {
     pid_t tid;
     uint32_t process;
     bool is_alive;
-    struct path path;
+    struct route route;
     uint64_t first_stack;
     ARRAY(struct place) interruptions; /* by signals whose handlers have not returned */
 };

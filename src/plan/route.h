@@ -6,8 +6,8 @@
 
 #include "plan/plan.h"
 
-/* Where a thread was last known to be. A zeroed path is nowhere. */
-struct path {
+/* Where a thread was last known to be. A zeroed route is nowhere. */
+struct route {
     const struct plan *plan;
     uint32_t module;
     uint32_t block;    /* the last one reported */
@@ -22,22 +22,23 @@ enum arrival {
     ARRIVAL_UNEXPLAINED, /* instead of at the probe that had to come next */
 };
 
-struct path_sink {
+struct route_sink {
     struct error *(*block)(void *context, uint32_t module, uint32_t block, enum arrival arrival);
     void *context;
 };
 
-MUST_CHECK struct error *path_hit(struct path *path, const struct plan *plan, uint32_t module,
-                                  uint32_t site, enum outcome outcome,
-                                  const struct path_sink *sink);
+MUST_CHECK struct error *route_hit(struct route *route, const struct plan *plan, uint32_t module,
+                                   uint32_t site, enum outcome outcome,
+                                   const struct route_sink *sink);
 
-/* The thread stopped at `address`, as for tally_leave(). The path is nowhere afterwards. */
-MUST_CHECK struct error *path_leave(struct path *path, const struct plan *plan, uint32_t module,
-                                    uint64_t address, bool has_fired, const struct path_sink *sink);
+/* The thread stopped at `address`, as for tally_leave(). The route is nowhere afterwards. */
+MUST_CHECK struct error *route_leave(struct route *route, const struct plan *plan, uint32_t module,
+                                     uint64_t address, bool has_fired,
+                                     const struct route_sink *sink);
 
 /* The thread is in a system call or outside the modules, so it ran all that was certain to come. */
-MUST_CHECK struct error *path_finish(struct path *path, const struct path_sink *sink);
+MUST_CHECK struct error *route_finish(struct route *route, const struct route_sink *sink);
 
 /* The thread goes on at `address`, as for tally_join(). */
-void path_join(struct path *path, const struct plan *plan, uint32_t module, uint64_t address,
-               bool is_entry);
+void route_join(struct route *route, const struct plan *plan, uint32_t module, uint64_t address,
+                bool is_entry);
