@@ -142,10 +142,7 @@ static struct error *save_snapshot(struct session *session, const char *path)
     AUTO(writer) writer = NULL;
     TRY(open_output(session->options, path, &writer));
     TRY(derive_results(session, false));
-    struct recording snapshot = *session->recording;
-    if (snapshot.mode == MODE_TRACE)
-        snapshot.mode = MODE_COUNT;
-    return writer_finish(writer, &snapshot);
+    return writer_finish_as_counts(writer, session->recording);
 }
 
 /* A snapshot that fails must not end the recording. */

@@ -1,0 +1,36 @@
+/* ucov doctor */
+#include "base/escape.h"
+#include "cli/cli.h"
+#include "trace/diagnose.h"
+
+static const char help[] =
+    "Usage: ucov doctor\n"
+    "Tries what this machine and this user allow, and says how to get the rest.\n"
+    "The exit status is 0 if some engine works, and 2 if none does.\n"
+    "\n"
+    "Example:\n"
+    "  ucov doctor\n";
+
+static struct error *run(int argc, char **argv, int *status)
+{
+    static const struct option no_options[] = {{0}};
+    if (cli_next_option(argc, argv, "", no_options) != -1 || optind < argc)
+        return cli_usage_error("doctor takes no arguments");
+    *status = EXIT_TROUBLE;
+    for (const struct ability *ability = abilities; ability < abilities + ability_count;
+         ability++) {
+        struct error *reason = ability->try();
+        printf("%-4s %-19s to %s\n", reason ? "no" : "yes", ability->name, ability->use);
+        if (reason) {
+            fputs("       ", stdout);
+            escape_terminal(stdout, reason->message);
+            printf(".\n       %s\n", ability->remedy);
+        } else if (ability->is_engine) {
+            *status = 0;
+        }
+        error_free(reason);
+    }
+    return NULL;
+}
+
+COMMAND(.name = "doctor", .summary = "check what this machine allows", .help = help, .run = run);
