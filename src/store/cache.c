@@ -35,9 +35,16 @@ static struct graph *load(int folder, const struct key *key, enum analysis_depth
     AUTO_CLOSE int entry = cache_folder_open_entry(folder, name);
     CLEANUP(chunk_reader_free) struct chunk_reader reader = {0};
     struct graph *graph = NULL;
-    if (entry < 0 || error_discard(chunk_reader_open(&reader, entry, ANALYSIS_MAGIC)) ||
-        error_discard(graph_read(&reader, &graph)))
+    if (entry < 0 || error_discard(chunk_reader_open(&reader, entry, ANALYSIS_MAGIC)))
         return NULL;
+    /* Only a detailed analysis goes on into a recording. */
+    AUTO_FREE struct buffer chunks = {0};
+    if (depth == ANALYSIS_DETAILED)
+        reader.copy = &chunks;
+    if (error_discard(graph_read(&reader, &graph)))
+        return NULL;
+    if (reader.copy)
+        graph_keep_chunks(graph, &chunks);
     return graph;
 }
 
@@ -47,8 +54,14 @@ static void save(int folder, const struct key *key, enum analysis_depth depth, s
     name_entry(name, key, depth);
     CLEANUP(chunk_writer_free) struct chunk_writer writer = {0};
     put_file_header(&writer.out, ANALYSIS_MAGIC);
-    if (!error_discard(graph_write(&writer, graph)))
-        cache_folder_store(folder, name, &writer.out);
+    if (error_discard(graph_write(&writer, graph)))
+        return;
+    cache_folder_store(folder, name, &writer.out);
+    if (depth == ANALYSIS_BARE)
+        return;
+    writer.out.size -= FILE_HEADER_SIZE;
+    memmove(writer.out.bytes, writer.out.bytes + FILE_HEADER_SIZE, writer.out.size);
+    graph_keep_chunks(graph, &writer.out);
 }
 
 struct error *cache_analyse(const struct binary *binary, enum analysis_depth depth,

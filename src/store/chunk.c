@@ -176,6 +176,10 @@ static struct error *read_stored(struct chunk_reader *reader)
     reader->stored.size = header.stored_size;
     if (XXH3_64bits(reader->stored.bytes, reader->stored.size) != header.checksum)
         return chunk_damaged(reader, "has a wrong checksum");
+    if (reader->copy) {
+        put_bytes(reader->copy, reader->header, CHUNK_HEADER_SIZE);
+        put_bytes(reader->copy, reader->stored.bytes, reader->stored.size);
+    }
     return NULL;
 }
 

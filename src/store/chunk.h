@@ -60,9 +60,10 @@ uint64_t chunk_chain(uint64_t chain, const uint8_t *chunks, size_t size);
 struct chunk_reader {
     int descriptor; /* borrowed; its position is not used */
     uint64_t file_size;
-    uint64_t offset;   /* of the next chunk */
-    uint64_t chain;    /* of all chunks before the current one */
-    bool is_cut_short; /* a chunk was wanted where the file has no whole one */
+    uint64_t offset;     /* of the next chunk */
+    uint64_t chain;      /* of all chunks before the current one */
+    bool is_cut_short;   /* a chunk was wanted where the file has no whole one */
+    struct buffer *copy; /* if not NULL, receives each chunk once its checksum is checked */
 
     /* The current chunk. */
     uint32_t tag;

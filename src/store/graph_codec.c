@@ -2,6 +2,7 @@
 #include "store/graph_codec.h"
 
 #include <sys/param.h>
+#include <xxhash.h>
 
 #include "store/table.h"
 
@@ -246,8 +247,52 @@ static const struct table tables[GRAPH_TABLES] = {
     [LINES] = {TAG_LINES, 2, put_lines, read_lines},
 };
 
+#define HASH_TABLE(table, seed)                                                                    \
+    XXH3_64bits_withSeed((table).items, (table).count * sizeof(*(table).items), seed)
+
+/* Of the graph's memory, so it tells only whether this very graph has changed. */
+static uint64_t fingerprint(const struct graph *graph)
+{
+    const uint64_t numbers[] = {graph->analyser_version, graph->base, graph->end};
+    uint64_t hash = XXH3_64bits(numbers, sizeof(numbers));
+    hash = XXH3_64bits_withSeed(graph->texts.bytes, graph->texts.size, hash);
+    hash = HASH_TABLE(graph->blocks, hash);
+    hash = HASH_TABLE(graph->edges, hash);
+    hash = HASH_TABLE(graph->functions, hash);
+    hash = HASH_TABLE(graph->unexplained, hash);
+    hash = HASH_TABLE(graph->signatures, hash);
+    hash = HASH_TABLE(graph->references, hash);
+    return HASH_TABLE(graph->lines, hash);
+}
+
+/* `encoded` holds the chunks and then the fingerprint. */
+void graph_keep_chunks(struct graph *graph, struct buffer *chunks)
+{
+    put_unsigned(chunks, fingerprint(graph), sizeof(uint64_t));
+    if (chunks->failed)
+        return;
+    buffer_free(&graph->encoded);
+    graph->encoded = *chunks;
+    *chunks = (struct buffer){0};
+}
+
+static bool copy_kept_chunks(struct buffer *out, const struct graph *graph)
+{
+    if (!graph->encoded.size)
+        return false;
+    struct reader kept = reader_of(graph->encoded.bytes, graph->encoded.size);
+    size_t size = graph->encoded.size - sizeof(uint64_t);
+    const uint8_t *chunks = read_bytes(&kept, size);
+    if (read_u64(&kept) != fingerprint(graph))
+        return false;
+    put_bytes(out, chunks, size);
+    return true;
+}
+
 struct error *graph_write(struct chunk_writer *writer, const struct graph *graph)
 {
+    if (copy_kept_chunks(&writer->out, graph))
+        return buffer_check(&writer->out);
     const uint32_t rows[GRAPH_TABLES] = {
         [BLOCKS] = graph->blocks.count,         [EDGES] = graph->edges.count,
         [FUNCTIONS] = graph->functions.count,   [UNEXPLAINED] = graph->unexplained.count,

@@ -8,3 +8,9 @@ MUST_CHECK struct error *graph_write(struct chunk_writer *writer, const struct g
 
 /* Checks every id, offset and order that graph.h's users rely on for safety. */
 MUST_CHECK struct error *graph_read(struct chunk_reader *reader, struct graph **result);
+
+/*
+ * Takes `chunks`, which are the graph's as it is now. Unless the graph changes, graph_write() then
+ * copies them instead of encoding and compressing it again.
+ */
+void graph_keep_chunks(struct graph *graph, struct buffer *chunks);

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "store/chunk.h"
+#include "store/graph_codec.h"
 #include "store/overlay.h"
 #include "store/table.h"
 #include "store_fixture.h"
@@ -41,6 +41,20 @@ TEST(recording_survives_saving_and_loading)
         CHECK_OK(recording_save(loaded, "again"));
         CHECK(files_are_equal("data", "again"));
     }
+}
+
+TEST(kept_chunks_are_used_only_while_the_graph_is_unchanged)
+{
+    AUTO(graph) graph = random_graph(50);
+    AUTO_FREE struct buffer marker = {0};
+    put_string(&marker, "kept");
+    graph_keep_chunks(graph, &marker);
+    CLEANUP(chunk_writer_free) struct chunk_writer before = {0}, after = {0};
+    CHECK_OK(graph_write(&before, graph));
+    CHECK(strcmp((char *)before.out.bytes, "kept") == 0);
+    graph->blocks.items[49].flags ^= BLOCK_OPEN;
+    CHECK_OK(graph_write(&after, graph));
+    CHECK(memcmp(after.out.bytes, "GRPH", 4) == 0);
 }
 
 static struct buffer sample(enum mode mode)
