@@ -12,8 +12,8 @@ struct fetched {
     bool is_patched; /* a poke tells what the first byte is */
 };
 
-struct error *code_add_image(struct code *code, struct binary *binary, const char *path,
-                             uint32_t *image)
+struct error *traced_code_add_image(struct traced_code *code, struct binary *binary,
+                                    const char *path, uint32_t *image)
 {
     AUTO(binary) owned = binary;
     TRY(ARRAY_RESERVE(code->images, 1));
@@ -26,7 +26,7 @@ struct error *code_add_image(struct code *code, struct binary *binary, const cha
     return NULL;
 }
 
-void code_free(struct code *code)
+void traced_code_free(struct traced_code *code)
 {
     ARRAY_FOR(image, code->images) {
         binary_free(image->binary);
@@ -139,8 +139,8 @@ static void decode_run(const struct image *image, uint64_t time, struct code_run
     }
 }
 
-struct error *code_run_at(struct code *code, uint32_t image_id, uint64_t address, uint64_t time,
-                          uint32_t *id)
+struct error *traced_code_run_at(struct traced_code *code, uint32_t image_id, uint64_t address,
+                                 uint64_t time, uint32_t *id)
 {
     struct image *image = &code->images.items[image_id];
     uint32_t newest = map_get(&image->run_at, address);
@@ -160,8 +160,8 @@ struct error *code_run_at(struct code *code, uint32_t image_id, uint64_t address
     return map_put(&image->run_at, address, *id);
 }
 
-bool code_find_position(const struct code *code, const struct code_run *run, uint64_t address,
-                        struct run_position *position)
+bool traced_code_find_position(const struct traced_code *code, const struct code_run *run,
+                               uint64_t address, struct run_position *position)
 {
     *position = (struct run_position){0};
     for (uint64_t at = run->address; at < run_end(run); position->instructions_before++) {

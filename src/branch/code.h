@@ -67,19 +67,19 @@ struct image {
     address_array patch_sites; /* sorted: those whose bytes the file does not know */
 };
 
-struct code {
+struct traced_code {
     ARRAY(struct image) images;
     ARRAY(struct code_run) runs;
 };
 
 /* Takes the binary, even on failure. */
-MUST_CHECK struct error *code_add_image(struct code *code, struct binary *binary, const char *path,
-                                        uint32_t *image);
-void code_free(struct code *code);
+MUST_CHECK struct error *traced_code_add_image(struct traced_code *code, struct binary *binary,
+                                               const char *path, uint32_t *image);
+void traced_code_free(struct traced_code *code);
 
 /* The run that starts at `address` at that time. It may move `runs`. */
-MUST_CHECK struct error *code_run_at(struct code *code, uint32_t image, uint64_t address,
-                                     uint64_t time, uint32_t *run);
+MUST_CHECK struct error *traced_code_run_at(struct traced_code *code, uint32_t image,
+                                            uint64_t address, uint64_t time, uint32_t *run);
 
 /* Where an address lies in a run. */
 struct run_position {
@@ -88,8 +88,8 @@ struct run_position {
 };
 
 /* False unless one of the run's instructions starts at `address`. */
-bool code_find_position(const struct code *code, const struct code_run *run, uint64_t address,
-                        struct run_position *position);
+bool traced_code_find_position(const struct traced_code *code, const struct code_run *run,
+                               uint64_t address, struct run_position *position);
 
 static inline bool run_holds(const struct code_run *run, uint64_t address)
 {

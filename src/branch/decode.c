@@ -5,7 +5,8 @@
 #include <sys/stat.h>
 
 #include "branch/formats.h"
-#include "branch/refine.h"
+#include "cfg/analyse.h"
+#include "cfg/details.h"
 
 static void session_free(struct session *session)
 {
@@ -42,6 +43,19 @@ static struct error *check_threads_are_known(const struct session *session)
     return NULL;
 }
 
+/* With --per-thread, perf reports new threads and children but does not trace them. */
+static uint32_t count_untraced_tasks(const struct session *session)
+{
+    uint32_t count = 0;
+    ARRAY_FOR(stream, session->data->streams)
+        if (stream->cpu != NO_ID)
+            return 0;
+    ARRAY_FOR(task, session->tasks.tasks)
+        count += task->parent != NO_ID && session->tasks.tasks.items[task->parent].has_run &&
+                 !task->has_run;
+    return count;
+}
+
 static struct error *add_file_gaps(struct session *session)
 {
     const struct perf_data *data = session->data;
@@ -58,6 +72,11 @@ static struct error *add_file_gaps(struct session *session)
         TRY(recording_add_gap(recording, "perf lost %" PRIu64 " samples", data->lost_samples));
     if (data->truncations.count && !session->path.witness->is_lossy)
         TRY(recording_add_gap(recording, "the trace buffer was truncated"));
+    if (count_untraced_tasks(session))
+        TRY(recording_add_gap(recording,
+                              "%" PRIu32 " of the program's threads or children were not traced, "
+                              "as 'perf record --per-thread' does not follow them",
+                              count_untraced_tasks(session)));
     if (data->is_snapshot)
         TRY(recording_add_gap(
             recording, "the trace consists of snapshots, and what ran outside them is missing"));
@@ -135,12 +154,15 @@ static struct error *carry_modules_over(const struct session *session, struct re
         ARRAY_FOR(surprise, session->path.witness->surprises)
             if (surprise->module == id)
                 TRY(ARRAY_PUSH(starts, surprise->address));
-        struct graph *graph = NULL;
+        AUTO(graph) graph = NULL;
         ARRAY_FOR(image, session->path.code.images)
-            if (starts.count && !graph && image->module == id)
-                TRY(graph_refine(module->graph, image->binary, &starts, &graph));
+            if (starts.count && !graph && image->module == id) {
+                TRY(analyse_binary_with_starts(image->binary, &starts, session->path.observer,
+                                               &graph));
+                TRY(graph_add_details(graph, image->binary));
+            }
         TRY(recording_add_module(next, module->path, &module->identity,
-                                 graph ?: TAKE(module->graph)));
+                                 graph ? TAKE(graph) : TAKE(module->graph)));
     }
     return NULL;
 }

@@ -202,7 +202,7 @@ struct error *files_kcore(struct files *files, uint32_t *image)
         if (files->data->kcore_path) {
             struct binary *binary;
             TRY(kernel_open_kcore(files->data->kcore_path, &binary));
-            TRY(code_add_image(files->code, binary, files->data->kcore_path, &files->kcore));
+            TRY(traced_code_add_image(files->code, binary, files->data->kcore_path, &files->kcore));
             files->code->images.items[files->kcore].patches = files->data;
         }
     }
@@ -250,11 +250,11 @@ static struct error *search_file(struct files *files, const struct perf_mapping 
     AUTO_FREE char *found_path =
         search.keeps_recorded_name ? NULL : realpath(search.binary->path, NULL);
     file->is_unchecked = !file->id.is_known;
-    TRY(code_add_image(files->code, search.binary,
-                       found_path
-                           ?: is_kernel ? "vmlinux"
-                                        : file->name,
-                       &file->image));
+    TRY(traced_code_add_image(files->code, search.binary,
+                              found_path
+                                  ?: is_kernel ? "vmlinux"
+                                               : file->name,
+                              &file->image));
     return is_kernel ? place_kernel(files, mapping, file) : NULL;
 }
 

@@ -16,7 +16,7 @@ struct found_file {
 struct files {
     /* Set by the caller. The paths may be NULL. */
     const struct perf_data *data;
-    struct code *code;
+    struct traced_code *code;
     const char *symfs, *vmlinux;
 
     ARRAY(struct found_file) found;

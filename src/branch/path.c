@@ -15,7 +15,7 @@ enum {
 
 void path_free(struct path *path)
 {
-    code_free(&path->code);
+    traced_code_free(&path->code);
     ARRAY_FREE(path->threads);
 }
 
@@ -126,9 +126,12 @@ bool path_expects(const struct path *path, uint32_t id, uint64_t address)
 }
 
 static struct error *go_on(struct path *path, uint32_t thread, struct suspension suspension,
-                           uint64_t address)
+                           uint64_t address, enum arrival *arrival)
 {
-    return address == suspension.address ? NULL : count_unbegun_run(path, thread, suspension.run);
+    bool is_as_planned = address == suspension.address;
+    /* After a system call, or an instruction that trapped, the next one starts a run anyway. */
+    *arrival = is_as_planned == (suspension.run == NO_ID) ? ARRIVAL_FALL : ARRIVAL_RESUME;
+    return is_as_planned ? NULL : count_unbegun_run(path, thread, suspension.run);
 }
 
 static struct error *leave_handlers(struct path *path, uint32_t thread, uint32_t count_left)
@@ -165,13 +168,12 @@ struct error *path_resume(struct path *path, uint32_t id, uint64_t address, enum
     struct path_thread *thread = &path->threads.items[id];
     bool was_suspended = thread->is_suspended, is_expected = path_expects(path, id, address);
     thread->is_suspended = thread->is_lost = false;
-    *arrival = ARRIVAL_RESUME;
     if (is_expected)
-        return go_on(path, id, thread->suspension, address);
+        return go_on(path, id, thread->suspension, address, arrival);
     for (uint32_t level = thread->interruption_count; level-- > 0;)
         if (continues_at(&thread->interruptions[level], address)) {
             TRY(leave_handlers(path, id, level));
-            return go_on(path, id, thread->interruptions[level], address);
+            return go_on(path, id, thread->interruptions[level], address, arrival);
         }
     *arrival = ARRIVAL_OUTSIDE;
     return was_suspended ? enter_handler(path, id, address) : NULL;

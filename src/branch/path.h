@@ -34,7 +34,7 @@ struct path {
     uint32_t module_glob_count;
     struct witness *witness;
 
-    struct code code;
+    struct traced_code code;
     ARRAY(struct path_thread) threads;
     uint64_t unlisted_gaps;
 };

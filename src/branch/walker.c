@@ -134,7 +134,8 @@ struct error *walker_move(struct walker *walker, uint64_t address, enum arrival 
     }
     walker->state = WALKER_RUNNING;
     walker->arrival = arrival;
-    TRY(code_run_at(&path->code, view->image, address - view->bias, walker->time, &walker->run));
+    TRY(traced_code_run_at(&path->code, view->image, address - view->bias, walker->time,
+                           &walker->run));
     return check_run_end(walker);
 }
 
@@ -227,7 +228,7 @@ struct error *walker_advance_to(struct walker *walker, uint64_t address)
     struct path *path = &walker->session->path;
     const struct code_run *run = walker_run(walker);
     struct run_position position;
-    if (!code_find_position(&path->code, run, address - walker->view.bias, &position))
+    if (!traced_code_find_position(&path->code, run, address - walker->view.bias, &position))
         return walker_mismatch(walker);
     if (!position.instructions_before)
         return walker_confirm(walker, 0);
@@ -245,7 +246,7 @@ void walker_interrupt(struct walker *walker)
     struct code_run *run = walker_run(walker);
     struct run_position position;
     uint64_t address = run->address + walker->view.bias;
-    code_find_position(&path->code, run, run->address, &position);
+    traced_code_find_position(&path->code, run, run->address, &position);
     /* The run that begins on resumption is this one, and it keeps how it was reached. */
     run->arrivals |= walker->arrival;
     path_suspend(path, walker->thread,

@@ -1,0 +1,140 @@
+/* ucov decode: makes a recording of a hardware branch trace. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "branch/decode.h"
+#include "cli/cli.h"
+
+static const char help[] =
+    "Usage: ucov decode [-o FILE] [--stats] [--symfs DIR] [--vmlinux FILE] PERF_DATA\n"
+    "\n"
+    "Turns an Intel PT or BTS trace from 'perf record' into a recording. PERF_DATA is a file,\n"
+    "the folder that 'perf record --kcore' makes, or - for standard input. What cannot be\n"
+    "decoded is listed as a gap, and makes the recording incomplete.\n"
+    "\n"
+    "Options:\n"
+    "  -o, --output FILE   where to save the recording (default: " DEFAULT_RECORDING ")\n"
+    "      --mode MODE     trace (default) keeps the order; count and hit are faster and smaller\n"
+    "  -m, --module GLOB   record only the files of that name; may be repeated\n"
+    "      --symfs DIR     look for the traced files under DIR first\n"
+    "      --vmlinux FILE  the image of the traced kernel\n"
+    "      --stats         print packet and instruction counts\n"
+    "\n"
+    "Example:\n"
+    "  perf record -e intel_pt//u -- gzip -k notes.txt\n"
+    "  ucov decode perf.data && ucov report\n";
+
+struct request {
+    ARRAY(const char *) globs; /* first, for AUTO_FREE */
+    struct decode_options options;
+    const char *output;
+    int mode;
+};
+
+static struct error *read_options(int argc, char **argv, struct request *request)
+{
+    enum {
+        MODE = 256,
+        SYMFS,
+        VMLINUX,
+        STATS
+    };
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"module", required_argument, NULL, 'm'},
+        {"mode", required_argument, NULL, MODE},
+        {"symfs", required_argument, NULL, SYMFS},
+        {"vmlinux", required_argument, NULL, VMLINUX},
+        {"stats", no_argument, NULL, STATS},
+        {0},
+    };
+    static const char *const modes[] = {
+        [MODE_HIT] = "hit", [MODE_COUNT] = "count", [MODE_TRACE] = "trace", NULL};
+    for (int option; (option = cli_next_option(argc, argv, "o:m:", options)) != -1;) {
+        if (option == 'o')
+            request->output = optarg;
+        else if (option == 'm')
+            TRY(ARRAY_PUSH(request->globs, optarg));
+        else if (option == MODE)
+            TRY(cli_parse_choice("--mode", optarg, modes, &request->mode));
+        else if (option == SYMFS)
+            request->options.symfs = optarg;
+        else if (option == VMLINUX)
+            request->options.vmlinux = optarg;
+        else
+            request->options.counts_packets = true;
+    }
+    if (argc - optind != 1)
+        return cli_usage_error("give one perf.data file");
+    request->options.input = argv[optind];
+    request->options.module_globs = request->globs.items;
+    request->options.module_glob_count = request->globs.count;
+    return NULL;
+}
+
+static void print_count(const char *name, uint64_t count)
+{
+    printf("%-20s %14" PRIu64 "\n", name, count);
+}
+
+static uint64_t count_covered(const struct recording *recording)
+{
+    uint64_t covered = 0;
+    ARRAY_FOR(module, recording->modules)
+        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
+            covered += state_is_covered(module->states[block]);
+    return covered;
+}
+
+static void print_stats(const struct recording *recording, const struct witness *witness)
+{
+    const struct packet_counts *packets = &witness->packets;
+    print_count("trace bytes", packets->bytes);
+    if (strcmp(recording->engine, "pt") == 0) {
+        print_count("PSB", packets->psb);
+        print_count("TNT", packets->tnt);
+        print_count("TNT bits", packets->tnt_bits);
+        print_count("TIP", packets->tip);
+        print_count("TIP.PGE", packets->tip_pge);
+        print_count("TIP.PGD", packets->tip_pgd);
+        print_count("FUP", packets->fup);
+        print_count("OVF", packets->ovf);
+        print_count("other packets", packets->other);
+    } else {
+        print_count("BTS records", packets->bts_records);
+    }
+    print_count("threads", witness->threads);
+    print_count("instructions", witness->instructions);
+    print_count("branch instructions", witness->branch_instructions);
+    print_count("block starts", count_covered(recording));
+    print_count("blocks added", witness->surprises.count);
+    print_count("gaps", recording->gaps.count);
+}
+
+static struct error *run(int argc, char **argv, int *status)
+{
+    AUTO_FREE struct request request = {
+        .options.observer = &cli_observer, .output = DEFAULT_RECORDING, .mode = MODE_TRACE};
+    TRY(read_options(argc, argv, &request));
+    AUTO(recording) recording = NULL;
+    AUTO_FREE struct witness witness = {0};
+    struct error *error =
+        decode_to_file(&request.options, request.mode, request.output, &recording, &witness);
+    if (error && (error->code != ERROR_NOT_FOUND || !recording))
+        return error;
+    if (request.options.counts_packets)
+        print_stats(recording, &witness);
+    fflush(stdout);
+    ARRAY_FOR(gap, recording->gaps)
+        cli_message("gap: %s", gap->description);
+    if (!error)
+        cli_message("%" PRIu64 " blocks covered in %" PRIu32 " module%s; saved %s%s",
+                    count_covered(recording), recording->modules.count,
+                    recording->modules.count == 1 ? "" : "s", request.output,
+                    recording_is_complete(recording) ? "" : ", which is incomplete");
+    *status = 0;
+    return error;
+}
+
+COMMAND(.name = "decode", .summary = "make a recording of an Intel PT or BTS trace", .help = help,
+        .run = run);

@@ -1,0 +1,120 @@
+/* A cross-check as text and as JSON. */
+#include "report/crosscheck.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "base/file.h"
+#include "binary/demangle.h"
+
+enum {
+    LINES_PER_KIND = 40
+};
+
+static const char *const verdicts[] = {[CROSSCHECK_SAME] = "same",
+                                       [CROSSCHECK_DIFFERS] = "differs",
+                                       [CROSSCHECK_INCONCLUSIVE] = "inconclusive"};
+
+static const struct {
+    const char *key, *heading;
+} kinds[DISCREPANCY_KINDS] = {
+    [DISCREPANCY_UNKNOWN_CODE] = {"unknown_code",
+                                  "Code that ran and that the analysis does not know"},
+    [DISCREPANCY_TARGET] = {"targets_inside_blocks", "Branch targets that start no block"},
+    [DISCREPANCY_ONLY_WITNESS] = {"only_witness", "Blocks that only the witness saw"},
+    [DISCREPANCY_ONLY_PROBES] = {"only_probes", "Blocks that only the probes saw"},
+};
+
+static const char *function_of(const struct crosscheck *check, const struct discrepancy *found)
+{
+    const struct graph *graph = check->probes->modules.items[found->module].graph;
+    return found->function == NO_ID ? NULL : graph_function_name(graph, found->function);
+}
+
+static void write_line(const struct crosscheck *check, const struct discrepancy *found, FILE *out)
+{
+    fputs("  ", out);
+    escape_terminal(out, path_file_name(check->probes->modules.items[found->module].path));
+    fprintf(out, " 0x%" PRIx64 ", %" PRIu32 " byte%s", found->address, found->size,
+            found->size == 1 ? "" : "s");
+    const char *function = function_of(check, found);
+    if (function) {
+        AUTO_FREE char *demangled = demangle(function);
+        fputs(found->kind == DISCREPANCY_UNKNOWN_CODE ? ", after a block of " : ", in ", out);
+        escape_terminal(out, demangled ?: function);
+    }
+    fputc('\n', out);
+}
+
+static void write_kind(const struct crosscheck *check, enum discrepancy_kind kind, FILE *out)
+{
+    uint32_t count = 0;
+    ARRAY_FOR(found, check->discrepancies) {
+        if (found->kind != kind)
+            continue;
+        if (!count)
+            fprintf(out, "\n%s:\n", kinds[kind].heading);
+        if (count++ < LINES_PER_KIND)
+            write_line(check, found, out);
+    }
+    if (count > LINES_PER_KIND)
+        fprintf(out, "  and %" PRIu32 " more, which --json lists\n", count - LINES_PER_KIND);
+}
+
+void crosscheck_write_text(const struct crosscheck *check, FILE *out)
+{
+    fprintf(out, "%s: %" PRIu64 " blocks compared, %" PRIu64 " covered both by the probes (",
+            verdicts[crosscheck_verdict(check)], check->blocks_compared, check->blocks_in_both);
+    escape_terminal(out, check->probes->engine);
+    fprintf(out, ") and by the witness (%s)\n", check->witnessed->engine);
+    if (check->blocks_skipped)
+        fprintf(out, "Not compared, as unknown or excluded on one side: %" PRIu64 "\n",
+                check->blocks_skipped);
+    ARRAY_FOR(doubt, check->doubts) {
+        fputs(doubt == check->doubts.items ? "\nNo verdict, because:\n  " : "  ", out);
+        escape_terminal(out, doubt->description);
+        fputc('\n', out);
+    }
+    for (unsigned kind = 0; kind < DISCREPANCY_KINDS; kind++)
+        write_kind(check, kind, out);
+}
+
+static void write_json_kind(const struct crosscheck *check, enum discrepancy_kind kind, FILE *out)
+{
+    const char *separator = "";
+    fprintf(out, ",\n \"%s\": [", kinds[kind].key);
+    ARRAY_FOR(found, check->discrepancies) {
+        if (found->kind != kind)
+            continue;
+        fprintf(out, "%s\n  {\"module\": ", separator);
+        escape_json(out, check->probes->modules.items[found->module].path);
+        fprintf(out, ", \"addr\": \"0x%" PRIx64 "\", \"size\": %" PRIu32 ", \"function\": ",
+                found->address, found->size);
+        if (function_of(check, found))
+            escape_json(out, function_of(check, found));
+        else
+            fputs("null", out);
+        fputc('}', out);
+        separator = ",";
+    }
+    fputc(']', out);
+}
+
+void crosscheck_write_json(const struct crosscheck *check, FILE *out)
+{
+    fprintf(out, "{\"verdict\": \"%s\", \"source\": \"%s\", \"engine\": ",
+            verdicts[crosscheck_verdict(check)], check->witnessed->engine);
+    escape_json(out, check->probes->engine);
+    fprintf(out,
+            ",\n \"blocks_compared\": %" PRIu64 ", \"blocks_in_both\": %" PRIu64
+            ", \"blocks_skipped\": %" PRIu64 ",\n \"reasons\": [",
+            check->blocks_compared, check->blocks_in_both, check->blocks_skipped);
+    ARRAY_FOR(doubt, check->doubts) {
+        fputs(doubt == check->doubts.items ? "" : ", ", out);
+        escape_json(out, doubt->description);
+    }
+    fputc(']', out);
+    for (unsigned kind = 0; kind < DISCREPANCY_KINDS; kind++)
+        write_json_kind(check, kind, out);
+    fputs("}\n", out);
+}
