@@ -5,11 +5,12 @@
 
 #include "base/hash.h"
 #include "base/reader.h"
+#include "binary/relocations.h"
 #include "cfg/normalise.h"
-#include "cfg/stored_pointers.h"
 
 enum {
     LONGEST_HASHED_STRING = 256,
+    LARGEST_CLASS = 1 << 20,
     WORD_SIZE = 8,
 };
 
@@ -17,13 +18,13 @@ struct signer {
     struct graph *graph;
     const struct binary *binary;
     struct range absolute;
-    stored_pointers pointers;
+    relocation_array relocations;
     ARRAY(struct reference) slots; /* by block */
 };
 
 static void signer_free(struct signer *signer)
 {
-    ARRAY_FREE(signer->pointers);
+    ARRAY_FREE(signer->relocations);
     ARRAY_FREE(signer->slots);
 }
 
@@ -67,30 +68,89 @@ static uint32_t hash_string_at(const struct signer *signer, uint64_t address)
     return is_code ? 0 : reference_hash(bytes, length);
 }
 
+/* The address in this file that the word at `address` holds, or 0. */
+static uint64_t pointer_at(const struct signer *signer, uint64_t address)
+{
+    uint64_t target = 0;
+    bool is_known =
+        relocations_read_pointer(&signer->relocations, signer->binary, address, &target);
+    return is_known && target > signer->graph->base && target < signer->graph->end ? target : 0;
+}
+
+static uint32_t hash_string_through(const struct signer *signer, uint64_t address)
+{
+    uint64_t target = pointer_at(signer, address);
+    return target ? hash_string_at(signer, target) : 0;
+}
+
+/*
+ * The name of the class, if a C++ table of virtual functions starts at `address`: with an offset,
+ * and a pointer to type information whose second word points to the name.
+ */
+static uint32_t hash_class_at(const struct signer *signer, uint64_t address)
+{
+    size_t available = 0;
+    const uint8_t *bytes = binary_bytes_at(signer->binary, address, &available);
+    struct reader words = reader_of(bytes, bytes ? available : 0);
+    int64_t offset = (int64_t)read_u64(&words);
+    if (words.failed || address % WORD_SIZE || offset > 0 || offset < -LARGEST_CLASS)
+        return 0;
+    uint64_t type = pointer_at(signer, address + WORD_SIZE);
+    if (!type || relocations_at(&signer->relocations, address))
+        return 0;
+    uint64_t name = pointer_at(signer, type + WORD_SIZE);
+    const uint8_t *first = name ? constant_bytes_at(signer, name, &available) : NULL;
+    return first && *first && strchr("123456789NSZ*", *first) ? hash_string_at(signer, name) : 0;
+}
+
 static uint32_t hash_operand(const struct signer *signer, struct named_address named)
 {
     size_t available;
     const uint8_t *bytes = constant_bytes_at(signer, named.address, &available);
     if (bytes && named.constant_size)
         return available < named.constant_size ? 0 : reference_hash(bytes, named.constant_size);
-    if (bytes)
-        return hash_string_at(signer, named.address);
-    const struct stored_pointer *pointer = stored_pointer_at(&signer->pointers, named.address);
-    return pointer && pointer->symbol ? reference_hash(pointer->symbol, strlen(pointer->symbol))
-                                      : 0;
+    uint32_t hash = bytes ? hash_string_at(signer, named.address) : 0;
+    if (hash)
+        return hash;
+    const struct relocation *relocation = relocations_at(&signer->relocations, named.address);
+    if (relocation && relocation->name)
+        return reference_hash(relocation->name, strlen(relocation->name));
+    return hash_class_at(signer, named.address)
+               ?: hash_class_at(signer, named.address - 2 * WORD_SIZE);
 }
 
-/* Tables of functions mostly have a name before or after each pointer. */
-static uint32_t hash_slot(const struct signer *signer, const struct stored_pointer *pointer)
+/* The class, for its first virtual function. Other tables mostly have a name beside a pointer. */
+static uint32_t hash_slot(const struct signer *signer, uint64_t address)
 {
-    const struct stored_pointer *first = signer->pointers.items;
-    const struct stored_pointer *last = first + signer->pointers.count - 1;
-    uint32_t hash = 0;
-    if (pointer > first && pointer[-1].address + WORD_SIZE == pointer->address)
-        hash = hash_string_at(signer, pointer[-1].target);
-    if (!hash && pointer < last && pointer[1].address == pointer->address + WORD_SIZE)
-        hash = hash_string_at(signer, pointer[1].target);
-    return hash;
+    return hash_class_at(signer, address - 2 * WORD_SIZE)
+               ?: hash_string_through(signer, address - WORD_SIZE)
+                      ?: hash_string_through(signer, address + WORD_SIZE);
+}
+
+static struct error *add_slot(struct signer *signer, uint64_t address, uint64_t target)
+{
+    const struct graph *graph = signer->graph;
+    uint32_t block = graph_block_at(graph, target);
+    if (block == NO_ID || address <= graph->base || address >= graph->end)
+        return NULL;
+    uint32_t hash = hash_slot(signer, address);
+    return ARRAY_PUSH(signer->slots, (struct reference){address, block, hash, REFERENCE_SLOT});
+}
+
+/* A file at a fixed address has no relocations for its own pointers, so any word may be one. */
+static struct error *find_plain_slots(struct signer *signer, const struct segment *segment)
+{
+    size_t available = 0;
+    uint64_t address = segment->address + -segment->address % WORD_SIZE;
+    const uint8_t *bytes = binary_bytes_at(signer->binary, address, &available);
+    struct reader words = reader_of(bytes, bytes ? available : 0);
+    for (; reader_left(&words) >= WORD_SIZE; address += WORD_SIZE) {
+        uint64_t word = read_u64(&words);
+        if (word - signer->absolute.address < signer->absolute.size &&
+            !relocations_at(&signer->relocations, address))
+            TRY(add_slot(signer, address, word));
+    }
+    return NULL;
 }
 
 static int compare_slots(const void *left, const void *right)
@@ -106,13 +166,12 @@ static struct error *find_slots(struct signer *signer)
     uint32_t entry = graph_block_at(graph, signer->binary->entry);
     if (entry != NO_ID)
         TRY(ARRAY_PUSH(signer->slots, (struct reference){graph->base, entry, 0, REFERENCE_SLOT}));
-    ARRAY_FOR(pointer, signer->pointers) {
-        uint32_t block = graph_block_at(graph, pointer->target);
-        if (block != NO_ID && pointer->address > graph->base && pointer->address < graph->end)
-            TRY(ARRAY_PUSH(signer->slots,
-                           (struct reference){pointer->address, block, hash_slot(signer, pointer),
-                                              REFERENCE_SLOT}));
-    }
+    ARRAY_FOR(relocation, signer->relocations)
+        if (relocation->target)
+            TRY(add_slot(signer, relocation->address, relocation->target));
+    ARRAY_FOR(segment, signer->binary->segments)
+        if (signer->absolute.size)
+            TRY(find_plain_slots(signer, segment));
     ARRAY_SORT(signer->slots, compare_slots);
     return NULL;
 }
@@ -155,7 +214,7 @@ struct error *graph_add_signatures(struct graph *graph, const struct binary *bin
     CLEANUP(signer_free) struct signer signer = {.graph = graph, .binary = binary};
     if (!binary->is_position_independent)
         signer.absolute = (struct range){graph->base, graph->end - graph->base + 1};
-    TRY(stored_pointers_find(binary, signer.absolute, &signer.pointers));
+    TRY(relocations_read(binary, &signer.relocations));
     TRY(find_slots(&signer));
     TRY(ARRAY_RESERVE(graph->signatures, graph->blocks.count));
     uint32_t slot = 0;

@@ -78,8 +78,10 @@ static bool has_single_functions(const struct matcher *matcher)
 static void pair_unnamed_functions(struct matcher *matcher)
 {
     static void (*const steps[])(struct matcher *) = {
-        pair_functions_by_content, pair_through_slots,       settle_proposals,
-        propose_by_rare_features,  propose_by_address_order, pair_interchangeable_functions,
+        pair_functions_by_content,      pair_through_slots,
+        pair_functions_by_kinship,      settle_proposals,
+        propose_by_rare_features,       propose_by_address_order,
+        pair_interchangeable_functions,
     };
     unsigned rounds = 0;
     for (unsigned step = 0; step < LENGTH_OF(steps) && has_single_functions(matcher);) {

@@ -46,7 +46,8 @@ static void add_block(struct graph *graph, const char *letters, enum block_end e
 static struct graph *graph_of(const char *description)
 {
     static const char marks[] = "?!>*.";
-    static const uint8_t ends[] = {END_BRANCH, END_BRANCH, END_JUMP, END_CALL, END_RETURN, END_FALL};
+    static const uint8_t ends[] = {END_BRANCH, END_BRANCH, END_JUMP,
+                                   END_CALL,   END_RETURN, END_FALL};
     struct graph *graph;
     CHECK_OK(ALLOCATE(graph, 1));
     AUTO_FREE char *words = strdup(description);
@@ -191,7 +192,8 @@ TEST(match_is_consistent_on_random_graphs)
             }
             for (uint32_t function = 0; function < graphs[side]->functions.count; function++)
                 if (match->functions[side][function] != NO_ID)
-                    CHECK_EQUAL(match->functions[other][match->functions[side][function]], function);
+                    CHECK_EQUAL(match->functions[other][match->functions[side][function]],
+                                function);
         }
     }
 }

@@ -20,12 +20,12 @@ static struct normal_instruction normal_of(const char *bytes, size_t size, struc
 
 TEST(normalise_ignores_the_choice_of_encoding)
 {
-    CHECK_EQUAL(EXACT("\x83\xc0\x05"), EXACT("\x05\x05\0\0\0"));          /* add $5,%eax */
-    CHECK_EQUAL(EXACT("\x83\xc0\x05"), EXACT("\x81\xc0\x05\0\0\0"));      /* the same */
+    CHECK_EQUAL(EXACT("\x83\xc0\x05"), EXACT("\x05\x05\0\0\0"));           /* add $5,%eax */
+    CHECK_EQUAL(EXACT("\x83\xc0\x05"), EXACT("\x81\xc0\x05\0\0\0"));       /* the same */
     CHECK_EQUAL(EXACT("\xb9\x07\0\0\0"), EXACT("\x48\xc7\xc1\x07\0\0\0")); /* mov $7,%ecx */
-    CHECK_EQUAL(EXACT("\xd1\xe0"), EXACT("\xc1\xe0\x01"));                /* shl %eax */
-    CHECK_EQUAL(EXACT("\x8b\x07"), EXACT("\x2e\x8b\x47\x00"));            /* mov (%rdi),%eax */
-    CHECK_EQUAL(EXACT("\xc3"), EXACT("\xf3\xc3"));                        /* ret */
+    CHECK_EQUAL(EXACT("\xd1\xe0"), EXACT("\xc1\xe0\x01"));                 /* shl %eax */
+    CHECK_EQUAL(EXACT("\x8b\x07"), EXACT("\x2e\x8b\x47\x00"));             /* mov (%rdi),%eax */
+    CHECK_EQUAL(EXACT("\xc3"), EXACT("\xf3\xc3"));                         /* ret */
 }
 
 TEST(normalise_ignores_layout)
@@ -46,7 +46,8 @@ TEST(normalise_takes_addresses_out)
     CHECK_EQUAL(EXACT("\xbf\x10\x20\x40\0"), EXACT("\xbf\x90\x30\x41\0"));
     CHECK(EXACT("\xbf\x10\x20\x50\0") != EXACT("\xbf\x90\x30\x51\0"));
     CHECK_EQUAL(normal_of("\xbf\x10\x20\x40\0", 5, (struct range){0}).address_count, 0);
-    CHECK_EQUAL(EXACT("\x64\x8b\x04\x25\xf0\xff\xff\xff"), EXACT("\x64\x8b\x04\x25\x80\xff\xff\xff"));
+    CHECK_EQUAL(EXACT("\x64\x8b\x04\x25\xf0\xff\xff\xff"),
+                EXACT("\x64\x8b\x04\x25\x80\xff\xff\xff"));
     /* movq $address,address(%rip) */
     CHECK_EQUAL(NORMAL("\x48\xc7\x05\x01\0\0\0\x10\x20\x40\0").address_count, 2);
 }

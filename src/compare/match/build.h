@@ -19,8 +19,10 @@ struct block_facts {
 struct function_facts {
     uint64_t shape[STRICTNESSES]; /* of its blocks and the edges between them */
     uint64_t mentions;
-    uint32_t weight; /* instructions */
-    bool is_used;    /* something calls it or holds its address */
+    uint64_t kinship; /* while it is single: its content, and that of its users and callees */
+    uint32_t weight;  /* instructions */
+    bool has_twin;    /* the other side has a single function of the same content */
+    bool is_used;     /* something calls it or holds its address */
 };
 
 struct build {

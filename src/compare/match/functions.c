@@ -22,7 +22,7 @@ static size_t stem_length(const char *name)
     return name[0] ? 1 + strcspn(name + 1, ".") : 0;
 }
 
-static bool have_other_names(const struct matcher *matcher, struct pair functions)
+bool have_other_names(const struct matcher *matcher, struct pair functions)
 {
     const char *names[SIDES];
     FOR_SIDES(side) {
@@ -74,7 +74,8 @@ void settle_proposals(struct matcher *matcher)
             unsigned similarity = functions_are_alike(matcher, proposal.functions, LOOSE)
                                       ? 100
                                       : function_similarity(matcher, proposal.functions);
-            if (similarity < floors[step] || similarity < proposal.least_similarity)
+            if (similarity < floors[step] || similarity < proposal.least_similarity ||
+                have_closer_twins(matcher, proposal.functions))
                 continue;
             pair_functions(matcher, proposal.functions);
             pair_blocks_of_new_functions(matcher);
@@ -181,53 +182,4 @@ void pair_functions_by_content(struct matcher *matcher)
         pair_by_traits(matcher, keys[index]);
         pair_blocks_of_new_functions(matcher);
     }
-}
-
-struct keyed_function {
-    uint64_t key;
-    uint32_t side, function;
-};
-
-static int compare_keyed_functions(const void *left, const void *right)
-{
-    const struct keyed_function *first = left, *second = right;
-    return COMPARE(first->key, second->key)
-               ?: COMPARE(first->side, second->side)
-                      ?: COMPARE(first->function, second->function);
-}
-
-/* Pairs a run of equal keys in order, if it has as many functions of one side as of the other. */
-static void pair_run(struct matcher *matcher, const struct keyed_function *run, uint32_t count)
-{
-    uint32_t half = count / 2;
-    if (count % 2 || run[half - 1].side != BEFORE || run[half].side != AFTER)
-        return;
-    for (uint32_t index = 0; index < half; index++) {
-        struct pair functions = {{run[index].function, run[half + index].function}};
-        if (!have_other_names(matcher, functions))
-            pair_functions(matcher, functions);
-    }
-}
-
-/* Equal functions that nothing uses differ in nothing, so any pairing of them is as right. */
-void pair_interchangeable_functions(struct matcher *matcher)
-{
-    AUTO_FREE ARRAY(struct keyed_function) unused = {0};
-    FOR_SIDES(side) {
-        const struct build *build = &matcher->builds[side];
-        for (uint32_t function = 0; function < build->graph->functions.count; function++) {
-            if (build->function_partners[function] != NO_ID || build->functions[function].is_used)
-                continue;
-            uint64_t key =
-                key_of(matcher, side, function, BY_EXACT_SHAPE | BY_MENTIONS | BY_SURROUNDINGS);
-            matcher_note(matcher, ARRAY_PUSH(unused, (struct keyed_function){key, side, function}));
-        }
-    }
-    ARRAY_SORT(unused, compare_keyed_functions);
-    for (uint32_t first = 0, end = 0; first < unused.count; first = end) {
-        while (end < unused.count && unused.items[end].key == unused.items[first].key)
-            end++;
-        pair_run(matcher, &unused.items[first], end - first);
-    }
-    pair_blocks_of_new_functions(matcher);
 }

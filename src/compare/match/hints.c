@@ -81,8 +81,9 @@ static void propose_beside(struct matcher *matcher, uint32_t function, int step)
     if (!functions_are_alike(matcher, functions, EXACT))
         propose_functions(matcher, functions,
                           is_between ? SIMILARITY_BETWEEN_PAIRS : SIMILARITY_BESIDE_A_PAIR);
-    else if (function_surroundings(matcher, BEFORE, function) ==
-             function_surroundings(matcher, AFTER, functions.of[AFTER]))
+    else if (matcher->builds[BEFORE].functions[function].kinship ==
+                 matcher->builds[AFTER].functions[functions.of[AFTER]].kinship &&
+             (is_between || in_same_order(matcher, function, 2 * step) == functions.of[AFTER]))
         propose_functions(matcher, functions, SIMILARITY_IN_UNCHANGED_PLACE);
     pair_blocks_of_new_functions(matcher);
 }

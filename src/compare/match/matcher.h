@@ -147,11 +147,16 @@ void map_lines(struct matcher *matcher);
 void pair_blocks_by_line(struct matcher *matcher);
 
 /* functions.c */
+bool have_other_names(const struct matcher *matcher, struct pair functions);
 void pair_functions(struct matcher *matcher, struct pair functions);
 void propose_functions(struct matcher *matcher, struct pair functions, unsigned least_similarity);
 void settle_proposals(struct matcher *matcher);
 void pair_functions_by_name(struct matcher *matcher);
 void pair_functions_by_content(struct matcher *matcher);
+
+/* twins.c */
+void pair_functions_by_kinship(struct matcher *matcher);
+bool have_closer_twins(const struct matcher *matcher, struct pair functions);
 void pair_interchangeable_functions(struct matcher *matcher);
 
 /* hints.c */
