@@ -16,4 +16,4 @@ struct engine {
 };
 
 extern const struct engine bpf_engine;
-extern const struct engine ptrace_engine __attribute__((weak));
+extern const struct engine ptrace_engine;

@@ -30,6 +30,7 @@ static bool parse_line(char *line, struct mapping *mapping)
     mapping_trim_path(line + path_start);
     mapping->device = makedev(major, minor);
     mapping->is_executable = permissions[2] == 'x';
+    mapping->is_shared = permissions[3] == 's';
     mapping->path = line + path_start;
     return true;
 }

@@ -12,7 +12,7 @@ struct mapping {
     uint64_t start, end, offset;
     dev_t device;
     ino_t inode; /* 0 without a file */
-    bool is_executable;
+    bool is_executable, is_shared;
     const char *path;
 };
 

@@ -27,7 +27,7 @@ struct error *trace_run(const struct trace_options *options, struct trace_result
     bool may_retry;
     if (options->engine != ENGINE_PTRACE) {
         struct error *error = run_on(&bpf_engine, options, result, &may_retry);
-        if (!may_retry || !&ptrace_engine)
+        if (!may_retry)
             return error;
         if (options->engine == ENGINE_BPF) {
             struct error *advice = error_new(
@@ -38,7 +38,5 @@ struct error *trace_run(const struct trace_options *options, struct trace_result
         observer_notice(options->observer, "using ptrace: %s", error->message);
         error_free(error);
     }
-    if (!&ptrace_engine)
-        return error_new(ERROR_UNSUPPORTED, "this build has no ptrace engine");
     return run_on(&ptrace_engine, options, result, &may_retry);
 }

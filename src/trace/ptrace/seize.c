@@ -1,0 +1,97 @@
+/* Seizes threads, and explains why that may be refused. */
+#include "trace/ptrace/seize.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "trace/ptrace/family.h"
+#include "trace/ptrace/sigtrap.h"
+#include "trace/ptrace/stops.h"
+#include "trace/ptrace/system_calls.h"
+
+static const long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
+                            PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+
+static struct error *start_child(struct launch *launch)
+{
+    if (ptrace(PTRACE_SEIZE, launch->pid, NULL, options) < 0)
+        return error_new(ERROR_UNSUPPORTED,
+                         "cannot trace the command with ptrace: %s. Is ucov itself being traced, "
+                         "or does a sandbox or kernel.yama.ptrace_scope forbid it?",
+                         strerror(errno));
+    return launch_release(launch, NULL);
+}
+
+struct error *seize_command(struct tracer *tracer, struct launch *launch)
+{
+    struct session *session = tracer->session;
+    TRY(launch_fork(session->options, session->program, NULL, launch));
+    struct error *error = start_child(launch);
+    if (error) {
+        /* Once it is seized, its death would wait in the exit stop. */
+        kill(launch->pid, SIGKILL);
+        session->command_pid = launch->pid;
+        return error;
+    }
+    session_start(session, launch->pid);
+    struct thread *thread;
+    return family_add(tracer, launch->pid, NULL, &thread);
+}
+
+static struct error *seize_thread(struct tracer *tracer, pid_t tid)
+{
+    struct tracee_status status = {0};
+    int number = ptrace(PTRACE_SEIZE, tid, NULL, options) < 0 ? errno : 0;
+    bool is_gone = error_discard(tracee_get_status(tid, &status)) || status.is_zombie;
+    /* A thread that a seized one has just created is ours already, and its parent will say so. */
+    if (number && (is_gone || number == ESRCH || (tracer->threads.count && waiter_owns(tid))))
+        return NULL;
+    if (number)
+        return error_new(ERROR_UNSUPPORTED,
+                         "cannot attach to process %d: %s. It must have no other tracer; and run "
+                         "as root, unless it is yours and kernel.yama.ptrace_scope is 0",
+                         status.process, strerror(number));
+
+    struct thread *thread;
+    TRY(family_add(tracer, tid, tracer->threads.count ? tracer->threads.items[0] : NULL, &thread));
+    if (!is_gone) {
+        thread->process->pid = status.process;
+        sigtrap_adopt(thread, &status);
+    }
+    system_calls_watch(thread, WATCH_AFTER_STOP);
+    stops_interrupt(thread);
+    return NULL;
+}
+
+static struct error *seize_listed(struct tracer *tracer, pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return error_errno("cannot list the threads of process %d", pid);
+    struct error *error = NULL;
+    for (const struct dirent *entry; !error && (entry = readdir(folder));) {
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (tid > 0 && !family_find(tracer, tid))
+            error = seize_thread(tracer, tid);
+    }
+    closedir(folder);
+    return error;
+}
+
+struct error *seize_process(struct tracer *tracer, pid_t pid)
+{
+    tracer->has_executed = true;
+    /* Threads that are not yet seized can start others. */
+    for (uint32_t before = NO_ID; before != tracer->threads.count;) {
+        before = tracer->threads.count;
+        TRY(seize_listed(tracer, pid));
+    }
+    if (!tracer->threads.count)
+        return error_new(ERROR_NOT_FOUND, "process %d has ended", pid);
+    session_start(tracer->session, 0);
+    return NULL;
+}

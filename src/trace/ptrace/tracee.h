@@ -1,0 +1,52 @@
+/* The registers, signal mask and memory of a thread that is in a ptrace stop. */
+#pragma once
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/types.h>
+
+#include "cfg/machine.h"
+
+/* A thread can be killed at any moment. Every request then fails with ESRCH. */
+MUST_CHECK struct error *tracee_request(int request, pid_t tid, uintptr_t address, uintptr_t data);
+
+MUST_CHECK struct error *tracee_get_registers(pid_t tid, struct registers *registers);
+MUST_CHECK struct error *tracee_set_registers(pid_t tid, const struct registers *registers);
+MUST_CHECK struct error *tracee_get_mask(pid_t tid, uint64_t *mask);
+MUST_CHECK struct error *tracee_set_mask(pid_t tid, uint64_t mask);
+MUST_CHECK struct error *tracee_get_signal(pid_t tid, siginfo_t *information);
+MUST_CHECK struct error *tracee_get_message(pid_t tid, unsigned long *message);
+
+/* Whether a SIGKILL has taken the thread out of its stop, to its exit stop or beyond. */
+bool tracee_is_dying(pid_t tid);
+
+/* Whether the thread has run into a breakpoint and has yet to stop for that. */
+bool tracee_has_pending_trap(pid_t tid);
+
+MUST_CHECK struct error *tracee_read(pid_t tid, uint64_t address, void *bytes, size_t size);
+
+/* Also writes to pages that are read-only. */
+MUST_CHECK struct error *tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size);
+
+/* What /proc says of a thread, which need not be stopped. */
+struct tracee_status {
+    pid_t process;
+    bool is_zombie;
+    uint64_t blocked, ignored, caught;
+};
+
+MUST_CHECK struct error *tracee_get_status(pid_t tid, struct tracee_status *status);
+
+static inline uint64_t signal_bit(int signal)
+{
+    return 1ULL << (signal - 1);
+}
+
+/* The PTRACE_EVENT of a wait status, or 0. */
+static inline int stop_event(int status)
+{
+    return status >> 16;
+}
+
+/* The signal of a stop at a system call's entry or exit. */
+#define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
