@@ -111,14 +111,22 @@ static struct error *add_row(struct sampler *sampler, const struct line_row *row
     return add_line(sampler, row->file, row->line, owner, block, sampler->module->counts[block]);
 }
 
+/* A row can reach over several blocks, as where the paths of a function join to return. */
 static struct error *add_statements(struct sampler *sampler)
 {
-    ARRAY_FOR(row, sampler->table->rows) {
+    const struct graph *graph = sampler->module->graph;
+    const struct line_row *rows = sampler->table->rows.items;
+    for (uint32_t index = 0; index + 1 < sampler->table->rows.count; index++) {
+        const struct line_row *row = &rows[index];
         if (!row->is_statement || !row->line)
             continue;
-        uint32_t block = graph_block_containing(sampler->module->graph, row->address);
-        if (block != NO_ID)
+        uint32_t block = graph_block_containing(graph, row->address);
+        if (block == NO_ID)
+            continue;
+        do
             TRY(add_row(sampler, row, row->address, block));
+        while (++block < graph->blocks.count &&
+               graph->blocks.items[block].address < row[1].address);
     }
     return NULL;
 }
@@ -163,6 +171,23 @@ static struct error *count_loops(struct sampler *sampler)
     return NULL;
 }
 
+/* The stated entry of an inlined copy can be the padding or the set-up before a loop that holds it.
+ */
+static uint64_t first_statement_of(const struct line_table *table,
+                                   const struct function_instance *instance)
+{
+    for (uint32_t index = 0; instance->parent != NO_ID && index < instance->range_count; index++) {
+        const struct code_range *range = &table->ranges.items[instance->first_range + index];
+        if (instance->entry < range->start || instance->entry >= range->end)
+            continue;
+        for (uint32_t row = line_table_first_from(table, instance->entry);
+             row < table->rows.count && table->rows.items[row].address < range->end; row++)
+            if (table->rows.items[row].is_statement && table->rows.items[row].line)
+                return table->rows.items[row].address;
+    }
+    return instance->entry;
+}
+
 static uint64_t count_entries(const struct sampler *sampler, uint32_t instance, uint32_t block)
 {
     const struct graph *graph = sampler->module->graph;
@@ -181,7 +206,8 @@ static struct error *add_instance(struct sampler *sampler, uint32_t id)
 {
     const struct function_instance *instance = &sampler->table->instances.items[id];
     const struct source_function *function = &sampler->table->functions.items[instance->function];
-    uint32_t block = graph_block_containing(sampler->module->graph, instance->entry);
+    uint32_t block = graph_block_containing(sampler->module->graph,
+                                            first_statement_of(sampler->table, instance));
     if (block == NO_ID || sampler->module->states[block] == STATE_EXCLUDED)
         return NULL;
     uint64_t count = count_entries(sampler, id, block);
