@@ -56,7 +56,7 @@ enum {
 };
 
 struct effect {
-    struct operand destination, source;
+    struct operand destination, source; /* a push names its destination by the new stack pointer */
     int32_t stack_change; /* what it adds to the stack pointer, which then is not in `written` */
     uint32_t written;     /* a mask of registers, the destination included; a call's are not */
     uint8_t operation;    /* enum operation */

@@ -192,6 +192,18 @@ static void set_move(enum operation operation, struct effect *effect)
     effect->keeps_flags = true;
 }
 
+static void set_push_or_pop(const struct encoding *encoding, struct effect *effect)
+{
+    const struct operand top = {0, OPERAND_MEMORY, 8, REGISTER_STACK, REGISTER_NONE, 0};
+    struct operand named = register_operand(encoding, extended(encoding, encoding->opcode, REX_B), 8);
+    bool is_pop = (encoding->opcode & 0xf8) == 0x58;
+    effect->destination = is_pop ? named : top;
+    if (!encoding->immediate_size)
+        effect->source = is_pop ? top : named;
+    effect->stack_change = is_pop ? 8 : -8;
+    set_move(OPERATION_MOVE, effect);
+}
+
 static void refine_last_groups(const struct encoding *encoding, struct effect *effect)
 {
     unsigned group = encoding_group(encoding);
@@ -225,10 +237,11 @@ static void refine_primary(const struct encoding *encoding, uint64_t address, st
     case 0x50 ... 0x5f:
     case 0x68:
     case 0x6a:
+        set_push_or_pop(encoding, effect);
+        break;
     case 0x8f:
     case 0x9c ... 0x9d:
-        effect->stack_change = (opcode & 0xf8) == 0x58 || opcode == 0x8f || opcode == 0x9d ? 8 : -8;
-        effect->keeps_flags = opcode != 0x9d;
+        effect->stack_change = opcode == 0x9c ? -8 : 8;
         break;
     case 0x63:
         effect->source.size = 4;

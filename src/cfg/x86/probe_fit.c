@@ -4,7 +4,8 @@
  *   - it takes VEX and EVEX instructions, and xchg %rax,%r8, for branches or nops and skips them;
  *   - stepping leaks the trap flag through pushf, kills the target at syscall, traps on every
  *     round of a rep, and runs one instruction too far after a move to %ss;
- *   - newer kernels rewrite 5- and 10-byte nops into calls.
+ *   - newer kernels rewrite 5- and 10-byte nops into calls, and count a jump to the next
+ *     instruction and a lea that changes nothing as nops.
  * System instructions, and those that a hypervisor may emulate, are left out as well.
  */
 #include "cfg/x86/probe_fit.h"
@@ -57,7 +58,7 @@ static enum probe_fit primary_special_fit(const struct encoding *encoding)
         return !encoding->prefixes && (!encoding->rex || encoding->rex == 0x41) ? PROBE_EMULATED
                                                                                 : PROBE_UNSAFE;
     case 0x90:
-        return encoding->size == 1 ? PROBE_EMULATED : PROBE_UNSAFE;
+        return encoding->size <= 2 && !encoding->rex ? PROBE_EMULATED : PROBE_UNSAFE;
     case 0xc6:
     case 0xc7: /* mov, but not xabort or xbegin */
         return stepped_if(group == 0);
@@ -73,7 +74,7 @@ static enum probe_fit secondary_special_fit(const struct encoding *encoding)
 {
     if (encoding->opcode == 0x1e) /* endbr64 */
         return stepped_if(encoding->prefixes == PREFIX_REPEAT && encoding->modrm == 0xfa);
-    return stepped_if(!encoding->prefixes && encoding->size != 5 && encoding->size != 10);
+    return stepped_if(!(encoding->prefixes & ~PREFIX_OPERAND_SIZE));
 }
 
 /* SSSE3, SSE4, AES and carry-less multiplication, whose lengths every kernel's decoder knows. */
@@ -96,9 +97,21 @@ static bool has_bad_prefix(const struct encoding *encoding)
            ((encoding->prefixes & PREFIX_ADDRESS_SIZE) && encoding_is_relative(encoding));
 }
 
+static bool may_be_rewritten(const struct encoding *encoding)
+{
+    if (encoding->size != 5 && encoding->size != 10)
+        return false;
+    if (encoding->map != MAP_PRIMARY)
+        return encoding->map == MAP_0F && encoding->opcode == 0x1f;
+    if (encoding->opcode == 0xe9)
+        return !encoding->immediate;
+    return encoding->opcode == 0x8d && !encoding->displacement && (encoding->sib & 0x38) == 0x20 &&
+           (encoding->sib & 7) == encoding_group(encoding);
+}
+
 enum probe_fit probe_fit_of(const struct encoding *encoding)
 {
-    if (encoding->is_vector || (encoding->prefixes && has_bad_prefix(encoding)))
+    if (encoding->is_vector || may_be_rewritten(encoding) || (encoding->prefixes && has_bad_prefix(encoding)))
         return PROBE_UNSAFE;
     if (encoding->map > MAP_0F)
         return stepped_if(is_established(encoding));
