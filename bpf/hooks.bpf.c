@@ -215,7 +215,7 @@ static __always_inline void report_signal_return(void)
     send(thread, &message);
 }
 
-SEC("fexit/__x64_sys_rt_sigreturn")
+SEC("fexit/__do_sys_rt_sigreturn")
 int on_signal_return(void *context __attribute__((unused)))
 {
     report_signal_return();

@@ -124,6 +124,16 @@ static struct error *leave(struct collector *collector, uint32_t thread, const s
                        place->address, place->has_fired, &sink.sink);
 }
 
+/* A system call or an int3 has moved the thread on to the next block already. */
+static uint64_t last_instruction(const struct place *place)
+{
+    const struct graph *graph = place->module->plan->graph;
+    uint32_t block = graph_block_containing(graph, place->address - 1);
+    if (!place->is_in_system || block == NO_ID)
+        return place->address;
+    return place->address - graph->blocks.items[block].last_size;
+}
+
 static struct error *note_crash(struct collector *collector, uint32_t process, int signal,
                                 bool was_signalled, const struct place *place)
 {
@@ -132,7 +142,7 @@ static struct error *note_crash(struct collector *collector, uint32_t process, i
         .process = process,
         .signal = (uint32_t)signal,
         .module = place->module ? place->module->id : NO_ID,
-        .address = place->module ? place->address - place->is_in_system : 0,
+        .address = place->module ? last_instruction(place) : 0,
     };
     uint32_t *known = &collector->processes.items[process].crash;
     if (*known == NO_ID) {

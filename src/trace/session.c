@@ -14,6 +14,8 @@
 #define ORPHAN_PATIENCE_SECONDS 1.0
 /* How often a tree that is past its time limit is swept for processes born meanwhile. */
 #define KILL_INTERVAL_SECONDS 0.05
+/* How much of a trace is lost at most if we are killed. */
+#define FLUSH_INTERVAL_SECONDS 1.0
 
 static double now(void)
 {
@@ -38,6 +40,37 @@ static struct error *open_output(const struct trace_options *options, const char
     return options->user ? writer_set_owner(*writer, options->user->uid, options->user->gid) : NULL;
 }
 
+static bool is_output(const struct session *session, const struct stat *file)
+{
+    struct stat output;
+    return session->options->output && stat(session->options->output, &output) == 0 &&
+           output.st_dev == file->st_dev && output.st_ino == file->st_ino;
+}
+
+static struct error *check_selection(const struct session *session)
+{
+    const struct trace_options *options = session->options;
+    struct stat program;
+    bool overwrites =
+        session->program && stat(session->program, &program) == 0 && is_output(session, &program);
+    bool has_probes = false;
+    ARRAY_FOR(module, session->modules.list) {
+        overwrites |= is_output(session, &(*module)->status);
+        has_probes |= (*module)->plan->sites.count != 0;
+    }
+    if (overwrites)
+        return error_new(
+            ERROR_INVALID,
+            "the recording would replace %s, which is to be run. Choose another with -o",
+            options->output);
+    if (!has_probes && options->functions && *options->functions &&
+        !modules_expect_more(&session->modules))
+        return error_new(
+            ERROR_INVALID,
+            "--function leaves nothing to probe. 'ucov blocks' lists the functions of a file");
+    return NULL;
+}
+
 struct error *session_init(struct session *session, const struct trace_options *options,
                            const char *engine_name, bool has_breakpoints)
 {
@@ -58,8 +91,9 @@ struct error *session_init(struct session *session, const struct trace_options *
         .recording = session->recording,
         .style = choose_style(options, has_breakpoints),
     };
-    return options->pid ? modules_select_for_process(&session->modules)
-                        : modules_select_for_command(&session->modules, session->program);
+    TRY(options->pid ? modules_select_for_process(&session->modules)
+                     : modules_select_for_command(&session->modules, session->program));
+    return check_selection(session);
 }
 
 void session_release(struct session *session)
@@ -77,6 +111,7 @@ void session_start(struct session *session, pid_t command_pid)
 {
     session->has_started = true;
     session->command_pid = command_pid;
+    session->next_flush = now() + FLUSH_INTERVAL_SECONDS;
     if (session->options->seconds > 0)
         session->deadline = now() + session->options->seconds;
 }
@@ -206,6 +241,10 @@ struct error *session_attend(struct session *session)
 
     if (session_is_over(session))
         return NULL;
+    if (session->collector.writer && now() >= session->next_flush) {
+        session->next_flush = now() + FLUSH_INTERVAL_SECONDS;
+        TRY(writer_flush(session->writer, session->recording));
+    }
     if (session->deadline && now() >= session->deadline)
         enforce_deadline(session);
     if (time_to_announce_orphans(session) && now() >= time_to_announce_orphans(session)) {

@@ -17,7 +17,7 @@ struct session {
     bool timed_out;
     bool has_announced_orphans;
     int exec_error;
-    double deadline, command_end; /* monotonic seconds, or 0 */
+    double deadline, command_end, next_flush; /* monotonic seconds, or 0 */
 };
 
 /* Checks the options, opens the output and analyses the modules that are known already. */

@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
@@ -21,6 +22,8 @@ enum {
     /* Hits wake nobody, so that each costs less. */
     TRACE_POLL_MILLISECONDS = 10,
     IDLE_POLL_MILLISECONDS = 200,
+    BASE_DESCRIPTORS = 48,
+    MODULE_DESCRIPTORS = 12,
 };
 
 enum source {
@@ -70,6 +73,21 @@ static struct error *refuse_shadow_stacks(const struct trace_options *options)
         if (strncmp(*entry, "GLIBC_TUNABLES=", 15) == 0 && strstr(*entry, "SHSTK") &&
             !strstr(*entry, "-SHSTK"))
             return error_new(ERROR_UNSUPPORTED, "uprobes are not safe under shadow stacks");
+    return NULL;
+}
+
+/* libbpf takes a lack of descriptors for a lack of kernel features, so the limit is tried first. */
+static struct error *check_descriptors(const struct session *session)
+{
+    long needed = BASE_DESCRIPTORS + sysconf(_SC_NPROCESSORS_CONF) +
+                  (long)session->modules.list.count * MODULE_DESCRIPTORS;
+    AUTO_CLOSE int lowest = open("/", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int highest = fcntl(lowest, F_DUPFD_CLOEXEC, lowest + needed);
+    if (highest < 0)
+        return error_new(
+            ERROR_UNSUPPORTED,
+            "BPF needs %ld more descriptors than are open, which 'ulimit -n' does not allow",
+            needed);
     return NULL;
 }
 
@@ -130,6 +148,7 @@ static struct error *start(struct run *run)
     const struct trace_options *options = session->options;
     size_t ring_bytes = session->collector.writer ? TRACE_RING_BYTES : LIFECYCLE_RING_BYTES;
     TRY(refuse_shadow_stacks(options));
+    TRY(check_descriptors(session));
     TRY(channel_open(&run->channel, options->buffer_size ?: ring_bytes));
     run->channel.state->follows_children = run->channel.state->adopts_dormant = !options->pid;
     /* A process that runs already must not be counted, or traced, while it is half armed. */
@@ -214,8 +233,7 @@ static struct error *serve(struct run *run, struct pollfd *sources, size_t sourc
         if (sources[source].revents & POLLHUP)
             sources[source].fd = -1;
     session->must_stop |= has_lost_last_thread(run);
-    bool is_due = sources[SOURCE_CONTROL].revents || limit >= 0;
-    return is_due ? session_attend(session) : NULL;
+    return session_attend(session);
 }
 
 static struct error *follow(struct run *run)

@@ -1,4 +1,5 @@
 /* Follows where each process has its modules mapped, and notices those that escape their probes. */
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,33 +20,42 @@ static bool is_original(const struct traced_module *module, const struct mapping
              status.st_ino == module->status.st_ino));
 }
 
-/* Why a mapping without probes should have had some, or NULL. */
-static const char *explain_escape(struct session *session, const struct mapping *mapping)
+__attribute__((format(printf, 3, 4))) static struct error *
+set_escape(struct tree *tree, struct tree_process *process, const char *format, ...)
 {
-    ARRAY_FOR(module, session->modules.list)
-        if (is_original(*module, mapping))
-            return "is a traced file, but ran without probes through a hard link or another "
-                   "mount. Use --in-place or --engine ptrace";
-    if (modules_find_path(&session->modules, mapping->path))
-        return "was replaced during the run, and the new file ran without probes. Use --engine "
-               "ptrace";
-    if (modules_want_name(&session->modules, mapping->path))
-        return "matches -m, but was loaded where it could not be armed first. Give its path, or "
-               "use --engine ptrace";
+    TRY(layout_settle_escape(tree, process));
+    char *escape;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&escape, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return error_no_memory();
+    process->escape = escape;
     return NULL;
 }
 
+/* Notes why a mapping without probes should have had some. */
 static struct error *note_escape(struct tree *tree, struct tree_process *process,
                                  const struct mapping *mapping)
 {
-    const char *reason = mapping->inode ? explain_escape(tree->session, mapping) : NULL;
-    if (!reason)
-        return NULL;
-    TRY(layout_settle_escape(tree, process));
-    char *escape;
-    if (asprintf(&escape, "%s %s", mapping->path, reason) < 0)
-        return error_no_memory();
-    process->escape = escape;
+    struct modules *modules = &tree->session->modules;
+    ARRAY_FOR(module, modules->list)
+        if (is_original(*module, mapping))
+            return set_escape(tree, process,
+                              "%s ran without probes as %s, a hard link or another mount. Use "
+                              "--in-place or --engine ptrace",
+                              (*module)->path, mapping->path);
+    if (modules_find_path(modules, mapping->path))
+        return set_escape(tree, process,
+                          "%s was replaced during the run, and the new file ran without probes. "
+                          "Use --engine ptrace",
+                          mapping->path);
+    if (modules_want_name(modules, mapping->path))
+        return set_escape(tree, process,
+                          "%s matches -m, but was loaded where it could not be armed first. Give "
+                          "its path, or use --engine ptrace",
+                          mapping->path);
     return NULL;
 }
 
@@ -83,7 +93,7 @@ static struct error *add_mapping(struct tree *tree, uint32_t thread, const struc
     struct loaded_range range = {.start = mapping->start, .end = mapping->end};
     if (probes && mapping_bias(mapping, probes->module->binary, &range.bias))
         range.module = probes->module;
-    if (!probes)
+    if (!probes && mapping->inode)
         TRY(note_escape(tree, process, mapping));
     TRY(unmap(tree, thread, &range));
     if (!range.module)

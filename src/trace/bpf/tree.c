@@ -110,10 +110,11 @@ static struct error *note_mount_point(struct tree *tree, uint64_t inode)
 {
     ARRAY_FOR(module, tree->session->modules.list)
         if ((uint32_t)(*module)->status.st_ino == (uint32_t)inode)
-            return recording_add_gap(tree->session->recording,
-                                     "the command could not replace %s, because a private copy "
-                                     "lies over it. Build first, or use --engine ptrace",
-                                     (*module)->path);
+            return recording_add_gap(
+                tree->session->recording,
+                "the command could not replace %s, because a private copy "
+                "lies over it. Build first, or use --engine ptrace or --in-place",
+                (*module)->path);
     return NULL;
 }
 
