@@ -1,6 +1,9 @@
 /* Follows the traced threads, and tells where each one stands when a signal comes or it ends. */
 #include "common.h"
 
+#include <asm/errno.h>
+#include <asm/unistd_64.h>
+
 #include <bpf/bpf_core_read.h>
 
 #define PF_EXITING 4
@@ -22,12 +25,6 @@ struct task_struct {
     int tgid;
     struct task_struct *group_leader;
     struct pid *thread_pid;
-} RELOCATED;
-struct inode {
-    unsigned long i_ino;
-} RELOCATED;
-struct dentry {
-    struct inode *d_inode;
 } RELOCATED;
 
 /* These have one layout on every kernel. */
@@ -204,47 +201,47 @@ int on_exit(void *context __attribute__((unused)))
     return 0;
 }
 
-static __always_inline void report_signal_return(void)
+static __always_inline void report_signal_return(struct thread_state *thread)
 {
-    struct thread_state *thread = current_thread();
-    if (!thread)
-        return;
     thread->probe_pointer = thread->undelivered_pointer = 0;
     struct thread_message message = {.header.kind = MESSAGE_SIGNAL_RETURN};
     locate(thread, false, &message);
     send(thread, &message);
 }
 
-SEC("fexit/__do_sys_rt_sigreturn")
-int on_signal_return(void *context __attribute__((unused)))
+static __always_inline void report_refusal(struct thread_state *thread, const void *path_register)
 {
-    report_signal_return();
-    return 0;
+    struct shared_state *shared = get_state();
+    struct refusal_message message = {.header.kind = MESSAGE_REFUSAL};
+    const char *path = NULL;
+    bpf_probe_read_kernel(&path, sizeof(path), path_register);
+    if (shared && bpf_probe_read_user_str(message.path, sizeof(message.path), path) > 0)
+        send_message(shared, thread, &message.header, sizeof(message), 0);
 }
 
-/* For kernels without fexit. It slows every system call a little, so it is the second choice. */
+/* Every system call on the machine passes here, so it is attached only where it is needed. */
 SEC("raw_tp/sys_exit")
 int on_system_exit(struct bpf_raw_tracepoint_args *context)
 {
+    struct pt_regs *registers = (struct pt_regs *)context->args[0];
+    long result = (long)context->args[1], number = 0;
+    bpf_probe_read_kernel(&number, sizeof(number), &registers->orig_rax);
     /* Only sigreturn leaves no system call number in the registers. */
-    long number = 0;
-    bpf_probe_read_kernel(&number, sizeof(number),
-                          (const char *)context->args[0] + offsetof(struct pt_regs, orig_rax));
-    if (number == -1)
-        report_signal_return();
-    return 0;
-}
-
-/* The kernel asks this only before it unlinks or renames something that is mounted over. */
-SEC("fexit/__is_local_mountpoint")
-int on_mount_point(const __u64 *arguments)
-{
-    struct thread_state *thread = current_thread();
-    struct dentry *entry = (struct dentry *)arguments[0];
-    if (!thread || !(__u8)arguments[1])
+    if (number != -1 && result != -EBUSY && result != -EROFS)
         return 0;
-    struct thread_message message = {.header.kind = MESSAGE_MOUNT_POINT,
-                                     .value = BPF_CORE_READ(entry, d_inode, i_ino)};
-    send(thread, &message);
+    struct thread_state *thread = current_thread();
+    if (!thread)
+        return 0;
+    bool renames_at = number == __NR_renameat || number == __NR_renameat2;
+    if (number == -1)
+        report_signal_return(thread);
+    if (number == __NR_unlink || number == __NR_rename || number == __NR_open ||
+        number == __NR_creat || number == __NR_truncate || number == __NR_chmod)
+        report_refusal(thread, &registers->rdi);
+    if (number == __NR_unlinkat || number == __NR_rename || number == __NR_openat ||
+        number == __NR_fchmodat || renames_at)
+        report_refusal(thread, &registers->rsi);
+    if (renames_at)
+        report_refusal(thread, &registers->r10);
     return 0;
 }

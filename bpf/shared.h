@@ -68,8 +68,8 @@ enum message_kind {
     MESSAGE_EXEC,
     MESSAGE_SIGNAL,
     MESSAGE_SIGNAL_RETURN,
-    MESSAGE_UNFOLLOWED,  /* a child of a process that was joined */
-    MESSAGE_MOUNT_POINT, /* the thread could not remove or replace a file that is mounted over */
+    MESSAGE_UNFOLLOWED, /* a child of a process that was joined */
+    MESSAGE_REFUSAL,    /* the thread could not change a file, as happens under a private copy */
 };
 
 enum message_flag {
@@ -99,8 +99,13 @@ struct hit_message {
 struct thread_message {
     struct message_header header;
     __u64 pointer, stack;
-    __u64 value; /* the parent thread, the wait status, the signal or the inode number */
+    __u64 value; /* the parent thread, the wait status or the signal */
     __s32 tid, pid;
+};
+
+struct refusal_message {
+    struct message_header header;
+    char path[384]; /* as the thread gave it; a longer one is cut */
 };
 
 struct disarm_request {

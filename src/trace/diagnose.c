@@ -28,7 +28,7 @@ static struct error *try_probes(bool needs_filter)
     CLEANUP(hooks_release) struct hooks hooks = {0};
     TRY(channel_open(&channel, RING_BYTES));
     TRY(probes_check_kernel(&channel, needs_filter));
-    TRY(hooks_attach(&hooks, &channel, (struct hook_options){.needs_signal_returns = true}));
+    TRY(hooks_attach(&hooks, &channel, true));
     CLEANUP(map_log_close) struct map_log log = {0};
     return map_log_open(&log, needs_filter ? -1 : getpid());
 }

@@ -95,12 +95,9 @@ static void *attach_hooks(void *argument)
 {
     struct run *run = argument;
     const struct trace_options *options = run->session->options;
-    struct hook_options wanted = {
-        .needs_signal_returns = options->mode != MODE_HIT,
-        .watches_mount_points =
-            !options->pid && !options->is_in_place && options->modules && *options->modules,
-    };
-    return hooks_attach(&run->hooks, &run->channel, wanted);
+    bool may_meet_copies =
+        !options->pid && !options->is_in_place && options->modules && *options->modules;
+    return hooks_attach(&run->hooks, &run->channel, options->mode != MODE_HIT || may_meet_copies);
 }
 
 /* Threads that exist already would each need events of their own, so a join logs everyone. */

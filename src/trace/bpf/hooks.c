@@ -7,18 +7,13 @@
 
 DEFINE_AUTO(bpf_link, bpf_link__destroy)
 
-static struct error *attach(struct hooks *hooks, const struct channel *channel,
-                            struct hook_options options, bool uses_fexit)
+struct error *hooks_attach(struct hooks *hooks, const struct channel *channel,
+                           bool watches_system_calls)
 {
     struct hooks_bpf *programs = hooks->programs = hooks_bpf__open();
     if (!programs)
         return bpf_failure("open the BPF hooks");
-    bpf_program__set_autoload(programs->progs.on_signal_return,
-                              options.needs_signal_returns && uses_fexit);
-    bpf_program__set_autoload(programs->progs.on_system_exit,
-                              options.needs_signal_returns && !uses_fexit);
-    bpf_program__set_autoload(programs->progs.on_mount_point,
-                              options.watches_mount_points && uses_fexit);
+    bpf_program__set_autoload(programs->progs.on_system_exit, watches_system_calls);
     TRY(channel_share(channel, programs->obj));
     if (hooks_bpf__load(programs) < 0)
         return access("/sys/kernel/btf/vmlinux", R_OK) < 0
@@ -37,17 +32,6 @@ static struct error *attach(struct hooks *hooks, const struct channel *channel,
         hooks->links.items[hooks->links.count++] = TAKE(link);
     }
     return NULL;
-}
-
-struct error *hooks_attach(struct hooks *hooks, const struct channel *channel,
-                           struct hook_options options)
-{
-    if (options.needs_signal_returns || options.watches_mount_points) {
-        if (!error_discard(attach(hooks, channel, options, true)))
-            return NULL;
-        hooks_release(hooks);
-    }
-    return attach(hooks, channel, options, false);
 }
 
 struct error *hooks_adopt(const struct hooks *hooks, pid_t pid)

@@ -9,13 +9,9 @@ struct hooks {
     ARRAY(struct bpf_link *) links;
 };
 
-struct hook_options {
-    bool needs_signal_returns;
-    bool watches_mount_points; /* if the kernel allows */
-};
-
+/* Only with `watches_system_calls` do they report returns from signals, and refusals. */
 MUST_CHECK struct error *hooks_attach(struct hooks *hooks, const struct channel *channel,
-                                      struct hook_options options);
+                                      bool watches_system_calls);
 
 /* Makes the threads of `pid` traced ones. */
 MUST_CHECK struct error *hooks_adopt(const struct hooks *hooks, pid_t pid);

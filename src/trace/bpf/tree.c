@@ -2,6 +2,9 @@
 #include "trace/bpf/tree.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+#include "base/file.h"
 
 void tree_release(struct tree *tree)
 {
@@ -106,15 +109,17 @@ static struct error *finish_exec(struct tree *tree, uint32_t thread)
     return process->is_blind ? layout_begin_exec(tree, thread) : NULL;
 }
 
-static struct error *note_mount_point(struct tree *tree, uint64_t inode)
+static struct error *note_refusal(struct tree *tree, const struct refusal_message *message)
 {
-    ARRAY_FOR(module, tree->session->modules.list)
-        if ((uint32_t)(*module)->status.st_ino == (uint32_t)inode)
+    ARRAY_FOR(armed, tree->arming->armed) {
+        const char *path = armed->probes && armed->mount >= 0 ? armed->probes->module->path : NULL;
+        if (path && strcmp(path_file_name(path), path_file_name(message->path)) == 0)
             return recording_add_gap(
                 tree->session->recording,
-                "the command could not replace %s, because a private copy "
+                "the command could not change %s, because a private copy "
                 "lies over it. Build first, or use --engine ptrace or --in-place",
-                (*module)->path);
+                path);
+    }
     return NULL;
 }
 
@@ -141,7 +146,7 @@ static struct error *take_thread_message(struct tree *tree, uint32_t thread,
                                  "--engine ptrace",
                                  tree->session->options->pid);
     default:
-        return note_mount_point(tree, message->value);
+        return note_refusal(tree, (const void *)message);
     }
 }
 
