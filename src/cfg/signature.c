@@ -52,6 +52,12 @@ static bool starts_table(const struct signer *signer, uint64_t address, struct r
             graph_block_at(signer->graph, address + (uint64_t)(int32_t)word) != NO_ID);
 }
 
+/* UTF-8 has no byte above f4. */
+static bool is_text(uint8_t byte)
+{
+    return byte < ' ' ? strchr("\t\n\r\033", byte) != NULL : byte <= 0xf4;
+}
+
 static uint32_t hash_string_at(const struct signer *signer, uint64_t address)
 {
     size_t available, length = 0;
@@ -59,10 +65,9 @@ static uint32_t hash_string_at(const struct signer *signer, uint64_t address)
     if (!bytes)
         return 0;
     for (; length < available && length < LONGEST_HASHED_STRING && bytes[length]; length++)
-        if (bytes[length] < ' ' && !strchr("\t\n\r\033", bytes[length]))
+        if (!is_text(bytes[length]))
             return 0;
-    if (!length || bytes[0] > 0x7e ||
-        (length < WORD_SIZE && starts_table(signer, address, reader_of(bytes, available))))
+    if (!length || bytes[0] > 0x7e || starts_table(signer, address, reader_of(bytes, available)))
         return 0;
     bool is_code = graph_block_containing(signer->graph, address) != NO_ID;
     return is_code ? 0 : reference_hash(bytes, length);

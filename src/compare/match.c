@@ -81,7 +81,7 @@ static void pair_unnamed_functions(struct matcher *matcher)
         pair_functions_by_content,      pair_through_slots,
         pair_functions_by_kinship,      settle_proposals,
         propose_by_rare_features,       propose_by_address_order,
-        pair_interchangeable_functions,
+        pair_interchangeable_functions, propose_by_outline,
     };
     unsigned rounds = 0;
     for (unsigned step = 0; step < LENGTH_OF(steps) && has_single_functions(matcher);) {

@@ -133,7 +133,7 @@ static enum change_kind kind_of_unpaired(enum side side, enum verdict verdict)
     }
 }
 
-/* A copy or a part speaks up only if it ran, and the pair that it belongs to stays silent. */
+/* A copy speaks up only if it ran, and the pair that it belongs to stays silent. */
 static bool is_spoken_for(const struct search *search, enum side side, const struct change *change)
 {
     enum side other = other_side(side);
@@ -161,7 +161,9 @@ static struct error *compare_by_partner(struct search *search, enum side side, u
     search->diff->paired_blocks += side == AFTER;
     search->diff->edited_blocks += pairing == PAIRING_EDITED;
     change.observations[other] = diff_observe(search->module, other, change.blocks[other]);
-    if (!pairing_is_mutual(pairing) && is_spoken_for(search, side, &change))
+    /* The first part of a joined block speaks for the others. */
+    if (pairing == PAIRING_JOINED ||
+        (pairing == PAIRING_COPY && is_spoken_for(search, side, &change)))
         return NULL;
     return compare_pair(search, &change);
 }

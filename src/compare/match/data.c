@@ -216,7 +216,7 @@ static void walk_from_datum(struct matcher *matcher, struct datum datum, bool *i
 }
 
 /* Counts slots by the paired block that they hold, or else by the strings beside them. */
-static void census_slots(struct matcher *matcher)
+static void count_slots(struct matcher *matcher)
 {
     census_reset(&matcher->census, matcher->data.slots[BEFORE].count);
     FOR_SIDES(side) {
@@ -241,7 +241,7 @@ void pair_through_slots(struct matcher *matcher)
         return;
     for (uint32_t index = 0; index < matcher->data.data.count; index++)
         walk_from_datum(matcher, matcher->data.data.items[index], is_walked);
-    census_slots(matcher);
+    count_slots(matcher);
     ARRAY_FOR(entry, matcher->census.entries)
         if (census_is_unique(entry))
             walk_table(matcher, entry_pair(entry), is_walked);

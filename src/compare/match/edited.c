@@ -95,7 +95,7 @@ static bool was_inlined(const struct matcher *matcher, const struct map *calls,
     return false;
 }
 
-static void census_single_blocks(struct matcher *matcher)
+static void count_single_blocks(struct matcher *matcher)
 {
     uint32_t count = 0;
     for (uint32_t block = 0; block < matcher->builds[BEFORE].graph->blocks.count; block++)
@@ -118,7 +118,7 @@ void pair_moved_blocks(struct matcher *matcher)
     FOR_SIDES(side)
         matcher_note(matcher, list_calls(matcher, side, &calls));
     matcher->may_cross_functions = true;
-    census_single_blocks(matcher);
+    count_single_blocks(matcher);
     ARRAY_FOR(entry, matcher->census.entries)
         if (census_is_unique(entry) &&
             was_inlined(matcher, &calls, functions_of(matcher, entry_pair(entry))))

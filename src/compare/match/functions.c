@@ -129,10 +129,8 @@ static bool is_telling(const struct matcher *matcher, struct pair functions, uns
     if (traits & (BY_NAME | BY_STEM))
         return true;
     const struct function_facts *facts = &matcher->builds[BEFORE].functions[functions.of[BEFORE]];
-    if (have_other_names(matcher, functions))
+    if (have_other_names(matcher, functions) || !(traits & BY_MENTIONS))
         return facts->weight >= LEAST_TELLING_WEIGHT;
-    if (!(traits & BY_MENTIONS))
-        return facts->weight >= 2 * LEAST_TELLING_WEIGHT;
     return facts->weight >= LEAST_TELLING_WEIGHT || facts->mentions || (traits & BY_EXACT_SHAPE);
 }
 

@@ -5,6 +5,7 @@ enum {
     LEAST_RARE_INSTRUCTIONS = 4,
     SIMILARITY_WITH_ONE_FEATURE = 65,
     SIMILARITY_WITH_FEATURES = 45,
+    SIMILARITY_WITH_OUTLINE = 30,
     SIMILARITY_BESIDE_A_PAIR = 75,
     SIMILARITY_BETWEEN_PAIRS = 45,
 };
@@ -16,7 +17,7 @@ enum feature {
     FEATURE_BLOCK,
 };
 
-static void census_features(struct matcher *matcher, enum side side, uint32_t block)
+static void count_features(struct matcher *matcher, enum side side, uint32_t block)
 {
     const struct build *build = &matcher->builds[side];
     struct census *census = &matcher->census;
@@ -38,6 +39,32 @@ static void census_features(struct matcher *matcher, enum side side, uint32_t bl
             census_add(census, side, hash_mix(FEATURE_REFERENCE, reference->hash), function);
 }
 
+/* Linking changes the offsets of thread-local variables, but never the size of a block. */
+static uint64_t outline_of(const struct build *build, uint32_t function)
+{
+    uint64_t sum = 0;
+    FOR_GROUP(member, build->members, function) {
+        const struct block *block = block_of(build, *member);
+        sum += hash_mix(hash_mix(block->size, block->instruction_count), block->end);
+    }
+    return sum;
+}
+
+void propose_by_outline(struct matcher *matcher)
+{
+    census_reset(&matcher->census, matcher->builds[BEFORE].graph->functions.count);
+    FOR_SIDES(side) {
+        const struct build *build = &matcher->builds[side];
+        for (uint32_t function = 0; function < build->graph->functions.count; function++)
+            if (build->function_partners[function] == NO_ID)
+                census_add(&matcher->census, side, outline_of(build, function), function);
+    }
+    ARRAY_FOR(entry, matcher->census.entries)
+        if (census_is_unique(entry))
+            propose_functions(matcher, entry_pair(entry), SIMILARITY_WITH_OUTLINE);
+    settle_proposals(matcher);
+}
+
 /* A string, a callee, a caller or a block that just one single function has on each side. */
 void propose_by_rare_features(struct matcher *matcher)
 {
@@ -45,7 +72,7 @@ void propose_by_rare_features(struct matcher *matcher)
     census_reset(&matcher->census, 2 * before->blocks.count + before->references.count);
     FOR_SIDES(side)
         for (uint32_t block = 0; block < matcher->builds[side].graph->blocks.count; block++)
-            census_features(matcher, side, block);
+            count_features(matcher, side, block);
     AUTO_FREE struct map votes = {0};
     ARRAY_FOR(entry, matcher->census.entries) {
         if (!census_is_unique(entry))

@@ -8,6 +8,7 @@ enum {
     MOST_MEASUREMENTS = 12,
     MOST_ODD_BLOCKS = 48,
     LEAST_BLOCK_SIMILARITY = 50,
+    SIMILARITY_WITH_OTHER_DATA = 80,
 };
 
 static uint32_t callee_identity(const struct matcher *matcher, enum side side, uint32_t block)
@@ -83,6 +84,11 @@ unsigned block_similarity(const struct matcher *matcher, struct pair blocks)
     if (blocks_are_alike(matcher, blocks))
         return 100;
     uint32_t before = blocks.of[BEFORE], after = blocks.of[AFTER];
+    if (signature_of(&matcher->builds[BEFORE], before, EXACT) ==
+            signature_of(&matcher->builds[AFTER], after, EXACT) &&
+        callee_identity(matcher, BEFORE, before) == callee_identity(matcher, AFTER, after) &&
+        matcher->builds[BEFORE].blocks[before].callee == NO_ID)
+        return SIMILARITY_WITH_OTHER_DATA;
     unsigned similarity = sketch_similarity(matcher, blocks) * 9 / 10;
     similarity = weigh_in(similarity, callee_identity(matcher, BEFORE, before),
                           callee_identity(matcher, AFTER, after));

@@ -161,6 +161,7 @@ void pair_interchangeable_functions(struct matcher *matcher);
 
 /* hints.c */
 void propose_by_rare_features(struct matcher *matcher);
+void propose_by_outline(struct matcher *matcher);
 void propose_by_address_order(struct matcher *matcher);
 
 /* data.c */
