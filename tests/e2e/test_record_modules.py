@@ -128,6 +128,11 @@ def test_glob_that_matches_nothing_is_reported(mode, engine):
     assert "libnone*" in result.stderr and "work" in covered_functions()
 
 
+def test_filter_that_matches_nothing_is_reported(mode, engine):
+    result = record(engine, mode, "--function", "nothing*", "--", program("record/version.c"))
+    assert "match no function" in result.stderr and not covered_functions()
+
+
 def is_reported(result, name):
     """The other way out for what cannot be followed: an incomplete recording that says why."""
     if result.returncode != FAILED:
@@ -146,7 +151,7 @@ def test_hard_link_works_or_is_reported(mode, engine):
     stepping = stepped(command, [binary])
     result = record(engine, mode, "-m", binary, "--", *command, status=None)
     assert result.stdout == stepping.result.stdout
-    if not is_reported(result, "version"):
+    if not is_reported(result, "other_name"):
         assert result.returncode == 0
         check_recording(stepping, [binary], mode)
 
