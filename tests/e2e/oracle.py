@@ -82,7 +82,7 @@ def read_qemu_log(lines: Iterator[str], program: Path) -> dict[Path, set[int]]:
 class Step(NamedTuple):
     module: str  # file name
     address: int
-    taken: bool | None  # None unless it is a conditional branch
+    taken: bool | None  # of a conditional branch, which must not lead to the next instruction
     again: bool  # tried again after a fault
 
 

@@ -59,6 +59,12 @@ def test_odd_instructions(mode, engine):
     assert blocks[symbols["wrong"]]["state"] == "not_covered"
 
 
+def test_five_hundred_threads_at_once(mode, engine):
+    binary = program("record/crowd.c")
+    (counts,) = numbers(record(engine, mode, "--", binary).stdout)
+    check_counted(export(), binary, counts)
+
+
 def test_ignored_and_blocked_sigtrap(mode, engine):
     binary = program("record/masked_sigtrap.c")
     output = record(engine, mode, "--", binary).stdout

@@ -156,6 +156,22 @@ def test_hard_link_works_or_is_reported(mode, engine):
         check_recording(stepping, [binary], mode)
 
 
+@pytest.mark.parametrize("name, command", [
+    ("./libfirst.so", ["./plugin_host", 1, "./libfirst.so", "./linked.so"]),
+    ("libfirst*", ["sh", "-c", "env -i ./plugin_host 1 ./libfirst.so"]),
+], ids=["hard_link", "glob_with_emptied_environment"])
+def test_library_that_is_hard_to_find_works_or_is_reported(name, command, mode, engine):
+    program("record/plugin_host.c")
+    library = plugins()[0]
+    os.link(library, "linked.so")
+    stepping = stepped(command, [library])
+    result = record(engine, mode, "-m", name, "--", *command, status=None)
+    assert result.stdout == stepping.result.stdout
+    if not is_reported(result, ".so"):
+        assert result.returncode == 0
+        check_recording(stepping, [library], mode)
+
+
 @pytest.mark.parametrize("options", [[], ["--in-place"]], ids=["default", "in_place"])
 def test_relink_during_the_run_works_or_is_reported(options, mode, engine):
     program("record/script.c")

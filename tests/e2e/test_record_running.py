@@ -1,7 +1,9 @@
 """Programs that keep running: attaching, snapshots, Ctrl-C, and who else is affected."""
 
+import fcntl
 import os
 import signal
+import termios
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ import pytest
 from harness import export
 from live import (Live, attached, changed_code, check_counted, recording, thread_states,
                   wait_until)
-from recorder import MODES, covered_functions, program, record
+from recorder import MODES, covered_functions, plugins, program, record
 
 pytestmark = pytest.mark.parametrize("mode", MODES)
 
@@ -52,6 +54,18 @@ def test_attach_for_a_duration_to_a_busy_process(server, mode, engine):
         record(engine, mode, "-p", process, "--duration", 0.2)
         check_unharmed(target, process, server)
     assert "other_work" in covered_functions() and not called()
+    assert "main" not in covered_functions()
+
+
+@pytest.mark.parametrize("name", ["./libfirst.so", "libfirst*"])
+def test_attach_to_a_library_of_a_process(name, server, mode, engine):
+    library = plugins()[0]
+    with Live(server, env=os.environ | {"LD_PRELOAD": str(library)}) as target:
+        (process,) = target.read()
+        with attached(engine, mode, process, library, "-m", name) as tracer:
+            target.finish()
+            tracer.wait()
+    assert covered_functions() & {"constructor", "destructor"} == {"destructor"}
 
 
 def test_attach_follows_a_child_or_says_that_it_did_not(server, mode, engine):
@@ -119,6 +133,22 @@ def test_signal_ends_the_target_and_coverage_is_saved(number, send, server, mode
     assert called() == {"first"} and export()["complete"]
     assert [crash["signal"] for crash in export()["crashes"]] == [number]
     check_counted(export(), server, counts)
+
+
+def test_ctrl_c_on_a_terminal_reaches_the_target_once(mode, engine):
+    keyboard, terminal = os.openpty()
+    with (open(keyboard, "wb", buffering=0) as keys, open(terminal),
+          recording(engine, mode, "--", program("record/interrupted.c"),
+                    preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)) as target):
+        assert target.read() == [0]
+        keys.write(b"\x03")
+        target.read()
+        target.snapshot()  # ucov has dealt with its own SIGINT by now
+        keys.write(b"\n")
+        assert target.read() == [1]
+        keys.write(b"\x04")
+        target.wait(3)
+    assert "handler" in covered_functions() and export()["complete"]
 
 
 def test_target_stays_stopped_until_it_is_continued(server, mode, engine):

@@ -175,6 +175,7 @@ static void follow_child(const struct thread *parent)
     bool same_process = !access(proc_path(parent->id, task), F_OK);
     struct thread *child = add_thread(id, same_process ? parent->process : process_count++);
     child->pace = parent->pace;
+    child->faulted = parent->faulted;
     int index = 0;
     while (index < early_count && early[index] != id)
         index++;

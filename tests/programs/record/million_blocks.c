@@ -1,5 +1,5 @@
 /*
- * 1,100 functions of 1,001 blocks. Nearly every block follows a call, so no count can be derived
+ * 1,100 functions of 1,002 blocks. Nearly every block follows a call, so no count can be derived
  * from another. Prints its process id and awaits input, then runs parts of some functions.
  */
 #include "../work.h"
@@ -19,6 +19,7 @@ __asm__(".macro function\n"
         "       .rept 49; call leaf; .endr\n"
         "       dec %edi; jz 1f\n"
         "   .endr\n"
+        "   ret\n"
         "   1: ret\n"
         "   .cfi_endproc\n"
         "   .size function\\@, . - function\\@\n"

@@ -1,0 +1,20 @@
+/* A handler forks, so the block that it interrupted goes on in two processes. */
+#include "../work.h"
+
+void touch(char *byte);
+ASSEMBLE(touch, "inc %eax; incb (%rdi); jmp 2f; 2: jnz 1f; inc %eax; 1: ret");
+
+static volatile pid_t child;
+
+HANDLER(handler)
+{
+    REQUIRE(!mprotect(info->si_addr, 1, PROT_READ | PROT_WRITE));
+    child = fork();
+}
+
+int main(void)
+{
+    handle(SIGSEGV, handler, 0);
+    touch(map_pages(1, PROT_NONE));
+    return child ? work(WEXITSTATUS(wait_status(child))) : other_work(4);
+}
