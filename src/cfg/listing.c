@@ -2,6 +2,12 @@
 #include "cfg/listing.h"
 
 #include <stdio.h>
+#include <string.h>
+
+enum {
+    STRING_MIN_LENGTH = 3,
+    STRING_MAX_SHOWN = 40,
+};
 
 struct error *listing_new(const struct graph *graph, const struct binary *binary,
                           struct listing **result)
@@ -31,6 +37,29 @@ static uint32_t function_named_by(const struct graph *graph, const struct block 
     return function;
 }
 
+/* In a stripped program, its strings are the best hint at what code is for. */
+static void append_string(char text[INSTRUCTION_TEXT_SIZE], const struct binary *binary,
+                          uint64_t address)
+{
+    size_t available = 0, length = 0, used = 0;
+    const uint8_t *bytes = binary_bytes_at(binary, address, &available);
+    char shown[2 * STRING_MAX_SHOWN + 1];
+    for (; bytes && length < available && length < STRING_MAX_SHOWN && bytes[length]; length++) {
+        static const char special[] = "\n\t\"\\", letters[] = "nt\"\\";
+        const char *found = strchr(special, bytes[length]);
+        if (!found && (bytes[length] < ' ' || bytes[length] > '~'))
+            return;
+        if (found)
+            shown[used++] = '\\';
+        shown[used++] = (char)(found ? letters[found - special] : bytes[length]);
+    }
+    if (length < STRING_MIN_LENGTH || length == available)
+        return;
+    size_t end = strlen(text);
+    snprintf(text + end, INSTRUCTION_TEXT_SIZE - end, "  # \"%.*s\"%s", (int)used, shown,
+             bytes[length] ? "..." : "");
+}
+
 struct error *listing_read_block(struct listing *listing, uint32_t id)
 {
     const struct block *block = &listing->graph->blocks.items[id];
@@ -50,6 +79,8 @@ struct error *listing_read_block(struct listing *listing, uint32_t id)
             snprintf(listed->text, sizeof(listed->text), "(bad)");
         }
         listed->function = function_named_by(listing->graph, block, instruction);
+        if (instruction->data_offset && listed->function == NO_ID)
+            append_string(listed->text, listing->binary, instruction->data);
         offset += instruction->size;
     }
     return NULL;

@@ -8,7 +8,7 @@ struct listed_instruction {
     struct instruction instruction;
     /* The function that it calls, jumps into or takes the address of; NO_ID for its own or none. */
     uint32_t function;
-    char text[INSTRUCTION_TEXT_SIZE];
+    char text[INSTRUCTION_TEXT_SIZE]; /* ASCII; ends in a comment if it refers to a string */
 };
 
 /* One thread uses a listing at a time. */

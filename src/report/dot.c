@@ -10,7 +10,7 @@
 
 /* Graphviz's parser refuses a token of more than 16 KiB. */
 enum {
-    NAME_MAX_SHOWN = 300
+    TEXT_MAX_SHOWN = 300
 };
 
 static uint64_t entry_address(const struct graph *graph, uint32_t function)
@@ -49,18 +49,22 @@ static struct error *find_function(const struct graph *graph, const char *path, 
     return NULL;
 }
 
-/* Labels are HTML-like, because in quoted ones a backslash starts an escape. */
-static void write_name(FILE *out, const struct graph *graph, uint32_t function)
+/* Labels are HTML-like. Graphviz still expands \N in them, and halves a doubled backslash. */
+static void write_text(FILE *out, const char *text)
 {
-    const char *symbol = graph_function_name(graph, function);
-    AUTO_FREE char *demangled = demangle(symbol);
-    char shown[NAME_MAX_SHOWN + 1];
-    bool is_cut = snprintf(shown, sizeof(shown), "%s", demangled ?: symbol) > NAME_MAX_SHOWN;
-    /* Graphviz still expands \N and \G in such a label, and halves a doubled backslash. */
+    char shown[TEXT_MAX_SHOWN + 1];
+    bool is_cut = snprintf(shown, sizeof(shown), "%s", text) > TEXT_MAX_SHOWN;
     for (char *rest = shown; rest;) {
         escape_markup(out, strsep(&rest, "\\"));
         fputs(rest ? "\\\\" : is_cut ? "..." : "", out);
     }
+}
+
+static void write_name(FILE *out, const struct graph *graph, uint32_t function)
+{
+    const char *symbol = graph_function_name(graph, function);
+    AUTO_FREE char *demangled = demangle(symbol);
+    write_text(out, demangled ?: symbol);
 }
 
 static struct error *write_block(FILE *out, struct listing *listing, uint32_t id)
@@ -70,7 +74,7 @@ static struct error *write_block(FILE *out, struct listing *listing, uint32_t id
     fprintf(out, "  \"%#" PRIx64 "\" [%slabel=<<b>%#" PRIx64 "</b><br align=\"left\"/>\n",
             block->address, block->flags & BLOCK_ENTRY ? "penwidth=2 " : "", block->address);
     ARRAY_FOR(listed, listing->instructions) {
-        escape_markup(out, listed->text);
+        write_text(out, listed->text);
         if (listed->function != NO_ID) {
             fputs(" &lt;", out);
             write_name(out, listing->graph, listed->function);

@@ -1,6 +1,5 @@
 /* Each function's blocks, edges, callers and disassembly, in files of a size that loads at once. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/escape.h"
 #include "report/html/site.h"
@@ -193,7 +192,8 @@ static struct error *write_chunk(struct code_writer *writer, uint32_t *row, uint
 static struct error *allocate_ids(uint32_t **ids, uint32_t count)
 {
     TRY(ALLOCATE(*ids, count));
-    memset(*ids, 0xff, count * sizeof(**ids));
+    for (uint32_t index = 0; *ids && index < count; index++)
+        (*ids)[index] = NO_ID;
     return NULL;
 }
 

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    BUDGET_MICROSECONDS = 20000000,
+    BUDGET_MICROSECONDS = 15000000,
     /* Nodes and edges. A larger drawing is of no use to a reader. */
     SHAPE_MAX_SIZE = 5000,
 };
@@ -23,14 +23,14 @@ typedef ARRAY(struct candidate) candidate_array;
 
 static uint64_t estimated_cost(uint64_t size)
 {
-    return 150 + 25 * size + size * size * 3 / 4;
+    return 100 + 10 * size + size * size / 3;
 }
 
 static void put_statement(struct buffer *text, uint32_t tail, uint32_t head)
 {
     char statement[32];
-    int length = head == NO_ID ? sprintf(statement, "%u;", tail)
-                               : sprintf(statement, "%u->%u;", tail, head);
+    int length =
+        head == NO_ID ? sprintf(statement, "%u;", tail) : sprintf(statement, "%u->%u;", tail, head);
     put_bytes(text, statement, (size_t)length);
 }
 
@@ -106,8 +106,9 @@ static struct error *choose_jobs(struct layouts *layouts, candidate_array *candi
         if (cost > left)
             continue;
         left -= cost;
-        TRY(ARRAY_PUSH(layouts->jobs, (struct layout_job){
-                                          layouts->shapes.names.items[candidate->shape], cost, NULL}));
+        TRY(ARRAY_PUSH(
+            layouts->jobs,
+            (struct layout_job){layouts->shapes.names.items[candidate->shape], cost, NULL}));
     }
     return NULL;
 }

@@ -8,8 +8,9 @@
 static void write_tally(FILE *out, const struct tally *tally)
 {
     const uint64_t figures[] = {
-        tally->covered,    tally->missed, tally->unknown,    tally->excluded,   tally->bytes,
-        tally->executions, tally->ways,   tally->ways_taken, tally->unresolved, tally->is_lower_bound,
+        tally->covered,    tally->missed,         tally->unknown, tally->excluded,
+        tally->bytes,      tally->executions,     tally->ways,    tally->ways_taken,
+        tally->unresolved, tally->is_lower_bound,
     };
     for (size_t index = 0; index < LENGTH_OF(figures); index++)
         fprintf(out, "%c%" PRIu64, index ? ',' : '[', figures[index]);

@@ -122,7 +122,9 @@ function graphView(fn, {blocks, layout}) {
     let isPlaced = false;
     function place() {
         const entry = nodes[blocks.findIndex(block => block.address === fn.address)] || nodes[0];
-        const scale = Math.max(fitting(), 0.75);
+        /* The whole width if the text stays readable, and else the entry at the top. */
+        const acrossScale = Math.min(0.9, element.clientWidth / (width + 32));
+        const scale = Math.max(fitting(), acrossScale, 0.7);
         const isNarrow = width * scale < element.clientWidth;
         view.look(isNarrow ? width / 2 : entry.x, scale === fitting() ? height / 2
             : entry.y + (element.clientHeight / 2 - 40) / scale, scale);

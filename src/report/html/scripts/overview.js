@@ -20,8 +20,7 @@ function totalFigures() {
                `of ${formatNumber(report.functions.length)}`),
         total.ways > 0 && figure("Branch ways taken", formatNumber(total.waysTaken),
                                  `of ${formatNumber(total.ways)}`),
-        figure("Unknown blocks", formatNumber(total.unknown),
-               total.unknown ? "not observed; may have run" : "every block was observed"),
+        figure("Unknown blocks", formatNumber(total.unknown), "could not be observed"),
         caveat("Excluded blocks", total.excluded, "left out by a filter"),
         caveat("Unexplained bytes", unexplained, "not proven to be code"),
         caveat("Unresolved jumps", total.unresolved, "targets not known"));

@@ -67,7 +67,7 @@ function drawTile(context, tile) {
         return;
     context.fillStyle = shade.ink;
     drawLabel(context, plain(tile.item.name), tile, 0);
-    drawLabel(context, formatShare(tile.item.tally), tile, 1);
+    drawLabel(context, formatShare(tile.item.tally).replace(".0%", "%"), tile, 1);
 }
 
 /* Returns the functions' tiles. */
