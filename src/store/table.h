@@ -34,8 +34,11 @@ MUST_CHECK struct error *table_read(struct chunk_reader *reader, const struct ta
     ({                                                                                             \
         uint32_t rows_ = (slice).total <= 4 * SLICE_MAX_ROWS ? (slice).total : (slice).end;        \
         struct error *extend_error_ = ARRAY_RESERVE(array, rows_ - (array).count);                 \
-        if (!extend_error_)                                                                        \
+        if (!extend_error_) {                                                                      \
+            map_pages((array).items + (slice).first,                                               \
+                      ((slice).end - (slice).first) * sizeof(*(array).items));                     \
             (array).count = (slice).end;                                                           \
+        }                                                                                          \
         extend_error_;                                                                             \
     })
 

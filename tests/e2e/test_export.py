@@ -47,6 +47,7 @@ def parse_lcov(text):
         for line, _, _, count in records["BRDA"]:
             branches[int(line)].append(None if count == "-" else int(count))
         assert 0 not in lines and set(branches) <= set(lines)
+        assert all(any(counts) == bool(lines[line]) for line, counts in branches.items())
         assert len(functions) == len(records["FN"]) == int(records["FNF"][0][0])
         assert all(lines[int(line)] or not functions[name] for line, name in records["FN"])
         assert int(records["LH"][0][0]) == sum(map(bool, lines.values()))

@@ -27,7 +27,11 @@ def test_counts_add_up_across_paths_and_modes(engine):
     assert (merged["mode"], merged["engine"]) == ("count", engine)
     for total, *parts in zip(*map(blocks_of, ["all", "a", "b", "c"]), strict=True):
         for field in {"count", "taken", "not_taken"} & set(total):
-            assert total[field] == sum(part[field] for part in parts)
+            values = [part[field] for part in parts]
+            if None in values:
+                assert total[field] is None or total["at_least"]
+            else:
+                assert total[field] == sum(values)
 
     ucov("merge", "-o", "a", "c", "a")
     ucov("merge", "-o", "b", "b", "a")

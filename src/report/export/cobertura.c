@@ -65,13 +65,8 @@ static void print_lines(const struct page *page, const struct source_part *file)
 {
     FILE *out = page->out;
     fputs("     <lines>\n", out);
-    struct source_part own = {.branches.end = file->branches.first};
-    for (uint32_t at = file->lines.first; at < file->lines.end; at++) {
-        const struct line_count *line = &page->coverage->lines.items[at];
-        own.branches.first = own.branches.end;
-        while (own.branches.end < file->branches.end &&
-               page->coverage->branches.items[own.branches.end].place.line == line->place.line)
-            own.branches.end++;
+    for (struct source_part own = {0}; source_part_next_line(page->coverage, file, &own);) {
+        const struct line_count *line = &page->coverage->lines.items[own.lines.first];
         struct source_totals totals = source_totals_of(page->coverage, &own);
         fprintf(out, "      <line number=\"%u\" hits=\"%" PRIu64 "\" branch=\"%s\"",
                 line->place.line, line->count, totals.branches ? "true" : "false");

@@ -102,6 +102,7 @@ static void reduce_lines(struct source_coverage *coverage, bool has_counts)
         for (end = first + 1; end < coverage->lines.count && !compare_places(&lines[end], &sum);
              end++) {
             sum.is_unknown |= lines[end].is_unknown;
+            sum.ran_astray |= lines[end].ran_astray;
             if (lines[end].copy != lines[end - 1].copy)
                 sum.count = saturating_sum(sum.count, lines[end].count);
         }
@@ -112,10 +113,13 @@ static void reduce_lines(struct source_coverage *coverage, bool has_counts)
     coverage->lines.count = kept;
 }
 
-static bool has_line(const struct source_coverage *coverage, const struct source_place *place)
+static const struct line_count *line_at(const struct source_coverage *coverage,
+                                        const struct source_place *place)
 {
-    return coverage->lines.count && bsearch(place, coverage->lines.items, coverage->lines.count,
-                                            sizeof(struct line_count), compare_places);
+    if (!coverage->lines.count)
+        return NULL;
+    return bsearch(place, coverage->lines.items, coverage->lines.count, sizeof(struct line_count),
+                   compare_places);
 }
 
 static int compare_function_names(const void *left_item, const void *right_item)
@@ -146,11 +150,25 @@ static void reduce_functions(struct source_coverage *coverage, bool has_counts)
             sum.count = saturating_sum(sum.count, functions[end].count);
         }
         sum.count = has_counts ? sum.count : sum.count != 0;
-        if ((sum.count || !sum.is_unknown) && has_line(coverage, &sum.place))
+        if ((sum.count || !sum.is_unknown) && line_at(coverage, &sum.place))
             functions[kept++] = sum;
     }
     coverage->functions.count = kept;
     ARRAY_SORT(coverage->functions, compare_function_places);
+}
+
+/* A function whose only trace is its first line, within a caller, ran all the same. */
+static void count_vanished_functions(struct source_coverage *coverage)
+{
+    ARRAY_FOR(function, coverage->functions) {
+        const struct line_count *line = line_at(coverage, &function->place);
+        uint32_t index = function - coverage->functions.items;
+        bool shares_line =
+            (index && !compare_places(function - 1, function)) ||
+            (index + 1 < coverage->functions.count && !compare_places(function + 1, function));
+        if (!function->count && !shares_line && line && line->ran_astray)
+            function->count = line->count;
+    }
 }
 
 static int compare_branches(const void *left_item, const void *right_item)
@@ -169,7 +187,7 @@ static uint32_t reduce_branches(struct source_coverage *coverage)
         branch->number = compare_places(branch, &previous) ? 0 : previous.number + 1;
         previous = *branch;
         if (branch->taken != COUNT_UNKNOWN && branch->not_taken != COUNT_UNKNOWN &&
-            has_line(coverage, &branch->place))
+            line_at(coverage, &branch->place))
             coverage->branches.items[kept++] = previous;
     }
     uint32_t dropped = coverage->branches.count - kept;
@@ -190,6 +208,7 @@ struct error *source_coverage_read(const struct export_job *job, struct source_c
     TRY(number_files(coverage));
     reduce_lines(coverage, has_counts);
     reduce_functions(coverage, has_counts);
+    count_vanished_functions(coverage);
     uint32_t dropped = reduce_branches(coverage);
     export_warn_of_doubt(job, "lines, functions and branches that depend on them are left out");
     if (dropped)
@@ -223,6 +242,21 @@ bool source_part_next(const struct source_coverage *coverage, struct source_part
     part->lines = SPAN_AFTER(part->lines, file, coverage->lines);
     part->functions = SPAN_AFTER(part->functions, file, coverage->functions);
     part->branches = SPAN_AFTER(part->branches, file, coverage->branches);
+    return true;
+}
+
+bool source_part_next_line(const struct source_coverage *coverage, const struct source_part *file,
+                           struct source_part *line)
+{
+    uint32_t next = MAX(line->lines.end, file->lines.first);
+    if (next == file->lines.end)
+        return false;
+    line->lines = (struct span){next, next + 1};
+    line->branches.first = line->branches.end = MAX(line->branches.end, file->branches.first);
+    while (line->branches.end < file->branches.end &&
+           !compare_places(&coverage->branches.items[line->branches.end],
+                           &coverage->lines.items[next]))
+        line->branches.end++;
     return true;
 }
 

@@ -13,6 +13,7 @@ struct line_count {
     struct source_place place;
     uint32_t copy; /* of the function that the code belongs to; copies add up */
     bool is_unknown;
+    bool ran_astray; /* it ran in code that the DWARF gives to a function of another file */
     uint64_t count;
 };
 
@@ -27,7 +28,6 @@ struct branch_count {
     struct source_place place;
     uint32_t number; /* among all branches of its line, so that it is the same in every run */
     uint64_t taken, not_taken;
-    bool was_reached;
 };
 
 /* Each array is by place, and holds only what the recording proves. */
@@ -61,6 +61,10 @@ struct source_part {
 
 /* Moves a part, at first zeroed, to the next file. Returns false after the last. */
 bool source_part_next(const struct source_coverage *coverage, struct source_part *part);
+
+/* The same for the lines of a file, each with its branches. */
+bool source_part_next_line(const struct source_coverage *coverage, const struct source_part *file,
+                           struct source_part *line);
 
 /* Each direction of a branch counts as one. */
 struct source_totals {

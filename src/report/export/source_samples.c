@@ -5,6 +5,10 @@
 
 #include "report/export/directions.h"
 
+enum {
+    MAX_PADDING = 64
+};
+
 struct owned_range {
     struct code_range range;
     uint32_t instance;
@@ -67,6 +71,11 @@ static uint32_t instance_at(struct sampler *sampler, uint64_t address)
     return open->count ? ranges[open->items[open->count - 1]].instance : NO_ID;
 }
 
+static const struct source_function *function_of(const struct line_table *table, uint32_t instance)
+{
+    return &table->functions.items[table->instances.items[instance].function];
+}
+
 /*
  * The statement that makes an inlined call shares its address with the callee's first. So of the
  * instances around an address, a line belongs to the one whose function is defined nearest above
@@ -77,8 +86,7 @@ static uint32_t owner_of_line(const struct line_table *table, uint32_t instance,
 {
     uint32_t owner = instance, nearest = 0;
     for (; instance != NO_ID; instance = table->instances.items[instance].parent) {
-        const struct source_function *function =
-            &table->functions.items[table->instances.items[instance].function];
+        const struct source_function *function = function_of(table, instance);
         if (function->file == file && function->line <= line && function->line > nearest) {
             owner = instance;
             nearest = function->line;
@@ -96,10 +104,14 @@ static struct error *add_line(struct sampler *sampler, uint32_t file, uint32_t l
     if (count && instance != NO_ID)
         sampler->has_run[instance] = true;
     /* NO_ID wraps to the module's first copy, which stands for code outside any function. */
-    struct line_count sample = {{sampler->path_of_file[file], line},
-                                sampler->coverage->copy_count + instance + 1,
-                                state == STATE_UNKNOWN,
-                                count};
+    struct line_count sample = {
+        .place = {sampler->path_of_file[file], line},
+        .copy = sampler->coverage->copy_count + instance + 1,
+        .is_unknown = state == STATE_UNKNOWN,
+        .ran_astray =
+            count && instance != NO_ID && function_of(sampler->table, instance)->file != file,
+        .count = count,
+    };
     return ARRAY_PUSH(sampler->coverage->lines, sample);
 }
 
@@ -111,22 +123,24 @@ static struct error *add_row(struct sampler *sampler, const struct line_row *row
     return add_line(sampler, row->file, row->line, owner, block, sampler->module->counts[block]);
 }
 
-/* A row can reach over several blocks, as where the paths of a function join to return. */
+/*
+ * A statement ran if its start did. Later blocks may have its row merely for lack of their own,
+ * but a function's closing line often starts on just one of the paths that join to return.
+ */
 static struct error *add_statements(struct sampler *sampler)
 {
     const struct graph *graph = sampler->module->graph;
     const struct line_row *rows = sampler->table->rows.items;
     for (uint32_t index = 0; index + 1 < sampler->table->rows.count; index++) {
         const struct line_row *row = &rows[index];
-        if (!row->is_statement || !row->line)
-            continue;
-        uint32_t block = graph_block_containing(graph, row->address);
+        uint32_t block =
+            row->is_statement && row->line ? graph_block_containing(graph, row->address) : NO_ID;
         if (block == NO_ID)
             continue;
-        do
-            TRY(add_row(sampler, row, row->address, block));
-        while (++block < graph->blocks.count &&
-               graph->blocks.items[block].address < row[1].address);
+        TRY(add_row(sampler, row, row->address, block));
+        uint32_t last = graph_block_containing(graph, row[1].address - 1);
+        if (last != NO_ID && last > block && graph->blocks.items[last].end == END_RETURN)
+            TRY(add_row(sampler, row, row->address, last));
     }
     return NULL;
 }
@@ -147,7 +161,6 @@ static struct error *add_branches(struct sampler *sampler)
             .number = sampler->coverage->branches.count,
             .taken = directions_count(&sampler->directions, id, EDGE_JUMP),
             .not_taken = directions_count(&sampler->directions, id, EDGE_FALL),
-            .was_reached = state_is_covered(module->states[id]),
         };
         TRY(ARRAY_PUSH(sampler->coverage->branches, branch));
         TRY(add_row(sampler, row, address, id));
@@ -171,21 +184,35 @@ static struct error *count_loops(struct sampler *sampler)
     return NULL;
 }
 
-/* The stated entry of an inlined copy can be the padding or the set-up before a loop that holds it.
- */
-static uint64_t first_statement_of(const struct line_table *table,
-                                   const struct function_instance *instance)
+/* An inlined copy's stated entry can be the padding or the set-up before a loop that holds it. */
+static uint32_t first_real_block(const struct sampler *sampler, uint64_t entry, uint64_t end)
+{
+    const struct line_table *table = sampler->table;
+    const struct graph *graph = sampler->module->graph;
+    for (uint32_t row = line_table_first_from(table, entry);
+         row < table->rows.count && table->rows.items[row].address < end; row++) {
+        if (table->rows.items[row].is_statement && table->rows.items[row].line) {
+            entry = table->rows.items[row].address;
+            break;
+        }
+    }
+    for (uint64_t address = entry; address < end && address - entry <= MAX_PADDING; address++) {
+        uint32_t block = graph_block_containing(graph, address);
+        if (block != NO_ID && !(graph->blocks.items[block].flags & BLOCK_NOPS))
+            return block;
+    }
+    return graph_block_containing(graph, entry);
+}
+
+static uint32_t entry_block(const struct sampler *sampler, const struct function_instance *instance)
 {
     for (uint32_t index = 0; instance->parent != NO_ID && index < instance->range_count; index++) {
-        const struct code_range *range = &table->ranges.items[instance->first_range + index];
-        if (instance->entry < range->start || instance->entry >= range->end)
-            continue;
-        for (uint32_t row = line_table_first_from(table, instance->entry);
-             row < table->rows.count && table->rows.items[row].address < range->end; row++)
-            if (table->rows.items[row].is_statement && table->rows.items[row].line)
-                return table->rows.items[row].address;
+        const struct code_range *range =
+            &sampler->table->ranges.items[instance->first_range + index];
+        if (instance->entry >= range->start && instance->entry < range->end)
+            return first_real_block(sampler, instance->entry, range->end);
     }
-    return instance->entry;
+    return graph_block_containing(sampler->module->graph, instance->entry);
 }
 
 static uint64_t count_entries(const struct sampler *sampler, uint32_t instance, uint32_t block)
@@ -205,9 +232,8 @@ static uint64_t count_entries(const struct sampler *sampler, uint32_t instance, 
 static struct error *add_instance(struct sampler *sampler, uint32_t id)
 {
     const struct function_instance *instance = &sampler->table->instances.items[id];
-    const struct source_function *function = &sampler->table->functions.items[instance->function];
-    uint32_t block = graph_block_containing(sampler->module->graph,
-                                            first_statement_of(sampler->table, instance));
+    const struct source_function *function = function_of(sampler->table, id);
+    uint32_t block = entry_block(sampler, instance);
     if (block == NO_ID || sampler->module->states[block] == STATE_EXCLUDED)
         return NULL;
     uint64_t count = count_entries(sampler, id, block);
