@@ -1,5 +1,6 @@
 /* ucov diff: how coverage changed between two runs or two builds. */
 #include "report/diff/diff.h"
+#include "base/parallel.h"
 #include "cli/cli.h"
 #include "store/load.h"
 #include "store/places.h"
@@ -25,7 +26,7 @@ struct request {
 static void request_free(struct request *request)
 {
     ARRAY_FOR(recording, request->recordings)
-        recording_free(*recording);
+        auto_recording(recording);
     ARRAY_FREE(request->recordings);
     ARRAY_FREE(request->paths);
     ARRAY_FREE(request->binaries);
@@ -132,15 +133,19 @@ static int judge(const struct request *request, const struct diff *diff)
     return has_lost || is_under ? EXIT_DIFFERENT : 0;
 }
 
+static struct error *load(void *context, uint32_t index)
+{
+    struct request *request = context;
+    return recording_load(request->paths.items[index], &request->recordings.items[index]);
+}
+
 static struct error *run(int argc, char **argv, int *status)
 {
     CLEANUP(request_free) struct request request = {.first_after = NO_ID};
     TRY(read_request(argc, argv, &request));
-    TRY(ARRAY_RESERVE(request.recordings, request.paths.count));
-    ARRAY_FOR(path, request.paths) {
-        TRY(recording_load(*path, &request.recordings.items[request.recordings.count]));
-        request.recordings.count++;
-    }
+    for (uint32_t index = 0; index < request.paths.count; index++)
+        TRY(ARRAY_PUSH(request.recordings, NULL));
+    TRY(parallel_for(request.paths.count, load, &request, NULL, "reading"));
     const struct recording *const *recordings = (void *)request.recordings.items;
     TRY(places_check(&request.binaries, recordings, request.recordings.count));
     uint32_t split = request.first_after;

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/parallel.h"
 #include "compare/match/matcher.h"
 
 /* Each round costs about one pass over what is left. Chains of calls resolve within a round. */
@@ -65,7 +66,13 @@ static struct error *add_side(struct matcher *matcher, enum side side, const str
     build->function_partners = match->functions[side];
     build->block_partners = match->blocks[side];
     build->pairings = match->pairings[side];
-    return build_study(build, graph);
+    build->graph = graph;
+    return NULL;
+}
+
+static struct error *study_side(void *builds, uint32_t side)
+{
+    return build_study((struct build *)builds + side);
 }
 
 static bool has_single_functions(const struct matcher *matcher)
@@ -110,6 +117,8 @@ static void run_steps(struct matcher *matcher)
     pair_moved_blocks(matcher);
     pair_edited_blocks(matcher);
     pair_blocks_of_new_functions(matcher);
+    FOR_SIDES(side)
+        find_inlined_copies(matcher, side);
     find_copies(matcher);
     settle_leftovers(matcher);
 }
@@ -121,6 +130,7 @@ struct error *match_graphs(const struct graph *before, const struct graph *after
     TRY(ALLOCATE(matcher.match, 1));
     TRY(add_side(&matcher, BEFORE, before));
     TRY(add_side(&matcher, AFTER, after));
+    TRY(parallel_for(SIDES, study_side, matcher.builds, NULL, "matching"));
     TRY(census_create(&matcher.census, 2 * (uint64_t)before->blocks.count +
                                            before->references.count + before->functions.count +
                                            before->edges.count));

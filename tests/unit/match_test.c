@@ -129,6 +129,12 @@ TEST(match_joined_and_duplicated_blocks)
                 "x0 x1 x2 c3 x3 x4");
 }
 
+TEST(match_an_inlined_copy)
+{
+    check_match("f: abc*2 d. g: uvw?4 xyz. q.", "f: abc uvw?3 xyz d. g: uvw?6 xyz. q.",
+                "x0 c2 c3 x1 x2 x3 x4");
+}
+
 TEST(match_clones_and_static_functions_of_one_name)
 {
     check_match("f.isra.0: ab. f.isra.1: cd.", "f.isra.0: cd. f.isra.1: ab.", "x1 x0");

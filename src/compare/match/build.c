@@ -59,7 +59,7 @@ static void study_references(struct build *build)
         uint32_t used = reference->block;
         if (reference->kind == REFERENCE_OPERAND) {
             build->blocks[reference->block].mentions += reference->hash;
-            used = reference->hash ? NO_ID : graph_block_at(graph, reference->address);
+            used = build_named_block(build, reference);
         }
         if (used != NO_ID)
             build->functions[block_of(build, used)->function].is_used = true;
@@ -139,9 +139,9 @@ static struct error *group_predecessors(struct build *build)
     return NULL;
 }
 
-struct error *build_study(struct build *build, const struct graph *graph)
+struct error *build_study(struct build *build)
 {
-    build->graph = graph;
+    const struct graph *graph = build->graph;
     TRY(ALLOCATE(build->blocks, graph->blocks.count + 1UL));
     TRY(ALLOCATE(build->functions, graph->functions.count));
     TRY(graph_group_blocks(graph, &build->members));
@@ -169,4 +169,13 @@ uint32_t build_continuation(const struct build *build, uint32_t block)
 {
     uint32_t next = plain_successor(build->graph, block);
     return next == NO_ID ? NO_ID : build->blocks[next].destination;
+}
+
+uint32_t build_named_block(const struct build *build, const struct reference *reference)
+{
+    const struct graph *graph = build->graph;
+    if (reference->kind != REFERENCE_OPERAND || reference->hash ||
+        reference->address > graph->blocks.items[graph->blocks.count - 1].address)
+        return NO_ID;
+    return graph_block_at(graph, reference->address);
 }

@@ -36,7 +36,8 @@ struct build {
     uint8_t *pairings;
 };
 
-MUST_CHECK struct error *build_study(struct build *build, const struct graph *graph);
+/* Works out the facts and groups from `graph`. */
+MUST_CHECK struct error *build_study(struct build *build);
 void build_free(struct build *build);
 
 #define FOR_GROUP(member, groups, key)                                                             \
@@ -97,3 +98,6 @@ uint32_t build_successor(const struct build *build, uint32_t block, enum edge_ki
 
 /* The one block that a block without a decision or a call leads to, or NO_ID. */
 uint32_t build_continuation(const struct build *build, uint32_t block);
+
+/* The block whose address an operand takes, or NO_ID. */
+uint32_t build_named_block(const struct build *build, const struct reference *reference);

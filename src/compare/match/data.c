@@ -20,7 +20,7 @@ struct error *data_map_create(struct matcher *matcher)
                 TRY(ARRAY_PUSH(matcher->data.slots[side], *reference));
         ARRAY_SORT(matcher->data.slots[side], compare_slots);
     }
-    return NULL;
+    return ALLOCATE(matcher->data.is_walked, matcher->data.slots[BEFORE].count);
 }
 
 void data_map_free(struct data_map *data)
@@ -30,6 +30,8 @@ void data_map_free(struct data_map *data)
         ARRAY_FREE(data->slots[side]);
     }
     ARRAY_FREE(data->data);
+    ARRAY_FREE(data->stalled);
+    free(data->is_walked);
 }
 
 /* Takes note that the same pointer leads to each of the blocks. */
@@ -87,7 +89,7 @@ static uint64_t reference_identity(const struct matcher *matcher, enum side side
     uint32_t datum = map_get(&matcher->data.addresses[side], reference->address);
     if (datum != NO_ID)
         return hash_mix(1, datum);
-    uint32_t block = graph_block_at(build->graph, reference->address);
+    uint32_t block = build_named_block(build, reference);
     return block == NO_ID ? 0 : function_identity(matcher, side, block_of(build, block)->function);
 }
 
@@ -135,22 +137,25 @@ void pair_entry_points(struct matcher *matcher)
 }
 
 /* Returns whether the slots hold the same code, so that those beside them may as well. */
-static bool pair_slots(struct matcher *matcher, struct pair slots, bool *is_walked)
+static bool pair_slots(struct matcher *matcher, struct pair slots)
 {
     struct pair blocks = held_blocks(matcher, slots);
     struct pair functions = functions_of(matcher, blocks);
-    if (is_walked[slots.of[BEFORE]] || matcher->data.slots[BEFORE].items[slots.of[BEFORE]].hash !=
-                                           matcher->data.slots[AFTER].items[slots.of[AFTER]].hash)
+    if (matcher->data.is_walked[slots.of[BEFORE]] ||
+        matcher->data.slots[BEFORE].items[slots.of[BEFORE]].hash !=
+            matcher->data.slots[AFTER].items[slots.of[AFTER]].hash)
         return false;
     bool is_sure = functions_are_alike(matcher, functions, EXACT) ||
                    matcher->data.slots[BEFORE].items[slots.of[BEFORE]].hash;
     learn_from_pointers(matcher, blocks,
                         is_sure ? SIMILARITY_IN_UNCHANGED_PLACE : SIMILARITY_IN_EDITED_PLACE);
-    if (matcher->builds[BEFORE].function_partners[functions.of[BEFORE]] != functions.of[AFTER])
+    if (matcher->builds[BEFORE].function_partners[functions.of[BEFORE]] != functions.of[AFTER]) {
+        matcher_note(matcher, ARRAY_PUSH(matcher->data.stalled, slots));
         return false;
+    }
     if (!starts_function(&matcher->builds[BEFORE], blocks.of[BEFORE]))
         pair_if_alike(matcher, blocks, NULL);
-    is_walked[slots.of[BEFORE]] = true;
+    matcher->data.is_walked[slots.of[BEFORE]] = true;
     return true;
 }
 
@@ -172,13 +177,13 @@ static bool step_slots(const struct matcher *matcher, struct pair *slots, int st
     return distances[BEFORE] == distances[AFTER] && distances[BEFORE] <= LONGEST_SLOT_STEP;
 }
 
-static void walk_table(struct matcher *matcher, struct pair start, bool *is_walked)
+static void walk_table(struct matcher *matcher, struct pair start)
 {
-    if (!pair_slots(matcher, start, is_walked))
+    if (!pair_slots(matcher, start))
         return;
     for (int step = -1; step <= 1; step += 2) {
         struct pair slots = start;
-        while (step_slots(matcher, &slots, step) && pair_slots(matcher, slots, is_walked))
+        while (step_slots(matcher, &slots, step) && pair_slots(matcher, slots))
             continue;
     }
 }
@@ -197,7 +202,7 @@ static uint32_t first_slot_from(const struct data_map *data, enum side side, uin
     return low;
 }
 
-static void walk_from_datum(struct matcher *matcher, struct datum datum, bool *is_walked)
+static void walk_from_datum(struct matcher *matcher, struct datum datum)
 {
     struct pair slots;
     uint64_t offsets[SIDES];
@@ -212,7 +217,7 @@ static void walk_from_datum(struct matcher *matcher, struct datum datum, bool *i
     uint64_t slot = datum.address[BEFORE] + offsets[BEFORE];
     if (offsets[BEFORE] == offsets[AFTER] && offsets[BEFORE] <= LONGEST_SLOT_STEP &&
         (!offsets[BEFORE] || map_get(&matcher->data.addresses[BEFORE], slot) == NO_ID))
-        walk_table(matcher, slots, is_walked);
+        walk_table(matcher, slots);
 }
 
 /* Counts slots by the paired block that they hold, or else by the strings beside them. */
@@ -235,16 +240,17 @@ static void count_slots(struct matcher *matcher)
 /* Walks tables of pointers in step, from each place that is known to be the same in both. */
 void pair_through_slots(struct matcher *matcher)
 {
-    AUTO_FREE bool *is_walked = NULL;
-    matcher_note(matcher, ALLOCATE(is_walked, matcher->data.slots[BEFORE].count));
-    if (!is_walked)
-        return;
-    for (uint32_t index = 0; index < matcher->data.data.count; index++)
-        walk_from_datum(matcher, matcher->data.data.items[index], is_walked);
+    struct data_map *data = &matcher->data;
+    AUTO_FREE pair_array stalled = data->stalled;
+    data->stalled = (pair_array){0};
+    ARRAY_FOR(slots, stalled)
+        walk_table(matcher, *slots);
+    while (data->walked_data < data->data.count)
+        walk_from_datum(matcher, data->data.items[data->walked_data++]);
     count_slots(matcher);
     ARRAY_FOR(entry, matcher->census.entries)
         if (census_is_unique(entry))
-            walk_table(matcher, entry_pair(entry), is_walked);
+            walk_table(matcher, entry_pair(entry));
     spread_pairs(matcher);
     pair_blocks_of_new_functions(matcher);
 }

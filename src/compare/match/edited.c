@@ -1,4 +1,4 @@
-/* Pairing what equal instructions in the same function did not: edited blocks and moved ones. */
+/* Pairing blocks whose instructions differ, by their similarity and their place. */
 #include "compare/match/matcher.h"
 
 enum {
@@ -6,7 +6,6 @@ enum {
     SAME_SUCCESSORS_BONUS = 30,
     SAME_PREDECESSORS_BONUS = 15,
     SAME_LINE_BONUS = 15,
-    LEAST_MOVED_INSTRUCTIONS = 3,
 };
 
 /* A number that a block shares with its partner alone; without one, with no block of the other. */
@@ -65,64 +64,4 @@ void pair_edited_blocks(struct matcher *matcher)
         }
     }
     frontier->count = 0;
-}
-
-/* Notes which functions call which, as keys of the caller's identity and the callee. */
-static struct error *list_calls(const struct matcher *matcher, enum side side, struct map *calls)
-{
-    const struct build *build = &matcher->builds[side];
-    for (uint32_t block = 0; block < build->graph->blocks.count; block++) {
-        uint32_t callee = build->blocks[block].callee;
-        if (callee == NO_ID || pairing_is_mutual(build->pairings[block]))
-            continue;
-        uint32_t caller = function_identity(matcher, side, block_of(build, block)->function);
-        if (caller)
-            TRY(map_put(calls, hash_mix(hash_mix(side, caller), callee), 0));
-    }
-    return NULL;
-}
-
-/* Whether one build calls the function whose code the other has in the caller itself. */
-static bool was_inlined(const struct matcher *matcher, const struct map *calls,
-                        struct pair functions)
-{
-    FOR_SIDES(side) {
-        enum side other = other_side(side);
-        uint32_t caller = function_identity(matcher, other, functions.of[other]);
-        if (map_get(calls, hash_mix(hash_mix(side, caller), functions.of[side])) != NO_ID)
-            return true;
-    }
-    return false;
-}
-
-static void count_single_blocks(struct matcher *matcher)
-{
-    uint32_t count = 0;
-    for (uint32_t block = 0; block < matcher->builds[BEFORE].graph->blocks.count; block++)
-        count += is_single(&matcher->builds[BEFORE], block);
-    census_reset(&matcher->census, count);
-    FOR_SIDES(side) {
-        const struct build *build = &matcher->builds[side];
-        for (uint32_t block = 0; block < build->graph->blocks.count; block++)
-            if (is_single(build, block) &&
-                block_of(build, block)->instruction_count >= LEAST_MOVED_INSTRUCTIONS)
-                census_add(&matcher->census, side, block_content(matcher, side, block, LOOSE),
-                           block);
-    }
-}
-
-/* Code that moved between a function and its callee, as by inlining or partial splitting. */
-void pair_moved_blocks(struct matcher *matcher)
-{
-    AUTO_FREE struct map calls = {0};
-    FOR_SIDES(side)
-        matcher_note(matcher, list_calls(matcher, side, &calls));
-    matcher->may_cross_functions = true;
-    count_single_blocks(matcher);
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry) &&
-            was_inlined(matcher, &calls, functions_of(matcher, entry_pair(entry))))
-            pair_if_alike(matcher, entry_pair(entry), NULL);
-    queue_borders(matcher);
-    spread_pairs(matcher);
 }

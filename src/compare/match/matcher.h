@@ -30,6 +30,9 @@ struct data_map {
     ARRAY(struct datum) data;
     struct map addresses[SIDES];          /* to the index of a datum */
     ARRAY(struct reference) slots[SIDES]; /* by address */
+    bool *is_walked;                      /* for each slot of BEFORE, whether it has a partner */
+    pair_array stalled; /* slots in the same place, whose functions were no partners yet */
+    uint32_t walked_data;
 };
 
 struct matcher {
@@ -140,7 +143,10 @@ void settle_leftovers(struct matcher *matcher);
 
 /* edited.c */
 void pair_edited_blocks(struct matcher *matcher);
+
+/* inlined.c */
 void pair_moved_blocks(struct matcher *matcher);
+void find_inlined_copies(struct matcher *matcher, enum side side);
 
 /* lines.c */
 void map_lines(struct matcher *matcher);

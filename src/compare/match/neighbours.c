@@ -34,6 +34,30 @@ static int fit_of(const struct matcher *matcher, struct pair blocks)
     return are_single(matcher, blocks) ? fit : fit * 3 / 4;
 }
 
+static bool is_perfect_fit(const struct matcher *matcher, struct pair blocks)
+{
+    return is_whole(blocks) && (are_partners(matcher, blocks) ||
+                                (are_single(matcher, blocks) &&
+                                 block_content(matcher, BEFORE, blocks.of[BEFORE], EXACT) ==
+                                     block_content(matcher, AFTER, blocks.of[AFTER], EXACT)));
+}
+
+/* Positive if the branches go the same way round, negative if not, and 0 if nothing tells. */
+static int lean_of(const struct matcher *matcher, struct pair blocks, const struct pair straight[2],
+                   const struct pair crossed[2])
+{
+    uint8_t before = block_of(&matcher->builds[BEFORE], blocks.of[BEFORE])->condition;
+    uint8_t after = block_of(&matcher->builds[AFTER], blocks.of[AFTER])->condition;
+    if (before == after && is_perfect_fit(matcher, straight[0]) &&
+        is_perfect_fit(matcher, straight[1]))
+        return 1;
+    int lean = fit_of(matcher, straight[0]) + fit_of(matcher, straight[1]) -
+               fit_of(matcher, crossed[0]) - fit_of(matcher, crossed[1]);
+    if (before == after)
+        return lean + CONDITION_VOTE;
+    return conditions_are_inverse(before, after) ? lean - CONDITION_VOTE : lean;
+}
+
 static void visit_branches(struct matcher *matcher, struct pair blocks, pair_visitor *visit,
                            void *context)
 {
@@ -41,14 +65,7 @@ static void visit_branches(struct matcher *matcher, struct pair blocks, pair_vis
                               successors_of(matcher, blocks, EDGE_JUMP, EDGE_JUMP)};
     struct pair crossed[] = {{{straight[0].of[BEFORE], straight[1].of[AFTER]}},
                              {{straight[1].of[BEFORE], straight[0].of[AFTER]}}};
-    int lean = fit_of(matcher, straight[0]) + fit_of(matcher, straight[1]) -
-               fit_of(matcher, crossed[0]) - fit_of(matcher, crossed[1]);
-    uint8_t before = block_of(&matcher->builds[BEFORE], blocks.of[BEFORE])->condition;
-    uint8_t after = block_of(&matcher->builds[AFTER], blocks.of[AFTER])->condition;
-    if (before == after)
-        lean += CONDITION_VOTE;
-    else if (conditions_are_inverse(before, after))
-        lean -= CONDITION_VOTE;
+    int lean = lean_of(matcher, blocks, straight, crossed);
     for (unsigned way = 0; way < 2 && lean; way++) {
         struct pair next = lean > 0 ? straight[way] : crossed[way];
         if (is_whole(next))

@@ -21,9 +21,7 @@ static struct error *list_uses(const struct build *build, uint32_t function, use
         if (use.used != NO_ID && build->function_partners[use.used] == NO_ID)
             TRY(ARRAY_PUSH(*uses, use));
         FOR_REFERENCES(reference, build, *block) {
-            uint32_t target = reference->kind == REFERENCE_OPERAND && !reference->hash
-                                  ? graph_block_at(build->graph, reference->address)
-                                  : NO_ID;
+            uint32_t target = build_named_block(build, reference);
             use.used = target == NO_ID ? NO_ID : block_of(build, target)->function;
             if (use.used != NO_ID && build->function_partners[use.used] == NO_ID)
                 TRY(ARRAY_PUSH(*uses, use));
