@@ -96,31 +96,63 @@ static struct error *cut_parts(struct grouping *grouping)
     return NULL;
 }
 
-/* A jump to a part's first block, or into the middle of a part that is no function, enters it. */
-static void note_crossing(struct grouping *grouping, const struct block *source,
-                          const struct edge *edge)
-{
-    uint32_t to = grouping->graph->blocks.items[edge->to].function;
-    struct part *part = &grouping->parts.items[to],
-                *from = &grouping->parts.items[source->function];
-    bool is_tail_call = source->end == END_JUMP && edge->to == part->first_block;
-    if (part->parent == NO_ID)
-        part->parent = source->function;
-    part->has_other_parents |= part->parent != source->function;
-    part->looks_cold |= !is_tail_call && edge->kind != EDGE_FALL && edge->kind != EDGE_RESUME;
-    from->looks_cold |= edge->to != part->first_block && edge->kind == EDGE_JUMP;
-}
+typedef void crossing_visitor(struct grouping *grouping, const struct block *source,
+                              const struct edge *edge);
 
-static void find_parents(struct grouping *grouping)
+/* Visits the edges of those kinds that lead from one part to another. */
+static void visit_crossings(struct grouping *grouping, unsigned kinds, crossing_visitor *visit)
 {
     const struct graph *graph = grouping->graph;
     for (uint32_t id = 0; id < graph->blocks.count; id++) {
         const struct block *block = &graph->blocks.items[id];
+        const struct part *part = &grouping->parts.items[block->function];
+        uint32_t end =
+            block->function + 1 < grouping->parts.count ? part[1].first_block : graph->blocks.count;
         FOR_EDGES(edge, graph, id)
-            if (edge->kind != EDGE_CALL &&
-                graph->blocks.items[edge->to].function != block->function)
-                note_crossing(grouping, block, edge);
+            if ((kinds >> edge->kind & 1) && (edge->to < part->first_block || edge->to >= end))
+                visit(grouping, block, edge);
     }
+}
+
+static struct part *part_of(const struct grouping *grouping, uint32_t block)
+{
+    return &grouping->parts.items[grouping->graph->blocks.items[block].function];
+}
+
+static void note_parent(struct grouping *grouping, const struct block *source,
+                        const struct edge *edge)
+{
+    struct part *part = part_of(grouping, edge->to);
+    /* BOLT keeps a function's old copy, whose table then leads into the new one. */
+    if (edge->kind == EDGE_TABLE && part->parent != NO_ID)
+        return;
+    if (part->parent == NO_ID)
+        part->parent = source->function;
+    part->has_other_parents |= part->parent != source->function;
+}
+
+static void note_cold_signs(struct grouping *grouping, const struct block *source,
+                            const struct edge *edge)
+{
+    struct part *to = part_of(grouping, edge->to), *from = &grouping->parts.items[source->function];
+    const struct block *target = &grouping->graph->blocks.items[edge->to];
+    if (edge->to != to->first_block) {
+        to->looks_cold = true;
+        from->looks_cold |= from->parent == target->function;
+    } else if (source->end != END_JUMP) {
+        /* clang also makes conditional tail calls, but those go to aligned functions that return.
+         */
+        to->looks_cold |=
+            target->address % FUNCTION_ALIGNMENT || !(marks_of(grouping, target) & MARK_RETURNS);
+    }
+}
+
+static void find_parents(struct grouping *grouping)
+{
+    const unsigned jumps = 1 << EDGE_JUMP | 1 << EDGE_UNWIND;
+    visit_crossings(grouping, jumps | 1 << EDGE_FALL | 1 << EDGE_RESUME, note_parent);
+    visit_crossings(grouping, 1 << EDGE_TABLE, note_parent);
+    visit_crossings(grouping, jumps | 1 << EDGE_TABLE, note_cold_signs);
 }
 
 static bool should_join(const struct grouping *grouping, const struct part *part)

@@ -47,10 +47,12 @@ bool gaps_is_boundary(const struct finder *finder, uint32_t position)
 /* The compiler did not know, or ucov was wrong, that the call before never returns. */
 static bool follows_call(const struct code *code, uint32_t position)
 {
+    if ((code->shapes[position - 1] & SHAPE_NOP) && !(code->marks[position - 1] & EXPLAINED))
+        position--; /* gcc leaves one there when it does not optimise */
     uint32_t previous = code_previous(code, position, position, 0);
     struct instruction instruction;
     return previous != NO_ID && code_decode(code, previous, &instruction) &&
-           block_end_resumes(instruction.end);
+           (instruction.end == END_CALL || instruction.end == END_INDIRECT_CALL);
 }
 
 static struct error *try_gap(struct finder *finder, uint32_t position)
@@ -63,8 +65,9 @@ static struct error *try_gap(struct finder *finder, uint32_t position)
     enum verdict verdict;
     TRY(trial_judge(finder, position, &verdict));
     bool is_continuation = follows_call(code, position);
-    if (verdict != VERDICT_PROVEN && !(verdict == VERDICT_POSSIBLE && is_swept && is_continuation &&
-                                       trial_fills_gap(finder, position)))
+    bool is_likely = verdict == VERDICT_POSSIBLE && is_swept && is_continuation &&
+                     !(code->marks[position] & MARK_POINTED_AT);
+    if (verdict != VERDICT_PROVEN && !(is_likely && trial_fills_gap(finder, position)))
         return NULL;
     if (region)
         region->has_strays |= !is_continuation;

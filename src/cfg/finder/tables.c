@@ -32,9 +32,16 @@ struct table {
     const struct value *value;
     const struct region *region; /* of the jump, or NULL */
     id_array *targets;
+    uint32_t jump;
     uint32_t length;      /* entries read, up to the last that is kept */
     uint32_t first, kept; /* in `targets` */
 };
+
+static bool lies_between(const struct table *table, uint32_t target)
+{
+    uint32_t position = code_position(&table->finder->code, table->value->table);
+    return position != NO_ID && (position < target) != (position < table->jump);
+}
 
 static enum fitness fitness_outside_regions(const struct table *table, uint32_t position)
 {
@@ -44,7 +51,10 @@ static enum fitness fitness_outside_regions(const struct table *table, uint32_t 
         !(code->marks[position] & (MARK_INSTRUCTION | MARK_ENTRY)) &&
         code_skip_padding(code, position, position + 1) != position)
         return TARGET_HOLE;
-    if (!trial_starts_well(finder, position))
+    /* Compilers keep their tables apart from the code, which then reads straight through. */
+    bool is_out_of_step = !code->shapes[position] && !table->value->is_tested &&
+                          table->value->kind == VALUE_ENTRY && !lies_between(table, position);
+    if (is_out_of_step || !trial_starts_well(finder, position))
         return TARGET_BAD;
     if (table->region || (code->marks[position] & MARK_CALLED))
         return TARGET_FUNCTION;
@@ -78,11 +88,18 @@ static bool is_named(const struct table *table, uint32_t index)
            (table->finder->data_starts[offset / 8] >> offset % 8 & 1);
 }
 
-/* A name just before the next is one with a bias, such as that of `array[i - 1]`. */
-static bool starts_other_data(const struct table *table, uint32_t index)
+/*
+ * A name just before the next may be one with a bias, such as that of `array[i - 1]`. That is
+ * believed only of an entry that leads to an instruction of the jump's own function.
+ */
+static bool starts_other_data(const struct table *table, uint32_t index, uint64_t target)
 {
     if (!is_named(table, index))
         return false;
+    const struct finder *finder = table->finder;
+    if (!table->region || !table->region->is_clean ||
+        region_at(finder, code_position(&finder->code, target)) != table->region)
+        return true;
     for (uint32_t ahead = 1; ahead < SMALLEST_TABLE; ahead++)
         if (is_named(table, index + ahead))
             return false;
@@ -118,8 +135,9 @@ static struct error *read_entries(struct table *table, bool is_exact)
     table->targets->count = table->kept = table->first;
     table->length = 0;
     for (uint64_t target; index < count; index++) {
-        if ((!is_exact && index && starts_other_data(table, index)) ||
-            overlaps_code(table, index) || !slice_read_entry(table->finder, value, index, &target))
+        if (overlaps_code(table, index) ||
+            !slice_read_entry(table->finder, value, index, &target) ||
+            (!is_exact && index && starts_other_data(table, index, target)))
             break;
         enum fitness fitness = fitness_of(table, target, &position);
         if (fitness == TARGET_BAD ||
@@ -140,8 +158,8 @@ static struct error *read_entries(struct table *table, bool is_exact)
 static struct error *read_table(struct finder *finder, const struct indirect_jump *jump,
                                 const struct value *value, id_array *targets)
 {
-    struct table table = {finder, value, region_at(finder, jump->position), targets,
-                          .first = targets->count};
+    struct table table = {finder,  value,          region_at(finder, jump->position),
+                          targets, jump->position, .first = targets->count};
     if (value->is_tested)
         TRY(read_entries(&table, true));
     if (targets->count == table.first)
