@@ -79,6 +79,7 @@ REFUSALS = {
     "missing output folder": (["-o", "nowhere/out", "--", "./version"], FAILED, ["nowhere/out"]),
     "output is a folder": (["-o", "folder", "--", "./version"], FAILED, ["folder"]),
     "output is the program": (["-o", "version", "--", "./version"], FAILED, ["version"]),
+    "no such function": (["--function", "nothing*", "--", "./version"], FAILED, ["function"]),
     "no such mode": (["--mode", "all", "--", "./version"], FAILED, ["all", "count"]),
     "no such engine": (["--engine", "steam", "--", "./version"], FAILED, ["steam", "ptrace"]),
     "no command": ([], FAILED, ["command|COMMAND"]),

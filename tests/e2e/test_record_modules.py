@@ -128,11 +128,6 @@ def test_glob_that_matches_nothing_is_reported(mode, engine):
     assert "libnone*" in result.stderr and "work" in covered_functions()
 
 
-def test_filter_that_matches_nothing_is_reported(mode, engine):
-    result = record(engine, mode, "--function", "nothing*", "--", program("record/version.c"))
-    assert "match no function" in result.stderr and not covered_functions()
-
-
 def is_reported(result, name):
     """The other way out for what cannot be followed: an incomplete recording that says why."""
     if result.returncode != FAILED:
