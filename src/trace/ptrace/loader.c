@@ -28,6 +28,26 @@ bool loader_has_work(const struct modules *modules)
     return modules_expect_more(modules);
 }
 
+void loader_note_open(struct tracer *tracer, const struct thread *thread, uint64_t name,
+                      int descriptor)
+{
+    struct modules *modules = &tracer->session->modules;
+    char source[48], path[PATH_MAX];
+    if (!modules_expect_more(modules) ||
+        error_discard(tracee_read_string(thread->tid, name, path, sizeof(path))) ||
+        !modules_want_name(modules, path))
+        return;
+    snprintf(source, sizeof(source), "/proc/%d/fd/%d", thread->tid, descriptor);
+    ssize_t length = readlink(source, path, sizeof(path) - 1);
+    if (length < 0)
+        return;
+    path[length] = 0;
+    mapping_trim_path(path);
+    /* The loader also opens files that it then passes over, such as those of other machines. */
+    struct traced_module *module;
+    error_discard(modules_add(modules, source, path, &module));
+}
+
 static struct error *read_loader(const char *source, struct known_loader *loader)
 {
     AUTO(binary) binary = NULL;

@@ -3,8 +3,12 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "trace/ptrace/family.h"
 #include "trace/ptrace/sigtrap.h"
@@ -13,6 +17,19 @@
 
 static const long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
                             PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+
+/*
+ * File capabilities on ucov make its children undumpable, and so untraceable. The exec would drop
+ * both the capabilities and that protection of them; this does so earlier.
+ */
+static int become_traceable(void)
+{
+    if (!getauxval(AT_SECURE) || geteuid() == 0 || geteuid() != getuid() || getegid() != getgid())
+        return 0;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_DUMPABLE, 1) < 0 ? errno : 0;
+}
 
 static struct error *start_child(struct launch *launch)
 {
@@ -27,7 +44,7 @@ static struct error *start_child(struct launch *launch)
 struct error *seize_command(struct tracer *tracer, struct launch *launch)
 {
     struct session *session = tracer->session;
-    TRY(launch_fork(session->options, session->program, NULL, launch));
+    TRY(launch_fork(session->options, session->program, become_traceable, launch));
     struct error *error = start_child(launch);
     if (error) {
         /* Once it is seized, its death would wait in the exit stop. */

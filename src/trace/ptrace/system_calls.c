@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "trace/ptrace/loader.h"
 #include "trace/ptrace/signals.h"
 #include "trace/ptrace/sigtrap.h"
 #include "trace/ptrace/space.h"
@@ -39,10 +40,12 @@ static bool discards_memory(const struct system_call *call)
            (call->number == SYS_madvise && call->arguments[2] == MADV_DONTNEED);
 }
 
-static bool maps_code(const struct system_call *call)
+static bool maps_code(const struct tracer *tracer, const struct system_call *call)
 {
     bool maps_file = call->number == SYS_mmap && !(call->arguments[3] & MAP_ANONYMOUS);
-    return maps_file && call->arguments[2] & PROT_EXEC;
+    /* A JIT compiler calls mprotect all the time. */
+    bool may_matter = call->number == SYS_mprotect && loader_has_work(&tracer->session->modules);
+    return (maps_file || may_matter) && call->arguments[2] & PROT_EXEC;
 }
 
 static bool sets_trap_action(const struct system_call *call)
@@ -61,8 +64,9 @@ static struct error *enter_call(struct tracer *tracer, struct thread *thread,
     memcpy(call->arguments, information->entry.args, sizeof(call->arguments));
 
     thread->watched_calls -= thread->watched_calls > 0;
-    if (information->instruction_pointer - space->loader_start <
-        space->loader_end - space->loader_start)
+    call->is_loaders = information->instruction_pointer >= space->loader_start &&
+                       information->instruction_pointer < space->loader_end;
+    if (call->is_loaders)
         system_calls_watch(thread, WATCH_AFTER_STOP);
 
     if (discards_memory(call))
@@ -77,8 +81,9 @@ static struct error *enter_call(struct tracer *tracer, struct thread *thread,
     return NULL;
 }
 
-static struct error *leave_call(struct tracer *tracer, struct thread *thread, bool has_failed)
+static struct error *leave_call(struct tracer *tracer, struct thread *thread, int64_t result)
 {
+    bool has_failed = result < 0;
     struct system_call call = thread->call;
     thread->call = (struct system_call){0};
     if (!call.is_open)
@@ -89,7 +94,11 @@ static struct error *leave_call(struct tracer *tracer, struct thread *thread, bo
         return signals_handle_return(tracer, thread);
     if (sets_trap_action(&call) && !has_failed)
         thread->process->trap_action = call.action;
-    return call.needs_scan || (maps_code(&call) && !has_failed) ? space_scan(tracer, thread) : NULL;
+    if (call.number == SYS_openat && call.is_loaders && !has_failed && !tracer->is_leaving)
+        loader_note_open(tracer, thread, call.arguments[1], (int)result);
+    if (call.needs_scan || (!has_failed && maps_code(tracer, &call)))
+        return space_scan(tracer, thread);
+    return NULL;
 }
 
 struct error *system_calls_handle_stop(struct tracer *tracer, struct thread *thread)
@@ -99,7 +108,7 @@ struct error *system_calls_handle_stop(struct tracer *tracer, struct thread *thr
                        (uintptr_t)&information));
     if (information.op == PTRACE_SYSCALL_INFO_ENTRY)
         return enter_call(tracer, thread, &information);
-    return leave_call(tracer, thread, information.exit.is_error);
+    return leave_call(tracer, thread, information.exit.rval);
 }
 
 /* Whether the call is one that the kernel does not restart by itself, but safely could. */

@@ -114,6 +114,17 @@ struct error *tracee_read(pid_t tid, uint64_t address, void *bytes, size_t size)
     return transfer_words(tid, address, bytes, NULL, size);
 }
 
+struct error *tracee_read_string(pid_t tid, uint64_t address, char *text, size_t size)
+{
+    memset(text, 0, size);
+    for (size_t done = 0, part; done < size - 1 && (!done || strlen(text) == done); done += part) {
+        part = WORD_SIZE - (address + done) % WORD_SIZE;
+        part = part < size - 1 - done ? part : size - 1 - done;
+        TRY(tracee_read(tid, address + done, text + done, part));
+    }
+    return NULL;
+}
+
 /* A kernel that forbids forced writes through /proc still allows them through ptrace(). */
 struct error *tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size)
 {

@@ -25,6 +25,9 @@ bool tracee_has_pending_trap(pid_t tid);
 
 MUST_CHECK struct error *tracee_read(pid_t tid, uint64_t address, void *bytes, size_t size);
 
+/* Cuts a longer string to `size` bytes with its terminator. */
+MUST_CHECK struct error *tracee_read_string(pid_t tid, uint64_t address, char *text, size_t size);
+
 /* Also writes to pages that are read-only. */
 MUST_CHECK struct error *tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size);
 

@@ -61,6 +61,7 @@ struct delivery {
 /* A system call whose entry was seen. */
 struct system_call {
     bool is_open;
+    bool is_loaders; /* made by the dynamic loader */
     bool needs_scan; /* it may unmap a placement */
     long number;
     uint64_t arguments[CALL_ARGUMENTS];

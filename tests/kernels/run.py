@@ -1,0 +1,96 @@
+"""Runs the end-to-end tests of `ucov record` on other kernels. See docs/testing.md."""
+
+import argparse
+import concurrent.futures
+import dataclasses
+import os
+import shlex
+import sys
+import time
+
+import machine
+from harness import BUILD, ROOT, run
+
+RECORD_TESTS = sorted(str(path.relative_to(ROOT))
+                      for path in (ROOT / "tests/e2e").glob("test_record_*.py"))
+PYTEST = [sys.executable, "-m", "pytest", "-q", "--color=no"]
+SHORT_SECONDS, FULL_SECONDS = 600, 6 * 3600
+
+
+@dataclasses.dataclass
+class Machine:
+    package: str
+    has_multi_uprobes: bool
+    # Expressions for pytest -k.
+    full: str
+    short: str
+    parameters: str = ""
+
+
+MACHINES = {
+    "6.12": Machine(
+        "linux-image-6.12-amd64", True, full="",
+        short="test_odd_instructions or (test_behaviour and own_sigtrap and count)"
+              " or (test_sigkill_while_attached and hit) or test_bpf_needs_only"),
+    "6.12-no-force": Machine(
+        "linux-image-6.12-amd64", True, parameters="proc_mem.force_override=never",
+        full="test_hit_mode_disarms or (hit and (test_stress or test_dlopen or test_attach))",
+        short="test_hit_mode_disarms"),
+    "6.1": Machine(
+        "linux-image-amd64", False, full="not bpf",
+        short="not bpf and (test_odd_instructions or test_auto_takes or (test_attach_until and hit)"
+              " or (test_ignored_and_blocked and count))"),
+}
+
+
+def selection(target: Machine, is_short: bool, chosen: list[str]) -> list[str]:
+    if chosen:
+        return chosen
+    return [*RECORD_TESTS, "-m", "not large", "-k", target.short if is_short else target.full]
+
+
+def job(target: Machine, tests: list[str]) -> str:
+    """Where BPF must work, CI makes a test fail that would skip for the lack of it."""
+    settings = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/scratch",
+                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+                "UCOV_BUILD": str(BUILD), "UCOV_WATCHDOG_SECONDS": "600",
+                "UCOV_EXPECTED_ENGINE": "bpf" if target.has_multi_uprobes else "ptrace",
+                "CI": "true" if target.has_multi_uprobes else ""}
+    settings |= {name: os.environ[name] for name in ["UCOV_REPEAT"] if name in os.environ}
+    command = ["env", *(f"{name}={value}" for name, value in settings.items()), *PYTEST, *tests]
+    return f"uname -r && cd {shlex.quote(str(ROOT))} && {shlex.join(command)}\n"
+
+
+def test_on(name: str, tests: list[str], seconds: float) -> bool:
+    target, log, start = MACHINES[name], machine.KERNELS / f"{name}.log", time.monotonic()
+    kernel = machine.fetch(target.package)
+    passed = machine.boot(kernel, target.parameters, job(target, tests), log, seconds)
+    lines = log.read_text(errors="replace").splitlines()
+    summary = [line for line in lines if line.endswith(" skipped")][-1:] if passed else lines
+    print(f"Linux {name} ({kernel.name}), {time.monotonic() - start:.0f} s:",
+          "\n".join(summary), sep=" " if passed else "\n", flush=True)
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--short", action="store_true", help="run only CI's selection")
+    parser.add_argument("--machine", action="append", choices=MACHINES, help="the default is all")
+    parser.add_argument("tests", nargs="*", help="arguments for pytest, instead of a selection")
+    options = parser.parse_args()
+    plans = {name: selection(MACHINES[name], options.short, options.tests)
+             for name in options.machine or MACHINES}
+    seconds = SHORT_SECONDS if options.short else FULL_SECONDS
+
+    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        downloads = pool.map(machine.fetch, {MACHINES[name].package for name in plans})
+        # A run here leaves the test programs compiled, which would be slow under emulation.
+        for tests in dict.fromkeys(map(tuple, plans.values())):
+            run(*PYTEST, *tests, cwd=ROOT, status=None, timeout=None)
+        list(downloads)
+        results = list(pool.map(lambda name: test_on(name, plans[name], seconds), plans))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
