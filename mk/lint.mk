@@ -4,7 +4,7 @@ LINT_FOLDERS := $(wildcard bpf include src tests examples)
 C_FILES := $(sort $(shell find $(LINT_FOLDERS) -name '*.[ch]' -o -name '*.cpp'))
 PYTHON_FILES := $(sort $(shell find $(LINT_FOLDERS) -name '*.py'))
 TYPED_PYTHON_FILES := $(filter-out tests/e2e/test_% %/conftest.py,$(PYTHON_FILES))
-SHELL_FILES := .ci/run $(shell find $(LINT_FOLDERS) -name '*.sh')
+SHELL_FILES := .ci/run tests/kernels/init $(shell find $(LINT_FOLDERS) -name '*.sh')
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
 
 # The shallow analyser keeps a full check within CI's time limit.
