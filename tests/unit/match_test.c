@@ -131,7 +131,7 @@ TEST(match_joined_and_duplicated_blocks)
 
 TEST(match_an_inlined_copy)
 {
-    check_match("f: abc*2 d. g: uvw?4 xyz. q.", "f: abc uvw?3 xyz d. g: uvw?6 xyz. q.",
+    check_match("f: abc*2 defg. g: uvw?4 xyz. q.", "f: abc uvw?3 xyz defg. g: uvw?6 xyz. q.",
                 "x0 c2 c3 x1 x2 x3 x4");
 }
 

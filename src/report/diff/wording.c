@@ -144,7 +144,8 @@ bool has_current_source(const struct diff_module *module, enum side side, uint32
 {
     if (!file || side == AFTER || module->is_same_build)
         return file != NULL;
-    if (function_after == NO_ID)
+    if (function_after == NO_ID || !module->match ||
+        module->match->functions[AFTER][function_after] == NO_ID)
         return false;
     /* The builds were made in two folders if the function's file has another path in each. */
     uint32_t function = module->match->functions[AFTER][function_after];
