@@ -22,9 +22,6 @@ void runner_remove_folder(const struct runner *runner);
 /* Reads `descriptor` to its end as the input of all later runs. A terminal counts as empty. */
 MUST_CHECK struct error *runner_take_input(struct runner *runner, int descriptor);
 
-/* An empty file without a name, open for reading and writing. */
-MUST_CHECK struct error *runner_new_file(const struct runner *runner, int *descriptor);
-
 /* A zeroed run is empty. */
 struct run {
     bool has_streams;

@@ -1,0 +1,242 @@
+/*
+ * Places rewritten blocks, and spreads from them along the edges. An edge only suggests where to
+ * look: the instructions decide, so that an edge that a rewriter got wrong is not taken on trust.
+ */
+#include "compare/validate/placer.h"
+
+enum {
+    /* Beyond this, a table's target is only compared with the one in the same place. */
+    MOST_TABLE_CANDIDATES = 256,
+};
+
+/* The best of the original blocks that a rewritten one could be. */
+struct choice {
+    uint32_t block;
+    unsigned score;
+    struct fit fit;
+};
+
+static struct position moved(struct position position, uint32_t block)
+{
+    position.block = block;
+    return position;
+}
+
+static void hold(struct placer *placer, uint32_t block)
+{
+    if (placer->holds)
+        placer->translation->flags[block] |= ORIGINAL_HELD;
+}
+
+struct error *place_fit(struct placer *placer, const struct fit *fit, enum placement_kind kind)
+{
+    struct translation *translation = placer->translation;
+    struct placement *placement = &translation->placements[fit->block];
+    placement->kind = kind;
+    placement->origin = fit->held[0];
+    placement->first_held = translation->held.count;
+    placement->held_count = fit->held_count;
+    placement->piece_count = fit->piece_count;
+    for (uint32_t index = 0; index < fit->held_count; index++) {
+        TRY(ARRAY_PUSH(translation->held, fit->held[index]));
+        hold(placer, fit->held[index]);
+    }
+    for (uint32_t index = 0; index < fit->piece_count; index++) {
+        placement = &translation->placements[placement->next];
+        placement->is_piece = true;
+        if (placement->kind == PLACEMENT_NONE)
+            placement->origin = fit->held[fit->held_count - 1];
+    }
+    return NULL;
+}
+
+void place_part(struct placer *placer, uint32_t block, uint32_t origin)
+{
+    struct placement *placement = &placer->translation->placements[block];
+    enum block_end end = placer_block(placer, AFTER, block)->end;
+    placement->kind = PLACEMENT_PART;
+    placement->origin = origin;
+    placement->held_count = placement->piece_count = 0;
+    placement->is_unfinished =
+        end != placer_block(placer, BEFORE, origin)->end || end == END_FALL || end == END_JUMP;
+}
+
+static struct choice start_choice(const struct placer *placer, uint32_t block)
+{
+    block = skip_layout(placer->graphs[AFTER], block);
+    return (struct choice){.block = block == NO_ID || is_placed(placer, block) ? NO_ID : block};
+}
+
+static void consider(const struct placer *placer, struct choice *choice, struct position start,
+                     bool is_expected)
+{
+    struct fit fit;
+    if (choice->block == NO_ID || !fit_exactly(placer, choice->block, start, &fit))
+        return;
+    unsigned score = 1 + is_expected + 2 * fit.has_same_details;
+    if (score > choice->score) {
+        choice->score = score;
+        choice->fit = fit;
+    }
+}
+
+static struct error *settle(struct placer *placer, const struct choice *choice)
+{
+    if (!choice->score)
+        return NULL;
+    TRY(place_fit(placer, &choice->fit, PLACEMENT_EXACT));
+    return ARRAY_PUSH(placer->leads, (struct lead){choice->fit.last, choice->fit.end});
+}
+
+struct error *place_exactly(struct placer *placer, uint32_t block, struct position start)
+{
+    struct choice choice = start_choice(placer, block);
+    consider(placer, &choice, start, true);
+    return settle(placer, &choice);
+}
+
+/* A call that goes through the table of addresses does the import stub's work itself. */
+static bool bypasses_stub(const struct placer *placer, struct fit *fit)
+{
+    const struct graph *graph = placer->graphs[BEFORE];
+    uint32_t stub = skip_layout(graph, graph_successor(graph, fit->end.block, EDGE_CALL));
+    if (placer_block(placer, AFTER, fit->block)->end != END_INDIRECT_CALL || stub == NO_ID ||
+        !(graph->functions.items[graph->blocks.items[stub].function].flags & FUNCTION_IMPORT))
+        return false;
+    fit->held[fit->held_count++] = stub;
+    return true;
+}
+
+/* A map may give the address of the original's start for each of its parts. */
+static void place_further_parts(struct placer *placer, uint32_t head, uint32_t block,
+                                uint32_t origin)
+{
+    const struct placement *placements = placer->translation->placements;
+    FOR_EDGES(edge, placer->graphs[AFTER], block) {
+        uint32_t next = skip_layout(placer->graphs[AFTER], edge->to);
+        if (next == NO_ID || next == head ||
+            placer->hints[next] != placer_block(placer, BEFORE, origin)->address ||
+            (is_placed(placer, next) && placements[next].kind != PLACEMENT_EDITED))
+            continue;
+        place_part(placer, next, origin);
+        if (placements[next].is_unfinished)
+            place_further_parts(placer, head, next, origin);
+    }
+}
+
+struct error *place_loosely(struct placer *placer, uint32_t block, struct position start)
+{
+    TRY(place_promotion(placer, block, start));
+    struct fit fit;
+    if (is_placed(placer, block) || !fit_loosely(placer, block, start, &fit))
+        return NULL;
+    const struct block *rewritten = placer_block(placer, AFTER, block);
+    const struct block *original = placer_block(placer, BEFORE, fit.end.block);
+    bool ends_alike = runs_on(rewritten) ? runs_on(original) : rewritten->end == original->end;
+    ends_alike = ends_alike || bypasses_stub(placer, &fit);
+    TRY(place_fit(placer, &fit, PLACEMENT_EDITED));
+    placer->translation->placements[block].is_unfinished = !ends_alike || runs_on(rewritten);
+    if (!ends_alike) {
+        place_further_parts(placer, block, block, fit.end.block);
+        return NULL;
+    }
+    if (runs_on(original))
+        fit.end.block = sure_successor(placer->graphs[BEFORE], fit.end.block);
+    return ARRAY_PUSH(placer->leads, (struct lead){block, fit.end});
+}
+
+static struct error *follow_branch(struct placer *placer, struct lead lead)
+{
+    const struct graph *original = placer->graphs[BEFORE];
+    bool is_inverted = placer_block(placer, AFTER, lead.last)->condition !=
+                       placer_block(placer, BEFORE, lead.end.block)->condition;
+    FOR_EDGES(edge, placer->graphs[AFTER], lead.last) {
+        struct choice choice = start_choice(placer, edge->to);
+        struct position expected = moved(lead.end, NO_ID);
+        FOR_EDGES(way, original, lead.end.block) {
+            bool is_expected = (way->kind != edge->kind) == is_inverted;
+            consider(placer, &choice, moved(lead.end, way->to), is_expected);
+            if (is_expected)
+                expected.block = way->to;
+        }
+        TRY(settle(placer, &choice));
+        if (choice.block != NO_ID)
+            TRY(place_promotion(placer, choice.block, expected));
+    }
+    return NULL;
+}
+
+static struct error *follow_table(struct placer *placer, struct lead lead)
+{
+    const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
+    uint32_t first = original->blocks.items[lead.end.block].first_edge;
+    uint32_t count = graph_edges_end(original, lead.end.block) - first, place = 0;
+    FOR_EDGES(edge, rewritten, lead.last) {
+        struct choice choice = start_choice(placer, edge->to);
+        if (place < count)
+            consider(placer, &choice, moved(lead.end, original->edges.items[first + place].to),
+                     true);
+        for (uint32_t other = 0; count <= MOST_TABLE_CANDIDATES && other < count &&
+                                 choice.block != NO_ID && !choice.fit.has_same_details;
+             other++)
+            consider(placer, &choice, moved(lead.end, original->edges.items[first + other].to),
+                     false);
+        TRY(settle(placer, &choice));
+        place++;
+    }
+    return NULL;
+}
+
+static struct error *follow_to(struct placer *placer, uint32_t block, struct position start)
+{
+    TRY(place_exactly(placer, block, start));
+    block = skip_layout(placer->graphs[AFTER], block);
+    return block == NO_ID ? NULL : place_promotion(placer, block, start);
+}
+
+static struct error *follow_call(struct placer *placer, struct lead lead)
+{
+    const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
+    uint32_t caller = lead.end.block, callee = graph_successor(original, caller, EDGE_CALL);
+    struct position after = moved(lead.end, graph_successor(original, caller, EDGE_RESUME));
+    if (original->blocks.items[caller].end == END_JUMP) {
+        callee = sure_successor(original, caller);
+        after.block = after.returns[--after.depth];
+    }
+    TRY(follow_to(placer, graph_successor(rewritten, lead.last, EDGE_CALL),
+                  (struct position){.block = callee}));
+    TRY(follow_to(placer, graph_successor(rewritten, lead.last, EDGE_UNWIND),
+                  moved(lead.end, graph_successor(original, caller, EDGE_UNWIND))));
+    uint32_t resumed = graph_successor(rewritten, lead.last, EDGE_RESUME);
+    TRY(follow_to(placer, resumed, after));
+    if (resumed == NO_ID || is_placed(placer, resumed))
+        return NULL;
+    return ARRAY_PUSH(placer->resumptions, (struct lead){resumed, after});
+}
+
+static struct error *follow_lead(struct placer *placer, struct lead lead)
+{
+    switch (placer_block(placer, AFTER, lead.last)->end) {
+    case END_FALL:
+    case END_JUMP:
+        return follow_to(placer, sure_successor(placer->graphs[AFTER], lead.last), lead.end);
+    case END_BRANCH:
+        return follow_branch(placer, lead);
+    case END_INDIRECT_JUMP:
+        return follow_table(placer, lead);
+    case END_CALL:
+    case END_INDIRECT_CALL:
+    case END_SYSTEM:
+        return follow_call(placer, lead);
+    default:
+        return NULL;
+    }
+}
+
+struct error *follow_leads(struct placer *placer)
+{
+    for (uint32_t index = 0; index < placer->leads.count; index++)
+        TRY(follow_lead(placer, placer->leads.items[index]));
+    placer->leads.count = 0;
+    return NULL;
+}

@@ -1,0 +1,149 @@
+/* A validation for a terminal: the verdict, the results that differ, and how much was checked. */
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "base/file.h"
+#include "report/validation/validation.h"
+
+enum {
+    MOST_UNMAPPED_SHOWN = 10,
+};
+
+static void write_verdict(const struct terminal *terminal, const struct validation *validation)
+{
+    static const char *const agreements[] = {"the same blocks ran",
+                                             "the same blocks ran equally often",
+                                             "the same blocks ran in the same order"};
+    const struct finding *finding = &validation->finding;
+    terminal_ink(terminal, finding->verdict == VERDICT_SAME ? INK_COVERED : INK_WARNING);
+    fputs(verdict_names[finding->verdict], terminal->out);
+    terminal_ink(terminal, INK_PLAIN);
+    fprintf(terminal->out, ": %s\n", finding->reason ?: agreements[validation->level]);
+    if (validation->input && finding->verdict != VERDICT_SAME) {
+        fputs("Input: ", terminal->out);
+        escape_terminal(terminal->out, validation->input);
+        fputc('\n', terminal->out);
+    }
+}
+
+static void write_output(FILE *out, const struct finding *finding,
+                         const struct output_difference *output)
+{
+    bool is_missing = output->is_missing[BEFORE] || output->is_missing[AFTER];
+    fputs("\nOutput: ", out);
+    escape_terminal(out, output->name);
+    if (!is_missing)
+        fprintf(out, " differs at byte %" PRIu64 ", line %" PRIu64, output->offset + 1,
+                output->line);
+    fputc('\n', out);
+    FOR_SIDES(side) {
+        fprintf(out, "  %-10s ", side_name(finding, side));
+        if (is_missing)
+            fputs(output->is_missing[side] ? "did not write it" : "wrote it", out);
+        else
+            escape_terminal(out, *output->excerpts[side] ? output->excerpts[side] : "(ends)");
+        fputc('\n', out);
+    }
+}
+
+static void write_results(FILE *out, const struct finding *finding)
+{
+    if (finding->statuses_differ) {
+        fputs("\nEnding:\n", out);
+        FOR_SIDES(side) {
+            char ending[FIGURE_SIZE];
+            format_ending(ending, finding->recordings[side]);
+            fprintf(out, "  %-10s %s\n", side_name(finding, side),
+                    finding->timed_out[side] ? "stopped at the time limit" : ending);
+        }
+    }
+    ARRAY_FOR(output, finding->outputs)
+        write_output(out, finding, output);
+    FOR_SIDES(side) {
+        ARRAY_FOR(gap, finding->recordings[side]->gaps) {
+            fprintf(out, "\nGap in the %s run: ", side_name(finding, side));
+            escape_terminal(out, gap->description);
+            fputc('\n', out);
+        }
+    }
+}
+
+static void write_inputs(FILE *out, const struct validation *validation)
+{
+    uint32_t counts[VERDICTS] = {0};
+    ARRAY_FOR(input, validation->inputs)
+        counts[input->verdict]++;
+    fprintf(out, "\nInputs: %" PRIu32 " same, %" PRIu32 " different, %" PRIu32 " inconclusive\n",
+            counts[VERDICT_SAME], counts[VERDICT_DIFFERS], counts[VERDICT_INCONCLUSIVE]);
+    ARRAY_FOR(input, validation->inputs) {
+        if (input->verdict == VERDICT_SAME)
+            continue;
+        fprintf(out, "  %-12s  ", verdict_names[input->verdict]);
+        escape_terminal(out, input->path);
+        fprintf(out, ": %s\n", input->reason);
+    }
+}
+
+static void write_unmapped(const struct terminal *terminal, const struct checked_module *module)
+{
+    FILE *out = terminal->out;
+    fprintf(out, "  Blocks that ran and could not be mapped: %" PRIu32 "\n",
+            module->unmapped.count);
+    for (uint32_t index = 0; index < module->unmapped.count && index < MOST_UNMAPPED_SHOWN;
+         index++) {
+        const struct unmapped_block *block = &module->unmapped.items[index];
+        fprintf(out, "    %s 0x%" PRIx64 " in ", block->side == BEFORE ? "original" : "rewritten",
+                block->address);
+        terminal_name(terminal, block->function);
+        fputc('\n', out);
+    }
+    if (module->unmapped.count > MOST_UNMAPPED_SHOWN)
+        fputs("    and more, which --json lists\n", out);
+}
+
+static void write_checked(const struct terminal *terminal, const struct checked_module *module)
+{
+    static const char *const means[] = {
+        [MEANS_ADDRESSES] = "unchanged addresses",
+        [MEANS_BOLT] = "BOLT's address map",
+        [MEANS_FILE] = "the map file",
+        [MEANS_MATCHER] = "the block matcher",
+    };
+    FILE *out = terminal->out;
+    unsigned tenths = module->blocks ? (unsigned)(1000ULL * module->ran / module->blocks) : 0;
+    fprintf(out, "\nChecked: %u.%u%% of ", tenths / 10, tenths % 10);
+    escape_terminal(out, path_file_name(module->path));
+    fprintf(out, " ran, %" PRIu32 " of %" PRIu32 " blocks\n", module->ran, module->blocks);
+    if (module->unobserved)
+        fprintf(out, "  Blocks that could not be observed: %" PRIu32 "\n", module->unobserved);
+    if (module->means == MEANS_NONE) {
+        fputs("  The rewritten file was not compared\n", out);
+        return;
+    }
+    fprintf(out, "  Mapped by %s\n", means[module->means]);
+    if (module->edited)
+        fprintf(out, "  Blocks that ran with other instructions: %" PRIu32 "\n", module->edited);
+    write_unmapped(terminal, module);
+}
+
+struct error *validation_write_text(const struct terminal *terminal,
+                                    const struct validation *validation, const source_map *sources)
+{
+    const struct finding *finding = &validation->finding;
+    write_verdict(terminal, validation);
+    write_results(terminal->out, finding);
+    TRY(finding_write_blocks(terminal, finding, validation->level, sources));
+    if (validation->inputs.count)
+        write_inputs(terminal->out, validation);
+    ARRAY_FOR(module, validation->modules)
+        write_checked(terminal, module);
+    if (validation->level != MODE_HIT && validation->compared_blocks)
+        fprintf(terminal->out, "  Executions of blocks compared: %" PRIu64 "\n",
+                validation->compared_blocks);
+    if (!validation->was_repeated)
+        fputs("  Recordings hold no output, so none was compared\n", terminal->out);
+    if (!validation->was_repeated && finding->verdict == VERDICT_DIFFERS)
+        fputs("  To rule out that the original differs from itself, give --repeat\n",
+              terminal->out);
+    return NULL;
+}

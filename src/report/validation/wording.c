@@ -1,0 +1,49 @@
+/* The words that the text and the JSON of a validation share. */
+#include <sys/wait.h>
+
+#include "report/validation/validation.h"
+#include "store/event.h"
+
+const char *const verdict_names[VERDICTS] = {"same", "inconclusive", "differs"};
+const char *const level_names[] = {"set", "count", "order", NULL};
+
+const char *side_name(const struct finding *finding, enum side side)
+{
+    return side == BEFORE ? "original" : finding->is_repeat ? "repeat" : "rewritten";
+}
+
+void format_step(char text[2 * FIGURE_SIZE], const struct step *step)
+{
+    static const char *const phrases[] = {
+        [STEP_NONE] = "has no such thread",
+        [STEP_BLOCK] = "",
+        [STEP_SIGNAL] = "entered the handler of ",
+        [STEP_SIGNAL_RETURN] = "returned from a signal handler",
+        [STEP_EXEC] = "started another program",
+        [STEP_END] = "ended",
+        [STEP_GAP] = "has a gap in its trace",
+    };
+    const char *phrase = phrases[step->kind];
+    char detail[FIGURE_SIZE] = "";
+    int status = (int)step->value;
+    if (step->kind == STEP_SIGNAL) {
+        format_signal(detail, (unsigned)status);
+    } else if (step->kind == STEP_END && status == THREAD_STILL_RUNNING) {
+        phrase = "was running";
+    } else if (step->kind == STEP_END && WIFSIGNALED(status)) {
+        phrase = "was killed by ";
+        format_signal(detail, WTERMSIG(status));
+    } else if (step->kind == STEP_END) {
+        snprintf(detail, sizeof(detail), " with status %d", WEXITSTATUS(status));
+    }
+    snprintf(text, 2 * FIGURE_SIZE, "%s%s", phrase, detail);
+}
+
+struct error *finding_call_stack(const struct finding *finding, call_stack *frames)
+{
+    const struct divergence *divergence = &finding->divergence;
+    if (!divergence->position)
+        return NULL;
+    return call_stack_at("a recording", finding->recordings[BEFORE], divergence->thread,
+                         divergence->position, frames);
+}
