@@ -13,7 +13,8 @@ from harness import UCOV, run, ucov
 from measure import cost, scratch_folder, show
 
 SMALL = ["zstd"]
-LARGE = ["zstd", "lzma", "z", "elf", "dw", "bpf", "iberty", "capstone", "stdc++"]
+LARGE = ["zstd", "lzma", "z", "elf", "dw", "bpf", "iberty", "capstone", "stdc++", "gomp",
+         "gcc", "quadmath"]
 ROUNDS = 5
 
 

@@ -121,7 +121,9 @@ void diff_write_pairing(FILE *out, const struct diff *diff)
     bool is_one_build = true;
     ARRAY_FOR(module, diff->modules)
         is_one_build = is_one_build && (module->is_same_build || !module->match);
-    if (is_one_build)
+    if (!diff->paired_blocks)
+        fputs("The sides have no block in common.", out);
+    else if (is_one_build)
         fprintf(out, "One build: %" PRIu64 " blocks compared by address.", diff->paired_blocks);
     else
         fprintf(out, "Two builds: %" PRIu64 " blocks paired, %" PRIu64 " of them edited.",
