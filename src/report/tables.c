@@ -1,12 +1,12 @@
 /* Laying out a table. A column shows only where it has something to say, and names come last. */
 #include "report/tables.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "report/export/digits.h"
 
 enum column {
     COLUMN_SHARE,
@@ -39,6 +39,7 @@ struct table {
     enum table_kind kind;
     enum sort_key key;
     int widths[COLUMNS]; /* 0 hides a column */
+    const char *next_cell;
 };
 
 const summary_rows *coverage_table_rows(const struct summary *summary, enum table_kind kind)
@@ -75,47 +76,93 @@ static bool has_column(const struct table *table, enum column column)
     }
 }
 
-static void format_cell(char text[FIGURE_SIZE], const struct summary *summary,
-                        const struct summary_row *row, enum column column)
+static uint64_t plain_figure(const struct summary *summary, const struct summary_row *row,
+                             enum column column)
 {
-    const struct tally *tally = &row->tally;
-    const struct module *modules = summary->recording->modules.items;
-    const uint64_t numbers[COLUMNS] = {
-        [COLUMN_COVERED] = tally->covered,   [COLUMN_BLOCKS] = tally_blocks(tally),
-        [COLUMN_MISSED] = tally->missed,     [COLUMN_UNKNOWN] = tally->unknown,
-        [COLUMN_EXCLUDED] = tally->excluded, [COLUMN_UNRESOLVED] = tally->unresolved,
-        [COLUMN_BYTES] = tally->bytes,
-    };
-    if (column == COLUMN_SHARE)
-        format_share(text, tally);
-    else if (column == COLUMN_UNEXPLAINED)
-        snprintf(text, FIGURE_SIZE, "%" PRIu64, unexplained_bytes(modules[row->module].graph));
-    else if (column == COLUMN_BRANCHES)
-        snprintf(text, FIGURE_SIZE, "%" PRIu64 "/%" PRIu64, tally->ways_taken, tally->ways);
-    else if (column == COLUMN_ENTERED)
-        format_count(text, &modules[row->module], row_entry(summary, row));
-    else if (column == COLUMN_EXECUTED)
-        snprintf(text, FIGURE_SIZE, "%s%" PRIu64, tally->is_lower_bound ? ">=" : "",
-                 tally->executions);
-    else if (column == COLUMN_ADDRESS)
-        snprintf(text, FIGURE_SIZE, "%#" PRIx64, row_address(summary, row));
-    else
-        snprintf(text, FIGURE_SIZE, "%" PRIu64, numbers[column]);
+    switch (column) {
+    case COLUMN_COVERED:
+        return row->tally.covered;
+    case COLUMN_MISSED:
+        return row->tally.missed;
+    case COLUMN_UNKNOWN:
+        return row->tally.unknown;
+    case COLUMN_EXCLUDED:
+        return row->tally.excluded;
+    case COLUMN_UNRESOLVED:
+        return row->tally.unresolved;
+    case COLUMN_UNEXPLAINED:
+        return unexplained_bytes(summary->recording->modules.items[row->module].graph);
+    case COLUMN_BYTES:
+        return row->tally.bytes;
+    default:
+        return tally_blocks(&row->tally);
+    }
 }
 
-static void measure(struct table *table, const summary_rows *rows, const id_array *shown)
+static void write_cell(FILE *out, const struct summary *summary, const struct summary_row *row,
+                       enum column column)
 {
-    for (enum column column = 0; column < COLUMNS; column++) {
-        if (!has_column(table, column))
-            continue;
-        size_t width = strlen(column_titles[column]);
-        ARRAY_FOR(id, *shown) {
-            char text[FIGURE_SIZE];
-            format_cell(text, table->summary, &rows->items[*id], column);
-            width = MAX(width, strlen(text));
-        }
-        table->widths[column] = (int)width;
+    char text[FIGURE_SIZE];
+    if (column == COLUMN_SHARE) {
+        format_share(text, &row->tally);
+        fputs_unlocked(text, out);
+    } else if (column == COLUMN_ENTERED) {
+        format_count(text, &summary->recording->modules.items[row->module],
+                     row_entry(summary, row));
+        fputs_unlocked(text, out);
+    } else if (column == COLUMN_BRANCHES) {
+        print_decimal(out, row->tally.ways_taken);
+        putc_unlocked('/', out);
+        print_decimal(out, row->tally.ways);
+    } else if (column == COLUMN_EXECUTED) {
+        fputs_unlocked(row->tally.is_lower_bound ? ">=" : "", out);
+        print_decimal(out, row->tally.executions);
+    } else if (column == COLUMN_ADDRESS) {
+        fputs_unlocked("0x", out);
+        print_hex(out, row_address(summary, row));
+    } else {
+        print_decimal(out, plain_figure(summary, row, column));
     }
+}
+
+/* Formats each cell once, as zero-terminated texts row by row, and sets the widths. */
+static struct error *prepare_cells(struct table *table, const summary_rows *rows,
+                                   const id_array *shown, char **cells)
+{
+    for (enum column column = 0; column < COLUMNS; column++)
+        table->widths[column] = has_column(table, column) ? (int)strlen(column_titles[column]) : 0;
+    size_t size;
+    FILE *out = open_memstream(cells, &size);
+    if (!out)
+        return error_no_memory();
+    ARRAY_FOR(id, *shown) {
+        for (enum column column = 0; column < COLUMNS; column++) {
+            if (!table->widths[column])
+                continue;
+            write_cell(out, table->summary, &rows->items[*id], column);
+            putc_unlocked(0, out);
+        }
+    }
+    bool has_failed = ferror(out);
+    if (fclose(out) || has_failed)
+        return error_no_memory();
+    enum column column = 0;
+    for (const char *cell = *cells; cell < *cells + size; cell += strlen(cell) + 1) {
+        table->widths[column] = MAX(table->widths[column], (int)strlen(cell));
+        do
+            column = (column + 1) % COLUMNS;
+        while (!table->widths[column]);
+    }
+    table->next_cell = *cells;
+    return NULL;
+}
+
+static void write_aligned(FILE *out, const char *text, int width)
+{
+    for (int room = width - (int)strlen(text); room > 0; room--)
+        putc_unlocked(' ', out);
+    fputs_unlocked(text, out);
+    fputs_unlocked("  ", out);
 }
 
 /* Where there are several, a function's module is named after it. */
@@ -149,7 +196,7 @@ static void write_module(const struct table *table, const struct summary_row *ro
     }
 }
 
-static struct error *write_row(const struct table *table, const struct summary_row *row)
+static struct error *write_row(struct table *table, const struct summary_row *row)
 {
     const struct terminal *terminal = table->terminal;
     terminal_ink(terminal, !row->tally.missed    ? INK_COVERED
@@ -158,9 +205,8 @@ static struct error *write_row(const struct table *table, const struct summary_r
     for (enum column column = 0; column < COLUMNS; column++) {
         if (!table->widths[column])
             continue;
-        char text[FIGURE_SIZE];
-        format_cell(text, table->summary, row, column);
-        fprintf(terminal->out, "%*s  ", table->widths[column], text);
+        write_aligned(terminal->out, table->next_cell, table->widths[column]);
+        table->next_cell += strlen(table->next_cell) + 1;
         if (column == COLUMN_SHARE)
             terminal_ink(terminal, INK_PLAIN);
     }
@@ -186,13 +232,14 @@ struct error *coverage_table_write(const struct terminal *terminal, const struct
         return NULL;
     AUTO_FREE id_array shown = {0};
     TRY(order_rows(rows, order, &shown));
-    struct table table = {terminal, summary, map, kind, order->key, {0}};
-    measure(&table, rows, &shown);
+    struct table table = {terminal, summary, map, kind, order->key, {0}, NULL};
+    AUTO_FREE char *cells = NULL;
+    TRY(prepare_cells(&table, rows, &shown, &cells));
 
     terminal_ink(terminal, INK_BOLD);
     for (enum column column = 0; column < COLUMNS; column++)
         if (table.widths[column])
-            fprintf(terminal->out, "%*s  ", table.widths[column], column_titles[column]);
+            write_aligned(terminal->out, column_titles[column], table.widths[column]);
     fputs(name_titles[kind], terminal->out);
     terminal_ink(terminal, INK_PLAIN);
     fputc('\n', terminal->out);

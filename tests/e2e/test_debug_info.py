@@ -38,7 +38,8 @@ def annotated_lines(program):
 def lines_by_llvm(program, addresses):
     places = run("llvm-addr2line-19", "-e", program, input="\n".join(addresses)).stdout
     return {address: Path(line).name.split()[0]
-            for address, line in zip(addresses, places.splitlines()) if not re.search(r":[0?]", line)}
+            for address, line in zip(addresses, places.splitlines())
+            if not re.search(r":[0?]", line)}
 
 
 def check_lines(program, with_dwarf):
