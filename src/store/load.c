@@ -3,10 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "store/partial.h"
 #include "store/recording_codec.h"
 #include "store/trace_index.h"
 
@@ -114,12 +117,25 @@ static struct error *copy_stream(int from, int to, const char *path)
     }
 }
 
+static struct error *explain_missing(const char *path)
+{
+    int number = errno;
+    char partial[PATH_MAX];
+    bool has_partial = number == ENOENT &&
+                       snprintf(partial, sizeof(partial), "%s" PARTIAL_SUFFIX, path) < PATH_MAX &&
+                       access(partial, F_OK) == 0;
+    errno = number;
+    if (has_partial)
+        return error_errno("an unfinished trace is in %s, but cannot open %s", partial, path);
+    return error_errno("cannot open %s", path);
+}
+
 struct error *recording_load(const char *path, struct recording **result)
 {
     AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status) < 0)
-        return error_errno("cannot open %s", path);
+        return explain_missing(path);
     if (S_ISREG(status.st_mode))
         return recording_load_descriptor(descriptor, path, result);
 

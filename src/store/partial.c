@@ -36,7 +36,7 @@ bool partial_claim(struct output_file *file)
 {
     char *text;
     if (file->is_published || flock(file->descriptor, LOCK_EX | LOCK_NB) < 0 ||
-        asprintf(&text, "%s.partial", file->path) < 0)
+        asprintf(&text, "%s" PARTIAL_SUFFIX, file->path) < 0)
         return false;
     AUTO_FREE char *path = text;
     if (!add_name(file, path) &&

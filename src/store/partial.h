@@ -7,6 +7,8 @@
 
 #include "base/file.h"
 
+#define PARTIAL_SUFFIX ".partial"
+
 /* Tries to give the file that name, as its `temporary_path`. Returns whether it has it now. */
 bool partial_claim(struct output_file *file);
 

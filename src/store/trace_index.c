@@ -29,7 +29,9 @@ struct error *trace_index_new(int descriptor, struct trace_index **result)
     AUTO_CLOSE int duplicate = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
     if (duplicate < 0)
         return error_errno("it cannot be kept open");
-    TRY(ALLOCATE(*result, 1));
+    *result = calloc(1, sizeof(**result));
+    if (!*result)
+        return error_no_memory();
     (*result)->descriptor = take_descriptor(&duplicate);
     return NULL;
 }

@@ -87,7 +87,8 @@ def test_damaged_entry_is_replaced(program, cache):
 def test_unusable_cache_costs_only_time(program, cache):
     expected = ucov("blocks", program).stdout
     shutil.rmtree(cache)
-    assert run("sh", "-c", 'ulimit -f 0; exec "$@"', "sh", UCOV, "blocks", program).stdout == expected
+    limited = run("sh", "-c", 'ulimit -f 0; exec "$@"', "sh", UCOV, "blocks", program)
+    assert limited.stdout == expected
     shutil.rmtree(cache)
     cache.touch()
     result = ucov("blocks", program)

@@ -156,6 +156,7 @@ TEST(flushed_events_are_in_the_partial_trace)
     AUTO_FREE event_array events = random_events(recording, 1, 10);
     struct writer *writer = write_events("data", recording, &events);
     CHECK_EQUAL(check_cut_short("data.partial", &events), 0);
+    CHECK_FAILS(recording_load("data", &(struct recording *){NULL}), "data.partial");
     CHECK_OK(writer_flush(writer, recording));
     CHECK_EQUAL(check_cut_short("data.partial", &events), events.count);
     writer_free(writer);
