@@ -44,7 +44,9 @@ static void matcher_free(struct matcher *matcher)
 
 static struct error *allocate_partners(uint32_t **partners, uint32_t count)
 {
-    TRY(ALLOCATE(*partners, count));
+    *partners = malloc((count + 1UL) * sizeof(**partners));
+    if (!*partners)
+        return error_no_memory();
     memset(*partners, 0xff, count * sizeof(**partners));
     return NULL;
 }
@@ -120,7 +122,9 @@ static void run_steps(struct matcher *matcher)
     FOR_SIDES(side)
         find_inlined_copies(matcher, side);
     find_copies(matcher);
-    settle_leftovers(matcher);
+    FOR_SIDES(side)
+        settle_holdings(matcher, side);
+    settle_fillers(matcher);
 }
 
 struct error *match_graphs(const struct graph *before, const struct graph *after,

@@ -101,6 +101,20 @@ def test_a_stripped_build_takes_the_names_of_the_other(program):
     assert "berry" in functions(diff("before", record("after", "a", program="./other"))["lost"])
 
 
+def test_libraries_pair_by_name_without_their_version():
+    for name, library, flags, letters in (("before", "libfruit.so.1", [], "ab"),
+                                          ("after", "libfruit.so.2", ["-DEXTRA"], "a")):
+        library = build("diff_inputs.c", "-shared", "-fPIC", *flags, name=library)
+        run("gcc", "-o", "shell", library)  # main is in the library too
+        record(name, letters, "-m", "./shell", "-m", library, program="./shell")
+    result = diff("before", "after")
+    assert [module["after"] for module in result["modules"] if "so.1" in module["before"]] == [
+        str(library)]
+    assert "berry" in functions(result["lost"]) and result["notes"] == []
+    record("alone", "a", program="./shell")
+    assert "libfruit.so.2 was recorded only after" in diff("alone", "after")["notes"][0]
+
+
 def test_text_starts_with_lost_coverage(two_builds):
     text = ucov("diff", *two_builds, status=1).stdout
     order = [text.index(name) for name in ("berry: 1 lost", "damson: ", "cherry: ")]

@@ -120,6 +120,7 @@ TEST(match_leaves_new_code_unpaired)
 TEST(match_past_fillers)
 {
     check_match(": ab?2 cd. ef.", ": ab?3 >2 cd. ef.", "x0 f1 x1 x2");
+    check_match(": ab?2 cd?4 >3 >4 ef.", ": ab?2 cd?4 >3 >4 ef.", "x0 x1 x2 x3 x4");
 }
 
 TEST(match_joined_and_duplicated_blocks)

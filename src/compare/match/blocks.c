@@ -46,10 +46,7 @@ static void learn_from_callees(struct matcher *matcher, struct pair blocks,
 void pair_blocks(struct matcher *matcher, struct pair blocks)
 {
     enum pairing pairing = pairing_of(matcher, blocks);
-    FOR_SIDES(side) {
-        matcher->builds[side].block_partners[blocks.of[side]] = blocks.of[other_side(side)];
-        matcher->builds[side].pairings[blocks.of[side]] = (uint8_t)pairing;
-    }
+    set_partners(matcher, blocks, pairing);
     matcher_note(matcher, ARRAY_PUSH(matcher->frontier, blocks));
     unsigned least = functions_are_alike(matcher, functions_of(matcher, blocks), LOOSE)
                          ? SIMILARITY_IN_UNCHANGED_PLACE

@@ -1,4 +1,4 @@
-/* What does not pair one to one: joined and duplicated blocks, and fillers. */
+/* What does not pair one to one: joined and duplicated blocks. */
 #include "compare/match/matcher.h"
 
 enum {
@@ -47,10 +47,7 @@ bool pair_if_joined(struct matcher *matcher, struct pair blocks)
         unsigned count = find_parts(matcher, blocks, side, parts);
         if (!count)
             continue;
-        FOR_SIDES(each) {
-            matcher->builds[each].block_partners[blocks.of[each]] = blocks.of[other_side(each)];
-            matcher->builds[each].pairings[blocks.of[each]] = PAIRING_LOOSE;
-        }
+        set_partners(matcher, blocks, PAIRING_LOOSE);
         join_parts(matcher, side, parts, count, blocks.of[other_side(side)]);
         return true;
     }
@@ -103,70 +100,14 @@ void find_copies(struct matcher *matcher)
     matcher->frontier.count = 0;
 }
 
-/* The filler on an edge of `block` that leads to `destination`, or NO_ID. */
-static uint32_t filler_towards(const struct build *build, uint32_t block, uint32_t destination)
-{
-    FOR_EDGES(edge, build->graph, block)
-        if (is_filler(build, edge->to) && build->blocks[edge->to].destination == destination)
-            return edge->to;
-    return NO_ID;
-}
-
-/* Fillers pair where they lie on the same edge, and nothing else leads to either. */
-static void pair_fillers_after(struct matcher *matcher, struct pair blocks,
-                               uint8_t *const arrivals[SIDES])
-{
-    const struct build *before = &matcher->builds[BEFORE], *after = &matcher->builds[AFTER];
-    if (block_of(before, blocks.of[BEFORE])->end == END_INDIRECT_JUMP)
-        return;
-    FOR_EDGES(edge, before->graph, blocks.of[BEFORE]) {
-        uint32_t destination = before->block_partners[before->blocks[edge->to].destination];
-        if (!is_filler(before, edge->to) || destination == NO_ID)
-            continue;
-        struct pair fillers = {{edge->to, filler_towards(after, blocks.of[AFTER], destination)}};
-        bool is_free = fillers.of[AFTER] != NO_ID;
-        FOR_SIDES(side)
-            is_free = is_free && arrivals[side][fillers.of[side]] == 1 &&
-                      matcher->builds[side].block_partners[fillers.of[side]] == NO_ID;
-        if (!is_free)
-            continue;
-        FOR_SIDES(side) {
-            matcher->builds[side].block_partners[fillers.of[side]] = fillers.of[other_side(side)];
-            matcher->builds[side].pairings[fillers.of[side]] = PAIRING_EXACT;
-        }
-    }
-}
-
-/* Counts the edges that lead to each block, up to two. */
-static struct error *count_arrivals(const struct graph *graph, uint8_t **arrivals)
-{
-    TRY(ALLOCATE(*arrivals, graph->blocks.count));
-    ARRAY_FOR(edge, graph->edges)
-        (*arrivals)[edge->to] += (*arrivals)[edge->to] < 2;
-    return NULL;
-}
-
-static struct error *pair_fillers(struct matcher *matcher)
-{
-    const struct build *before = &matcher->builds[BEFORE];
-    AUTO_FREE uint8_t *arrivals_before = NULL;
-    AUTO_FREE uint8_t *arrivals_after = NULL;
-    TRY(count_arrivals(before->graph, &arrivals_before));
-    TRY(count_arrivals(matcher->builds[AFTER].graph, &arrivals_after));
-    for (uint32_t block = 0; block < before->graph->blocks.count; block++)
-        if (before->block_partners[block] != NO_ID && !is_filler(before, block))
-            pair_fillers_after(matcher, (struct pair){{block, before->block_partners[block]}},
-                               (uint8_t *[]){arrivals_before, arrivals_after});
-    return NULL;
-}
-
 static int compare_holdings(const void *left, const void *right)
 {
     const struct holding *first = left, *second = right;
     return COMPARE(first->block, second->block) ?: COMPARE(first->holder, second->holder);
 }
 
-static void settle_holdings(struct matcher *matcher, enum side side)
+/* Sorts the holdings, and gives a single block its first holder as its partner. */
+void settle_holdings(struct matcher *matcher, enum side side)
 {
     struct build *build = &matcher->builds[side];
     ARRAY_SORT(matcher->match->holdings[side], compare_holdings);
@@ -177,46 +118,4 @@ static void settle_holdings(struct matcher *matcher, enum side side)
         build->block_partners[holding->block] = holding->holder;
         build->pairings[holding->block] = is_copy ? PAIRING_COPY : PAIRING_JOINED;
     }
-}
-
-/* A jump to another function, which the other build makes straight from the branch before it. */
-static uint32_t bypassed_tail_call(const struct matcher *matcher, enum side side, uint32_t block)
-{
-    const struct build *build = &matcher->builds[side];
-    uint32_t callee = function_identity(matcher, side, build->blocks[block].callee);
-    if (signature_of(build, block, EXACT) || !callee)
-        return NO_ID;
-    FOR_GROUP(predecessor, build->predecessors, block) {
-        uint32_t partner = build->block_partners[*predecessor];
-        enum side other = other_side(side);
-        if (partner != NO_ID &&
-            function_identity(matcher, other, matcher->builds[other].blocks[partner].callee) ==
-                callee)
-            return build_continuation(build, block);
-    }
-    return NO_ID;
-}
-
-static void settle_fillers(struct matcher *matcher, enum side side)
-{
-    struct build *build = &matcher->builds[side];
-    for (uint32_t block = 0; block < build->graph->blocks.count; block++) {
-        if (build->block_partners[block] != NO_ID)
-            continue;
-        uint32_t destination = is_filler(build, block) ? build->blocks[block].destination
-                                                       : bypassed_tail_call(matcher, side, block);
-        if (destination == NO_ID)
-            continue;
-        build->block_partners[block] = build->block_partners[destination];
-        build->pairings[block] = PAIRING_FILLER;
-    }
-}
-
-void settle_leftovers(struct matcher *matcher)
-{
-    matcher_note(matcher, pair_fillers(matcher));
-    FOR_SIDES(side)
-        settle_holdings(matcher, side);
-    FOR_SIDES(side)
-        settle_fillers(matcher, side);
 }

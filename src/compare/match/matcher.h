@@ -85,6 +85,14 @@ static inline uint32_t function_identity(const struct matcher *matcher, enum sid
     return 1 + (side == BEFORE ? function : matcher->builds[side].function_partners[function]);
 }
 
+static inline void set_partners(struct matcher *matcher, struct pair blocks, enum pairing pairing)
+{
+    FOR_SIDES(side) {
+        matcher->builds[side].block_partners[blocks.of[side]] = blocks.of[other_side(side)];
+        matcher->builds[side].pairings[blocks.of[side]] = (uint8_t)pairing;
+    }
+}
+
 static inline bool are_partners(const struct matcher *matcher, struct pair blocks)
 {
     return matcher->builds[BEFORE].block_partners[blocks.of[BEFORE]] == blocks.of[AFTER];
@@ -139,7 +147,10 @@ void pair_blocks_of_new_functions(struct matcher *matcher);
 bool pair_if_joined(struct matcher *matcher, struct pair blocks);
 void add_holding(struct matcher *matcher, enum side side, uint32_t block, uint32_t holder);
 void find_copies(struct matcher *matcher);
-void settle_leftovers(struct matcher *matcher);
+void settle_holdings(struct matcher *matcher, enum side side);
+
+/* fillers.c */
+void settle_fillers(struct matcher *matcher);
 
 /* edited.c */
 void pair_edited_blocks(struct matcher *matcher);
