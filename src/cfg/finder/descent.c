@@ -63,8 +63,10 @@ static struct error *follow_call(struct finder *finder, uint32_t position,
         TRY(descent_jump(finder, position, pad, MARK_OPEN | MARK_LANDING_PAD));
     if (calls_never_return(finder, position, instruction))
         return NULL;
-    return returns(finder, callee) ? resume(finder, position)
-                                   : code_link(&finder->code, position, callee, LINK_CALL);
+    /* Go's run time resumes callers by switching stacks, from functions that have no return. */
+    return returns(finder, callee) || finder->go_functions.count
+               ? resume(finder, position)
+               : code_link(&finder->code, position, callee, LINK_CALL);
 }
 
 static struct error *follow_indirect_jump(struct finder *finder, uint32_t position,

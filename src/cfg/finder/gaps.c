@@ -44,15 +44,23 @@ bool gaps_is_boundary(const struct finder *finder, uint32_t position)
     return false;
 }
 
-/* The compiler did not know, or ucov was wrong, that the call before never returns. */
-static bool follows_call(const struct code *code, uint32_t position)
+/*
+ * Where a call ends that only nops part from `position`, or NO_ID. The compiler did not know, or
+ * ucov was wrong, that it never returns.
+ */
+static uint32_t end_of_call_before(const struct code *code, uint32_t position)
 {
-    if ((code->shapes[position - 1] & SHAPE_NOP) && !(code->marks[position - 1] & EXPLAINED))
-        position--; /* gcc leaves one there when it does not optimise */
-    uint32_t previous = code_previous(code, position, position, 0);
+    uint32_t end = position;
+    while (!(code->marks[end - 1] & EXPLAINED) && position - end < FUNCTION_ALIGNMENT)
+        end--;
+    uint32_t previous = code_previous(code, end, end, 0), next = end;
+    while (next < position && (code->shapes[next] & SHAPE_NOP))
+        next = code_next(code, next);
     struct instruction instruction;
-    return previous != NO_ID && code_decode(code, previous, &instruction) &&
-           (instruction.end == END_CALL || instruction.end == END_INDIRECT_CALL);
+    return next == position && previous != NO_ID && code_decode(code, previous, &instruction) &&
+                   (instruction.end == END_CALL || instruction.end == END_INDIRECT_CALL)
+               ? end
+               : NO_ID;
 }
 
 static struct error *try_gap(struct finder *finder, uint32_t position)
@@ -64,7 +72,8 @@ static struct error *try_gap(struct finder *finder, uint32_t position)
         return NULL;
     enum verdict verdict;
     TRY(trial_judge(finder, position, &verdict));
-    bool is_continuation = follows_call(code, position);
+    uint32_t resumed = region ? end_of_call_before(code, position) : NO_ID;
+    bool is_continuation = resumed != NO_ID && resumed > region->start;
     bool is_likely = verdict == VERDICT_POSSIBLE && is_swept && is_continuation &&
                      !(code->marks[position] & MARK_POINTED_AT);
     if (verdict != VERDICT_PROVEN && !(is_likely && trial_fills_gap(finder, position)))
@@ -72,7 +81,8 @@ static struct error *try_gap(struct finder *finder, uint32_t position)
     if (region)
         region->has_strays |= !is_continuation;
     bool is_entry = !region || calls_stub_slot(finder, position);
-    TRY(descent_reach(finder, position, is_entry ? MARK_OPEN | MARK_ENTRY : MARK_OPEN));
+    TRY(descent_reach(finder, is_continuation ? resumed : position,
+                      is_entry ? MARK_OPEN | MARK_ENTRY : MARK_OPEN));
     return descent_run(finder);
 }
 

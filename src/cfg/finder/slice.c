@@ -213,6 +213,11 @@ static struct value loaded(const struct finder *finder, const struct value *addr
     if (address->kind == VALUE_CONSTANT && size == sizeof(pointer) &&
         slice_read_constant(finder, address->base, &pointer))
         return constant(pointer);
+    if (address->kind == VALUE_CONSTANT && size < sizeof(pointer) &&
+        is_constant_memory(finder->binary, address->base)) {
+        struct reader reader = binary_reader_at(finder->binary, address->base);
+        return constant(read_unsigned(&reader, size));
+    }
     if (address->kind != VALUE_INDEX || address->stride < size || !address->base ||
         !binary_segment_at(finder->binary, address->base))
         return unknown;

@@ -6,7 +6,8 @@
 #include "cfg/finder/finder.h"
 
 enum {
-    PIECE_SIZE = 1 << 16
+    PIECE_SIZE = 1 << 16,
+    RUN_UP = 512,
 };
 
 /* A piece starts with a region or outside all regions, so no two share one. */
@@ -52,13 +53,28 @@ static struct error *sweep_span(struct finder *finder, struct piece *piece, uint
     return NULL;
 }
 
+/* Outside regions a piece may start inside an instruction. A run-up brings decoding into step. */
+static uint32_t first_boundary(const struct finder *finder, const struct piece *piece,
+                               uint32_t regions_before)
+{
+    uint32_t position = code_area(&finder->code, piece->start)->start;
+    if (regions_before && finder->regions.items[regions_before - 1].end > position)
+        position = finder->regions.items[regions_before - 1].end;
+    if (piece->start - position > RUN_UP)
+        position = piece->start - RUN_UP;
+    struct instruction instruction;
+    while (position < piece->start)
+        position += code_decode(&finder->code, position, &instruction) ? instruction.size : 1;
+    return position;
+}
+
 static struct error *sweep_piece(void *context, uint32_t index)
 {
     struct sweep *sweep = context;
     struct finder *finder = sweep->finder;
     struct piece *piece = &sweep->pieces.items[index];
     uint32_t next = ARRAY_COUNT_UP_TO(finder->regions, start, piece->start - 1);
-    uint32_t position = piece->start;
+    uint32_t position = first_boundary(finder, piece, next);
     bool ignored;
     for (; next < finder->regions.count && finder->regions.items[next].start < piece->end; next++) {
         struct region *region = &finder->regions.items[next];

@@ -12,6 +12,7 @@ enum {
     ENTRY_LIMIT = 1 << 24,
     EPILOGUE_DISTANCE = 8, /* instructions */
     SMALLEST_TABLE = 3,
+    BIAS_LIMIT = 8,
 };
 
 struct batch {
@@ -33,6 +34,7 @@ struct table {
     const struct region *region; /* of the jump, or NULL */
     id_array *targets;
     uint32_t jump;
+    uint32_t bias;        /* entries at the start that are none of its own */
     uint32_t length;      /* entries read, up to the last that is kept */
     uint32_t first, kept; /* in `targets` */
 };
@@ -89,6 +91,30 @@ static bool is_named(const struct table *table, uint32_t index)
 }
 
 /*
+ * Assembly whose index never is small names a place a few entries before its table. The table then
+ * starts after the last of those that is bad, with two entries that lead to where code can start.
+ */
+static uint32_t find_bias(const struct table *table)
+{
+    const struct value *value = table->value;
+    if (table->region || value->kind != VALUE_ENTRY || !value->base || value->is_tested)
+        return 0;
+    bool has_bad = false, follows_boundary = false;
+    for (uint32_t index = 0, position; index < BIAS_LIMIT; index++) {
+        uint64_t target;
+        if (!slice_read_entry(table->finder, value, index, &target))
+            break;
+        bool is_good = fitness_of(table, target, &position) == TARGET_LABEL;
+        bool is_boundary = is_good && gaps_is_boundary(table->finder, position);
+        if (is_boundary && follows_boundary)
+            return has_bad ? index - 1 : 0;
+        has_bad |= !is_good;
+        follows_boundary = is_boundary;
+    }
+    return 0;
+}
+
+/*
  * A name just before the next may be one with a bias, such as that of `array[i - 1]`. That is
  * believed only of an entry that leads to an instruction of the jump's own function.
  */
@@ -97,8 +123,12 @@ static bool starts_other_data(const struct table *table, uint32_t index, uint64_
     if (!is_named(table, index))
         return false;
     const struct finder *finder = table->finder;
-    if (!table->region || !table->region->is_clean ||
-        region_at(finder, code_position(&finder->code, target)) != table->region)
+    uint32_t position = code_position(&finder->code, target);
+    if (position == NO_ID || region_at(finder, position) != table->region)
+        return true;
+    if (!table->region)
+        return !table->bias || !gaps_is_boundary(finder, position);
+    if (!table->region->is_clean)
         return true;
     for (uint32_t ahead = 1; ahead < SMALLEST_TABLE; ahead++)
         if (is_named(table, index + ahead))
@@ -131,13 +161,13 @@ static struct error *read_entries(struct table *table, bool is_exact)
 {
     const struct value *value = table->value;
     bool holds_pointers = value->kind == VALUE_ENTRY && !value->base;
-    uint32_t count = value->count ?: ENTRY_LIMIT, index = 0, position;
+    uint32_t count = value->count ?: ENTRY_LIMIT, index = table->bias, position;
     table->targets->count = table->kept = table->first;
     table->length = 0;
     for (uint64_t target; index < count; index++) {
         if (overlaps_code(table, index) ||
             !slice_read_entry(table->finder, value, index, &target) ||
-            (!is_exact && index && starts_other_data(table, index, target)))
+            (!is_exact && index > table->bias && starts_other_data(table, index, target)))
             break;
         enum fitness fitness = fitness_of(table, target, &position);
         if (fitness == TARGET_BAD ||
@@ -160,12 +190,13 @@ static struct error *read_table(struct finder *finder, const struct indirect_jum
 {
     struct table table = {finder,  value,          region_at(finder, jump->position),
                           targets, jump->position, .first = targets->count};
+    table.bias = find_bias(&table);
     if (value->is_tested)
         TRY(read_entries(&table, true));
     if (targets->count == table.first)
         TRY(read_entries(&table, false));
     if (targets->count > table.first && value->kind == VALUE_ENTRY &&
-        value->stride == value->entry_size)
+        value->stride == value->entry_size && !table.bias)
         code_mark_bytes(&finder->code, value->table, (uint64_t)table.length * value->stride,
                         MARK_DATA);
     return NULL;

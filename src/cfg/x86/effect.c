@@ -319,8 +319,12 @@ static uint32_t implicitly_written(const struct encoding *encoding)
     case 0x99:
         return RDX;
     case 0xa4 ... 0xa7:
-    case 0xaa ... 0xaf:
-        return RAX | RCX | RSI | RDI;
+return RCX | RSI | RDI;
+case 0xaa ... 0xab:
+case 0xae ... 0xaf:
+return RCX | RDI;
+case 0xac ... 0xad:
+return RAX | RCX | RSI;
     case 0xc9:
         return RSP | RBP;
     case 0xe2:
