@@ -129,6 +129,33 @@ bool fit_exactly(const struct placer *placer, uint32_t block, struct position st
     return search.best_score > 0;
 }
 
+bool fit_ends_alike(const struct placer *placer, const struct fit *fit)
+{
+    const struct block *rewritten = placer_block(placer, AFTER, fit->last);
+    const struct block *original = placer_block(placer, BEFORE, fit->end.block);
+    if (runs_on(rewritten))
+        return runs_on(original);
+    /* An inlined function, or an import stub, that ends by jumping through a pointer. */
+    if (original->end == END_INDIRECT_JUMP && fit->end.depth)
+        return rewritten->end == END_INDIRECT_CALL;
+    return rewritten->end == original->end;
+}
+
+/* Goes on from a fit that ends in a call, in case the callee was inlined. */
+static bool fit_through_call(const struct placer *placer, struct fit *fit)
+{
+    uint32_t sum = 0;
+    for (unsigned step = fit->held_count; step < MOST_HELD && advance(placer, &fit->end, &sum);
+         step++) {
+        if (is_layout(placer->graphs[BEFORE], fit->end.block))
+            continue;
+        fit->held[fit->held_count++] = fit->end.block;
+        if (fit_ends_alike(placer, fit))
+            return true;
+    }
+    return false;
+}
+
 bool fit_loosely(const struct placer *placer, uint32_t block, struct position start,
                  struct fit *fit)
 {
@@ -138,9 +165,15 @@ bool fit_loosely(const struct placer *placer, uint32_t block, struct position st
     for (uint32_t next = skip_layout(graph, start.block); next != NO_ID;) {
         fit->end.block = fit->held[fit->held_count++] = next;
         next = skip_layout(graph, sure_successor(graph, next));
-        if (!must_transfer || fit->held_count == MOST_HELD - 1 ||
+        if (!must_transfer || fit->held_count == MOST_HELD ||
             (next != NO_ID && placer->translation->flags[next] & ORIGINAL_HELD))
             break;
     }
-    return fit->held_count > 0;
+    if (!fit->held_count)
+        return false;
+    struct fit longer = *fit;
+    if (must_transfer && !fit_ends_alike(placer, fit) &&
+        graph->blocks.items[fit->end.block].end == END_CALL && fit_through_call(placer, &longer))
+        *fit = longer;
+    return true;
 }

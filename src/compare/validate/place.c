@@ -22,16 +22,13 @@ static struct position moved(struct position position, uint32_t block)
     return position;
 }
 
-static void hold(struct placer *placer, uint32_t block)
-{
-    if (placer->holds)
-        placer->translation->flags[block] |= ORIGINAL_HELD;
-}
-
 struct error *place_fit(struct placer *placer, const struct fit *fit, enum placement_kind kind)
 {
     struct translation *translation = placer->translation;
     struct placement *placement = &translation->placements[fit->block];
+    bool is_left_behind =
+        !placer->hints[fit->block] && placer_block(placer, AFTER, fit->block)->address ==
+                                          placer_block(placer, BEFORE, fit->held[0])->address;
     placement->kind = kind;
     placement->origin = fit->held[0];
     placement->first_held = translation->held.count;
@@ -39,7 +36,7 @@ struct error *place_fit(struct placer *placer, const struct fit *fit, enum place
     placement->piece_count = fit->piece_count;
     for (uint32_t index = 0; index < fit->held_count; index++) {
         TRY(ARRAY_PUSH(translation->held, fit->held[index]));
-        hold(placer, fit->held[index]);
+        translation->flags[fit->held[index]] |= is_left_behind ? 0 : ORIGINAL_HELD;
     }
     for (uint32_t index = 0; index < fit->piece_count; index++) {
         placement = &translation->placements[placement->next];
@@ -95,33 +92,23 @@ struct error *place_exactly(struct placer *placer, uint32_t block, struct positi
     return settle(placer, &choice);
 }
 
-/* A call that goes through the table of addresses does the import stub's work itself. */
-static bool bypasses_stub(const struct placer *placer, struct fit *fit)
-{
-    const struct graph *graph = placer->graphs[BEFORE];
-    uint32_t stub = skip_layout(graph, graph_successor(graph, fit->end.block, EDGE_CALL));
-    if (placer_block(placer, AFTER, fit->block)->end != END_INDIRECT_CALL || stub == NO_ID ||
-        !(graph->functions.items[graph->blocks.items[stub].function].flags & FUNCTION_IMPORT))
-        return false;
-    fit->held[fit->held_count++] = stub;
-    return true;
-}
-
 /* A map may give the address of the original's start for each of its parts. */
-static void place_further_parts(struct placer *placer, uint32_t head, uint32_t block,
-                                uint32_t origin)
+static struct error *place_further_parts(struct placer *placer, uint32_t head, uint32_t block,
+                                         struct position origin)
 {
     const struct placement *placements = placer->translation->placements;
     FOR_EDGES(edge, placer->graphs[AFTER], block) {
         uint32_t next = skip_layout(placer->graphs[AFTER], edge->to);
         if (next == NO_ID || next == head ||
-            placer->hints[next] != placer_block(placer, BEFORE, origin)->address ||
+            placer->hints[next] != placer_block(placer, BEFORE, origin.block)->address ||
             (is_placed(placer, next) && placements[next].kind != PLACEMENT_EDITED))
             continue;
-        place_part(placer, next, origin);
-        if (placements[next].is_unfinished)
-            place_further_parts(placer, head, next, origin);
+        place_part(placer, next, origin.block);
+        TRY(placements[next].is_unfinished
+                ? place_further_parts(placer, head, next, origin)
+                : ARRAY_PUSH(placer->leads, (struct lead){next, origin}));
     }
+    return NULL;
 }
 
 struct error *place_loosely(struct placer *placer, uint32_t block, struct position start)
@@ -130,17 +117,13 @@ struct error *place_loosely(struct placer *placer, uint32_t block, struct positi
     struct fit fit;
     if (is_placed(placer, block) || !fit_loosely(placer, block, start, &fit))
         return NULL;
-    const struct block *rewritten = placer_block(placer, AFTER, block);
-    const struct block *original = placer_block(placer, BEFORE, fit.end.block);
-    bool ends_alike = runs_on(rewritten) ? runs_on(original) : rewritten->end == original->end;
-    ends_alike = ends_alike || bypasses_stub(placer, &fit);
+    bool ends_alike = fit_ends_alike(placer, &fit),
+         is_open = runs_on(placer_block(placer, AFTER, block));
     TRY(place_fit(placer, &fit, PLACEMENT_EDITED));
-    placer->translation->placements[block].is_unfinished = !ends_alike || runs_on(rewritten);
-    if (!ends_alike) {
-        place_further_parts(placer, block, block, fit.end.block);
-        return NULL;
-    }
-    if (runs_on(original))
+    placer->translation->placements[block].is_unfinished = !ends_alike || is_open;
+    if (!ends_alike)
+        return place_further_parts(placer, block, block, fit.end);
+    if (is_open)
         fit.end.block = sure_successor(placer->graphs[BEFORE], fit.end.block);
     return ARRAY_PUSH(placer->leads, (struct lead){block, fit.end});
 }
@@ -199,7 +182,8 @@ static struct error *follow_call(struct placer *placer, struct lead lead)
     const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
     uint32_t caller = lead.end.block, callee = graph_successor(original, caller, EDGE_CALL);
     struct position after = moved(lead.end, graph_successor(original, caller, EDGE_RESUME));
-    if (original->blocks.items[caller].end == END_JUMP) {
+    enum block_end end = original->blocks.items[caller].end;
+    if ((end == END_JUMP || end == END_INDIRECT_JUMP) && after.depth) {
         callee = sure_successor(original, caller);
         after.block = after.returns[--after.depth];
     }

@@ -42,7 +42,6 @@ struct placer {
     uint32_t call_signature, return_signature;
     ARRAY(struct lead) leads;
     ARRAY(struct lead) resumptions; /* blocks after calls that fit nothing exactly */
-    bool holds;                     /* blocks that are placed now count as their originals' own */
 };
 
 static inline const struct block *placer_block(const struct placer *placer, enum side side,
@@ -82,6 +81,9 @@ bool fit_exactly(const struct placer *placer, uint32_t block, struct position st
 /* Takes the original up to the block that ends as `block` does, whatever the instructions. */
 bool fit_loosely(const struct placer *placer, uint32_t block, struct position start,
                  struct fit *fit);
+
+/* Whether a loose fit's last blocks transfer control in the same way. */
+bool fit_ends_alike(const struct placer *placer, const struct fit *fit);
 
 /* place.c */
 

@@ -108,36 +108,37 @@ static struct error *placer_init(struct placer *placer)
         };
     placer->call_signature = transfer_signature(END_CALL);
     placer->return_signature = transfer_signature(END_RETURN);
-    placer->holds = true;
     return find_twins(original, translation->twins);
 }
 
-static bool has_symbols(const struct graph *graph)
+static uint64_t name_key(const char *name)
 {
-    uint32_t named = 0;
-    ARRAY_FOR(function, graph->functions)
-        named += (function->flags & (FUNCTION_NAMED | FUNCTION_IMPORT)) == FUNCTION_NAMED;
-    return named > 0;
+    return hash_bytes(name, strlen(name));
 }
 
-/* A rewriter that moves a function may leave the old code behind, but the symbol moves. */
+/*
+ * A rewriter that moves or folds a function may leave the old code behind, but without its symbol.
+ * That says nothing if most symbols are gone.
+ */
 static struct error *find_moved_functions(const struct placer *placer, bool *has_moved)
 {
     const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
-    if (!has_symbols(rewritten))
-        return NULL;
     AUTO_FREE struct map names = {0};
-    ARRAY_FOR(function, rewritten->functions) {
-        const char *name = graph_text(rewritten, function->name);
-        TRY(map_put(&names, hash_bytes(name, strlen(name)), function->entry));
+    ARRAY_FOR(function, rewritten->functions)
+        TRY(map_put(&names, name_key(graph_text(rewritten, function->name)), function->entry));
+    uint32_t named = 0, kept = 0;
+    for (uint32_t id = 0; id < original->functions.count; id++) {
+        const struct function *function = &original->functions.items[id];
+        const char *name = symbol_of(original, function->entry);
+        if (!name || function->flags & FUNCTION_IMPORT)
+            continue;
+        uint32_t there = graph_block_at(rewritten, original->blocks.items[function->entry].address);
+        has_moved[id] = there == NO_ID || !symbol_of(rewritten, there);
+        named++;
+        kept += map_get(&names, name_key(name)) != NO_ID;
     }
-    for (uint32_t function = 0; function < original->functions.count; function++) {
-        uint32_t entry = original->functions.items[function].entry;
-        const char *name = symbol_of(original, entry);
-        uint32_t there = graph_block_at(rewritten, original->blocks.items[entry].address);
-        has_moved[function] = name && (there == NO_ID || !symbol_of(rewritten, there)) &&
-                              map_get(&names, hash_bytes(name, strlen(name))) != NO_ID;
-    }
+    if (2 * kept <= named)
+        memset(has_moved, 0, original->functions.count * sizeof(*has_moved));
     return NULL;
 }
 
@@ -270,8 +271,9 @@ static struct error *place_by_matcher(struct placer *placer)
             placement->origin = partner;
         if (!placement_is_unexplained(placement))
             continue;
-        placer->hints[block] = original->blocks.items[partner].address;
         TRY(place_exactly(placer, block, (struct position){.block = partner}));
+        if (!is_placed(placer, block))
+            placer->hints[block] = original->blocks.items[partner].address;
         TRY(follow_leads(placer));
     }
     return NULL;
@@ -282,7 +284,6 @@ static struct error *place_leftovers(struct placer *placer)
 {
     const struct graph *rewritten = placer->graphs[AFTER];
     struct placement *placements = placer->translation->placements;
-    placer->holds = false;
     for (uint32_t block = 0; block < rewritten->blocks.count; block++) {
         const struct block *left = &rewritten->blocks.items[block];
         if (!placement_is_unexplained(&placements[block]))

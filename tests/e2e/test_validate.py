@@ -1,0 +1,209 @@
+"""How `ucov validate` runs programs, what it compares, and what it says."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import UCOV, build, private_copy, run, ucov
+from rewriting import disassemble, flip_first_branch, validate
+
+
+def moods(*flags, name="moods"):
+    return build("validate/moods.c", "-g", "-pthread", *flags, name=name)
+
+
+def test_both_run_under_the_same_conditions(engine):
+    original = moods()
+    answer = validate("--engine", engine, original, private_copy(original, "a-much-longer-name"),
+                      "--", "conditions")
+    assert answer["verdict"] == "same"
+    assert answer["endings"] == {"original": "exit status 0", "rewritten": "exit status 0"}
+
+
+@pytest.mark.parametrize("function, thread, process",
+                         [("in_thread", 1, 0), ("in_child", 4, 1), ("in_handler", 0, 0)])
+def test_threads_processes_and_handlers(engine, function, thread, process):
+    original = moods()
+    answer = validate("--engine", engine, original, flip_first_branch(original, function), "--",
+                      "spawn")
+    divergence = answer["first_divergence"]
+    assert (answer["verdict"], answer["outputs"], divergence["cause"]) == ("differs", [], "code")
+    assert [divergence[key] for key in ("function", "thread", "process")] == [
+        function, thread, process]
+
+
+def test_threads_that_agree(engine):
+    assert validate("--engine", engine, moods(), moods(name="copy"), "--", "spawn")["verdict"] == (
+        "same")
+
+
+def test_the_report_of_a_crash(engine):
+    original = moods()
+    faulty = flip_first_branch(original, "crash")
+    load = next(one for one in disassemble(faulty).values()
+                if one.function == "crash" and "(%rax)" in one.text)
+    text = ucov("validate", "--engine", engine, original, faulty, "--", "crash", status=1).stdout
+    for part in [
+        r"^differs: the rewritten program crashes", r"rewritten +killed by SIGSEGV",
+        r"First divergence: after 0x\w+ in crash at moods.c:\d+\n +\d+ \| if \(zero\)",
+        r"original:\n(.*\n)+? +=> +\w+  je ", r"rewritten:\n(.*\n)+? +=> +\w+  jne ",
+        r"original went to 0x", r"rewritten went to 0x", r"Last blocks in common",
+        r"#0 .* in crash .*\n +#1 .* in main ", r"Crash: SIGSEGV came in 0x\w+ in crash",
+        rf"=> +{load.address:x} ", r"Checked: \d+\.\d% of moods ran",
+    ]:
+        assert re.search(part, text), (part, text)
+
+
+def test_a_hang(engine):
+    original = moods()
+    answer = validate("--engine", engine, "--timeout", 2, original,
+                      flip_first_branch(original, "spin"), "--", "spin")
+    assert (answer["verdict"], answer["endings"]["rewritten"]) == ("differs", "time limit")
+    assert answer["first_divergence"]["function"] == "spin"
+    assert answer["hang"]["function"] in ("spin", "usleep@plt")
+
+
+def test_an_original_that_hangs_is_inconclusive(bpf):
+    original = moods()
+    answer = validate("--timeout", 0.3, flip_first_branch(original, "spin"), original, "--", "spin")
+    assert answer["verdict"] == "inconclusive" and "--timeout" in answer["reason"]
+
+
+def test_exit_status(bpf):
+    original = moods()
+    answer = validate(original, flip_first_branch(original, "status"), "--", "status")
+    assert (answer["verdict"], answer["endings"]["rewritten"]) == ("differs", "exit status 3")
+
+
+@pytest.mark.parametrize("level, verdict",
+                         [("set", "same"), ("count", "differs"), ("order", "differs")])
+def test_levels(bpf, level, verdict):
+    answer = validate("--level", level, moods(), moods("-DROUNDS=4", name="other"), "--", "repeat")
+    assert (answer["verdict"], answer["modules"][0]["edited"]) == (verdict, 1)
+    if verdict == "differs":
+        assert answer["first_divergence"]["function"] == "repeat"
+    if level == "order":
+        assert answer["first_divergence"]["cause"] != "code"
+
+
+def test_a_block_that_only_one_ran_differs_at_the_level_of_sets(bpf):
+    original = moods()
+    answer = validate("--level", "set", original, flip_first_branch(original, "in_child"), "--",
+                      "spawn")
+    assert (answer["verdict"], answer["first_divergence"]["function"]) == ("differs", "in_child")
+
+
+def test_state_is_inconclusive_until_setup_resets_it(bpf):
+    programs = moods(), moods(name="copy")
+    answer = validate(*programs, "--", "remember")
+    assert answer["verdict"] == "inconclusive" and "differs from itself" in answer["reason"]
+    assert answer["first_divergence"]["function"] == "remember"
+    assert validate("--setup", "rm -f state", *programs, "--", "remember")["verdict"] == "same"
+    assert "status 7" in ucov("validate", "--setup", "exit 7", *programs, status=2).stderr
+
+
+def test_an_original_that_only_sometimes_differs_is_not_blamed_on_the_rewrite(bpf):
+    """The third run, which is the rewritten program's, and every later one find the state."""
+    setup = "echo >>runs; rm -f state; [ $(wc -l <runs) -lt 3 ] || touch state"
+    answer = validate("--setup", setup, moods(), moods(name="copy"), "--", "remember")
+    assert answer["verdict"] == "inconclusive" and "differs from itself" in answer["reason"]
+
+
+def test_a_path_that_depends_on_addresses_is_inconclusive(bpf):
+    if Path("/proc/sys/kernel/randomize_va_space").read_text().strip() != "2":
+        pytest.skip("the system does not randomise the heap's address")
+    original, moved = moods("-no-pie"), moods("-no-pie", "-Wl,-Ttext-segment=0x700000", name="moved")
+    answer = validate(original, moved, "--", "hash")
+    assert answer["verdict"] == "inconclusive" and "addresses" in answer["reason"]
+
+
+def test_named_files(bpf):
+    original, other = moods(), moods("-DROUNDS=4", name="other")
+    assert validate(original, other, "--", "write")["verdict"] == "same"
+    assert validate("--file", "result", original, other, "--", "write")["outputs"] == [
+        {"name": "result", "offset": 6, "line": 2, "original": "3\n", "rewritten": "4\n"}]
+    silent = flip_first_branch(original, "write_file")
+    (output,) = validate("--file", "result", original, silent, "--", "write")["outputs"]
+    assert output["rewritten"] is None and Path("result").exists()
+
+
+@pytest.mark.parametrize("arguments", [["echo"], ["echo", "@@"]], ids=["stdin", "named"])
+def test_a_folder_of_inputs(bpf, arguments):
+    Path("inputs").mkdir()
+    for name, text in {"a": "", "b\x1b": "x!", "c": "x"}.items():
+        Path("inputs", name).write_text(text)
+    words = ["--inputs", "inputs", moods(), moods("-DROUNDS=4", name="other"), "--", *arguments]
+    answer = validate(*words)
+    assert [one["verdict"] for one in answer["inputs"]] == ["same", "differs", "same"]
+    assert (answer["verdict"], answer["input"]) == ("differs", "inputs/b\x1b")
+
+
+def test_standard_input_is_replayed(bpf):
+    programs = moods(), moods("-DROUNDS=4", name="other")
+    assert validate(*programs, "--", "echo", input="x" * 100)["verdict"] == "same"
+    assert validate(*programs, "--", "echo", input="x!")["verdict"] == "differs"
+
+
+def test_recordings_outlive_their_programs(bpf):
+    original = moods()
+    faulty = flip_first_branch(original, "in_child")
+    for name, program, mode, mood in [("first", original, "trace", "spawn"),
+                                      ("faulty", faulty, "trace", "spawn"),
+                                      ("counts", original, "count", "spawn"),
+                                      ("astray", original, "trace", "repeat")]:
+        ucov("record", "--mode", mode, "-o", f"{name}.data", "--", program, mood)
+    original.unlink()
+    faulty.unlink()
+    assert validate("first.data", "faulty.data")["first_divergence"]["function"] == "in_child"
+    assert "file is gone" in ucov("validate", "first.data", "faulty.data", status=1).stdout
+    answer = validate("first.data", "counts.data")
+    assert (answer["verdict"], answer["level"]) == ("same", "count")
+    assert "--mode trace" in ucov("validate", "--level", "order", "first.data", "counts.data",
+                                  status=2).stderr
+    for repeat, verdict in [("first.data", "differs"), ("astray.data", "inconclusive")]:
+        assert validate("--repeat", repeat, "first.data", "faulty.data")["verdict"] == verdict
+
+
+def test_code_mapped_over_the_probed_code_is_never_same(engine):
+    original = build("validate/overlay.c", "-D_GNU_SOURCE")
+    run(original)
+    answer = validate("--engine", engine, original, flip_first_branch(original, "overlaid"))
+    assert answer["verdict"] == "inconclusive" and "not what ran" in answer["reason"]
+
+
+def test_nothing_is_left_behind_when_interrupted(bpf, tmp_path):
+    (tmp_path / "scratch").mkdir()
+    original = moods()
+    with subprocess.Popen(
+        [UCOV, "validate", "--setup", "touch begun", flip_first_branch(original, "spin"), original,
+         "--", "spin"], stdin=subprocess.DEVNULL, start_new_session=True,
+        env={**os.environ, "TMPDIR": str(tmp_path / "scratch")},
+    ) as process:
+        while not Path("begun").exists() and process.poll() is None:
+            time.sleep(0.01)
+        time.sleep(0.3)
+        os.killpg(process.pid, signal.SIGTERM)
+        assert process.wait() == -signal.SIGTERM
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+@pytest.mark.parametrize("words, message", [
+    (["moods"], "give the original file and the rewritten one"),
+    (["moods", "moods", "input.txt"], "arguments go after --"),
+    (["moods", "missing"], "cannot read missing"),
+    (["moods", "text"], "moods is a program but text is not"),
+    (["text", "text"], "text"),
+    (["--inputs", "missing", "moods", "moods"], "cannot read the folder missing"),
+    (["--level", "all", "moods", "moods"], "set, count, order"),
+    (["--setup", "true", "text", "text"], "recordings are not run"),
+])
+def test_bad_requests(words, message):
+    moods()
+    Path("text").write_text("neither\n")
+    result = ucov("validate", *words, status=2)
+    assert message in result.stderr and not result.stdout
