@@ -176,6 +176,11 @@ struct error *path_resume(struct path *path, uint32_t id, uint64_t address, enum
             return go_on(path, id, thread->interruptions[level], address, arrival);
         }
     *arrival = ARRIVAL_OUTSIDE;
+    if (was_suspended && path->has_lost_turns && !is_kernel_address(address)) {
+        TRY(path_lose(path, id));
+        thread->is_lost = false;
+        return NULL;
+    }
     return was_suspended ? enter_handler(path, id, address) : NULL;
 }
 
@@ -287,6 +292,20 @@ static void sort_surprises(surprise_array *surprises)
     surprises->count = kept;
 }
 
+static uint32_t count_block_starts(struct traced_code *code)
+{
+    ARRAY_FOR(run, code->runs) {
+        uint32_t next = map_get(&code->images.items[run->image].run_at, run_end(run));
+        if (next != NO_ID &&
+            (run->outcomes[0] || (run->executions && run->transfer == TRANSFER_FAR)))
+            code->runs.items[next].arrivals |= ARRIVAL_TRANSFER;
+    }
+    uint32_t count = 0;
+    ARRAY_FOR(run, code->runs)
+        count += run->executions && run->arrivals & (ARRIVAL_TRANSFER | ARRIVAL_OUTSIDE);
+    return count;
+}
+
 struct error *path_finish(struct path *path)
 {
     struct witness *witness = path->witness;
@@ -301,6 +320,7 @@ struct error *path_finish(struct path *path)
     ARRAY_FOR(module, path->recording->modules)
         settle_states(module, path->recording->mode, witness->is_lossy);
     sort_surprises(&witness->surprises);
+    witness->block_starts = count_block_starts(&path->code);
     if (!path->unlisted_gaps)
         return NULL;
     return recording_add_gap(path->recording,

@@ -37,6 +37,7 @@ struct path {
     struct traced_code code;
     ARRAY(struct path_thread) threads;
     uint64_t unlisted_gaps;
+    bool has_lost_turns; /* a CPU lost trace, in which any thread may have run */
 };
 
 void path_free(struct path *path);

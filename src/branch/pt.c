@@ -252,6 +252,7 @@ static struct error *follow_turn(struct flow *flow)
             return NULL;
         update_time(flow);
         if (token->kind == TOKEN_LOSS) {
+            walker->session->path.has_lost_turns |= flow->tokens.stream->cpu != NO_ID;
             TRY(walker_lose(walker, token->cause));
             token->kind = token->address ? TOKEN_ENABLE : TOKEN_DISABLE;
         }
@@ -267,7 +268,6 @@ static struct error *follow_turn(struct flow *flow)
             if (!is_first)
                 return NULL;
             TRY(walker_take_turn(walker));
-            walker->view = (struct view){0};
         }
         TRY(resume(flow, token->address));
     }

@@ -15,7 +15,7 @@
 
 /* Executable memory, and the image that it shows if that is recorded. */
 struct region {
-    uint64_t start, end, offset;
+    uint64_t start, end, bias;
     uint32_t image;
 };
 
@@ -86,10 +86,12 @@ static struct error *read_regions(struct stepper *stepper, struct stepped_thread
     }
     TRY(error);
     ARRAY_FOR(mapping, mappings.list) {
-        struct region region = {mapping->start, mapping->end, mapping->offset, NO_ID};
+        struct region region = {mapping->start, mapping->end, .image = NO_ID};
         if (mapping->is_executable && mapping->inode)
             TRY(find_image(stepper, thread->tid, mapping, &region.image));
-        if (region.image != NO_ID)
+        if (region.image != NO_ID &&
+            mapping_bias(mapping, stepper->path.code.images.items[region.image].binary,
+                         &region.bias))
             TRY(ARRAY_PUSH(thread->regions, region));
     }
     return NULL;
@@ -106,13 +108,10 @@ static struct error *arrive(struct stepper *stepper, struct stepped_thread *thre
     if (thread->generation != stepper->generation)
         TRY(read_regions(stepper, thread));
     ARRAY_FOR(region, thread->regions) {
-        uint64_t in_file;
-        if (address < region->start || address >= region->end ||
-            !binary_address_of(code->images.items[region->image].binary,
-                               address - region->start + region->offset, &in_file))
+        if (address < region->start || address >= region->end)
             continue;
-        thread->bias = address - in_file;
-        TRY(traced_code_run_at(code, region->image, in_file, 0, &thread->run));
+        thread->bias = region->bias;
+        TRY(traced_code_run_at(code, region->image, address - region->bias, 0, &thread->run));
         code->runs.items[thread->run].arrivals |= arrival;
     }
     return NULL;

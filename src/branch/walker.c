@@ -54,7 +54,9 @@ struct error *walker_take_turn(struct walker *walker)
     }
     TRY(number_task(session, task_of(walker)));
     walker->thread = task_of(walker)->thread;
-    return NULL;
+    bool follows_loss = walker->state == WALKER_BLIND && !walker->view.obstacle;
+    walker->view = (struct view){0};
+    return follows_loss ? path_lose(&session->path, walker->thread) : NULL;
 }
 
 static struct error *look_up(struct walker *walker, uint32_t space, uint64_t address,

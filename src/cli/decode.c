@@ -106,7 +106,8 @@ static void print_stats(const struct recording *recording, const struct witness 
     print_count("threads", witness->threads);
     print_count("instructions", witness->instructions);
     print_count("branch instructions", witness->branch_instructions);
-    print_count("block starts", count_covered(recording));
+    print_count("block starts", witness->block_starts);
+    print_count("blocks covered", count_covered(recording));
     print_count("blocks added", witness->surprises.count);
     print_count("gaps", recording->gaps.count);
 }

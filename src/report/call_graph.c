@@ -243,9 +243,9 @@ static struct error *follow(struct builder *builder, struct stack *stack,
     if (from && !is_call(from) && from->end != END_RETURN) {
         if (runs_in(top, arrival) && (from->end != END_INDIRECT_JUMP || !is_import(builder, top)))
             return NULL;
-        if (has_edge(builder, top, arrival, EDGE_JUMP) ||
-            has_edge(builder, top, arrival, EDGE_FALL))
-            return follow_tail_call(builder, stack, arrival);
+        /* The lazy-binding code that import stubs share counts as part of each. */
+        if (has_edge(builder, top, arrival, EDGE_JUMP) || has_edge(builder, top, arrival, EDGE_FALL))
+            return is_import(builder, top) ? NULL : follow_tail_call(builder, stack, arrival);
     }
 
     uint32_t height = waiting_height(builder, stack);

@@ -1,0 +1,127 @@
+"""`ucov crosscheck` finds what the analysis and the probes miss, and nothing else."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from branch_paths import PtEncoder, build_bare, encode_bts, taken_branches, true_path
+from harness import build, private_copy, symbols, ucov
+from perf_file import simple_file
+
+KINDS = "unknown_code", "targets_inside_blocks", "only_witness", "only_probes"
+STATUSES = {"same": 0, "differs": 1, "inconclusive": 2}
+
+
+def crosscheck(verdict, *arguments, **options):
+    output = ucov("crosscheck", "--json", *arguments, status=None, **options)
+    assert output.returncode == STATUSES[verdict], output.stdout + output.stderr
+    result = json.loads(output.stdout)
+    assert result["verdict"] == verdict
+    return result
+
+
+def findings(result):
+    return {(kind, int(entry["addr"], 16)) for kind in KINDS for entry in result[kind]}
+
+
+def test_an_honest_run_is_the_same(engine):
+    program = build_bare("mixed.c")
+    result = crosscheck("same", "--source", "step", "--engine", engine, "--", program)
+    assert (result["source"], result["engine"], findings(result)) == ("step", engine, set())
+    assert result["blocks_compared"] > result["blocks_in_both"] > 25
+
+
+@pytest.mark.parametrize("name", ["fork", "threads", "handler_longjmps", "fault_first", "exec"])
+def test_processes_threads_and_signals(name):
+    program = build(f"behaviours/{name}.c", "-O2", "-pthread", "-static")
+    result = ucov("crosscheck", "--json", "--source", "step", "--", program, status=None)
+    found = json.loads(result.stdout)
+    # Inside libc, threads that race take other paths.
+    assert found["verdict"] == "same" or (name == "threads" and not found["unknown_code"])
+    assert found["blocks_in_both"] > 300
+
+
+@pytest.mark.large
+def test_a_real_program_and_its_input():
+    result = crosscheck("same", "--", private_copy("gzip"), input="some text " * 20)
+    assert result["blocks_in_both"] > 300
+
+
+def test_a_dropped_probe_is_reported_exactly(engine):
+    program = build("branch/drops_probe.c", "-O1")
+    result = crosscheck("differs", "--source", "step", "--engine", engine, "--", program)
+    assert findings(result) == {("only_witness", symbols(program)["victim"])}
+    assert result["only_witness"][0]["function"] == "victim"
+
+
+def test_what_the_analysis_lacks_is_reported_exactly():
+    program = build_bare("hidden.s")
+    names = symbols(program)
+    assert findings(crosscheck("differs", "--source", "step", "--", program)) == {
+        ("unknown_code", names["blob"] + 2), ("targets_inside_blocks", names["whole"] + 5)}
+    text = ucov("crosscheck", "--source", "step", "--", program, status=1).stdout
+    assert text.startswith("differs") and f"hidden {names['whole'] + 5:#x}, 4 bytes, in whole" in text
+
+
+def test_state_makes_it_inconclusive_until_setup_resets_it():
+    program = build_bare("stateful.c")
+    result = crosscheck("inconclusive", "--source", "step", "--", program, input="text")
+    assert "--setup" in result["reasons"][0]
+    crosscheck("same", "--source", "step", "--setup", "rm -f mark", "--", program, input="text")
+
+
+def test_a_recording_against_a_perf_data():
+    program = build_bare("stateful.c")
+    first, second = true_path(program), true_path(program)
+    ucov("record", "--", program)
+    for name, path in (("first", first), ("second", second)):
+        simple_file(program, PtEncoder().follow(path).finish()).save(name)
+    assert crosscheck("same", "ucov.data", "second")["source"] == "pt"
+    only_second = {step.address for step in second} - {step.address for step in first}
+    found = findings(crosscheck("differs", "ucov.data", "first"))
+    assert found and found <= {("only_probes", address) for address in only_second}
+
+    encoder = PtEncoder().follow(first, 0, 3)
+    encoder.overflow(first[-3].address)
+    simple_file(program, encoder.follow(first, len(first) - 3).finish()).save()
+    assert "overflowed" in crosscheck("inconclusive", "ucov.data", "perf.data")["reasons"][0]
+    other = build_bare("hidden.s")
+    simple_file(other, PtEncoder().follow(true_path(other)).finish()).save()
+    assert "saw nothing of" in crosscheck("inconclusive", "ucov.data", "perf.data")["reasons"][0]
+
+
+def install_perf(monkeypatch, script):
+    """No test machine has PT or BTS, so a script stands in for `perf record`."""
+    Path("bin").mkdir()
+    Path("bin/perf").write_text(f"#!/bin/sh\n{script}\n")
+    os.chmod("bin/perf", 0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+
+
+@pytest.mark.parametrize("source", ["pt", "bts"])
+def test_hardware_witnesses_come_from_perf_record(source, monkeypatch):
+    program = build_bare("mixed.c")
+    path = true_path(program)
+    simple_file(program, encode_bts(taken_branches(path)) if source == "bts"
+                else PtEncoder(compress=False).follow(path).finish(), source, False).save()
+    install_perf(monkeypatch, 'echo "$@" >words\n'
+                              'while [ "$1" != -o ]; do shift; done; cp perf.data "$2"')
+    assert crosscheck("same", "--source", source, "--", program, "word")["source"] == source
+    words = Path("words").read_text()
+    assert f"-e intel_{source}/" in words and words.endswith(f"-- {program} word\n")
+
+
+def test_perf_failing_is_explained(monkeypatch):
+    install_perf(monkeypatch, "echo 'Cannot find PMU' >&2; exit 129")
+    message = ucov("crosscheck", "--source", "pt", "--", build_bare("mixed.c"), status=2).stderr
+    assert "Cannot find PMU" in message and "--source step" in message
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ([], "give a command"), (["--"], "give a command"), (["one"], "give a command"),
+    (["--setup", "true", "a", "b"], "for a command"), (["absent", "b"], "absent"),
+    (["--", "./absent"], "cannot run ./absent"), (["--source", "x", "--", "true"], "--source")])
+def test_bad_arguments(arguments, words):
+    assert words in ucov("crosscheck", *arguments, status=2).stderr
