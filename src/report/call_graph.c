@@ -244,7 +244,8 @@ static struct error *follow(struct builder *builder, struct stack *stack,
         if (runs_in(top, arrival) && (from->end != END_INDIRECT_JUMP || !is_import(builder, top)))
             return NULL;
         /* The lazy-binding code that import stubs share counts as part of each. */
-        if (has_edge(builder, top, arrival, EDGE_JUMP) || has_edge(builder, top, arrival, EDGE_FALL))
+        if (has_edge(builder, top, arrival, EDGE_JUMP) ||
+            has_edge(builder, top, arrival, EDGE_FALL))
             return is_import(builder, top) ? NULL : follow_tail_call(builder, stack, arrival);
     }
 
