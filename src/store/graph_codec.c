@@ -350,6 +350,7 @@ struct error *graph_read(struct chunk_reader *reader, struct graph **result)
         (rows[LINES] && rows[LINES] != rows[BLOCKS]))
         return chunk_damaged(reader, "has a wrong size in it");
 
+    TRY(ARRAY_RESERVE(graph->edges, 1)); /* FOR_EDGES needs an array, even an empty one */
     TRY(read_texts(reader, &graph->texts, texts_size));
     for (unsigned index = 0; index < GRAPH_TABLES; index++)
         TRY(table_read(reader, &tables[index], &decoding, rows[index]));

@@ -282,6 +282,7 @@ struct error *graphs_join(const struct graph *const graphs[2], const piece_array
     join.graph->analyser_version = MIN(graphs[0]->analyser_version, graphs[1]->analyser_version);
     join.graph->base = MIN(graphs[0]->base, graphs[1]->base);
     join.graph->end = MAX(graphs[0]->end, graphs[1]->end);
+    TRY(ARRAY_RESERVE(join.graph->edges, pieces->count));
     TRY(map_blocks(&join, 0));
     TRY(map_blocks(&join, 1));
     TRY(join_functions(&join));

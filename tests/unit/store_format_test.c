@@ -57,14 +57,13 @@ TEST(kept_chunks_are_used_only_while_the_graph_is_unchanged)
     CHECK(memcmp(after.out.bytes, "GRPH", 4) == 0);
 }
 
-static struct buffer sample(enum mode mode)
+static void save_sample(enum mode mode)
 {
     AUTO(recording) recording = random_recording(mode, 12);
     AUTO_FREE event_array events = {0};
     if (mode == MODE_TRACE)
         events = random_events(recording, 3, 300);
     save_trace("sample", recording, &events);
-    return bytes_of("sample");
 }
 
 static struct error *load_bytes(const void *bytes, size_t size)
@@ -89,7 +88,8 @@ static struct error *load_bytes(const void *bytes, size_t size)
 
 TEST(truncated_counts_are_refused)
 {
-    AUTO_FREE struct buffer file = sample(MODE_COUNT);
+    save_sample(MODE_COUNT);
+    AUTO_FREE struct buffer file = bytes_of("sample");
     CHECK_FAILS(load_bytes(file.bytes, 0), "empty");
     for (size_t size = 1; size < file.size; size++)
         CHECK_FAILS(load_bytes(file.bytes, size), "truncated");
@@ -97,7 +97,8 @@ TEST(truncated_counts_are_refused)
 
 TEST(any_flipped_bit_is_noticed)
 {
-    AUTO_FREE struct buffer file = sample(MODE_TRACE);
+    save_sample(MODE_TRACE);
+    AUTO_FREE struct buffer file = bytes_of("sample");
     for (size_t at = 0; at < file.size; at++) {
         uint8_t bit = 1 << random_below(8);
         file.bytes[at] ^= bit;
@@ -145,7 +146,7 @@ static void change_a_byte(struct chunk_writer *writer, enum chunk_tag tag)
 
 TEST(contents_with_right_checksums_are_still_checked)
 {
-    AUTO_FREE struct buffer file = sample(MODE_TRACE);
+    save_sample(MODE_TRACE);
     unsigned refused = 0, rounds = 3000;
     for (unsigned round = 0; round < rounds; round++) {
         struct error *error = load_edited(change_a_byte);
@@ -180,7 +181,7 @@ static void add_required_chunk(struct chunk_writer *writer, enum chunk_tag tag)
 
 TEST(later_versions_may_add_optional_chunks_and_fields)
 {
-    AUTO_FREE struct buffer file = sample(MODE_TRACE);
+    save_sample(MODE_TRACE);
     CHECK_OK(load_edited(add_optional_things));
     CHECK_FAILS(load_edited(add_required_chunk), "needs a newer ucov");
 }
@@ -203,7 +204,7 @@ static void claim_size(struct chunk_writer *writer, enum chunk_tag tag)
 
 TEST(lying_sizes_are_refused_before_allocating)
 {
-    AUTO_FREE struct buffer file = sample(MODE_HIT);
+    save_sample(MODE_HIT);
     /* On top of what is mapped already, which under a sanitizer is a great deal. */
     AUTO_FREE struct buffer pages = bytes_of("/proc/self/statm");
     put_string(&pages, "");

@@ -104,6 +104,7 @@ static void add_rows(struct recording **sum, enum mode mode, const struct row *r
 {
     struct graph *graph;
     CHECK_OK(ALLOCATE(graph, 1));
+    CHECK_OK(ARRAY_RESERVE(graph->edges, 1));
     struct function function = {0};
     CHECK_OK(graph_add_text(graph, "f", &function.name));
     CHECK_OK(ARRAY_PUSH(graph->functions, function));
