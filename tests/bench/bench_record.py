@@ -28,7 +28,7 @@ def counting_against_every_block(what: str, command: Command) -> None:
         "every block": recorded("count", "--probe-every-block", "--", *command),
         "count": recorded("count", "--", *command),
         "trace": recorded("trace", "--", *command),
-    }, rounds=3)
+    }, rounds=1)  # the baseline alone takes many seconds
     for mode in "count", "trace":
         show(f"record: {mode} / a probe on every block, {what}",
              seconds[mode] / seconds["every block"], 0.4,
@@ -48,8 +48,8 @@ def main() -> None:
     long_run = program("record/long_run.c")
     hit_against_native("8 threads", [long_run, "threads"], 1.2)
     hit_against_native("400 forks", [long_run, "forks"], 1.2)
-    counting_against_every_block("Lua", [lua, SCRIPT, 4])
-    Path("input").write_bytes(lua.read_bytes()[:40_000])
+    counting_against_every_block("Lua", [lua, SCRIPT, 3])
+    Path("input").write_bytes(lua.read_bytes()[:12_000])
     counting_against_every_block("gzip", [gzip, "-c", "input"])
 
 

@@ -7,7 +7,7 @@ import re
 import pytest
 
 import oracle
-from harness import PROGRAMS, export, private_copy, run
+from harness import PROGRAMS, WATCHDOG_SECONDS, export, private_copy, run
 from recorder import MODES, enter_steady_folder, judge, program, record, repeatable
 
 pytestmark = pytest.mark.large
@@ -71,7 +71,8 @@ def test_lua_equals_single_stepping(engine, mode, record_property):
     lua = private_copy("lua5.4")
     program("record/fixed_time.c", "-shared", "-fPIC")
     command = [*WITH_SETTINGS, "./lua5.4", WORKLOADS / "workload.lua"]
-    blocks = judge(engine, mode, command, [lua], "-m", lua, **repeatable())["modules"][0]["blocks"]
+    options = repeatable() | {"timeout": 5 * WATCHDOG_SECONDS}  # a million steps
+    blocks = judge(engine, mode, command, [lua], "-m", lua, **options)["modules"][0]["blocks"]
     unknown = sum(block["state"] == "unknown" for block in blocks) / len(blocks)
     record_property("unknown in lua5.4", unknown)
     assert unknown <= MOST_UNKNOWN

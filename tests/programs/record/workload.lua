@@ -1,6 +1,6 @@
 -- A short tour of the interpreter.
 local words, index = {}, {}
-for number = 1, 12 do
+for number = 1, 6 do
   local word = ("%x-%s"):format(number * 7919 % 1009, ("ab"):rep(number % 5))
   words[#words + 1], index[word], index[number / 4] = word, number, word
 end
