@@ -129,8 +129,12 @@ static bool runs_in(const struct frame *frame, const struct arrival *arrival)
 static bool has_edge(const struct builder *builder, const struct frame *frame,
                      const struct arrival *arrival, enum edge_kind kind)
 {
-    return frame->module == arrival->module && frame->block != NO_ID &&
-           graph_successor(graph_of(builder, frame->module), frame->block, kind) == arrival->id;
+    if (frame->module != arrival->module || frame->block == NO_ID)
+        return false;
+    FOR_EDGES(edge, graph_of(builder, frame->module), frame->block)
+        if (edge->kind == kind && edge->to == arrival->id)
+            return true;
+    return false;
 }
 
 static bool returns_to(const struct builder *builder, const struct frame *frame,
@@ -233,6 +237,15 @@ static bool is_indirect_tail_call(const struct builder *builder, const struct fr
     return !is_import(builder, top) || top->module != arrival->module;
 }
 
+/* With branch protection, a stub's first call leads to an entry elsewhere that binds it. */
+static bool is_lazy_binding(const struct builder *builder, const struct frame *top,
+                            const struct arrival *arrival)
+{
+    bool is_return_site = arrival->id && is_call(arrival->block - 1);
+    return is_import(builder, top) && top->module == arrival->module &&
+           arrival->block->end == END_JUMP && !is_return_site;
+}
+
 /* Moves the stack so that its top frame is the one in which the block runs. */
 static struct error *follow(struct builder *builder, struct stack *stack,
                             const struct arrival *arrival)
@@ -268,7 +281,9 @@ static struct error *follow(struct builder *builder, struct stack *stack,
         stack->frames.count = height;
         return NULL;
     }
-    /* A jump table can lead to a cold part, and an import stub to the lazy-binding stub. */
+    if (from && from->end == END_INDIRECT_JUMP && is_lazy_binding(builder, top, arrival))
+        return NULL;
+    /* A jump table can lead to a cold part that passes for a function of its own. */
     if (from && from->end == END_INDIRECT_JUMP && has_edge(builder, top, arrival, EDGE_TABLE))
         return follow_tail_call(builder, stack, arrival);
     return start_afresh(builder, stack, arrival);

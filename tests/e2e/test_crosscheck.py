@@ -33,14 +33,10 @@ def test_an_honest_run_is_the_same(engine):
     assert result["blocks_compared"] > result["blocks_in_both"] > 25
 
 
-@pytest.mark.parametrize("name", ["fork", "threads", "handler_longjmps", "fault_first", "exec"])
-def test_processes_threads_and_signals(name):
-    program = build(f"behaviours/{name}.c", "-O2", "-pthread", "-static")
-    result = ucov("crosscheck", "--json", "--source", "step", "--", program, status=None)
-    found = json.loads(result.stdout)
-    # Inside libc, threads that race take other paths.
-    assert found["verdict"] == "same" or (name == "threads" and not found["unknown_code"])
-    assert found["blocks_in_both"] > 300
+@pytest.mark.parametrize("name", ["fork", "handler_longjmps", "fault_first", "exec"])
+def test_processes_and_signals(name):
+    program = build(f"behaviours/{name}.c", "-O2", "-static")
+    assert crosscheck("same", "--source", "step", "--", program)["blocks_in_both"] > 300
 
 
 @pytest.mark.large

@@ -1,6 +1,7 @@
 """What `ucov decode` cannot know is a named gap, never a wrong path."""
 
 import os
+import random
 import shutil
 import struct
 from pathlib import Path
@@ -225,6 +226,30 @@ def test_only_the_modules_asked_for(program, path):
     (["--vmlinux", "absent", "x"], "--vmlinux absent"), (["--mode", "x", "x"], "--mode takes")])
 def test_bad_arguments(arguments, words):
     assert words in ucov("decode", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("kind", ["pt", "pipe", "bts"])
+def test_damaged_files_never_crash_or_hang(program, path, kind):
+    encoder = PtEncoder(period=60)
+    encoder.time = 10
+    file = PerfFile("bts" if kind == "bts" else "pt", timed=True, per_cpu=kind == "pt")
+    file.exec(time=1)
+    file.map(program, in_header=True, time=2)
+    file.switch(PID, 0, 3)
+    file.poke(1 << 63, b"ab", b"cd", 4)
+    file.trace(encode_bts(taken_branches(path[:150])) if kind == "bts"
+               else encoder.follow(path).finish())
+    file.truncate()
+    whole = file.as_pipe() if kind == "pipe" else file.save().read_bytes()
+    chance, statuses = random.Random(kind), set()
+    for _ in range(int(os.environ.get("UCOV_MUTATIONS", 60))):
+        damaged = bytearray(whole[:chance.choice([None, None, chance.randrange(len(whole))])])
+        for _ in range(chance.choice([1, 2, 10])):
+            at = chance.randrange(len(whole))
+            damaged[at:at + 1] = [chance.choice([0, 0xff, chance.randrange(256)])]
+        Path("damaged").write_bytes(damaged)
+        statuses.add(ucov("decode", "--stats", "damaged", status=None, timeout=30).returncode)
+    assert statuses == {0, 2}
 
 
 def shared_file(name):
