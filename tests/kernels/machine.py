@@ -16,6 +16,12 @@ KERNELS = BUILD / "kernels"
 MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci",
            "netfs", "fscache", "9pnet", "9pnet_virtio", "9p", "overlay"]
 
+HOST_FILES = "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
+
+# A kernel bug ends the run. The rest saves time, or keeps a busy host from looking like a fault.
+PARAMETERS = ("console=ttyS0 quiet panic=-1 oops=panic mitigations=off cryptomgr.notests "
+              "init_on_alloc=0 no_timer_check nowatchdog")
+
 
 def unpack(package: Path, folder: Path) -> None:
     """Takes out the kernel and the modules that reach the host's files."""
@@ -67,12 +73,10 @@ def boot(kernel: Path, parameters: str, job: str, log: Path, seconds: float) -> 
     with tempfile.TemporaryDirectory(dir=KERNELS) as work:
         command = [
             "qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
-            # These kernels panic at boot when each processor has a thread of its own.
-            "-accel", "tcg,thread=single", "-cpu", "max,la57=off", "-smp", "2", "-m", "3G",
-            "-serial", f"file:{str(log).replace(',', ',,')}",
-            "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+            "-accel", "tcg", "-machine", "q35", "-cpu", "max,la57=off", "-m", "3G",
+            "-serial", f"file:{str(log).replace(',', ',,')}", "-virtfs", HOST_FILES,
             "-kernel", kernel / "vmlinuz", "-initrd", make_initramfs(kernel, job, Path(work)),
-            "-append", f"console=ttyS0 quiet panic=-1 oops=panic mitigations=off {parameters}",
+            "-append", f"{PARAMETERS} {parameters}",
         ]
         try:
             run(*command, timeout=seconds)
