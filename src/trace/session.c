@@ -1,6 +1,7 @@
 /* The life of a recording: set-up, control messages, time limits and results. */
 #include "trace/session.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
@@ -71,12 +72,23 @@ static struct error *check_selection(const struct session *session)
     return NULL;
 }
 
+/* In another namespace's /proc, the target's id would name some other process's memory. */
+static struct error *check_proc(void)
+{
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || strtol(self, NULL, 10) != getpid())
+        return error_new(ERROR_INVALID, "/proc does not show this pid namespace. Mount one that "
+                                        "does, as 'unshare --mount-proc' would");
+    return NULL;
+}
+
 struct error *session_init(struct session *session, const struct trace_options *options,
                            const char *engine_name, bool has_breakpoints)
 {
     session->options = options;
     if (!options->pid == !(options->command && options->command[0]))
         return error_new(ERROR_INVALID, "give either a command or a process to record");
+    TRY(check_proc());
     TRY(recording_new(options->mode, engine_name, &session->recording));
     if (!options->pid) {
         TRY(launch_find_program(options, &session->program, &session->exec_error));
@@ -107,8 +119,20 @@ void session_release(struct session *session)
     free(session->program);
 }
 
+static void note_earlier_children(const struct trace_options *options)
+{
+    char path[64], first;
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/children", options->pid, options->pid);
+    AUTO_CLOSE int children = open(path, O_RDONLY | O_CLOEXEC);
+    if (children >= 0 && read(children, &first, 1) == 1)
+        observer_notice(options->observer,
+                        "the children that process %d already has are not followed", options->pid);
+}
+
 void session_start(struct session *session, pid_t command_pid)
 {
+    if (session->options->pid)
+        note_earlier_children(session->options);
     session->has_started = true;
     session->command_pid = command_pid;
     session->next_flush = now() + FLUSH_INTERVAL_SECONDS;

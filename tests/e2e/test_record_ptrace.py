@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import export, run
+from harness import UCOV, export, private_copy, run
 from live import Live, attached, changed_code, thread_states, wait_until
-from recorder import FAILED, MODES, covered_functions, judge, plugins, program, record
+from recorder import FAILED, MODES, REPEAT, covered_functions, judge, plugins, program, record
 
 
 @pytest.fixture
@@ -93,3 +93,31 @@ def test_process_that_has_a_tracer_is_refused(situations):
             result = record("ptrace", "hit", "-o", "second", "-p", process, status=FAILED)
             assert f"process {process}" in result.stderr and "tracer" in result.stderr
             assert target.finish() == ""
+
+
+def test_attaching_again_and_again_to_a_restless_process():
+    restless, library = program("ptrace/restless.c"), plugins()[0]
+    with Live(restless, library) as target:
+        (process,) = target.read()
+        for turn in range(max(REPEAT, 6)):
+            record("ptrace", MODES[turn % 3], "-m", restless, "-m", library, "-p", process,
+                   "--duration", 0.01 * (1 + turn % 7))
+            target.ask("")
+            assert changed_code(process, restless) == 0
+        assert target.finish() == ""
+
+
+def test_attaching_says_that_earlier_children_are_not_followed(engine):
+    with Live(private_copy("dash"), "-c", "sh -c 'echo 1; read nothing'; exit 0") as target:
+        target.read()
+        result = record(engine, "hit", "-p", target.process.pid, "--duration", 0.01)
+        assert "children" in result.stderr
+        target.finish()
+
+
+def test_proc_of_another_pid_namespace_is_refused(engine):
+    if run("unshare", "--pid", "--fork", "true", status=None).returncode:
+        pytest.skip("no privilege to create namespaces")
+    result = run("unshare", "--pid", "--fork", UCOV, "record", "--engine", engine, "--",
+                 program("record/version.c"), status=FAILED)
+    assert result.stdout == "" and "pid namespace" in result.stderr

@@ -17,7 +17,7 @@ enum {
     NEXT_OFFSET = DISPLACED_SIZE - sizeof(uint64_t),
     PUSH_NEXT_SIZE = 6,
     JUMP_SIZE = 5,
-    CALL_TO_PUSH = (2 ^ 6) << 3, /* in the ModRM byte of opcode ff */
+    CALL_TO_PUSH = (0x2 ^ 0x6) << 3, /* in the ModRM byte of opcode ff */
 };
 
 static const uint8_t pop_below[] = {0x8f, 0x44, 0x24, 0xf0};

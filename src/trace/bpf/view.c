@@ -63,10 +63,6 @@ static bool is_our_namespace(int namespace, const char *our_path)
 
 struct error *view_open(struct view *view, pid_t pid)
 {
-    /* Another namespace's /proc would give us some other process's mounts. */
-    char self[16] = "";
-    if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || strtol(self, NULL, 10) != getpid())
-        return error_new(ERROR_UNSUPPORTED, "/proc does not show this pid namespace");
     *view = (struct view){open_namespace(pid, "mnt"), open_namespace(pid, "user"), true};
     if (view->mounts < 0 || (view->users < 0 && errno != ENOENT))
         return error_errno("cannot open the target's namespaces");

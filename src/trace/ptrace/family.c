@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "trace/ptrace/breakpoints.h"
+#include "trace/ptrace/loader.h"
 #include "trace/ptrace/signals.h"
 #include "trace/ptrace/sigtrap.h"
 #include "trace/ptrace/space.h"
@@ -121,6 +122,8 @@ static struct error *adopt(struct tracer *tracer, const struct thread *parent, p
     }
     struct thread *child;
     TRY(add_thread(tracer, tid, parent, flags, parent->id, &child));
+    if (!(flags & CLONE_VM) && parent->process->users > 1)
+        thread_space(child)->is_stale = loader_has_work(&tracer->session->modules);
     if (space_has_breakpoints(thread_space(child)))
         system_calls_watch(child, WATCH_AFTER_STOP);
     return NULL;
@@ -225,7 +228,7 @@ struct error *family_handle_exit(struct tracer *tracer, struct thread *thread)
     TRY(signals_find_end(tracer, thread, &place, &signal));
     int status = (int)message;
     /* A process that is killed may have been just about to report a library. */
-    if (thread->process->users == 1 && !WIFSIGNALED(status) && !tracer->is_leaving)
+    if (thread_is_alone(thread) && !WIFSIGNALED(status) && !tracer->is_leaving)
         TRY(space_audit(tracer, thread));
     uint32_t id = thread->id;
     family_remove(tracer, thread);

@@ -57,7 +57,15 @@ struct error *seize_command(struct tracer *tracer, struct launch *launch)
     return family_add(tracer, launch->pid, NULL, &thread);
 }
 
-static struct error *seize_thread(struct tracer *tracer, pid_t tid)
+static const struct thread *find_sibling(const struct tracer *tracer, pid_t pid)
+{
+    ARRAY_FOR(thread, tracer->threads)
+        if ((*thread)->process->pid == pid)
+            return *thread;
+    return NULL;
+}
+
+static struct error *seize_thread(struct tracer *tracer, pid_t pid, pid_t tid)
 {
     struct tracee_status status = {0};
     int number = ptrace(PTRACE_SEIZE, tid, NULL, options) < 0 ? errno : 0;
@@ -69,14 +77,14 @@ static struct error *seize_thread(struct tracer *tracer, pid_t tid)
         return error_new(ERROR_UNSUPPORTED,
                          "cannot attach to process %d: %s. It must have no other tracer; and run "
                          "as root, unless it is yours and kernel.yama.ptrace_scope is 0",
-                         status.process, strerror(number));
+                         pid, strerror(number));
 
+    const struct thread *sibling = find_sibling(tracer, pid);
     struct thread *thread;
-    TRY(family_add(tracer, tid, tracer->threads.count ? tracer->threads.items[0] : NULL, &thread));
-    if (!is_gone) {
-        thread->process->pid = status.process;
+    TRY(family_add(tracer, tid, sibling, &thread));
+    thread->process->pid = pid;
+    if (!is_gone && !sibling)
         sigtrap_adopt(thread, &status);
-    }
     system_calls_watch(thread, WATCH_AFTER_STOP);
     stops_interrupt(thread);
     return NULL;
@@ -93,22 +101,52 @@ static struct error *seize_listed(struct tracer *tracer, pid_t pid)
     for (const struct dirent *entry; !error && (entry = readdir(folder));) {
         pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (tid > 0 && !family_find(tracer, tid))
-            error = seize_thread(tracer, tid);
+            error = seize_thread(tracer, pid, tid);
     }
     closedir(folder);
     return error;
 }
 
+static bool has_disturbed_thread(const struct tracer *tracer)
+{
+    ARRAY_FOR(thread, tracer->threads)
+        if ((*thread)->is_disturbed)
+            return true;
+    return false;
+}
+
+static struct error *await_pauses(struct tracer *tracer)
+{
+    while (has_disturbed_thread(tracer)) {
+        struct report report;
+        TRY(waiter_next(&tracer->waiter, true, &report));
+        TRY(stops_handle(tracer, report));
+    }
+    return NULL;
+}
+
+/*
+ * A thread that was in clone() or vfork() when we seized it has a child that is not traced. Once it
+ * has paused, that child is in the list of threads, or no longer shares its memory.
+ */
 struct error *seize_process(struct tracer *tracer, pid_t pid)
 {
-    tracer->has_executed = true;
-    /* Threads that are not yet seized can start others. */
-    for (uint32_t before = NO_ID; before != tracer->threads.count;) {
-        before = tracer->threads.count;
+    /* The id may be that of any of its threads. */
+    struct tracee_status status;
+    TRY(tracee_get_status(pid, &status));
+    pid = status.process;
+    tracer->has_executed = tracer->is_joining = true;
+    for (;;) {
         TRY(seize_listed(tracer, pid));
+        if (!has_disturbed_thread(tracer))
+            break;
+        TRY(await_pauses(tracer));
     }
     if (!tracer->threads.count)
         return error_new(ERROR_NOT_FOUND, "process %d has ended", pid);
+    tracer->is_joining = false;
+    ARRAY_FOR(thread, tracer->threads)
+        stops_interrupt(*thread);
     session_start(tracer->session, 0);
     return NULL;
 }

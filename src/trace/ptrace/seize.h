@@ -7,5 +7,6 @@
 /* Afterwards the child is on its way to exec, and the session has started. */
 MUST_CHECK struct error *seize_command(struct tracer *tracer, struct launch *launch);
 
-/* Each thread is asked to stop, and the first that does plants the breakpoints. */
+/* Afterwards all threads are ours and asked to pause. The first that does plants the breakpoints.
+ */
 MUST_CHECK struct error *seize_process(struct tracer *tracer, pid_t pid);

@@ -220,7 +220,7 @@ static struct error *follow_mappings(struct tracer *tracer, struct thread *threa
 struct error *space_scan(struct tracer *tracer, struct thread *thread)
 {
     struct space *space = thread_space(thread);
-    if (space->is_closed || tracer->is_leaving)
+    if (space->is_closed || tracer->is_joining || tracer->is_leaving)
         return NULL;
     CLEANUP(mappings_free) struct mappings mappings = {0};
     struct error *error = mappings_read(thread->tid, &mappings);
@@ -237,6 +237,7 @@ struct error *space_scan(struct tracer *tracer, struct thread *thread)
     if (!space->is_known)
         TRY(loader_prepare(tracer, thread, &mappings));
     space->is_known = true;
+    space->is_stale = false;
     TRY(mark_difference(tracer, thread, EVENT_MODULE_UNLOAD, &before, &after));
     return mark_difference(tracer, thread, EVENT_MODULE_LOAD, &after, &before);
 }
@@ -245,7 +246,8 @@ struct error *space_audit(struct tracer *tracer, struct thread *thread)
 {
     struct space *space = thread_space(thread);
     CLEANUP(mappings_free) struct mappings mappings = {0};
-    if (!space->is_known || space->is_closed || !loader_has_work(&tracer->session->modules) ||
+    if (!space->is_known || space->is_stale || space->is_closed ||
+        !loader_has_work(&tracer->session->modules) ||
         error_discard(mappings_read(thread->tid, &mappings)))
         return NULL;
     ARRAY_FOR(mapping, mappings.list) {

@@ -29,7 +29,7 @@ static struct error *prepare_to_detach(struct tracer *tracer, struct thread *thr
     TRY(tracee_get_registers(thread->tid, &registers));
     if (annex_leave(space, &registers, &has_fired))
         TRY(tracee_set_registers(thread->tid, &registers));
-    if (space->annexes.count && space->users == 1 && thread->process->users == 1)
+    if (space->annexes.count && thread_is_alone(thread))
         return annex_unmap_all(tracer, thread);
     *may_detach = true;
     return NULL;
@@ -54,7 +54,8 @@ static struct error *handle_pause(struct tracer *tracer, struct thread *thread, 
     TRY(sigtrap_note_mask(thread));
     if (tracer->is_leaving)
         return prepare_to_detach(tracer, thread, may_detach);
-    if (tracer->has_executed && !thread_space(thread)->is_known) {
+    const struct space *space = thread_space(thread);
+    if (tracer->has_executed && (!space->is_known || space->is_stale)) {
         TRY(sigtrap_learn_action(tracer, thread));
         TRY(space_scan(tracer, thread));
     }
@@ -128,7 +129,7 @@ static struct error *serve_thread(struct tracer *tracer, struct thread *thread, 
     if (may_detach && !error_discard(tracee_request(PTRACE_DETACH, thread->tid, 0, 0)))
         family_remove(tracer, thread);
     else
-        resume(tracer, thread, tracer->is_leaving);
+        resume(tracer, thread, tracer->is_leaving || thread->is_disturbed);
     return error;
 }
 

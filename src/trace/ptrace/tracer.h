@@ -32,6 +32,7 @@ struct space {
     uint8_t hook_byte;
     uint64_t gate;   /* a system call instruction, or 0 until one is needed */
     bool is_known;   /* its program has been looked at */
+    bool is_stale;   /* it was copied while another thread may have been loading a library */
     bool lacks_hook; /* libraries are wanted, and only system calls tell of them */
     bool is_closed;  /* it is to have no breakpoints */
     bool is_cleared; /* and has none */
@@ -79,7 +80,7 @@ struct thread {
     bool is_group_stopped;
     bool is_trap_pending; /* a pause came between a trap and its signal */
 
-    bool is_disturbed; /* we interrupted it, perhaps in a system call */
+    bool is_disturbed; /* we interrupted it, and it has not paused for that yet */
     bool is_mask_exact;
     uint64_t mask;          /* the blocked signals, when last seen */
     uint64_t resumed_at;    /* where its last breakpoint sent it */
@@ -105,12 +106,19 @@ struct tracer {
     ARRAY(id_array) covered;       /* hit mode: each module's sites, by the time of their hit */
     ARRAY(struct known_loader) loaders;
     bool has_executed; /* the command got as far as its program */
+    bool is_joining;   /* the process may have threads that we do not know, so nothing is planted */
     bool is_leaving;
 };
 
 static inline struct space *thread_space(const struct thread *thread)
 {
     return thread->process->space;
+}
+
+/* Whether no other thread that we trace has its memory. */
+static inline bool thread_is_alone(const struct thread *thread)
+{
+    return thread->process->users == 1 && thread_space(thread)->users == 1;
 }
 
 static inline bool space_has_breakpoints(const struct space *space)
