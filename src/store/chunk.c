@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -88,13 +87,6 @@ uint64_t chunk_chain(uint64_t chain, const uint8_t *chunks, size_t size)
     for (size_t at = 0; at < size; at += CHUNK_HEADER_SIZE + header_at(chunks + at).stored_size)
         chain = chain_header(chain, chunks + at);
     return chain;
-}
-
-void map_pages(void *memory, size_t size)
-{
-    size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)memory % page;
-    if (size > skipped + 8 * page)
-        madvise((char *)memory + skipped, (size - skipped) / page * page, MADV_POPULATE_WRITE);
 }
 
 static struct error *read_at(const struct chunk_reader *reader, uint64_t offset, uint8_t *bytes,

@@ -97,9 +97,6 @@ ERROR_RESULT struct error *chunk_damaged(const struct chunk_reader *reader, cons
 /* The error for a current chunk that does not belong there, or for the lack of one. */
 ERROR_RESULT struct error *chunk_unexpected(const struct chunk_reader *reader);
 
-/* Maps memory that is about to be filled in one go, which is cheaper than a fault for each page. */
-void map_pages(void *memory, size_t size);
-
 /* An unsigned LEB128 number below `limit`; otherwise the reader fails, and it is 0. */
 static inline uint64_t read_below(struct reader *reader, uint64_t limit)
 {

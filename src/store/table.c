@@ -1,7 +1,9 @@
 /* Cutting tables into slices, and framing their columns. */
 #include "store/table.h"
 
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 static struct error *write_slice(struct chunk_writer *writer, const struct table *table,
                                  uint32_t row_count, struct buffer *columns)
@@ -24,7 +26,7 @@ struct error *table_write(struct chunk_writer *writer, const struct table *table
     struct buffer columns[TABLE_MAX_COLUMNS] = {0};
     struct error *error = NULL;
     for (uint32_t first = 0; first < row_count && !error; first += SLICE_MAX_ROWS) {
-        struct slice slice = {first, MIN(first + SLICE_MAX_ROWS, row_count), row_count};
+        struct slice slice = {first, MIN(first + SLICE_MAX_ROWS, row_count), 0};
         table->put(source, slice, columns);
         error = write_slice(writer, table, slice.end - first, columns);
     }
@@ -33,10 +35,20 @@ struct error *table_write(struct chunk_writer *writer, const struct table *table
     return error;
 }
 
+void table_advise_memory(void *memory, size_t size)
+{
+    size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)memory % page;
+    if (size >= skipped + page)
+        madvise((char *)memory + skipped, (size - skipped) / page * page, MADV_HUGEPAGE);
+}
+
 struct error *table_read(struct chunk_reader *reader, const struct table *table, void *target,
                          uint32_t row_count)
 {
-    for (struct slice slice = {.total = row_count}; slice.end < row_count;) {
+    /* A claim that the file's size makes likely is believed, so that the table is allocated once.
+     */
+    bool is_likely = row_count <= reader->file_size;
+    for (struct slice slice = {0}; slice.end < row_count;) {
         struct reader contents, columns[TABLE_MAX_COLUMNS];
         TRY(chunk_expect(reader, table->tag, &contents));
         slice.first = slice.end;
@@ -45,6 +57,7 @@ struct error *table_read(struct chunk_reader *reader, const struct table *table,
             columns[index] = read_part(&contents, read_uleb(&contents));
         if (contents.failed || slice.end == slice.first)
             return chunk_damaged(reader, "has a wrong size in it");
+        slice.room = is_likely ? row_count : slice.end;
         TRY(table->read(target, slice, columns));
         for (unsigned index = 0; index < table->column_count; index++)
             if (columns[index].failed || reader_left(&columns[index]))

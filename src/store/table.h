@@ -11,7 +11,7 @@ enum {
 
 struct slice {
     uint32_t first, end; /* rows */
-    uint32_t total;      /* rows of the whole table */
+    uint32_t room;       /* how many rows a reader should have memory for */
 };
 
 struct table {
@@ -25,20 +25,22 @@ struct table {
 MUST_CHECK struct error *table_write(struct chunk_writer *writer, const struct table *table,
                                      const void *source, uint32_t row_count);
 
-/* Memory follows the rows that the file really holds, whatever `row_count` claims. */
+/* Memory follows the size of the file and the rows that it really holds, whatever `row_count`
+ * claims. */
 MUST_CHECK struct error *table_read(struct chunk_reader *reader, const struct table *table,
                                     void *target, uint32_t row_count);
 
-/* Extends an array to the slice's end. A table of common size is allocated once. */
+/* Asks for huge pages, without which faults take half of the time to load a large graph. */
+void table_advise_memory(void *memory, size_t size);
+
+/* Extends an array to the slice's end. */
 #define ARRAY_EXTEND(array, slice)                                                                 \
     ({                                                                                             \
-        uint32_t rows_ = (slice).total <= 4 * SLICE_MAX_ROWS ? (slice).total : (slice).end;        \
-        struct error *extend_error_ = ARRAY_RESERVE(array, rows_ - (array).count);                 \
-        if (!extend_error_) {                                                                      \
-            map_pages((array).items + (slice).first,                                               \
-                      ((slice).end - (slice).first) * sizeof(*(array).items));                     \
+        struct error *extend_error_ = ARRAY_RESERVE(array, (slice).room - (array).count);          \
+        if (!extend_error_ && !(slice).first && (slice).room > (slice).end)                        \
+            table_advise_memory((array).items, (slice).room * sizeof(*(array).items));             \
+        if (!extend_error_)                                                                        \
             (array).count = (slice).end;                                                           \
-        }                                                                                          \
         extend_error_;                                                                             \
     })
 

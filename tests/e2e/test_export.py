@@ -165,7 +165,9 @@ def edges_of(profile):
     dump = run("llvm-bolt-19", "shapes", "-o", os.devnull, "--data", profile, "--print-cfg",
                "--print-only=main,choose.*,fibonacci.*,through_pointer.*").stdout
     assert "invalid" not in dump
-    return re.findall(r"Exec Count +: \d+|Successors: .*", re.sub(r"mispreds: \d+, ", "", dump))
+    # BOLT's threads race to number the labels.
+    dump = re.sub(r"mispreds: \d+, |\.L\w+", "", dump)
+    return re.findall(r"Exec Count +: \d+|Successors: .*", dump)
 
 
 def test_bolt_optimises_from_the_profile_which_equals_its_own():
