@@ -57,7 +57,7 @@ BLOCK_MAP_FLAGS = ["-fbasic-block-address-map", "-mllvm", "-pgo-analysis-map=br-
 
 
 def branch_targets(binary: Path) -> set[int]:
-    """From clang's map: the blocks with bytes that some block other than the one before leads to."""
+    """From clang's map: the blocks with bytes that a block other than the one before leads to."""
     text = run("llvm-readobj-19", "--elf-output-style=JSON", "--bb-addr-map", binary).stdout
     targets = set()
     for entry in json.loads(text)[0]["BBAddrMap"]:

@@ -111,8 +111,8 @@ static struct error *add_table_edges(const struct builder *builder, struct piece
     if (!jump || jump->position != position)
         return NULL;
     const struct region *region = region_at(finder, position);
-    if (jump->state == JUMP_UNRESOLVED ||
-        (jump->state == JUMP_POINTER && region && region->has_strays))
+    bool is_in_doubt = jump->state == JUMP_ESTIMATED || jump->state == JUMP_POINTER;
+    if (jump->state == JUMP_UNRESOLVED || (is_in_doubt && region && region->has_strays))
         block->flags |= BLOCK_UNRESOLVED;
     ARRAY_FOR(target, jump->targets)
         TRY(add_edge(builder, piece, *target, EDGE_TABLE));

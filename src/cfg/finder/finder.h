@@ -26,11 +26,15 @@ struct region {
     bool has_strays;       /* bytes that no known transfer explains */
 };
 
-/* What is known of the targets of an indirect jump, from best to worst. */
+/*
+ * What is known of the targets of an indirect jump, from best to worst. JUMP_ESTIMATED and
+ * JUMP_POINTER are reported as unresolved if their region has strays.
+ */
 enum jump_state {
     JUMP_RESOLVED,
+    JUMP_ESTIMATED, /* no range check says where its table ends */
     JUMP_TAIL_CALL, /* leaves the function for wherever a pointer leads */
-    JUMP_POINTER,   /* the same, unless the function has places that nothing else leads to */
+    JUMP_POINTER,   /* may do the same, or stay within the function */
     JUMP_UNRESOLVED,
 };
 

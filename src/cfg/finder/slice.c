@@ -253,7 +253,11 @@ static struct value narrowed(struct value value, unsigned size, bool is_signed)
         value.is_signed |= is_signed && value.entry_size == size;
         return value;
     }
-    if (value.kind == VALUE_INDEX && (size == 4 || (value.count && value.count <= range)))
+    /* Compilers let bytes wrap around to make an index. A word that wrapped would be no index. */
+    uint64_t limit = is_signed ? range / 2 : range;
+    bool fits = value.count && value.base < limit &&
+                value.base + (uint64_t)value.stride * (value.count - 1) < limit;
+    if (value.kind == VALUE_INDEX && (size == 4 || fits))
         return value;
     return index_below(is_signed ? 0 : range, false);
 }

@@ -97,18 +97,20 @@ static bool is_named(const struct table *table, uint32_t index)
 static uint32_t find_bias(const struct table *table)
 {
     const struct value *value = table->value;
-    if (table->region || value->kind != VALUE_ENTRY || !value->base || value->is_tested)
+    if (value->kind != VALUE_ENTRY || !value->base || value->is_tested)
         return 0;
     bool has_bad = false, follows_boundary = false;
     for (uint32_t index = 0, position; index < BIAS_LIMIT; index++) {
         uint64_t target;
         if (!slice_read_entry(table->finder, value, index, &target))
             break;
-        bool is_good = fitness_of(table, target, &position) == TARGET_LABEL;
-        bool is_boundary = is_good && gaps_is_boundary(table->finder, position);
+        enum fitness fitness = fitness_of(table, target, &position);
+        bool is_boundary = fitness == TARGET_LABEL && gaps_is_boundary(table->finder, position);
+        if (!index && (is_boundary || (table->region && fitness != TARGET_BAD)))
+            break;
         if (is_boundary && follows_boundary)
             return has_bad ? index - 1 : 0;
-        has_bad |= !is_good;
+        has_bad |= fitness == TARGET_BAD;
         follows_boundary = is_boundary;
     }
     return 0;
@@ -281,6 +283,8 @@ static struct error *settle(struct finder *finder, struct indirect_jump *jump,
         TRY(collect(finder, jump, *value, &targets, &state));
         worst = state > worst ? state : worst;
         has_table |= state == JUMP_RESOLVED && value->kind == VALUE_ENTRY;
+        if (value->kind != VALUE_CONSTANT && !value->is_tested && worst == JUMP_RESOLVED)
+            worst = JUMP_ESTIMATED;
     }
     TRY(add_targets(finder, jump, &targets));
     /* Beside a good table, a path on which its base is unknown is most likely one that never runs.
@@ -294,7 +298,7 @@ static struct error *settle(struct finder *finder, struct indirect_jump *jump,
     struct region *region = region_at(finder, jump->position);
     if (region && worst >= JUMP_POINTER && !jump->has_table)
         region->has_pointer_jump = true;
-    return worst == JUMP_RESOLVED || jump->has_table
+    return worst <= JUMP_ESTIMATED || jump->has_table
                ? NULL
                : descent_mark_returning(finder, jump->position);
 }

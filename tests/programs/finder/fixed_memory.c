@@ -71,6 +71,11 @@ void *mmap(void *address, size_t size, int protection, int flags, int descriptor
     return (void *)syscall(SYS_mmap, address, size, protection, flags, descriptor, offset);
 }
 
+void *mmap64(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
+{
+    return mmap(address, size, protection, flags, descriptor, offset);
+}
+
 ssize_t getrandom(void *buffer, size_t size, unsigned flags)
 {
     (void)flags;

@@ -75,6 +75,19 @@ KEEP void from_memory(const unsigned char *value)
     }
 }
 
+/* The index is made by letting a byte wrap around, and nothing checks its range. */
+KEEP void wrapping(const signed char *value)
+{
+    switch (*value) {
+        CASES(-128);
+        CASES(-8);
+        CASES(0);
+        CASES(40);
+    default:
+        __builtin_unreachable();
+    }
+}
+
 KEEP void nested(int outer, int inner)
 {
     switch (outer) {
@@ -218,6 +231,7 @@ int main(void)
         masked(value);
         unbounded(value % 8);
         from_memory(&byte);
+        wrapping(&(signed char){(signed char)(value % 8 + (value & 8 ? 40 : -128))});
         nested(value % 10, value / 10 - 5);
         two_levels(value);
         by_offsets(value);
