@@ -108,6 +108,7 @@ static struct error *run_session(struct session *session, const struct decode_op
     ARRAY_FOR(task, session->tasks.tasks)
         if (task->thread != NO_ID) /* perf does not record how a thread ended */
             TRY(path_end_thread(path, task->thread, task->has_exited ? 0 : THREAD_STILL_RUNNING));
+    path->witness->has_threads = path->threads.count > session->process_count;
     TRY(add_file_gaps(session));
     return path_finish(path);
 }

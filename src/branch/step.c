@@ -218,6 +218,7 @@ static struct error *handle_stop(struct stepper *stepper, pid_t tid, int status)
         stepper->generation++;
         TRY(arrive(stepper, thread, address, ARRIVAL_OUTSIDE));
     }
+    stepper->path.witness->has_threads |= event == PTRACE_EVENT_CLONE;
     if (!event)
         TRY(handle_signal(stepper, thread, address, &signal));
     bool is_job_stop = event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;

@@ -31,6 +31,7 @@ struct witness {
     struct packet_counts packets;
     uint64_t instructions, branch_instructions;
     uint32_t threads;
+    bool has_threads; /* some process had several threads */
     /* Places reached first or after a branch instruction: blocks as the path alone shows them. */
     uint32_t block_starts;
     /* Some of the recorded modules' code may have run unseen. Not so for every gap. */

@@ -163,6 +163,9 @@ static struct error *rule_out_chance(const struct trial *trial, struct crosschec
         !cover_alike(check->witnessed, again->witnessed))
         return crosscheck_add_doubt(check, "a second pair of runs covered different blocks, %s",
                                     advice);
+    if (check->witness.has_threads)
+        return crosscheck_add_doubt(
+            check, "the command has threads, which may meet differently at the witness's speed");
     return NULL;
 }
 

@@ -35,8 +35,15 @@ def test_an_honest_run_is_the_same(engine):
 
 @pytest.mark.parametrize("name", ["fork", "handler_longjmps", "fault_first", "exec"])
 def test_processes_and_signals(name):
-    program = build(f"behaviours/{name}.c", "-O2", "-static")
+    program = build(f"behaviours/{name}.c", "-O2", "-static", "-D_GNU_SOURCE")
     assert crosscheck("same", "--source", "step", "--", program)["blocks_in_both"] > 300
+
+
+def test_racing_threads_never_differ():
+    program = build("behaviours/stopped_by_exit.c", "-O2", "-static", "-pthread", "-D_GNU_SOURCE")
+    result = ucov("crosscheck", "--json", "--source", "step", "--", program, status=None)
+    found = json.loads(result.stdout)
+    assert found["verdict"] != "differs" and found["blocks_in_both"] > 300
 
 
 @pytest.mark.large
@@ -46,7 +53,7 @@ def test_a_real_program_and_its_input():
 
 
 def test_a_dropped_probe_is_reported_exactly(engine):
-    program = build("branch/drops_probe.c", "-O1")
+    program = build_bare("drops_probe.c")
     result = crosscheck("differs", "--source", "step", "--engine", engine, "--", program)
     assert findings(result) == {("only_witness", symbols(program)["victim"])}
     assert result["only_witness"][0]["function"] == "victim"
