@@ -136,6 +136,12 @@ TEST(match_an_inlined_copy)
                 "x0 c2 c3 x1 x2 x3 x4");
 }
 
+TEST(match_a_conditional_tail_call)
+{
+    check_match("f: ab cd?3 ef. >4 g: z.", "f: ab cd?3 ef. g: z.", "x0 x1 x2 x4");
+    check_match("f: ab cd?3 ef. g: z.", "f: ab cd?3 ef. >4 g: z.", "x0 x1 x2 f3 x3");
+}
+
 TEST(match_clones_and_static_functions_of_one_name)
 {
     check_match("f.isra.0: ab. f.isra.1: cd.", "f.isra.0: cd. f.isra.1: ab.", "x1 x0");

@@ -78,7 +78,8 @@ static void study_blocks(struct build *build)
         if (facts->callee == NO_ID)
             continue;
         build->functions[facts->callee].is_used = true;
-        if (graph->functions.items[facts->callee].flags & FUNCTION_IMPORT) {
+        if ((graph->functions.items[facts->callee].flags & FUNCTION_IMPORT) &&
+            block_of(build, block)->end != END_BRANCH) {
             const char *name = graph_function_name(graph, facts->callee);
             facts->mentions += (uint32_t)hash_bytes(name, strlen(name));
         }

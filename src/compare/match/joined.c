@@ -19,6 +19,9 @@ static unsigned find_parts(const struct matcher *matcher, struct pair blocks, en
     enum side other = other_side(side);
     uint32_t whole = signature_of(&matcher->builds[other], blocks.of[other], LOOSE);
     parts[0] = blocks.of[side];
+    /* A bare tail call is no part of the function that it leads to. */
+    if (!signature_of(build, parts[0], EXACT) && build->blocks[parts[0]].callee != NO_ID)
+        return 0;
     uint32_t sum = signature_of(build, parts[0], LOOSE);
     for (unsigned count = 1; count < MOST_JOINED_PARTS && sum != whole; count++) {
         parts[count] = build_continuation(build, parts[count - 1]);

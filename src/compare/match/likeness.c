@@ -8,11 +8,14 @@ enum {
     MOST_MEASUREMENTS = 12,
     MOST_ODD_BLOCKS = 48,
     LEAST_BLOCK_SIMILARITY = 50,
-    SIMILARITY_WITH_OTHER_DATA = 80,
+    SIMILARITY_OF_SAME_INSTRUCTIONS = 80,
 };
 
+/* A branch to another function may as well go through a jump, so its callee is not its content. */
 static uint32_t callee_identity(const struct matcher *matcher, enum side side, uint32_t block)
 {
+    if (block_of(&matcher->builds[side], block)->end == END_BRANCH)
+        return 0;
     return function_identity(matcher, side, matcher->builds[side].blocks[block].callee);
 }
 
@@ -86,9 +89,9 @@ unsigned block_similarity(const struct matcher *matcher, struct pair blocks)
     uint32_t before = blocks.of[BEFORE], after = blocks.of[AFTER];
     if (signature_of(&matcher->builds[BEFORE], before, EXACT) ==
             signature_of(&matcher->builds[AFTER], after, EXACT) &&
-        callee_identity(matcher, BEFORE, before) == callee_identity(matcher, AFTER, after) &&
-        matcher->builds[BEFORE].blocks[before].callee == NO_ID)
-        return SIMILARITY_WITH_OTHER_DATA;
+        (matcher->builds[BEFORE].blocks[before].callee == NO_ID ||
+         matcher->builds[AFTER].blocks[after].callee == NO_ID))
+        return SIMILARITY_OF_SAME_INSTRUCTIONS;
     unsigned similarity = sketch_similarity(matcher, blocks) * 9 / 10;
     similarity = weigh_in(similarity, callee_identity(matcher, BEFORE, before),
                           callee_identity(matcher, AFTER, after));
