@@ -65,7 +65,8 @@ def test_what_the_analysis_lacks_is_reported_exactly():
     assert findings(crosscheck("differs", "--source", "step", "--", program)) == {
         ("unknown_code", names["blob"] + 2), ("targets_inside_blocks", names["whole"] + 5)}
     text = ucov("crosscheck", "--source", "step", "--", program, status=1).stdout
-    assert text.startswith("differs") and f"hidden {names['whole'] + 5:#x}, 4 bytes, in whole" in text
+    assert text.startswith("differs")
+    assert f"hidden {names['whole'] + 5:#x}, 4 bytes, in whole" in text
 
 
 def test_state_makes_it_inconclusive_until_setup_resets_it():

@@ -27,7 +27,8 @@ class Kernel:
         self.off, self.on = (true_path(program, self.text - symbols(program)["_text"])
                              for program in programs)
         self.site = self.symbols["site"] + RELOCATION
-        self.jump = b"\xe9" + struct.pack("<i", self.symbols["slow_path"] - self.symbols["site"] - 5)
+        distance = self.symbols["slow_path"] - self.symbols["site"] - len(NOP)
+        self.jump = b"\xe9" + struct.pack("<i", distance)
         self.file = PerfFile(timed=True, kernel=True)
         self.file.map_kernel(self.vmlinux, self.text)
         self.encoder = PtEncoder()
