@@ -48,11 +48,11 @@ def surviving_servers(orphans):
     return list(orphans())
 
 
-def check_survivor(target, process, server):
+def check_survivor(target, process, server, unread_lines):
     """It is not stopped, has no breakpoint left, and finishes its work."""
     if not target.input.closed:
         target.tell("second")
-        for _ in range(len(REQUESTS) + 2):
+        for _ in range(unread_lines + 1):
             target.read()
         assert not thread_states(process) & {"T", "t"}
         assert changed_code(process, server) == 0
@@ -73,37 +73,55 @@ def check_partial_trace(server, path):
 
 
 REQUESTS = ["first", "path 20000", "fork", "thread", "worker"]
+PHASES = ["start", "run", "end"]
+
+
+def go_through_phases(target):
+    """Yields each phase as it begins, with the number of lines that the target has yet to write."""
+    yield "start", 1
+    target.read()
+    target.tell("\n".join(REQUESTS))
+    yield "run", len(REQUESTS)
+    for _ in REQUESTS:
+        target.read()
+    target.input.close()
+    yield "end", 0
+    target.wait()
+
+
+def time_phases(target):
+    starts = [time.monotonic() for _ in go_through_phases(target)] + [time.monotonic()]
+    target.errors.unlink()
+    return {phase: end - start for phase, start, end in zip(PHASES, starts, starts[1:])}
 
 
 def test_sigkill_at_random_moments(bpf, orphans, monkeypatch):
-    """The moments cover the start, attaching, the run, a full buffer, detaching and saving."""
+    """The moments cover attaching, the run with its disarming or full buffer, and saving."""
     server = program("record/server.c", "-DBALLAST")
     os.mkdir("temporary")
     monkeypatch.setenv("TMPDIR", os.path.abspath("temporary"))
     monkeypatch.setenv("XDG_CACHE_HOME", os.path.abspath("cache"))
-    options, requests = ["--buffer-size", 1, "--", server], "\n".join(REQUESTS)
-    seconds = {}
+    options, seconds = ["--buffer-size", 1, "--", server], {}
     for mode in reversed(MODES):
-        start = time.monotonic()
-        record(bpf, mode, *options, input=requests + "\n")
-        seconds[mode] = time.monotonic() - start
+        with recording(bpf, mode, *options) as target:
+            seconds[mode] = time_phases(target)
     path, earlier = Path("path").read_text(), Path("ucov.data").read_bytes()
     surviving_servers(orphans)
     files, mounts = set(Path().rglob("*")), Path("/proc/self/mountinfo").read_text()
 
     moments = random.Random(1)
-    for turn in range(max(REPEAT, 6)):
-        mode = MODES[turn % 3]
+    for turn in range(max(REPEAT, 9)):
+        mode, phase = MODES[turn % 3], PHASES[turn // 3 % 3]
         Path("ucov.data").write_bytes(earlier)
         with recording(bpf, mode, *options) as target:
-            target.tell(requests)
-            if turn % 2:
-                target.input.close()
-            time.sleep(moments.uniform(0, seconds[mode]))
+            lines = next(lines for begun, lines in go_through_phases(target) if begun == phase)
+            time.sleep(moments.uniform(0, seconds[mode][phase]))
             target.process.kill()
             target.process.wait()
-            while survivors := surviving_servers(orphans):
-                check_survivor(target, survivors[0], server)
+            survivors = surviving_servers(orphans)
+            assert survivors or phase != "run"
+            for process in survivors:
+                check_survivor(target, process, server, lines)
             target.errors.unlink()
         assert export()["complete"]
         if Path("ucov.data.partial").exists():
