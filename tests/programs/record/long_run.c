@@ -20,7 +20,7 @@ int main(int count, char **arguments)
     if (!strcmp(arguments[1], "threads")) {
         pthread_t threads[THREADS];
         for (int index = 0; index < THREADS; index++)
-            threads[index] = start_thread(compute, (void *)(ROUNDS / THREADS));
+            threads[index] = start_thread(compute, (void *)(ROUNDS / THREADS * 2));
         for (int index = 0; index < THREADS; index++)
             pthread_join(threads[index], NULL);
         return 0;
@@ -29,7 +29,7 @@ int main(int count, char **arguments)
     for (int index = 0; index < CHILDREN; index++) {
         pid_t child = fork();
         if (!child)
-            _exit(!!compute((void *)(ROUNDS / 2 / CHILDREN)));
+            _exit(!!compute((void *)(ROUNDS / CHILDREN)));
         REQUIRE(!wait_status(child));
     }
 }
