@@ -2,6 +2,7 @@
 #include "base/array.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 struct error *array_grow(void *items, uint32_t *capacity, uint64_t wanted, size_t item_size)
 {
@@ -18,6 +19,13 @@ struct error *array_grow(void *items, uint32_t *capacity, uint64_t wanted, size_
     memcpy(items, &memory, sizeof(memory));
     *capacity = (uint32_t)grown;
     return NULL;
+}
+
+void array_advise_large(void *memory, size_t size)
+{
+    size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)memory % page;
+    if (size >= skipped + page)
+        madvise((char *)memory + skipped, (size - skipped) / page * page, MADV_HUGEPAGE);
 }
 
 int compare_ids(const void *left, const void *right)

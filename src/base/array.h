@@ -26,6 +26,9 @@ typedef ARRAY(uint64_t) address_array;
 MUST_CHECK struct error *array_grow(void *items, uint32_t *capacity, uint64_t wanted,
                                     size_t item_size);
 
+/* Asks for huge pages, without which faults take half of the time to fill a large array. */
+void array_advise_large(void *memory, size_t size);
+
 /* Makes room for `extra` more items. */
 #define ARRAY_RESERVE(array, extra)                                                                \
     ((uint64_t)(array).count + (extra) <= (array).capacity                                         \

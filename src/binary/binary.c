@@ -93,6 +93,7 @@ static struct error *read_contents(struct binary *binary, int descriptor, Elf64_
     TRY(check_header(binary, header, size));
     binary->size = (size_t)status.st_size;
     TRY(ALLOCATE(binary->bytes, binary->size));
+array_advise_large(binary->bytes, binary->size);
     return read_start(descriptor, binary->path, binary->bytes, &binary->size);
 }
 

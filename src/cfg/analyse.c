@@ -93,24 +93,22 @@ static struct error *find_code(struct finder *finder, const address_array *start
     return NULL;
 }
 
-static struct error *new_graph(const struct binary *binary, struct graph **result)
+static void set_extent(struct graph *graph, const struct binary *binary)
 {
-    TRY(ALLOCATE(*result, 1));
-    struct graph *graph = *result;
-    graph->analyser_version = ANALYSER_VERSION;
     graph->base = binary->segments.items[0].address / PAGE_SIZE * PAGE_SIZE;
     ARRAY_FOR(segment, binary->segments)
         if (segment->address + segment->memory_size > graph->end)
             graph->end = segment->address + segment->memory_size;
-    return NULL;
 }
 
 struct error *analyse_binary_with_starts(const struct binary *binary, const address_array *starts,
                                          const struct observer *observer, struct graph **result)
 {
     CLEANUP(finder_free) struct finder finder = {.binary = binary, .observer = observer};
-    AUTO(graph) graph = NULL;
-    TRY(new_graph(binary, &graph));
+    AUTO(graph) graph = calloc(1, sizeof(*graph));
+if (!graph) return error_no_memory();
+graph->analyser_version = ANALYSER_VERSION;
+set_extent(graph, binary);
     TRY(read_file(&finder));
     TRY(sweep_code(&finder));
     TRY(find_code(&finder, starts));

@@ -166,12 +166,17 @@ static inline uint32_t graph_edges_end(const struct graph *graph, uint32_t block
                                            : graph->edges.count;
 }
 
+/* A graph may have no edges at all, and not even 0 may be added to a null pointer. */
+static inline const struct edge *graph_edge(const struct graph *graph, uint32_t edge)
+{
+    return edge ? graph->edges.items + edge : graph->edges.items;
+}
+
 /* Sets `edge` to each edge that leaves `block`. */
 #define FOR_EDGES(edge_, graph, block)                                                             \
-    for (const struct edge *(edge_) =                                                              \
-             (graph)->edges.items + (graph)->blocks.items[block].first_edge,                       \
-                           *edge_##_end = (graph)->edges.items + graph_edges_end(graph, block);    \
-         (edge_) < edge_##_end; (edge_)++)
+    for (const struct edge *(edge_) = graph_edge(graph, (graph)->blocks.items[block].first_edge),  \
+                           *edge_##_end = graph_edge(graph, graph_edges_end(graph, block));        \
+         (edge_) != edge_##_end; (edge_)++)
 
 /* Lists of ids, one list for each key: list `key` is members[start[key]] to members[start[key+1]].
  */

@@ -1,7 +1,6 @@
 /* Cutting tables into slices, and framing their columns. */
 #include "store/table.h"
 
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -33,13 +32,6 @@ struct error *table_write(struct chunk_writer *writer, const struct table *table
     for (unsigned index = 0; index < table->column_count; index++)
         buffer_free(&columns[index]);
     return error;
-}
-
-void table_advise_memory(void *memory, size_t size)
-{
-    size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)memory % page;
-    if (size >= skipped + page)
-        madvise((char *)memory + skipped, (size - skipped) / page * page, MADV_HUGEPAGE);
 }
 
 struct error *table_read(struct chunk_reader *reader, const struct table *table, void *target,

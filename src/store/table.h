@@ -30,15 +30,12 @@ MUST_CHECK struct error *table_write(struct chunk_writer *writer, const struct t
 MUST_CHECK struct error *table_read(struct chunk_reader *reader, const struct table *table,
                                     void *target, uint32_t row_count);
 
-/* Asks for huge pages, without which faults take half of the time to load a large graph. */
-void table_advise_memory(void *memory, size_t size);
-
 /* Extends an array to the slice's end. */
 #define ARRAY_EXTEND(array, slice)                                                                 \
     ({                                                                                             \
         struct error *extend_error_ = ARRAY_RESERVE(array, (slice).room - (array).count);          \
         if (!extend_error_ && !(slice).first && (slice).room > (slice).end)                        \
-            table_advise_memory((array).items, (slice).room * sizeof(*(array).items));             \
+            array_advise_large((array).items, (slice).room * sizeof(*(array).items));              \
         if (!extend_error_)                                                                        \
             (array).count = (slice).end;                                                           \
         extend_error_;                                                                             \

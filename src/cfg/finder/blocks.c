@@ -192,6 +192,7 @@ static struct error *build(struct builder *builder)
         total += builder->pieces[index].block_count;
     }
     TRY(ARRAY_RESERVE(graph->blocks, total));
+    array_advise_large(graph->blocks.items, total * sizeof(struct block));
     graph->blocks.count = total;
     TRY(parallel_for(builder->piece_count, measure_blocks, builder, NULL, NULL));
     TRY(parallel_for(builder->piece_count, connect_blocks, builder, builder->finder->observer,

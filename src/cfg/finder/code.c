@@ -27,6 +27,9 @@ struct error *code_init(struct code *code, const struct binary *binary)
     TRY(ALLOCATE(code->marks, code->size));
     TRY(ALLOCATE(code->shapes, code->size));
     TRY(ALLOCATE(code->first_links, code->size));
+    array_advise_large(code->marks, code->size * sizeof(*code->marks));
+    array_advise_large(code->shapes, code->size);
+    array_advise_large(code->first_links, code->size * sizeof(*code->first_links));
     return ARRAY_PUSH(code->links, (struct link){0});
 }
 

@@ -75,6 +75,7 @@ struct finder {
     id_array returning;      /* marked MARK_RETURNS, while their predecessors are not */
     uint32_t resolved_count; /* of `jumps`; the rest have not been looked at */
     uint64_t walked_size;
+    uint64_t entries_read; /* from jump tables */
 
     uint8_t *trial_marks; /* all zero between trials */
 };

@@ -85,7 +85,9 @@ struct error *pointers_note_instruction(struct finder *finder, uint32_t position
     const struct region *region = region_at(finder, position);
     if (use == USE_SAVED && region && region == region_at(finder, target))
         return pointers_add(finder, address, POINTER_SAVED);
-    return pointers_add(finder, address, is_constant ? POINTER_GUESSED : POINTER_CERTAIN);
+    return pointers_add(finder, address,
+                        instruction->data_offset && !is_constant ? POINTER_CERTAIN
+                                                                 : POINTER_GUESSED);
 }
 
 /* Outside regions, a function starts where nothing but padding or a call precedes the place. */

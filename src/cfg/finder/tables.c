@@ -29,7 +29,7 @@ enum fitness {
 };
 
 struct table {
-    const struct finder *finder;
+    struct finder *finder;
     const struct value *value;
     const struct region *region; /* of the jump, or NULL */
     id_array *targets;
@@ -167,6 +167,7 @@ static struct error *read_entries(struct table *table, bool is_exact)
     table->targets->count = table->kept = table->first;
     table->length = 0;
     for (uint64_t target; index < count; index++) {
+        table->finder->entries_read++;
         if (overlaps_code(table, index) ||
             !slice_read_entry(table->finder, value, index, &target) ||
             (!is_exact && index > table->bias && starts_other_data(table, index, target)))
@@ -215,6 +216,12 @@ static bool is_mismatched(const struct values *values, const struct value *value
     return false;
 }
 
+/* Many jumps through one huge table would give edges without end. No real program comes close. */
+static bool has_read_too_much(const struct finder *finder)
+{
+    return finder->entries_read > ENTRY_LIMIT + finder->binary->size;
+}
+
 /* Adds the targets that one way of making the value gives, and says how complete they are. */
 static struct error *collect(struct finder *finder, const struct indirect_jump *jump,
                              struct value value, id_array *targets, enum jump_state *state)
@@ -227,8 +234,11 @@ static struct error *collect(struct finder *finder, const struct indirect_jump *
         value.is_tested = true;
     }
     /* Without a bound, nothing tells where evenly spaced pieces of code end. */
-    if (value.kind == VALUE_ENTRY ||
-        (value.count && (value.kind == VALUE_CONSTANT || value.stride > 1)))
+    bool is_readable = value.kind == VALUE_ENTRY ||
+                       (value.count && (value.kind == VALUE_CONSTANT || value.stride > 1));
+    if (is_readable && has_read_too_much(finder))
+        is_pointer = false;
+    else if (is_readable)
         TRY(read_table(finder, jump, &value, targets));
     *state = targets->count > before ? JUMP_RESOLVED : is_pointer ? JUMP_POINTER : JUMP_UNRESOLVED;
     return NULL;

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
@@ -74,6 +75,14 @@ void *mmap(void *address, size_t size, int protection, int flags, int descriptor
 void *mmap64(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
 {
     return mmap(address, size, protection, flags, descriptor, offset);
+}
+
+unsigned long __getauxval(unsigned long type);
+
+/* qemu does not tell the size of a signal frame. */
+unsigned long getauxval(unsigned long type)
+{
+    return type == AT_MINSIGSTKSZ ? 0 : __getauxval(type);
 }
 
 ssize_t getrandom(void *buffer, size_t size, unsigned flags)

@@ -21,8 +21,10 @@ struct Checks : Step {
     }
 };
 
-struct Indexes : Step {
+class Indexes : public Step
+{
     std::vector<int> values{1, 2, 3, 4};
+
     int run(int value) const override
     {
         return values.at(value);
