@@ -219,6 +219,17 @@ static __always_inline void report_refusal(struct thread_state *thread, const vo
         send_message(shared, thread, &message.header, sizeof(message), 0);
 }
 
+static __always_inline void report_unmap(struct thread_state *thread,
+                                         const struct pt_regs *registers)
+{
+    struct shared_state *shared = get_state();
+    struct thread_message message = {.header.kind = MESSAGE_UNMAP};
+    bpf_probe_read_kernel(&message.pointer, sizeof(message.pointer), &registers->rdi);
+    bpf_probe_read_kernel(&message.value, sizeof(message.value), &registers->rsi);
+    if (shared && shared->reports_unmaps)
+        send_message(shared, thread, &message.header, sizeof(message), BPF_RB_NO_WAKEUP);
+}
+
 /* Every system call on the machine passes here, so it is attached only where it is needed. */
 SEC("raw_tp/sys_exit")
 int on_system_exit(struct bpf_raw_tracepoint_args *context)
@@ -227,7 +238,7 @@ int on_system_exit(struct bpf_raw_tracepoint_args *context)
     long result = (long)context->args[1], number = 0;
     bpf_probe_read_kernel(&number, sizeof(number), &registers->orig_rax);
     /* Only sigreturn leaves no system call number in the registers. */
-    if (number != -1 && result != -EBUSY && result != -EROFS)
+    if (number != -1 && number != __NR_munmap && result != -EBUSY && result != -EROFS)
         return 0;
     struct thread_state *thread = current_thread();
     if (!thread)
@@ -235,6 +246,8 @@ int on_system_exit(struct bpf_raw_tracepoint_args *context)
     bool renames_at = number == __NR_renameat || number == __NR_renameat2;
     if (number == -1)
         report_signal_return(thread);
+    if (number == __NR_munmap && result == 0)
+        report_unmap(thread, registers);
     if (number == __NR_unlink || number == __NR_rename || number == __NR_open ||
         number == __NR_creat || number == __NR_truncate || number == __NR_chmod)
         report_refusal(thread, &registers->rdi);

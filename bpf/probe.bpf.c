@@ -3,6 +3,7 @@
 
 const volatile enum probe_action action;
 const volatile bool follows_threads; /* ignore threads that the hooks do not know */
+const volatile bool lists_first_hits;
 const volatile __u64 watch_budget;
 
 struct {
@@ -87,15 +88,18 @@ int on_probe(struct pt_regs *registers)
     struct site_hits *hits = bpf_map_lookup_elem(&counters, &site);
     if (!hits)
         return 0;
-    __sync_fetch_and_add(&hits->outcomes[outcome & 1], 1);
-    if (thread && action == ACTION_COUNT_AND_ASK && wants_disarming(cookie, hits)) {
-        struct disarm_request request;
-        __builtin_memset(&request, 0, sizeof(request));
-        request.pointer = registers->rip;
-        request.site = site;
-        request.module = cookie.module;
-        request.pid = thread->pid;
-        bpf_ringbuf_output(&requests, &request, sizeof(request), 0);
-    }
+    struct site_message message = {
+        .pointer = registers->rip,
+        .site = site,
+        .module = cookie.module,
+        .outcome = outcome,
+        .pid = thread ? thread->pid : 0,
+    };
+    __u64 before = __sync_fetch_and_add(&hits->outcomes[outcome & 1], 1);
+    if (lists_first_hits && !before &&
+        bpf_ringbuf_output(&events, &message, sizeof(message), BPF_RB_NO_WAKEUP))
+        __sync_fetch_and_add(&shared->lost_events, 1);
+    if (action == ACTION_COUNT_AND_ASK && wants_disarming(cookie, hits))
+        bpf_ringbuf_output(&requests, &message, sizeof(message), 0);
     return 0;
 }

@@ -42,6 +42,7 @@ struct shared_state {
     __u32 is_enabled;
     __u32 follows_children; /* and not only threads */
     __u32 adopts_dormant;
+    __u32 reports_unmaps;
     __u32 pid_level; /* the depth of our pid namespace */
     __u64 next_thread;
     __u64 high_water; /* bytes in the event ring at which a target is stopped */
@@ -68,6 +69,7 @@ enum message_kind {
     MESSAGE_EXEC,
     MESSAGE_SIGNAL,
     MESSAGE_SIGNAL_RETURN,
+    MESSAGE_UNMAP,
     MESSAGE_UNFOLLOWED, /* a child of a process that was joined */
     MESSAGE_REFUSAL,    /* the thread could not change a file, as happens under a private copy */
 };
@@ -99,7 +101,7 @@ struct hit_message {
 struct thread_message {
     struct message_header header;
     __u64 pointer, stack;
-    __u64 value; /* the parent thread, the wait status or the signal */
+    __u64 value; /* the parent thread, the wait status, the signal or the unmapped size */
     __s32 tid, pid;
 };
 
@@ -108,8 +110,9 @@ struct refusal_message {
     char path[384]; /* as the thread gave it; a longer one is cut */
 };
 
-struct disarm_request {
+/* A request to disarm; or a first hit, where those are all that the event ring holds. */
+struct site_message {
     __u64 pointer;
-    __u32 site, module;
+    __u32 site, module, outcome;
     __s32 pid;
 };

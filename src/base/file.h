@@ -15,6 +15,9 @@ MUST_CHECK struct error *file_write_all(int descriptor, const void *bytes, size_
 /* What follows the last slash. */
 const char *path_file_name(const char *path);
 
+/* False also for what is no folder or cannot be read. */
+bool folder_is_empty(const char *path);
+
 /*
  * A file under construction. It has no name until it is published, where the file system allows,
  * so that nothing is left behind if the process is killed. A path that names a device or a pipe is

@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/relay.h"
+#include "cli/scope.h"
 #include "cli/sudo.h"
 
 static const char help[] =
@@ -15,11 +16,7 @@ static const char help[] =
     "Options:\n"
     "  -o, --output FILE    where to save the recording (ucov.data)\n"
     "      --mode MODE      hit: covered or not (default); count: how often; trace: in order\n"
-    "      --engine ENGINE  auto (default), bpf or ptrace\n"
-    "  -m, --module MODULE  trace this path, or the files whose names match this glob,\n"
-    "                       instead of the command's own executable; may be repeated\n"
-    "      --function GLOB  probe only matching functions; may be repeated\n"
-    "      --exclude GLOB   do not probe matching functions; may be repeated\n"
+    "      --engine ENGINE  auto (default), bpf or ptrace\n" SCOPE_HELP
     "  -p, --pid PID        join a running process, until Ctrl-C\n"
     "      --duration SECONDS  with -p: leave it after this time\n"
     "      --no-wait        do not wait for children that outlive the command\n"
@@ -38,34 +35,26 @@ static const char help[] =
     "  ucov record --mode count -m libfoo.so -- make check\n";
 
 static const struct option long_options[] = {
-    {"output", required_argument, NULL, 'o'},      {"mode", required_argument, NULL, 'M'},
-    {"engine", required_argument, NULL, 'E'},      {"module", required_argument, NULL, 'm'},
-    {"function", required_argument, NULL, 'F'},    {"exclude", required_argument, NULL, 'X'},
-    {"pid", required_argument, NULL, 'p'},         {"duration", required_argument, NULL, 'D'},
-    {"no-wait", no_argument, NULL, 'W'},           {"keep-root", no_argument, NULL, 'R'},
-    {"in-place", no_argument, NULL, 'I'},          {"buffer-size", required_argument, NULL, 'B'},
-    {"probe-every-block", no_argument, NULL, 'A'}, {0},
+    {"output", required_argument, NULL, 'o'},
+    {"mode", required_argument, NULL, 'M'},
+    {"engine", required_argument, NULL, 'E'},
+    {"function", required_argument, NULL, 'F'},
+    SCOPE_OPTIONS,
+    {"pid", required_argument, NULL, 'p'},
+    {"duration", required_argument, NULL, 'D'},
+    {"no-wait", no_argument, NULL, 'W'},
+    {"keep-root", no_argument, NULL, 'R'},
+    {"in-place", no_argument, NULL, 'I'},
+    {"buffer-size", required_argument, NULL, 'B'},
+    {"probe-every-block", no_argument, NULL, 'A'},
+    {0},
 };
 
-typedef ARRAY(char *) word_list;
-
-struct request {
-    struct trace_options options;
-    word_list modules, functions, excludes;
-};
-
-static void free_request(struct request *request)
-{
-    free(request->modules.items);
-    free(request->functions.items);
-    free(request->excludes.items);
-}
-
-static struct error *take_option(struct request *request, int option)
+static struct error *take_option(struct scope *scope, int option)
 {
     static const char *const modes[] = {"hit", "count", "trace", NULL};
     static const char *const engines[] = {"auto", "bpf", "ptrace", NULL};
-    struct trace_options *options = &request->options;
+    struct trace_options *options = scope->options;
     int choice;
     double number;
     switch (option) {
@@ -81,11 +70,9 @@ static struct error *take_option(struct request *request, int option)
         options->engine = (enum engine_choice)choice;
         break;
     case 'm':
-        return ARRAY_PUSH(request->modules, optarg);
     case 'F':
-        return ARRAY_PUSH(request->functions, optarg);
     case 'X':
-        return ARRAY_PUSH(request->excludes, optarg);
+        return scope_take_option(scope, option);
     case 'p':
         TRY(cli_parse_number("-p", optarg, 1, INT_MAX, &number));
         options->pid = (pid_t)number;
@@ -107,29 +94,21 @@ static struct error *take_option(struct request *request, int option)
     return NULL;
 }
 
-static struct error *read_request(int argc, char **argv, struct request *request)
+static struct error *read_request(int argc, char **argv, struct scope *scope)
 {
-    struct trace_options *options = &request->options;
+    struct trace_options *options = scope->options;
     for (int option; (option = cli_next_option(argc, argv, "+o:m:p:", long_options)) != -1;)
-        TRY(take_option(request, option));
+        TRY(take_option(scope, option));
     if (!options->pid == (optind == argc))
         return cli_usage_error("give either a command after -- or -p PID");
     if (options->seconds > 0 && !options->pid)
         return cli_usage_error("--duration goes with -p");
-    TRY(ARRAY_PUSH(request->modules, NULL));
-    TRY(ARRAY_PUSH(request->functions, NULL));
-    TRY(ARRAY_PUSH(request->excludes, NULL));
-    options->modules = request->modules.items;
-    options->functions = request->functions.items;
-    options->excludes = request->excludes.items;
-    options->command = argv + optind;
-    return NULL;
+    return scope_finish(scope, argv + optind);
 }
 
 static int exit_status(const struct recording *recording)
 {
-    ARRAY_FOR(gap, recording->gaps)
-        cli_message("the recording is incomplete: %s", gap->description);
+    scope_show_gaps(recording);
     if (!recording_is_complete(recording))
         return EXIT_RECORD_FAILED;
     if (!recording->has_wait_status)
@@ -141,16 +120,14 @@ static int exit_status(const struct recording *recording)
 static struct error *run(int argc, char **argv, int *status)
 {
     int control;
-    CLEANUP(free_request)
-    struct request request = {.options = {.output = DEFAULT_RECORDING,
-                                          .user = sudo_user(),
-                                          .control = &control,
-                                          .observer = &cli_observer}};
-    TRY(read_request(argc, argv, &request));
-    TRY(relay_signals(request.options.pid != 0, &control));
+    struct trace_options options = {
+        .output = DEFAULT_RECORDING, .user = sudo_user(), .control = &control};
+    CLEANUP(scope_release) struct scope scope = {.options = &options};
+    TRY(read_request(argc, argv, &scope));
+    TRY(relay_signals(options.pid != 0, &control));
 
     struct trace_result result;
-    struct error *error = trace_run(&request.options, &result);
+    struct error *error = trace_run(&options, &result);
     if (result.exec_error)
         *status = result.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     TRY(error);

@@ -12,9 +12,6 @@ static int writing_end = -1;
 static void relay(int number, siginfo_t *origin, void *context)
 {
     (void)context;
-    /* A failed write of our own is reported where it is made. */
-    if (number == SIGPIPE || number == SIGXFSZ)
-        return;
     bool is_from_terminal = origin->si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
     struct control_message message = {
         .action = number == SIGUSR1  ? CONTROL_SNAPSHOT
@@ -29,10 +26,24 @@ static void relay(int number, siginfo_t *origin, void *context)
     errno = saved;
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* A handler, unlike ignoring, does not pass to a command that we start. */
+void survive_failed_writes(void)
+{
+    static const int numbers[] = {SIGPIPE, SIGXFSZ};
+    for (size_t index = 0; index < LENGTH_OF(numbers); index++)
+        if (signal(numbers[index], do_nothing) == SIG_IGN)
+            signal(numbers[index], SIG_IGN);
+}
+
 struct error *relay_signals(bool overrides_ignored, int *control)
 {
-    static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                  SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ};
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+    survive_failed_writes();
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return error_errno("cannot make a pipe for signals");

@@ -180,13 +180,13 @@ static struct error *write_text(const struct request *request, const struct summ
 /* Unknown blocks and gaps can only lower the share, so a pass is always deserved. */
 static bool passes_gate(const struct summary *summary, double least_percent)
 {
-    const struct tally *total = &summary->total;
-    if (tally_percent(total) >= least_percent)
+    const struct sums *total = &summary->total;
+    if (sums_percent(total) >= least_percent)
         return true;
     char share[FIGURE_SIZE];
     format_share(share, total);
     cli_message("%" PRIu64 " of %" PRIu64 " blocks are covered (%s), which is below %g%%%s",
-                total->covered, tally_blocks(total), share, least_percent,
+                total->covered, sums_blocks(total), share, least_percent,
                 total->unknown || !recording_is_complete(summary->recording)
                     ? ". More may have run than could be observed"
                     : "");

@@ -12,7 +12,7 @@ struct inference {
 /* Whether a covered block is sure to have run to its end at least once. */
 static bool ran_through(const struct inference *inference, uint32_t block)
 {
-    return inference->states[block] == STATE_COVERED &&
+    return inference->states[block] == STATE_COVERED && !inference->tally->has_unseen_stops &&
            inference->tally->corrections[block].unending <= 0;
 }
 
@@ -93,6 +93,23 @@ static enum block_state observe_block(const struct tally *tally, uint32_t block)
     return hits ? STATE_NOT_COVERED : STATE_UNKNOWN;
 }
 
+/* A block that was entered last, and left before its probe, looks as if it had not been entered. */
+static void doubt_late_probes(const struct inference *inference)
+{
+    const struct plan *plan = inference->plan;
+    for (uint32_t block = 0; block < plan->graph->blocks.count; block++) {
+        if (inference->states[block] != STATE_COVERED)
+            continue;
+        FOR_EDGES(edge, plan->graph, block) {
+            const struct site *site = plan_site_of(plan, edge->to);
+            const struct block *next = &plan->graph->blocks.items[edge->to];
+            bool is_late = site ? site->address != next->address : !(next->flags & BLOCK_NOPS);
+            if (is_late && inference->states[edge->to] == STATE_NOT_COVERED)
+                inference->states[edge->to] = STATE_UNKNOWN;
+        }
+    }
+}
+
 struct error *derive_hits(const struct tally *tally, struct module *module)
 {
     struct inference inference = {tally, tally->plan, module->states};
@@ -116,6 +133,8 @@ struct error *derive_hits(const struct tally *tally, struct module *module)
                 open.items[open.count++] = block;
         }
     }
+    if (tally->has_unseen_stops)
+        doubt_late_probes(&inference);
     for (uint32_t block = 0; block < block_count; block++)
         module->counts[block] = module->states[block] == STATE_COVERED;
     return NULL;

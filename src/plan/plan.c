@@ -130,11 +130,12 @@ static struct site place_site(const struct plan *plan, uint32_t id, enum plan_st
     const struct block *block = block_of(plan, id);
     struct site site = {.block = id, .condition = CONDITION_OTHER};
     bool wants_cheapest = style == PLAN_SPARSE || style == PLAN_DENSE;
-    if (shows_direction(block) && style != PLAN_FIRST)
+    if (shows_direction(block) && (wants_cheapest || plan->mode != MODE_HIT))
         site.awaited = blind_outcomes(plan, id);
 
     uint32_t offset = block->first_safe;
-    if (shows_direction(block) && (site.awaited || (wants_cheapest && plan->mode != MODE_HIT))) {
+    bool reads_branches = style == PLAN_DENSE || (style == PLAN_SPARSE && plan->mode != MODE_HIT);
+    if (shows_direction(block) && (site.awaited || reads_branches)) {
         offset = block->size - block->last_size;
         site.condition = block->condition;
     } else if (wants_cheapest && block->first_emulated != NO_ID) {

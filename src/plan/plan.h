@@ -26,7 +26,8 @@ struct site {
 enum plan_style {
     /* Probes only what the graph cannot imply. Every thread must be seen from start to end. */
     PLAN_SPARSE,
-    /* The cheapest safe instruction of each block, for code that is already running. */
+    /* The branch or else the cheapest safe instruction of each block, for code that runs already.
+     */
     PLAN_DENSE,
     /* The first safe instruction of each block. */
     PLAN_FIRST_SAFE,

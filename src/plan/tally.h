@@ -16,7 +16,8 @@ struct tally {
     uint64_t (*hits)[OUTCOMES];     /* for each site; an engine may point it at shared memory */
     bool *is_unarmed;               /* for each site: its probe could not be planted */
     struct correction *corrections; /* for each block */
-    void *own_hits;
+    bool has_unseen_stops; /* hit mode: threads may have stopped midway without a correction */
+    uint64_t (*own_hits)[OUTCOMES];
 };
 
 MUST_CHECK struct error *tally_init(struct tally *tally, const struct plan *plan);

@@ -6,21 +6,21 @@
 #include "base/escape.h"
 #include "binary/demangle.h"
 
-struct tally {
+struct sums {
     uint64_t bytes;
     uint32_t blocks, unresolved;
 };
 
-static void tally_block(struct tally *tally, const struct block *block)
+static void tally_block(struct sums *sums, const struct block *block)
 {
-    tally->bytes += block->size;
-    tally->blocks++;
-    tally->unresolved += (block->flags & BLOCK_UNRESOLVED) != 0;
+    sums->bytes += block->size;
+    sums->blocks++;
+    sums->unresolved += (block->flags & BLOCK_UNRESOLVED) != 0;
 }
 
 void analysis_write_summary(FILE *out, const struct binary *binary, const struct graph *graph)
 {
-    struct tally total = {0};
+    struct sums total = {0};
     uint32_t indirect_jumps = 0, without_probe = 0;
     ARRAY_FOR(block, graph->blocks) {
         tally_block(&total, block);
@@ -72,7 +72,7 @@ static void print_doubts(FILE *out, const struct graph *graph)
 
 struct error *analysis_write_tables(FILE *out, const struct graph *graph)
 {
-    AUTO_FREE struct tally *tallies = NULL;
+    AUTO_FREE struct sums *tallies = NULL;
     TRY(ALLOCATE(tallies, graph->functions.count));
     ARRAY_FOR(block, graph->blocks)
         tally_block(&tallies[block->function], block);

@@ -146,14 +146,14 @@ static struct error *write_function(struct annotator *annotator, const struct su
     const struct terminal *terminal = annotator->terminal;
     const struct module_view *view = &annotator->views[row->module];
     char share[FIGURE_SIZE];
-    format_share(share, &row->tally);
+    format_share(share, &row->sums);
     terminal_ink(terminal, INK_BOLD);
     terminal_name(terminal, row->name);
     terminal_ink(terminal, INK_PLAIN);
     fputs(" in ", terminal->out);
     escape_terminal(terminal->out, path_file_name(view->module->path));
-    fprintf(terminal->out, ": %" PRIu64 " of %" PRIu64 " blocks covered (%s)\n", row->tally.covered,
-            tally_blocks(&row->tally), share);
+    fprintf(terminal->out, ": %" PRIu64 " of %" PRIu64 " blocks covered (%s)\n", row->sums.covered,
+            sums_blocks(&row->sums), share);
     annotator->shown = (struct line_row){0};
     const struct groups *blocks = &view->blocks;
     for (uint32_t at = blocks->start[row->function]; at < blocks->start[row->function + 1]; at++)

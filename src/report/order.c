@@ -14,12 +14,12 @@ struct sorter {
 static int compare_by_key(const struct sorter *sorter, uint32_t left_id, uint32_t right_id)
 {
     const struct summary_row *rows = sorter->rows->items;
-    const struct tally *left = &rows[left_id].tally, *right = &rows[right_id].tally;
+    const struct sums *left = &rows[left_id].sums, *right = &rows[right_id].sums;
     switch (sorter->order->key) {
     case SORT_MISSED:
         return COMPARE(right->missed, left->missed) ?: COMPARE(right->unknown, left->unknown);
     case SORT_COVERAGE:
-        return COMPARE(tally_percent(left), tally_percent(right))
+        return COMPARE(sums_percent(left), sums_percent(right))
                    ?: COMPARE(right->missed, left->missed);
     case SORT_SIZE:
         return COMPARE(right->bytes, left->bytes);

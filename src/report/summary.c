@@ -22,26 +22,26 @@ static void counter_free(struct counter *counter)
     name_set_free(&counter->files);
 }
 
-static void tally_add(struct tally *tally, const struct module *module, uint32_t id)
+static void sums_add(struct sums *sums, const struct module *module, uint32_t id)
 {
     const struct block *block = &module->graph->blocks.items[id];
     enum block_state state = module->states[id];
     if (state == STATE_EXCLUDED) {
-        tally->excluded++;
+        sums->excluded++;
         return;
     }
-    tally->covered += state_is_covered(state);
-    tally->missed += state == STATE_NOT_COVERED;
-    tally->unknown += state == STATE_UNKNOWN;
-    tally->bytes += block->size;
-    tally->unresolved += (block->flags & BLOCK_UNRESOLVED) != 0;
-    tally->is_lower_bound |= state == STATE_AT_LEAST || state == STATE_UNKNOWN;
-    if (__builtin_add_overflow(tally->executions, module->counts[id], &tally->executions))
-        tally->executions = UINT64_MAX;
+    sums->covered += state_is_covered(state);
+    sums->missed += state == STATE_NOT_COVERED;
+    sums->unknown += state == STATE_UNKNOWN;
+    sums->bytes += block->size;
+    sums->unresolved += (block->flags & BLOCK_UNRESOLVED) != 0;
+    sums->is_lower_bound |= state == STATE_AT_LEAST || state == STATE_UNKNOWN;
+    if (__builtin_add_overflow(sums->executions, module->counts[id], &sums->executions))
+        sums->executions = UINT64_MAX;
     if (module->taken && block->end == END_BRANCH) {
-        tally->ways += 2;
-        tally->ways_taken += module->taken[id] && module->taken[id] != COUNT_UNKNOWN;
-        tally->ways_taken += module->not_taken[id] && module->not_taken[id] != COUNT_UNKNOWN;
+        sums->ways += 2;
+        sums->ways_taken += module->taken[id] && module->taken[id] != COUNT_UNKNOWN;
+        sums->ways_taken += module->not_taken[id] && module->not_taken[id] != COUNT_UNKNOWN;
     }
 }
 
@@ -88,16 +88,16 @@ static struct error *count_blocks(struct counter *counter, struct summary_row *m
         struct summary_row *function = &functions[graph->blocks.items[block].function];
         if (!function->name)
             continue;
-        tally_add(&function->tally, module, block);
-        tally_add(&module_row->tally, module, block);
-        tally_add(&summary->total, module, block);
+        sums_add(&function->sums, module, block);
+        sums_add(&module_row->sums, module, block);
+        sums_add(&summary->total, module, block);
         if (!graph->lines.count || !graph->lines.items[block].line)
             continue;
         if (graph->lines.items[block].file != text) {
             text = graph->lines.items[block].file;
             TRY(find_file(counter, graph_text(graph, text), &file));
         }
-        tally_add(&summary->files.items[file].tally, module, block);
+        sums_add(&summary->files.items[file].sums, module, block);
     }
     return NULL;
 }
@@ -132,7 +132,7 @@ static void drop_empty_rows(summary_rows *rows)
 {
     uint32_t kept = 0;
     ARRAY_FOR(row, *rows)
-        if (tally_blocks(&row->tally))
+        if (sums_blocks(&row->sums))
             rows->items[kept++] = *row;
     rows->count = kept;
 }
@@ -169,7 +169,7 @@ struct error *summary_new(const struct recording *recording, const struct select
     drop_empty_rows(&summary->functions);
     drop_empty_rows(&summary->files);
     ARRAY_FOR(row, summary->functions)
-        summary->functions_entered += row->tally.covered > 0;
+        summary->functions_entered += row->sums.covered > 0;
     *result = TAKE(summary);
     return NULL;
 }

@@ -8,7 +8,7 @@ struct selection {
     ARRAY(const char *) modules, functions;
 };
 
-struct tally {
+struct sums {
     uint64_t covered, missed, unknown, excluded; /* blocks */
     uint64_t bytes;                              /* of the blocks that are not excluded */
     uint64_t executions;                         /* of blocks */
@@ -18,7 +18,7 @@ struct tally {
 };
 
 struct summary_row {
-    struct tally tally;
+    struct sums sums;
     const char *name;          /* a path, or a function's symbol */
     uint32_t module, function; /* in the recording; NO_ID where the row is not about one */
 };
@@ -29,7 +29,7 @@ typedef ARRAY(struct summary_row) summary_rows;
 struct summary {
     const struct recording *recording;
     summary_rows modules, functions, files; /* functions by module, then by address */
-    struct tally total;
+    struct sums total;
     uint32_t functions_entered; /* in which any block ran */
     uint64_t unexplained_bytes;
 };
@@ -41,14 +41,14 @@ void summary_free(struct summary *summary);
 DEFINE_AUTO(summary, summary_free)
 
 /* The blocks that a share is taken of. Unknown ones count, so a share is never too high. */
-static inline uint64_t tally_blocks(const struct tally *tally)
+static inline uint64_t sums_blocks(const struct sums *sums)
 {
-    return tally->covered + tally->missed + tally->unknown;
+    return sums->covered + sums->missed + sums->unknown;
 }
 
-static inline double tally_percent(const struct tally *tally)
+static inline double sums_percent(const struct sums *sums)
 {
-    return tally->covered ? 100.0 * (double)tally->covered / (double)tally_blocks(tally) : 0;
+    return sums->covered ? 100.0 * (double)sums->covered / (double)sums_blocks(sums) : 0;
 }
 
 /* The first block of a function's row. */

@@ -81,21 +81,21 @@ static uint64_t plain_figure(const struct summary *summary, const struct summary
 {
     switch (column) {
     case COLUMN_COVERED:
-        return row->tally.covered;
+        return row->sums.covered;
     case COLUMN_MISSED:
-        return row->tally.missed;
+        return row->sums.missed;
     case COLUMN_UNKNOWN:
-        return row->tally.unknown;
+        return row->sums.unknown;
     case COLUMN_EXCLUDED:
-        return row->tally.excluded;
+        return row->sums.excluded;
     case COLUMN_UNRESOLVED:
-        return row->tally.unresolved;
+        return row->sums.unresolved;
     case COLUMN_UNEXPLAINED:
         return unexplained_bytes(summary->recording->modules.items[row->module].graph);
     case COLUMN_BYTES:
-        return row->tally.bytes;
+        return row->sums.bytes;
     default:
-        return tally_blocks(&row->tally);
+        return sums_blocks(&row->sums);
     }
 }
 
@@ -104,19 +104,19 @@ static void write_cell(FILE *out, const struct summary *summary, const struct su
 {
     char text[FIGURE_SIZE];
     if (column == COLUMN_SHARE) {
-        format_share(text, &row->tally);
+        format_share(text, &row->sums);
         fputs_unlocked(text, out);
     } else if (column == COLUMN_ENTERED) {
         format_count(text, &summary->recording->modules.items[row->module],
                      row_entry(summary, row));
         fputs_unlocked(text, out);
     } else if (column == COLUMN_BRANCHES) {
-        print_decimal(out, row->tally.ways_taken);
+        print_decimal(out, row->sums.ways_taken);
         putc_unlocked('/', out);
-        print_decimal(out, row->tally.ways);
+        print_decimal(out, row->sums.ways);
     } else if (column == COLUMN_EXECUTED) {
-        fputs_unlocked(row->tally.is_lower_bound ? ">=" : "", out);
-        print_decimal(out, row->tally.executions);
+        fputs_unlocked(row->sums.is_lower_bound ? ">=" : "", out);
+        print_decimal(out, row->sums.executions);
     } else if (column == COLUMN_ADDRESS) {
         fputs_unlocked("0x", out);
         print_hex(out, row_address(summary, row));
@@ -199,9 +199,9 @@ static void write_module(const struct table *table, const struct summary_row *ro
 static struct error *write_row(struct table *table, const struct summary_row *row)
 {
     const struct terminal *terminal = table->terminal;
-    terminal_ink(terminal, !row->tally.missed    ? INK_COVERED
-                           : !row->tally.covered ? INK_MISSED
-                                                 : INK_PLAIN);
+    terminal_ink(terminal, !row->sums.missed    ? INK_COVERED
+                           : !row->sums.covered ? INK_MISSED
+                                                : INK_PLAIN);
     for (enum column column = 0; column < COLUMNS; column++) {
         if (!table->widths[column])
             continue;

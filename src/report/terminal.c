@@ -29,12 +29,12 @@ void terminal_name(const struct terminal *terminal, const char *symbol)
     escape_terminal(terminal->out, demangled ?: symbol);
 }
 
-void format_share(char text[FIGURE_SIZE], const struct tally *tally)
+void format_share(char text[FIGURE_SIZE], const struct sums *sums)
 {
-    uint64_t blocks = tally_blocks(tally);
-    unsigned tenths = blocks ? (unsigned)(tally->covered * 1000 / blocks) : 0;
+    uint64_t blocks = sums_blocks(sums);
+    unsigned tenths = blocks ? (unsigned)(sums->covered * 1000 / blocks) : 0;
     if (blocks)
-        snprintf(text, FIGURE_SIZE, "%s%u.%u%%", tally->unknown ? ">=" : "", tenths / 10,
+        snprintf(text, FIGURE_SIZE, "%s%u.%u%%", sums->unknown ? ">=" : "", tenths / 10,
                  tenths % 10);
     else
         snprintf(text, FIGURE_SIZE, "-");
@@ -141,13 +141,13 @@ static void write_caveat(const struct terminal *terminal, const char *label, uin
 
 void terminal_totals(const struct terminal *terminal, const struct summary *summary)
 {
-    const struct tally *total = &summary->total;
+    const struct sums *total = &summary->total;
     char share[FIGURE_SIZE];
     format_share(share, total);
     write_label(terminal, INK_BOLD, "Total:");
     fprintf(terminal->out,
             "%" PRIu64 " of %" PRIu64 " blocks covered (%s), in %u of %u functions\n",
-            total->covered, tally_blocks(total), share, summary->functions_entered,
+            total->covered, sums_blocks(total), share, summary->functions_entered,
             summary->functions.count);
     if (total->ways) {
         write_label(terminal, INK_BOLD, "Branches:");

@@ -31,7 +31,7 @@ enum {
 };
 
 /* Rounded down, so that 100.0% means all. Starts with >= if blocks are unknown. */
-void format_share(char text[FIGURE_SIZE], const struct tally *tally);
+void format_share(char text[FIGURE_SIZE], const struct sums *sums);
 
 /* A block's count: ? if unknown, - if excluded, and after >= if it is a lower bound. */
 void format_count(char text[FIGURE_SIZE], const struct module *module, uint32_t block);

@@ -113,7 +113,7 @@ static void exec_command(const struct child *child)
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             signal(number, SIG_DFL);
     }
-    sigprocmask(SIG_SETMASK, &child->signal_mask, NULL);
+    sigprocmask(SIG_SETMASK, options->signal_mask ?: &child->signal_mask, NULL);
     execvpe(child->program, options->command, child->environment);
 }
 

@@ -205,33 +205,39 @@ static struct error *add_process_path(struct modules *modules, const char *path)
     return modules_add(modules, source, path, &module);
 }
 
-struct error *modules_select_for_process(struct modules *modules)
+struct error *modules_select_mapped(struct modules *modules, pid_t pid)
 {
-    pid_t pid = modules->options->pid;
-    char *const *names = modules->options->modules;
     CLEANUP(mappings_free) struct mappings mappings = {0};
     TRY(mappings_read(pid, &mappings));
-    struct traced_module *module;
-    char source[MAPPING_SOURCE_SIZE];
-
-    if (!names || !*names) {
-        char path[PATH_MAX] = "";
-        snprintf(source, sizeof(source), "/proc/%d/exe", pid);
-        if (readlink(source, path, sizeof(path) - 1) < 0)
-            return error_errno("cannot find the program of process %d", pid);
-        mapping_trim_path(path);
-        return modules_add(modules, source, path, &module);
-    }
-    TRY(collect_patterns(modules));
-    for (; *names; names++)
-        if (strchr(*names, '/'))
-            TRY(add_process_path(modules, *names));
     ARRAY_FOR(mapping, mappings.list) {
         if (!mapping->is_executable || !mapping->inode ||
             !modules_want_name(modules, mapping->path))
             continue;
+        char source[MAPPING_SOURCE_SIZE];
+        struct traced_module *module;
         mapping_source(pid, mapping, source);
         TRY(modules_add(modules, source, mapping->path, &module));
     }
     return NULL;
+}
+
+struct error *modules_select_for_process(struct modules *modules)
+{
+    pid_t pid = modules->options->pid;
+    char *const *names = modules->options->modules;
+    TRY(collect_patterns(modules));
+    TRY(modules_select_mapped(modules, pid));
+    if (names && *names) {
+        for (; *names; names++)
+            if (strchr(*names, '/'))
+                TRY(add_process_path(modules, *names));
+        return NULL;
+    }
+    char source[32], path[PATH_MAX] = "";
+    snprintf(source, sizeof(source), "/proc/%d/exe", pid);
+    if (readlink(source, path, sizeof(path) - 1) < 0)
+        return error_errno("cannot find the program of process %d", pid);
+    mapping_trim_path(path);
+    struct traced_module *module;
+    return modules_add(modules, source, path, &module);
 }

@@ -40,6 +40,9 @@ MUST_CHECK struct error *modules_select_for_command(struct modules *modules, con
 /* Adds the modules that the process of the options has mapped, and those given by path. */
 MUST_CHECK struct error *modules_select_for_process(struct modules *modules);
 
+/* Adds the files that `pid` has mapped and that a glob asks for. */
+MUST_CHECK struct error *modules_select_mapped(struct modules *modules, pid_t pid);
+
 /* Whether a -m glob asks for a file of this name. libz.so also stands for libz.so.1.2. */
 bool modules_want_name(struct modules *modules, const char *path);
 

@@ -7,8 +7,8 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "trace/launch.h"
 
 /* Children that end this soon after the command are not worth a message. */
@@ -17,22 +17,6 @@
 #define KILL_INTERVAL_SECONDS 0.05
 /* How much of a trace is lost at most if we are killed. */
 #define FLUSH_INTERVAL_SECONDS 1.0
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static enum plan_style choose_style(const struct trace_options *options, bool has_breakpoints)
-{
-    if (has_breakpoints && options->mode == MODE_HIT)
-        return PLAN_FIRST;
-    if (options->probes_every_block)
-        return PLAN_FIRST_SAFE;
-    return options->pid ? PLAN_DENSE : PLAN_SPARSE;
-}
 
 static struct error *open_output(const struct trace_options *options, const char *path,
                                  struct writer **writer)
@@ -83,7 +67,7 @@ static struct error *check_proc(void)
 }
 
 struct error *session_init(struct session *session, const struct trace_options *options,
-                           const char *engine_name, bool has_breakpoints)
+                           const char *engine_name, enum plan_style style)
 {
     session->options = options;
     if (!options->pid == !(options->command && options->command[0]))
@@ -101,7 +85,7 @@ struct error *session_init(struct session *session, const struct trace_options *
     session->modules = (struct modules){
         .options = options,
         .recording = session->recording,
-        .style = choose_style(options, has_breakpoints),
+        .style = style,
     };
     TRY(options->pid ? modules_select_for_process(&session->modules)
                      : modules_select_for_command(&session->modules, session->program));
@@ -135,15 +119,15 @@ void session_start(struct session *session, pid_t command_pid)
         note_earlier_children(session->options);
     session->has_started = true;
     session->command_pid = command_pid;
-    session->next_flush = now() + FLUSH_INTERVAL_SECONDS;
+    session->next_flush = clock_seconds() + FLUSH_INTERVAL_SECONDS;
     if (session->options->seconds > 0)
-        session->deadline = now() + session->options->seconds;
+        session->deadline = clock_seconds() + session->options->seconds;
 }
 
 void session_end_command(struct session *session, int wait_status)
 {
     session->command_pid = 0;
-    session->command_end = now();
+    session->command_end = clock_seconds();
     session->recording->has_wait_status = true;
     session->recording->wait_status = wait_status;
 }
@@ -171,10 +155,7 @@ int session_timeout_milliseconds(const struct session *session)
     double next = time_to_announce_orphans(session);
     if (session->deadline && (!next || session->deadline < next))
         next = session->deadline;
-    if (!next)
-        return -1;
-    double milliseconds = (next - now()) * 1000 + 1;
-    return milliseconds < 0 ? 0 : milliseconds > 1e9 ? 1000000000 : (int)milliseconds;
+    return next ? clock_milliseconds_until(next) : -1;
 }
 
 static struct error *derive_results(struct session *session, bool is_final)
@@ -247,7 +228,7 @@ static void enforce_deadline(struct session *session)
         return;
     }
     session->timed_out = true;
-    session->deadline = now() + KILL_INTERVAL_SECONDS;
+    session->deadline = clock_seconds() + KILL_INTERVAL_SECONDS;
     ARRAY_FOR(thread, session->collector.threads)
         if (thread->is_alive)
             kill(thread->tid, SIGKILL);
@@ -265,13 +246,13 @@ struct error *session_attend(struct session *session)
 
     if (session_is_over(session))
         return NULL;
-    if (session->collector.writer && now() >= session->next_flush) {
-        session->next_flush = now() + FLUSH_INTERVAL_SECONDS;
+    if (session->collector.writer && clock_seconds() >= session->next_flush) {
+        session->next_flush = clock_seconds() + FLUSH_INTERVAL_SECONDS;
         TRY(writer_flush(session->writer, session->recording));
     }
-    if (session->deadline && now() >= session->deadline)
+    if (session->deadline && clock_seconds() >= session->deadline)
         enforce_deadline(session);
-    if (time_to_announce_orphans(session) && now() >= time_to_announce_orphans(session)) {
+    if (time_to_announce_orphans(session) && clock_seconds() >= time_to_announce_orphans(session)) {
         session->has_announced_orphans = true;
         observer_notice(session->options->observer,
                         "waiting for children that outlive the command. Press Ctrl-C to stop");

@@ -22,7 +22,7 @@ struct session {
 
 /* Checks the options, opens the output and analyses the modules that are known already. */
 MUST_CHECK struct error *session_init(struct session *session, const struct trace_options *options,
-                                      const char *engine_name, bool has_breakpoints);
+                                      const char *engine_name, enum plan_style style);
 void session_release(struct session *session);
 
 /* The target runs from now on. `command_pid` is 0 for a process that was joined. */

@@ -3,12 +3,22 @@
 
 #include "trace/engine.h"
 
+static enum plan_style choose_style(const struct trace_options *options, bool has_breakpoints)
+{
+    if (has_breakpoints && options->mode == MODE_HIT)
+        return PLAN_FIRST;
+    if (options->probes_every_block)
+        return PLAN_FIRST_SAFE;
+    return options->pid ? PLAN_DENSE : PLAN_SPARSE;
+}
+
 /* Sets `may_retry` if the engine gave up before anything happened to the target. */
 static struct error *run_on(const struct engine *engine, const struct trace_options *options,
                             struct trace_result *result, bool *may_retry)
 {
     CLEANUP(session_release) struct session session = {0};
-    struct error *error = session_init(&session, options, engine->name, engine->has_breakpoints);
+    struct error *error = session_init(&session, options, engine->name,
+                                       choose_style(options, engine->has_breakpoints));
     if (!error)
         error = engine->run(&session);
     if (!error)

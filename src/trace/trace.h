@@ -1,6 +1,7 @@
 /* Recording a command or a running process. */
 #pragma once
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "base/observer.h"
@@ -40,8 +41,9 @@ struct trace_options {
     char *const *environment; /* if not the caller's */
     const int *streams;       /* three descriptors for the command, if not the caller's */
     const struct trace_user *user;
-    bool has_fixed_addresses; /* switches address randomisation off */
-    bool skips_orphans;       /* stop when the command ends, even if children outlive it */
+    const sigset_t *signal_mask; /* if not the calling thread's */
+    bool has_fixed_addresses;    /* switches address randomisation off */
+    bool skips_orphans;          /* stop when the command ends, even if children outlive it */
 
     pid_t pid; /* instead of a command */
     /* After this time a running process is left alone, and a command's tree is killed. */

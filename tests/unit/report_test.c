@@ -65,10 +65,10 @@ TEST(report_shows_all_that_qualifies_a_result)
 TEST(report_never_rounds_a_share_up)
 {
     char share[FIGURE_SIZE];
-    format_share(share, &(struct tally){.covered = 99999, .missed = 1});
+    format_share(share, &(struct sums){.covered = 99999, .missed = 1});
     CHECK(strcmp(share, "99.9%") == 0);
-    format_share(share, &(struct tally){.covered = 3, .excluded = 5});
+    format_share(share, &(struct sums){.covered = 3, .excluded = 5});
     CHECK(strcmp(share, "100.0%") == 0);
-    format_share(share, &(struct tally){.excluded = 5});
+    format_share(share, &(struct sums){.excluded = 5});
     CHECK(strcmp(share, "-") == 0);
 }

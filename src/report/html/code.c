@@ -182,7 +182,7 @@ static struct error *write_chunk(struct code_writer *writer, uint32_t *row, uint
         fputs(blocks ? ",\n" : "{", writer->page.out);
         TRY(write_function(writer, *row));
         site->chunk_of_row[*row] = site->chunk_count;
-        blocks += tally_blocks(&site->summary->functions.items[*row].tally);
+        blocks += sums_blocks(&site->summary->functions.items[*row].sums);
     }
     fputc('}', writer->page.out);
     site->chunk_count++;

@@ -81,7 +81,7 @@ static struct error *collect_shapes(struct layouts *layouts, const struct summar
             TRY(name_set_add(&layouts->shapes, (const char *)text.bytes, &shape));
             if (shape == candidates->count)
                 TRY(ARRAY_PUSH(*candidates, (struct candidate){shape, size, false}));
-            candidates->items[shape].has_run |= row->tally.covered > 0;
+            candidates->items[shape].has_run |= row->sums.covered > 0;
         }
         layouts->shape_of_row[id] = shape;
     }

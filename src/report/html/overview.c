@@ -5,12 +5,11 @@
 #include "report/html/site.h"
 #include "report/terminal.h"
 
-static void write_tally(FILE *out, const struct tally *tally)
+static void write_sums(FILE *out, const struct sums *sums)
 {
     const uint64_t figures[] = {
-        tally->covered,    tally->missed,         tally->unknown, tally->excluded,
-        tally->bytes,      tally->executions,     tally->ways,    tally->ways_taken,
-        tally->unresolved, tally->is_lower_bound,
+        sums->covered,    sums->missed, sums->unknown,    sums->excluded,   sums->bytes,
+        sums->executions, sums->ways,   sums->ways_taken, sums->unresolved, sums->is_lower_bound,
     };
     for (size_t index = 0; index < LENGTH_OF(figures); index++)
         fprintf(out, "%c%" PRIu64, index ? ',' : '[', figures[index]);
@@ -67,15 +66,15 @@ static void write_crashes(FILE *out, const struct summary *summary)
     fputc(']', out);
 }
 
-/* Starts the row's array with its tally. */
+/* Starts the row's array with its sums. */
 static void begin_row(FILE *out, const summary_rows *rows, const struct summary_row *row)
 {
     fputs(row == rows->items ? "\n[" : ",\n[", out);
-    write_tally(out, &row->tally);
+    write_sums(out, &row->sums);
     fputc(',', out);
 }
 
-/* Each is [tally, path, id, build id, unexplained bytes, whether its file was found]. */
+/* Each is [sums, path, id, build id, unexplained bytes, whether its file was found]. */
 static void write_modules(FILE *out, const struct site *site)
 {
     fputs(",\n\"modules\":[", out);
@@ -91,7 +90,7 @@ static void write_modules(FILE *out, const struct site *site)
     fputc(']', out);
 }
 
-/* Each is [tally, name, module, address, chunk, the state and count of its first block]. */
+/* Each is [sums, name, module, address, chunk, the state and count of its first block]. */
 static void write_functions(FILE *out, const struct site *site)
 {
     const struct summary *summary = site->summary;
@@ -116,7 +115,7 @@ static struct error *write_path(FILE *out, const struct site *site, const char *
     return NULL;
 }
 
-/* A file is [tally, path, source], and a source is [path, whether its text was found]. */
+/* A file is [sums, path, source], and a source is [path, whether its text was found]. */
 static struct error *write_files(FILE *out, struct site *site)
 {
     fputs(",\n\"files\":[", out);
@@ -140,7 +139,7 @@ static struct error *write_files(FILE *out, struct site *site)
 struct error *site_write_overview(struct site *site, FILE *out)
 {
     fprintf(out, "{\"hasGraphviz\":%d,\"total\":", site->layouts.has_graphviz);
-    write_tally(out, &site->summary->total);
+    write_sums(out, &site->summary->total);
     fputc(',', out);
     write_run(out, site->summary->recording);
     write_crashes(out, site->summary);

@@ -1,6 +1,7 @@
 /* Copies, probes and mounts modules. */
 #include "trace/bpf/arming.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -9,10 +10,22 @@ static bool uses_copies(const struct session *session)
     return !session->options->pid && !session->options->is_in_place;
 }
 
-bool arming_needs_view(const struct session *session)
+static bool needs_view(const struct session *session)
 {
     return uses_copies(session) ||
            (!session->options->pid && modules_expect_more(&session->modules));
+}
+
+struct error *arming_launch(struct arming *arming, struct launch *launch)
+{
+    const struct session *session = arming->session;
+    struct error *error = launch_fork(session->options, session->program,
+                                      needs_view(session) ? view_enter : NULL, launch);
+    if (!error || (error->number != EPERM && error->number != EINVAL && error->number != ENOSPC &&
+                   error->number != EACCES))
+        return error;
+    error->code = ERROR_UNSUPPORTED;
+    return error_wrap(error, "a private copy needs CAP_SYS_ADMIN or user namespaces");
 }
 
 void arming_release(struct arming *arming)
@@ -43,14 +56,7 @@ static struct error *attach(struct arming *arming, struct traced_module *module)
         TRY(view_copy(&arming->view, module, options->user, &armed->mount, &file));
     else if ((file = fcntl(module->descriptor, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_errno("cannot open %s", module->path);
-    struct probe_options probe_options = {
-        .action = options->mode == MODE_HIT           ? ACTION_COUNT_AND_ASK
-                  : arming->session->collector.writer ? ACTION_SEND
-                                                      : ACTION_COUNT,
-        .follows_threads = true,
-        .pid = options->pid,
-    };
-    TRY(probes_attach(arming->channel, arming->keeper, module, file, probe_options,
+    TRY(probes_attach(arming->channel, arming->keeper, module, file, arming->probe_options,
                       &armed->probes));
     return options->pid ? NULL : probes_begin_check(armed->probes);
 }
@@ -79,7 +85,7 @@ static struct error *offer_command(struct arming *arming, pid_t pid)
 
 struct error *arming_start(struct arming *arming, pid_t pid)
 {
-    if (arming_needs_view(arming->session))
+    if (needs_view(arming->session))
         TRY(view_open(&arming->view, pid));
     ARRAY_FOR(module, arming->session->modules.list)
         TRY(arm(arming, *module, pid, (*module)->path));

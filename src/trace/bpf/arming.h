@@ -3,6 +3,7 @@
 
 #include "trace/bpf/probes.h"
 #include "trace/bpf/view.h"
+#include "trace/launch.h"
 #include "trace/mappings.h"
 #include "trace/session.h"
 
@@ -15,14 +16,15 @@ struct arming {
     struct session *session;
     const struct channel *channel;
     struct keeper *keeper;
+    struct probe_options probe_options;
     struct view view;
     ARRAY(struct armed_module) armed; /* by module id */
 };
 
 void arming_release(struct arming *arming);
 
-/* Whether the command must be launched into a view of its own. */
-bool arming_needs_view(const struct session *session);
+/* launch_fork() for the session's command, into a view of its own if it needs one. */
+MUST_CHECK struct error *arming_launch(struct arming *arming, struct launch *launch);
 
 /* Arms the modules that are known. `pid` is the command that waits to exec, or the one joined. */
 MUST_CHECK struct error *arming_start(struct arming *arming, pid_t pid);

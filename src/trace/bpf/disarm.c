@@ -22,7 +22,7 @@ static const struct memory *find_memory(struct disarmer *disarmer, const struct 
             chosen = slot;
     }
     memory_close(&chosen->memory);
-    memory_open(&chosen->memory, probes, target->pid);
+    memory_open(&chosen->memory, probes, target->pid, false);
     chosen->process = process;
     chosen->execs = target->execs;
     chosen->last_use = ++disarmer->clock;
@@ -45,7 +45,7 @@ static void restore_in_ancestors(struct disarmer *disarmer, const struct tree *t
 }
 
 static struct error *serve(struct disarmer *disarmer, struct tree *tree,
-                           const struct disarm_request *request)
+                           const struct site_message *request)
 {
     struct probes *probes = tree->arming->armed.items[request->module].probes;
     const struct traced_module *module = probes->module;
@@ -76,7 +76,7 @@ static void free_unfollowed(struct tree *tree)
     ARRAY_FOR(pid, tree->unfollowed) {
         ARRAY_FOR(armed, tree->arming->armed) {
             CLEANUP(memory_close) struct memory memory;
-            memory_open(&memory, armed->probes, (pid_t)*pid);
+            memory_open(&memory, armed->probes, (pid_t)*pid, false);
             memory_restore_all(&memory);
         }
     }
@@ -88,7 +88,7 @@ struct error *disarmer_serve(struct disarmer *disarmer, struct tree *tree)
     free_unfollowed(tree);
     struct ring *ring = &tree->channel->requests;
     unsigned long end = ring_end(ring);
-    for (const struct disarm_request *request; (request = ring_peek(ring, end)); ring_pop(ring))
+    for (const struct site_message *request; (request = ring_peek(ring, end)); ring_pop(ring))
         TRY(serve(disarmer, tree, request));
     return NULL;
 }

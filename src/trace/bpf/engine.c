@@ -148,23 +148,15 @@ static struct error *start(struct run *run)
     TRY(check_descriptors(session));
     TRY(channel_open(&run->channel, options->buffer_size ?: ring_bytes));
     run->channel.state->follows_children = run->channel.state->adopts_dormant = !options->pid;
+    run->channel.state->reports_unmaps = session->collector.writer != NULL;
     /* A process that runs already must not be counted, or traced, while it is half armed. */
     run->channel.state->is_enabled = !options->pid;
     if (!session->modules.list.count)
         TRY(probes_check_kernel(&run->channel, options->pid != 0));
     TRY(keeper_start(&run->keeper, &run->channel));
 
-    if (!options->pid) {
-        struct error *error =
-            launch_fork(options, session->program, arming_needs_view(session) ? view_enter : NULL,
-                        &run->launch);
-        if (error && (error->number == EPERM || error->number == EINVAL ||
-                      error->number == ENOSPC || error->number == EACCES)) {
-            error->code = ERROR_UNSUPPORTED;
-            return error_wrap(error, "a private copy needs CAP_SYS_ADMIN or user namespaces");
-        }
-        TRY(error);
-    }
+    if (!options->pid)
+        TRY(arming_launch(&run->arming, &run->launch));
     run->pid = options->pid ?: run->launch.pid;
     TRY(prepare(run));
     TRY(hooks_hand_over(&run->hooks, &run->keeper));
@@ -275,8 +267,16 @@ static struct error *finish(struct run *run)
 static struct error *record(struct session *session)
 {
     CLEANUP(release) struct run run = {.session = session};
-    run.arming =
-        (struct arming){.session = session, .channel = &run.channel, .keeper = &run.keeper};
+    run.arming = (struct arming){
+        .session = session,
+        .channel = &run.channel,
+        .keeper = &run.keeper,
+        .probe_options = {.action = session->options->mode == MODE_HIT ? ACTION_COUNT_AND_ASK
+                                    : session->collector.writer        ? ACTION_SEND
+                                                                       : ACTION_COUNT,
+                          .follows_threads = true,
+                          .pid = session->options->pid},
+    };
     run.tree = (struct tree){.session = session, .arming = &run.arming, .channel = &run.channel};
     TRY(start(&run));
     TRY(follow(&run));

@@ -67,8 +67,7 @@ static bool has_module(const struct tree_process *process, const struct traced_m
     return false;
 }
 
-/* The log does not show unmappings, so a module counts as unloaded once its place is taken. */
-static struct error *unmap(struct tree *tree, uint32_t thread, const struct loaded_range *new)
+struct error *layout_unmap(struct tree *tree, uint32_t thread, const struct loaded_range *new)
 {
     struct tree_process *process = tree_process_of(tree, thread);
     for (uint32_t index = process->ranges.count; index-- > 0;) {
@@ -95,7 +94,7 @@ static struct error *add_mapping(struct tree *tree, uint32_t thread, const struc
         range.module = probes->module;
     if (!probes && mapping->inode)
         TRY(note_escape(tree, process, mapping));
-    TRY(unmap(tree, thread, &range));
+    TRY(layout_unmap(tree, thread, &range));
     if (!range.module)
         return NULL;
 

@@ -1,7 +1,6 @@
 /* Installs the loader hook and answers it. */
 #include "trace/bpf/loader.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -18,18 +17,6 @@
 
 /* A process that connects and then says nothing must not hold up the rest. */
 static const struct timeval patience = {.tv_sec = 5};
-
-static bool is_empty_folder(const char *path)
-{
-    DIR *folder = opendir(path);
-    if (!folder)
-        return false;
-    unsigned entries = 0;
-    while (entries <= 2 && readdir(folder))
-        entries++;
-    closedir(folder);
-    return entries <= 2;
-}
 
 /* Mounting over a folder that is empty and seldom used leaves nothing to clean up on disk. */
 static const char *choose_folder(void)
@@ -48,7 +35,7 @@ static const char *choose_folder(void)
         "/mnt",
     };
     for (size_t index = 0; index < LENGTH_OF(folders); index++)
-        if (is_empty_folder(folders[index]))
+        if (folder_is_empty(folders[index]))
             return folders[index];
     return NULL;
 }

@@ -85,7 +85,8 @@ static bool was_loaded_at_start(int descriptor, const struct startup *startup, u
     return false;
 }
 
-static bool find_lasting_mapping(struct memory *memory, const struct startup *startup)
+static bool find_lasting_mapping(struct memory *memory, const struct startup *startup,
+                                 bool is_still)
 {
     const struct binary *binary = memory->probes->module->binary;
     CLEANUP(mappings_free) struct mappings mappings = {0};
@@ -96,7 +97,7 @@ static bool find_lasting_mapping(struct memory *memory, const struct startup *st
             !probes_are_in(memory->probes, mapping->device, mapping->inode, mapping->path) ||
             !mapping_bias(mapping, binary, &memory->bias))
             continue;
-        if (memory->bias + binary->entry == startup->entry ||
+        if (is_still || memory->bias + binary->entry == startup->entry ||
             (startup->loader_base && memory->bias == startup->loader_base) ||
             was_loaded_at_start(memory->descriptor, startup, memory->bias))
             return true;
@@ -104,7 +105,7 @@ static bool find_lasting_mapping(struct memory *memory, const struct startup *st
     return false;
 }
 
-void memory_open(struct memory *memory, const struct probes *probes, pid_t pid)
+void memory_open(struct memory *memory, const struct probes *probes, pid_t pid, bool is_still)
 {
     *memory = (struct memory){.probes = probes, .pid = pid, .descriptor = -1};
     char path[32];
@@ -114,7 +115,7 @@ void memory_open(struct memory *memory, const struct probes *probes, pid_t pid)
     if (read_startup(pid, &before))
         memory->descriptor = open(path, O_RDWR | O_CLOEXEC);
     if (memory->descriptor >= 0 &&
-        !(find_lasting_mapping(memory, &before) && read_startup(pid, &after) &&
+        !(find_lasting_mapping(memory, &before, is_still) && read_startup(pid, &after) &&
           memcmp(&before, &after, sizeof(before)) == 0))
         close_descriptor(&memory->descriptor);
 }
@@ -147,6 +148,12 @@ enum restoration memory_restore(const struct memory *memory, uint32_t site)
     return pwrite(memory->descriptor, &byte, 1, (off_t)address_of(memory, site)) == 1
                ? RESTORE_DONE
                : RESTORE_IMPOSSIBLE;
+}
+
+bool memory_rearm(const struct memory *memory, uint32_t site)
+{
+    uint8_t byte = INT3;
+    return pwrite(memory->descriptor, &byte, 1, (off_t)address_of(memory, site)) == 1;
 }
 
 void memory_restore_all(const struct memory *memory)

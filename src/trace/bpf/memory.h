@@ -15,7 +15,8 @@ struct memory {
     uint64_t bias;
 };
 
-void memory_open(struct memory *memory, const struct probes *probes, pid_t pid);
+/* In a process that `is_still`, and so unmaps nothing, any mapping will do. */
+void memory_open(struct memory *memory, const struct probes *probes, pid_t pid, bool is_still);
 void memory_close(struct memory *memory);
 
 enum restoration {
@@ -27,5 +28,8 @@ enum restoration {
 /* Puts back the original byte of one site. */
 enum restoration memory_restore(const struct memory *memory, uint32_t site);
 
-/* The same for every site. */
+/* Undoes memory_restore(). */
+bool memory_rearm(const struct memory *memory, uint32_t site);
+
+/* Restores every site. */
 void memory_restore_all(const struct memory *memory);

@@ -30,6 +30,7 @@ static struct error *load_program(const struct channel *channel, struct probe_op
         return bpf_failure("open the BPF program");
     program->rodata->action = options.action;
     program->rodata->follows_threads = options.follows_threads;
+    program->rodata->lists_first_hits = options.lists_first_hits;
     program->rodata->watch_budget = WATCH_BUDGET;
     TRY(channel_share(channel, program->obj));
     if (bpf_map__set_max_entries(program->maps.counters, MAX(counter_count, 1)) < 0 ||

@@ -6,8 +6,9 @@
 
 struct probe_options {
     enum probe_action action;
-    bool follows_threads; /* count only threads that the hooks know */
-    pid_t pid;            /* the one process that takes traps, or 0 for all that map the file */
+    bool follows_threads;  /* count only threads that the hooks know */
+    bool lists_first_hits; /* in the event ring, as site_message; reset a counter to hear again */
+    pid_t pid;             /* the one process that takes traps, or 0 for all that map the file */
 };
 
 /* A run of sites that share a link, so that some can be dropped without touching the rest. */

@@ -139,6 +139,10 @@ static struct error *take_thread_message(struct tree *tree, uint32_t thread,
     case MESSAGE_SIGNAL_RETURN:
         TRY(locate(tree, thread, message, &place));
         return collector_return_from_signal(collector, thread, &place);
+    case MESSAGE_UNMAP:
+        return layout_unmap(tree, thread,
+                            &(struct loaded_range){.start = message->pointer,
+                                                   .end = message->pointer + message->value});
     case MESSAGE_UNFOLLOWED:
         TRY(ARRAY_PUSH(tree->unfollowed, (uint32_t)message->pid));
         return recording_add_gap(tree->session->recording,

@@ -47,8 +47,10 @@ MUST_CHECK struct error *tree_expect_exec(struct tree *tree, pid_t pid);
 /* Takes the last messages, and turns all that was lost into gaps. */
 MUST_CHECK struct error *tree_finish(struct tree *tree);
 
-/* Used by tree.c only: applies an exec or a mapping of the log. */
+/* Used by tree.c only: changes to the address space of a process. */
 MUST_CHECK struct error *layout_apply(struct tree *tree, const struct map_record *record);
+MUST_CHECK struct error *layout_unmap(struct tree *tree, uint32_t thread,
+                                      const struct loaded_range *new);
 MUST_CHECK struct error *layout_begin_exec(struct tree *tree, uint32_t thread);
 MUST_CHECK struct error *layout_settle_escape(struct tree *tree, struct tree_process *process);
 

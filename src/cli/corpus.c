@@ -1,0 +1,163 @@
+/* ucov corpus */
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/escape.h"
+#include "base/file.h"
+#include "cli/cli.h"
+#include "cli/relay.h"
+#include "cli/scope.h"
+#include "fuzz/corpus.h"
+#include "fuzz/frontier.h"
+#include "report/terminal.h"
+
+static const char help[] =
+    "Usage: ucov corpus [OPTION]... DIR -- COMMAND...\n"
+    "Runs every input in DIR through a fork server. Shows what each adds, which crash or hang,\n"
+    "the total coverage, and the branches that guard the most uncovered code. In the command,\n"
+    "@@ stands for the input file; without it the input is standard input.\n"
+    "\n"
+    "Options:\n"
+    "  -o, --output FILE    where to save the total coverage (ucov.data)\n"
+    "      --minimize OUT_DIR  copy a small subset with the same coverage there\n"
+    "      --timeout SECONDS   after which an input counts as a hang (1)\n"
+    "      --frontier COUNT    how many branches to list (10)\n"
+    "      --start WHERE    start the fork server at this function or 0xADDRESS\n" SCOPE_HELP "\n"
+    "Example:\n"
+    "  ucov corpus --minimize small out/default/queue -- ./stripped-target @@\n";
+
+static const struct option long_options[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"minimize", required_argument, NULL, 'Z'},
+    {"timeout", required_argument, NULL, 'T'},
+    {"frontier", required_argument, NULL, 'N'},
+    {"start", required_argument, NULL, 'S'},
+    SCOPE_OPTIONS,
+    {0},
+};
+
+struct request {
+    struct corpus_options options;
+    const char *output, *minimized;
+    double frontier_length;
+};
+
+static struct error *read_request(int argc, char **argv, struct request *request,
+                                  struct scope *scope)
+{
+    struct corpus_options *options = &request->options;
+    /* Options may stand on either side of DIR. */
+    for (int option; (option = cli_next_option(argc, argv, "+o:m:", long_options)) != -1 ||
+                     (!options->folder && optind < argc && strcmp(argv[optind - 1], "--") != 0);) {
+        if (option == -1)
+            options->folder = argv[optind++];
+        else if (option == 'o')
+            request->output = optarg;
+        else if (option == 'Z')
+            request->minimized = optarg;
+        else if (option == 'T')
+            TRY(cli_parse_number("--timeout", optarg, 0.001, 1e6, &options->seconds));
+        else if (option == 'N')
+            TRY(cli_parse_number("--frontier", optarg, 0, 1e9, &request->frontier_length));
+        else if (option == 'S')
+            options->runner.start = optarg;
+        else
+            TRY(scope_take_option(scope, option));
+    }
+    if (!options->folder || optind == argc)
+        return cli_usage_error("give a folder of inputs, then -- and a command");
+    options->minimizes = request->minimized != NULL;
+    return scope_finish(scope, argv + optind);
+}
+
+static void show_inputs(const struct corpus *corpus, const char *minimized)
+{
+    uint32_t crashes = 0, hangs = 0, useful = 0, chosen = 0;
+    printf("%7s  %-8s  INPUT\n", "ADDS", "RESULT");
+    ARRAY_FOR(input, corpus->inputs) {
+        char result[FIGURE_SIZE] = "hang";
+        bool has_crashed = !input->hangs && WIFSIGNALED(input->wait_status);
+        if (has_crashed)
+            format_signal(result, (unsigned)WTERMSIG(input->wait_status));
+        else if (!input->hangs)
+            snprintf(result, sizeof(result), "exit %d", WEXITSTATUS(input->wait_status));
+        printf("%7u  %-8s  ", input->added, result);
+        escape_terminal(stdout, input->path);
+        putchar('\n');
+        crashes += has_crashed;
+        hangs += input->hangs;
+        useful += input->added != 0;
+        chosen += input->is_chosen;
+    }
+    printf("\nInputs:      %u, of which %u add blocks, %u crash and %u hang\n",
+           corpus->inputs.count, useful, crashes, hangs);
+    if (!minimized)
+        return;
+    printf("Minimized:   %u copied to ", chosen);
+    escape_terminal(stdout, minimized);
+    putchar('\n');
+}
+
+static void show_frontier_entry(const struct terminal *terminal, const struct recording *recording,
+                                const struct frontier_entry *entry)
+{
+    const struct module *module = &recording->modules.items[entry->module];
+    const struct graph *graph = module->graph;
+    const struct block *branch = &graph->blocks.items[entry->branch];
+    printf("%7u  %#10lx  %#10lx  ", entry->guarded,
+           branch->address + branch->size - branch->last_size,
+           graph->blocks.items[entry->target].address);
+    if (recording->modules.count > 1) {
+        escape_terminal(stdout, path_file_name(module->path));
+        putchar(':');
+    }
+    terminal_name(terminal, graph_function_name(graph, branch->function));
+    if (graph->lines.count && graph->lines.items[entry->branch].line) {
+        fputs(" at ", stdout);
+        escape_terminal(stdout, graph_text(graph, graph->lines.items[entry->branch].file));
+        printf(":%u", graph->lines.items[entry->branch].line);
+    }
+    putchar('\n');
+}
+
+static struct error *show_results(const struct corpus *corpus, const struct request *request)
+{
+    struct terminal terminal = {stdout, cli_wants_colour(stdout)};
+    AUTO(summary) summary = NULL;
+    AUTO_FREE frontier_array frontier = {0};
+    TRY(summary_new(corpus->recording, &(struct selection){0}, &summary));
+    TRY(frontier_find(corpus->recording, &frontier));
+    show_inputs(corpus, request->minimized);
+    terminal_totals(&terminal, summary);
+    for (uint32_t index = 0; index < frontier.count && index < request->frontier_length; index++) {
+        if (index == 0)
+            printf("\n%7s  %10s  %10s  FUNCTION\n", "GUARDS", "BRANCH", "NEVER TO");
+        show_frontier_entry(&terminal, corpus->recording, &frontier.items[index]);
+    }
+    return NULL;
+}
+
+static struct error *run(int argc, char **argv, int *status)
+{
+    (void)status;
+    struct request request = {
+        .options.seconds = 1, .output = DEFAULT_RECORDING, .frontier_length = 10};
+    CLEANUP(scope_release) struct scope scope = {.options = &request.options.runner.trace};
+    TRY(read_request(argc, argv, &request, &scope));
+    survive_failed_writes();
+    AUTO(writer) writer = NULL;
+    TRY(writer_open(request.output, &writer));
+    if (request.minimized)
+        TRY(corpus_prepare_folder(request.minimized));
+
+    AUTO(corpus) corpus = NULL;
+    TRY(corpus_measure(&request.options, &corpus));
+    TRY(recording_set_command(corpus->recording, argv + optind));
+    TRY(writer_finish(writer, corpus->recording));
+    if (request.minimized)
+        TRY(corpus_minimize(corpus, request.minimized));
+    return show_results(corpus, &request);
+}
+
+COMMAND(.name = "corpus", .summary = "measure and minimize a folder of inputs", .help = help,
+        .run = run);

@@ -1,0 +1,163 @@
+/* Lists the inputs and runs each. */
+#include "fuzz/corpus.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#define INPUT_MARK "@@"
+
+enum {
+    INPUT_DESCRIPTOR = 180, /* out of the way of the target's own */
+    /* How much longer than the time limit a fully armed run may take. */
+    FULL_RUN_SLOWDOWN = 20,
+};
+
+static void close_walk(FTS **walk)
+{
+    if (*walk)
+        fts_close(*walk);
+}
+
+static int compare_names(const FTSENT **left, const FTSENT **right)
+{
+    return strcmp((*left)->fts_name, (*right)->fts_name);
+}
+
+static struct error *list_inputs(struct corpus *corpus, const char *folder)
+{
+    char *roots[] = {(char *)folder, NULL};
+    CLEANUP(close_walk) FTS *walk = fts_open(roots, FTS_LOGICAL, compare_names);
+    if (!walk)
+        return error_errno("cannot read %s", folder);
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        if (entry->fts_level > 0 && entry->fts_name[0] == '.') {
+            fts_set(walk, entry, FTS_SKIP);
+        } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS ||
+                   entry->fts_info == FTS_ERR) {
+            return error_new(ERROR_SYSTEM, "cannot read %s: %s", entry->fts_path,
+                             strerror(entry->fts_errno));
+        } else if (entry->fts_info == FTS_F) {
+            TRY(ARRAY_PUSH(corpus->inputs, (struct corpus_input){.path = strdup(entry->fts_path)}));
+            if (!corpus->inputs.items[corpus->inputs.count - 1].path)
+                return error_no_memory();
+        }
+    }
+    return corpus->inputs.count ? NULL : error_new(ERROR_INVALID, "%s holds no input", folder);
+}
+
+/* The input lies in memory, so that nothing is left on disk and no input is changed. */
+static struct error *prepare_command(struct corpus *corpus, char *const *command)
+{
+    AUTO_CLOSE int file = memfd_create("input", MFD_CLOEXEC);
+    corpus->input_file = fcntl(file, F_DUPFD, INPUT_DESCRIPTOR);
+    corpus->streams[1] = corpus->streams[2] = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (corpus->input_file < 0 || corpus->streams[1] < 0)
+        return error_errno("cannot make a file for the inputs");
+    corpus->streams[0] = corpus->input_file;
+    for (; *command; command++) {
+        const char *mark = strstr(*command, INPUT_MARK);
+        char *word = mark ? NULL : strdup(*command);
+        if (mark && asprintf(&word, "%.*s/proc/self/fd/%d%s", (int)(mark - *command), *command,
+                             corpus->input_file, mark + strlen(INPUT_MARK)) < 0)
+            word = NULL;
+        AUTO_FREE char *owned = word;
+        if (!word)
+            return error_no_memory();
+        if (mark)
+            corpus->streams[0] = corpus->streams[1];
+        TRY(ARRAY_RESERVE(corpus->command, 1));
+        corpus->command.items[corpus->command.count++] = TAKE(owned);
+    }
+    return ARRAY_PUSH(corpus->command, NULL);
+}
+
+static struct error *run_input(struct corpus *corpus, const struct buffer *contents,
+                               enum server_kind kind, double seconds, bool *hangs)
+{
+    if (ftruncate(corpus->input_file, 0) < 0 || lseek(corpus->input_file, 0, SEEK_SET) < 0)
+        return error_errno("cannot write the input");
+    TRY(file_write_all(corpus->input_file, contents->bytes, contents->size, "the input"));
+    TRY(runner_begin(corpus->runner, kind));
+    TRY(runner_wait(corpus->runner, clock_seconds() + seconds, -1));
+    *hangs = corpus->runner->is_running;
+    return runner_kill(corpus->runner);
+}
+
+static void learn(struct runner *runner, struct corpus_input *input)
+{
+    ARRAY_FOR(sighting, runner->sightings) {
+        input->added += !runner->is_known[sighting->feature];
+        runner_learn(runner, sighting->feature);
+    }
+}
+
+static struct error *measure_input(struct corpus *corpus, const struct corpus_options *options,
+                                   struct corpus_input *input)
+{
+    struct runner *runner = corpus->runner;
+    AUTO_FREE struct buffer contents = {0};
+    TRY(file_read(input->path, &contents));
+    input->size = contents.size;
+    /* New blocks take traps, which must not make an input count as a hang. */
+    for (uint32_t before = NO_ID; before == NO_ID || (input->hangs && input->added > before);) {
+        before = input->added;
+        TRY(run_input(corpus, &contents, SERVER_QUICK, options->seconds, &input->hangs));
+        learn(runner, input);
+    }
+    input->wait_status = runner->wait_status;
+    if (!options->minimizes)
+        return NULL;
+
+    bool is_cut_short;
+    TRY(run_input(corpus, &contents, SERVER_FULL,
+                  options->seconds * (input->hangs ? 2 : FULL_RUN_SLOWDOWN), &is_cut_short));
+    learn(runner, input);
+    ARRAY_FOR(sighting, runner->sightings)
+        TRY(ARRAY_PUSH(input->features, sighting->feature));
+    return NULL;
+}
+
+struct error *corpus_measure(const struct corpus_options *options, struct corpus **result)
+{
+    AUTO(corpus) corpus = NULL;
+    TRY(ALLOCATE(corpus, 1));
+    corpus->input_file = corpus->streams[1] = -1;
+    TRY(list_inputs(corpus, options->folder));
+    TRY(prepare_command(corpus, options->runner.trace.command));
+    struct runner_options runner = options->runner;
+    runner.trace.command = corpus->command.items;
+    runner.trace.streams = corpus->streams;
+    TRY(runner_new(&runner, &corpus->runner));
+
+    for (uint32_t index = 0; index < corpus->inputs.count; index++) {
+        TRY(measure_input(corpus, options, &corpus->inputs.items[index]));
+        observer_progress(runner.trace.observer, "running the inputs", index + 1,
+                          corpus->inputs.count);
+    }
+    TRY(runner_summarise(corpus->runner, &corpus->recording));
+    *result = TAKE(corpus);
+    return NULL;
+}
+
+void corpus_free(struct corpus *corpus)
+{
+    if (corpus->runner)
+        runner_free(corpus->runner);
+    ARRAY_FOR(input, corpus->inputs) {
+        free(input->path);
+        free(input->features.items);
+    }
+    ARRAY_FOR(word, corpus->command)
+        free(*word);
+    free(corpus->inputs.items);
+    free(corpus->command.items);
+    close_descriptor(&corpus->input_file);
+    close_descriptor(&corpus->streams[1]);
+    free(corpus);
+}

@@ -1,0 +1,89 @@
+/*
+ * Runs one input after another through fork servers, and lists the features that each run showed.
+ *
+ * There are two servers, forked from one process. In the quick one, features that are known are
+ * disarmed, so a run that reaches nothing new takes no trap. The full one keeps every probe.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "trace/bpf/arming.h"
+#include "trace/bpf/memory.h"
+
+struct runner_options {
+    struct trace_options trace; /* the command and the modules; its mode is not used */
+    const char *start;          /* see startup_reach() */
+    bool counts;                /* a feature is a block or a branch direction, with its count */
+};
+
+enum server_kind {
+    SERVER_QUICK,
+    SERVER_FULL,
+    SERVERS,
+};
+
+struct server {
+    pid_t pid;
+    int request, reply;
+};
+
+/* A site, or one outcome of it. Features are numbered from 0 through all modules. */
+struct sighting {
+    uint32_t feature;
+    uint32_t count;
+};
+
+typedef ARRAY(struct sighting) sighting_array;
+
+struct runner_module {
+    struct probes *probes;
+    uint32_t first_feature;
+    struct memory quick, child;
+};
+
+struct runner {
+    struct runner_options options;
+    struct session session;
+    struct channel channel;
+    struct keeper keeper;
+    struct arming arming;
+    struct server servers[SERVERS];
+    ARRAY(struct runner_module) modules;
+    uint32_t feature_count;
+    bool *is_known; /* for each feature */
+    int child_signals;
+    sigset_t signal_mask;
+
+    enum server_kind kind; /* of the current run */
+    pid_t child;           /* 0 until it is asked for */
+    bool is_running;
+    int wait_status;
+    sighting_array sightings; /* of the last run that ended */
+};
+
+/* Blocks SIGCHLD until the runner is freed. The calling thread must live as long. */
+MUST_CHECK struct error *runner_new(const struct runner_options *options, struct runner **result);
+void runner_free(struct runner *runner);
+DEFINE_AUTO(runner, runner_free)
+
+/* Starts a run. Standard input is rewound if it is a file. */
+MUST_CHECK struct error *runner_begin(struct runner *runner, enum server_kind kind);
+
+/*
+ * Waits until the run has ended, `deadline` (of clock_seconds(), or 0) has passed, or the writer of
+ * the pipe `watched` (or -1) is gone. `is_running` tells whether it has ended.
+ */
+MUST_CHECK struct error *runner_wait(struct runner *runner, double deadline, int watched);
+
+/* Sets `child`, for a run that was begun. */
+MUST_CHECK struct error *runner_find_child(struct runner *runner);
+
+/* Ends the run if it has not ended. */
+MUST_CHECK struct error *runner_kill(struct runner *runner);
+
+/* The quick server stops reporting this feature. */
+void runner_learn(struct runner *runner, uint32_t feature);
+
+/* The coverage of the start-up and of all runs so far. It belongs to the runner. */
+MUST_CHECK struct error *runner_summarise(struct runner *runner, struct recording **recording);

@@ -1,0 +1,56 @@
+"""afl-fuzz through `ucov afl`, against a build with afl-clang-fast."""
+
+import os
+import struct
+import zlib
+from pathlib import Path
+
+from fuzzer import AFL_SETTINGS, statistics, write_inputs
+from harness import PROGRAMS, ROOT, UCOV, build, export, run, ucov
+from measure import scratch_folder, show
+
+SECONDS = int(os.environ.get("UCOV_FUZZ_SECONDS", 20))
+
+
+def png() -> bytes:
+    def chunk(kind: bytes, data: bytes) -> bytes:
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    return (b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", struct.pack(">IIBBBBB", 4, 4, 8, 2, 0, 0, 0))
+            + chunk(b"IDAT", zlib.compress(bytes(52))) + chunk(b"IEND", b""))
+
+
+def steady_speed(output: str) -> float:
+    """Executions a second after the first sample, which takes in the start and the early finds."""
+    rows = [line.split(",") for line in Path(output, "plot_data").read_text().splitlines()[1:]]
+    (start, before), (end, after) = ((float(row[0]), float(row[-2])) for row in (rows[0], rows[-1]))
+    return (after - before) / (end - start)
+
+
+def compare(name: str, source: Path, seeds: dict[str, bytes]) -> None:
+    write_inputs(f"{name}-in", seeds)
+    plain = build(source, "-O2", "-s", "-lm", compiler="clang", name=f"{name}-plain")
+    built_in = build(source, "-O2", "-lm", compiler="afl-clang-fast", name=f"{name}-afl")
+    speed, blocks = {}, {}
+    for side, command in ("source", [built_in]), ("ucov", [UCOV, "afl", "--", plain]):
+        output = f"{name}-{side}"
+        run("afl-fuzz", "-s", 1, "-V", SECONDS, "-i", f"{name}-in", "-o", output, "--", *command,
+            "@@", timeout=SECONDS + 100)
+        speed[side] = steady_speed(f"{output}/default")
+        ucov("corpus", "-o", "queue.data", f"{output}/default/queue", "--", plain, "@@")
+        blocks[side] = sum(bool(row["count"]) for row in export("queue.data")["modules"][0]["blocks"])
+    show(f"fuzz: speed / afl-clang-fast, {name}", speed["ucov"] / speed["source"], at_least=0.8,
+         detail=f"{speed['ucov']:.0f} / {speed['source']:.0f} a second, stability "
+                f"{statistics(f'{name}-ucov/default')['stability']}")
+    show(f"fuzz: blocks reached in {SECONDS} s / afl-clang-fast, {name}",
+         blocks["ucov"] / blocks["source"], detail=f"{blocks['ucov']} / {blocks['source']}")
+
+
+if __name__ == "__main__":
+    os.environ.update(AFL_SETTINGS)
+    del os.environ["AFL_NO_AFFINITY"]
+    os.environ["AFL_TRY_AFFINITY"] = "1"
+    with scratch_folder():
+        compare("tiny", ROOT / "examples" / "afl-stripped" / "lock.c", {"seed": b"AAAAAAAA"})
+        compare("stb_image", PROGRAMS / "fuzz" / "image.c",
+                {"png": png(), "pnm": b"P6 2 2 255\n" + bytes(12)})

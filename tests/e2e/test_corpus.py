@@ -1,0 +1,81 @@
+"""`ucov corpus`, judged by qemu."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import oracle
+from fuzzer import write_inputs
+from harness import build, export, ucov
+
+pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.large]
+
+
+def moods():
+    return build("fuzz/moods.c", "-O1", "-pthread", "-Wl,-z,now")
+
+
+def rows(output):
+    return {Path(path).name: (int(adds), result) for adds, result, path
+            in re.findall(r"^ *(\d+)  (exit \d+|hang|SIG\w+) +(.*)$", output, re.MULTILINE)}
+
+
+def covered(recording):
+    return {block["addr"] for block in export(recording)["modules"][0]["blocks"] if block["count"]}
+
+
+@pytest.mark.parametrize("arguments", [["@@"], []], ids=["file", "standard input"])
+def test_total_and_what_each_input_adds(arguments):
+    binary = moods()
+    inputs = {"1": b"a", "2": b"b", "3": b"t\x01", "4/deep": b"e", "5": b"", ".hidden": b"r\x05"}
+    write_inputs("in", inputs)
+    table = rows(ucov("corpus", "in", "--", binary, *arguments).stdout)
+    reached = set()
+    module = export()["modules"][0]
+    starts = {oracle.start_of(block) for block in module["blocks"]}
+    for name in "1", "2", "3", "4/deep", "5":
+        emulation = oracle.emulate(binary, *[f"in/{name}"] * len(arguments), status=None,
+                                   input=inputs[name].decode())
+        new = (emulation.reached[binary] - reached) & starts
+        assert table.pop(Path(name).name) == (len(new), f"exit {emulation.result.returncode}")
+        reached |= emulation.reached[binary]
+    assert not table and oracle.check_coverage(module, reached) == 0
+
+
+def test_crashes_hangs_and_slow_first_runs():
+    write_inputs("in", {"crash\033": b"c", "hang": b"h", "long": b"R"})
+    table = rows(ucov("corpus", "in", "--timeout", 1, "--", moods(), "@@").stdout)
+    assert {name: row[1] for name, row in table.items()} == {
+        "crash\\x1b": "SIGSEGV", "hang": "hang", "long": "exit 0"}
+
+
+def test_minimized_corpus_has_the_same_coverage():
+    write_inputs("in", {f"t{bits}": bytes([ord("t"), bits]) for bits in range(32)})
+    write_inputs("in", {"a": b"a", "big": b"a" * 99, "r": b"r\x05", "sub/r": b"e"})
+    ucov("corpus", "-o", "all", "--minimize", "few", "in", "--", moods(), "@@")
+    ucov("corpus", "-o", "some", "few", "--", "./moods", "@@")
+    assert covered("all") == covered("some")
+    assert len(os.listdir("few")) <= 5 and "big" not in os.listdir("few")
+    assert "not an empty" in ucov("corpus", "--minimize", "few", "in", "--", "./moods",
+                                  status=2).stderr
+
+
+def test_the_frontier_leads_with_the_branch_that_guards_most():
+    write_inputs("in", {"a": b"a"})
+    output = ucov("corpus", "in", "--", moods(), "@@").stdout
+    guards, _, target, function = output.split("FUNCTION\n")[1].splitlines()[0].split()
+    blocks = export()["modules"][0]["blocks"]
+    assert function == "handle_input"
+    assert int(guards) > sum(block["function"] == "treasure" for block in blocks) > 10
+    write_inputs("in", {"t": b"t"})
+    ucov("corpus", "-o", "opened", "in", "--", "./moods", "@@")
+    assert target in covered("opened") - covered("ucov.data")
+
+
+def test_refusals():
+    os.mkdir("empty")
+    assert "no input" in ucov("corpus", "empty", "--", moods(), status=2).stderr
+    assert "No such file" in ucov("corpus", "missing", "--", "./moods", status=2).stderr
+    assert "folder of inputs" in ucov("corpus", "--", "./moods", status=2).stderr
