@@ -51,7 +51,7 @@ def test_faults_are_caught_and_located(bpf, means):
         changes_path = subject.changes_path(faulty)
         answer = validate("--timeout", 4, original, faulty, input=TEXT)
         if answer["verdict"] != ("differs" if changes_path else "same"):
-            wrong.append((fault, answer))
+            wrong.append((fault, answer["verdict"], answer["reason"]))
         elif changes_path:
             is_silent = not answer["outputs"] and len(set(answer["endings"].values())) == 1
             tally.update(caught=1, silent=is_silent)
@@ -59,6 +59,6 @@ def test_faults_are_caught_and_located(bpf, means):
                 astray.append((fault, answer["first_divergence"]))
         tally.update({fault.kind: 1, "change the path": changes_path})
     print(f"{means}: {dict(tally)}, {len(wrong)} wrong, {len(astray)} not located")
-    assert not wrong
+    assert not wrong, "\n".join(map(str, wrong))
     assert tally["silent"], "some faults should leave the output unchanged"
     assert len(astray) <= 0.05 * tally["caught"], astray

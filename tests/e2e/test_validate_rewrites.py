@@ -62,6 +62,17 @@ def test_reordering_and_splitting_without_the_map(bpf, flags):
     check_every_level(original, bolt(original, "rewritten")[0], "matcher")
 
 
+def test_calls_that_bypass_import_stubs(bpf):
+    original = build("validate/workload.c", *FIXED)
+    check_every_level(original, bolt(original, "rewritten", "--enable-bat", "--plt=all")[0], "bolt")
+
+
+def test_exceptions_with_split_landing_pads(bpf):
+    original = build("behaviours/exceptions.cpp", "-O2", "-Wl,--emit-relocs", compiler="g++")
+    rewritten, _ = bolt(original, "rewritten", "--enable-bat", "--split-eh", *EVERY_PASS)
+    check_every_level(original, rewritten, "bolt")
+
+
 @pytest.mark.large
 def test_sqlite_with_every_pass(bpf):
     lines = (PROGRAMS / "record/workload.sql").read_text().splitlines(keepends=True)

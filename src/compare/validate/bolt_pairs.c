@@ -87,6 +87,28 @@ static uint64_t find_input_function(const struct finder *finder, uint32_t functi
     return best;
 }
 
+/* Keeps the note's order: a deleted block lies at the end of its function, where the next starts.
+ */
+static struct error *make_pairs(const struct finder *finder, address_map *map)
+{
+    AUTO_FREE uint64_t *starts = NULL;
+    TRY(ALLOCATE(starts, finder->bolt.functions.count));
+    uint32_t found = 0;
+    for (uint32_t function = 0; function < finder->bolt.functions.count; function++) {
+        starts[function] = find_input_function(finder, function);
+        found += starts[function] != 0;
+    }
+    if (2 * found < finder->bolt.functions.count)
+        return error_new(ERROR_FORMAT, "its address map needs the symbols of both files");
+    ARRAY_FOR(block, finder->bolt.blocks) {
+        uint64_t start = starts[block->function];
+        struct address_pair pair = {.addresses = {start + block->input_offset, block->address}};
+        if (start)
+            TRY(ARRAY_PUSH(*map, pair));
+    }
+    return NULL;
+}
+
 struct error *address_map_from_bolt(const struct binary *const binaries[SIDES],
                                     const struct graph *original, address_map *map)
 {
@@ -101,19 +123,5 @@ struct error *address_map_from_bolt(const struct binary *const binaries[SIDES],
     FOR_SIDES(side)
         TRY(symbols_read(binaries[side], &finder.symbols[side]));
     TRY(make_indexes(&finder));
-    uint32_t found = 0;
-    for (uint32_t function = 0; function < finder.bolt.functions.count; function++) {
-        uint64_t start = find_input_function(&finder, function);
-        found += start != 0;
-        for (uint32_t id = finder.first_blocks[function]; start && id != NO_ID;
-             id = finder.next_blocks[id]) {
-            const struct bolt_block *block = &finder.bolt.blocks.items[id];
-            struct address_pair pair = {.addresses = {start + block->input_offset, block->address}};
-            TRY(ARRAY_PUSH(*map, pair));
-        }
-    }
-    if (2 * found >= finder.bolt.functions.count)
-        return NULL;
-    map->count = 0;
-    return error_new(ERROR_FORMAT, "its address map needs the symbols of both files");
+    return make_pairs(&finder, map);
 }

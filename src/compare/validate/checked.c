@@ -61,8 +61,8 @@ static struct error *tally_rewritten(struct checked_module *checked, const struc
         bool counts;
         TRY(is_new(checked, AFTER, module, block, &counts));
         const struct placement *placement = &translation->placements[block];
-        checked->edited += counts && placement->kind == PLACEMENT_EDITED;
-        if (counts && placement_is_unexplained(placement))
+        checked->edited += counts && placement->kind == PLACEMENT_EDITED && !placement->is_guess;
+        if (counts && placement_is_unmapped(placement))
             TRY(add_unmapped(checked, AFTER, module->graph, block));
     }
     return NULL;

@@ -51,6 +51,7 @@ struct search {
     struct fit trial, *best;
     uint32_t details;
     unsigned best_score;
+    bool has_just_called; /* the code may as well have been cut before a call that it still has */
 };
 
 /*
@@ -66,11 +67,13 @@ static void offer(struct search *search, uint32_t sum, enum block_end end)
         const struct block *block = placer_block(placer, AFTER, last);
         if (stretch->sums[index] != sum || (runs_on(block) ? END_FALL : block->end) != end)
             continue;
+        uint32_t callee = end == END_CALL ? placer->callees[AFTER][last] : 0;
         bool has_same_details =
             stretch->details[index] == search->details &&
-            (end != END_CALL ||
-             placer->callees[AFTER][last] == placer->callees[BEFORE][search->trial.end.block]);
-        unsigned score = 1 + has_same_details + 2 * (index == 0);
+            (end != END_CALL || callee == placer->callees[BEFORE][search->trial.end.block]);
+        unsigned score = 1 + 2 * has_same_details + (index == 0 || callee);
+        if (end == END_FALL && search->has_just_called)
+            score = 1;
         if (score <= search->best_score)
             return;
         search->best_score = score;
@@ -100,6 +103,15 @@ static bool advance(const struct placer *placer, struct position *position, uint
     return position->block != NO_ID;
 }
 
+/* An inlined lone return leaves nothing, and the code after the call is shared by all returns. */
+static bool leaves_code(const struct placer *placer, const struct position *position)
+{
+    const struct graph *graph = placer->graphs[BEFORE];
+    return !is_layout(graph, position->block) &&
+           !(position->depth &&
+             graph->signatures.items[position->block].exact == placer->return_signature);
+}
+
 bool fit_exactly(const struct placer *placer, uint32_t block, struct position start,
                  struct fit *fit)
 {
@@ -112,15 +124,20 @@ bool fit_exactly(const struct placer *placer, uint32_t block, struct position st
          step < MOST_HELD && trial->end.block != NO_ID && search.best_score < BEST_SCORE; step++) {
         uint32_t current = trial->end.block;
         const struct block *original = &graph->blocks.items[current];
-        if (!is_layout(graph, current))
+        bool is_held = leaves_code(placer, &trial->end);
+        if (is_held)
             trial->held[trial->held_count++] = current;
         sum += graph->signatures.items[current].exact;
         search.details += placer->details[BEFORE][current];
-        if (!runs_on(original))
+        if (is_held && !runs_on(original))
             offer(&search, sum, original->end);
         /* The tail call of an inlined function becomes a call. */
-        if (original->end == END_JUMP && trial->end.depth && trial->held_count)
+        if (original->end == END_JUMP && trial->end.depth) {
+            if (!trial->held_count)
+                trial->held[trial->held_count++] = current;
             offer(&search, sum + placer->call_signature, END_CALL);
+        }
+        search.has_just_called = original->end == END_CALL;
         if (!advance(placer, &trial->end, &sum) && !runs_on(original))
             break;
         if (trial->held_count)
@@ -147,7 +164,7 @@ static bool fit_through_call(const struct placer *placer, struct fit *fit)
     uint32_t sum = 0;
     for (unsigned step = fit->held_count; step < MOST_HELD && advance(placer, &fit->end, &sum);
          step++) {
-        if (is_layout(placer->graphs[BEFORE], fit->end.block))
+        if (!leaves_code(placer, &fit->end))
             continue;
         fit->held[fit->held_count++] = fit->end.block;
         if (fit_ends_alike(placer, fit))

@@ -74,7 +74,7 @@ static bool ran_unexplained(const struct comparison *comparison)
         const struct module *module = comparison_module(comparison, pair, AFTER);
         for (uint32_t block = 0; block < module->graph->blocks.count; block++)
             if (state_is_covered(module->states[block]) &&
-                placement_is_unexplained(&pair->translation->placements[block]))
+                placement_is_unmapped(&pair->translation->placements[block]))
                 return true;
     }
     return false;

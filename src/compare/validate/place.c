@@ -52,6 +52,7 @@ void place_part(struct placer *placer, uint32_t block, uint32_t origin)
     struct placement *placement = &placer->translation->placements[block];
     enum block_end end = placer_block(placer, AFTER, block)->end;
     placement->kind = PLACEMENT_PART;
+    placement->is_guess = false;
     placement->origin = origin;
     placement->held_count = placement->piece_count = 0;
     placement->is_unfinished =
@@ -111,16 +112,45 @@ static struct error *place_further_parts(struct placer *placer, uint32_t head, u
     return NULL;
 }
 
+/* How many instructions the rewritten block has more than those it would hold. */
+static int64_t count_surplus(const struct placer *placer, const struct fit *fit)
+{
+    int64_t surplus = placer_block(placer, AFTER, fit->block)->instruction_count;
+    for (uint32_t index = 0; index < fit->held_count; index++) {
+        const struct block *block = placer_block(placer, BEFORE, fit->held[index]);
+        surplus -=
+            block->instruction_count - (index + 1 < fit->held_count && block->end != END_FALL);
+    }
+    return surplus;
+}
+
+static bool follows_dead_code(const struct graph *graph, uint32_t block)
+{
+    uint64_t address = graph->blocks.items[block].address;
+    uint32_t count = ARRAY_COUNT_UP_TO(graph->unexplained, address, address);
+    const struct range *range = count ? &graph->unexplained.items[count - 1] : NULL;
+    return range && range->address + range->size == address;
+}
+
 struct error *place_loosely(struct placer *placer, uint32_t block, struct position start)
 {
     TRY(place_promotion(placer, block, start));
     struct fit fit;
-    if (is_placed(placer, block) || !fit_loosely(placer, block, start, &fit))
+    struct placement *placement = &placer->translation->placements[block];
+    if (!placement_is_unexplained(placement) || !fit_loosely(placer, block, start, &fit))
         return NULL;
-    bool ends_alike = fit_ends_alike(placer, &fit),
-         is_open = runs_on(placer_block(placer, AFTER, block));
-    TRY(place_fit(placer, &fit, PLACEMENT_EDITED));
-    placer->translation->placements[block].is_unfinished = !ends_alike || is_open;
+    bool ends_alike = fit_ends_alike(placer, &fit);
+    bool is_open = runs_on(placer_block(placer, AFTER, block));
+    int64_t surplus = placer->is_vouched_for[block] ? 0 : count_surplus(placer, &fit);
+    /* If the only jump to a block now lands inside it, its start is left behind as dead code. */
+    if (surplus < 0 && follows_dead_code(placer->graphs[AFTER], block)) {
+        placement->is_piece = true;
+        placement->origin = fit.held[0];
+    } else {
+        TRY(place_fit(placer, &fit, PLACEMENT_EDITED));
+        placement->is_unfinished = !ends_alike || is_open;
+        placement->is_guess = surplus != 0;
+    }
     if (!ends_alike)
         return place_further_parts(placer, block, block, fit.end);
     if (is_open)
@@ -143,8 +173,11 @@ static struct error *follow_branch(struct placer *placer, struct lead lead)
                 expected.block = way->to;
         }
         TRY(settle(placer, &choice));
-        if (choice.block != NO_ID)
-            TRY(place_promotion(placer, choice.block, expected));
+        if (choice.block == NO_ID)
+            continue;
+        TRY(place_promotion(placer, choice.block, expected));
+        if (edge->to == choice.block && !is_placed(placer, choice.block))
+            TRY(ARRAY_PUSH(placer->misfits, (struct lead){choice.block, expected}));
     }
     return NULL;
 }
@@ -195,7 +228,7 @@ static struct error *follow_call(struct placer *placer, struct lead lead)
     TRY(follow_to(placer, resumed, after));
     if (resumed == NO_ID || is_placed(placer, resumed))
         return NULL;
-    return ARRAY_PUSH(placer->resumptions, (struct lead){resumed, after});
+    return ARRAY_PUSH(placer->misfits, (struct lead){resumed, after});
 }
 
 static struct error *follow_lead(struct placer *placer, struct lead lead)

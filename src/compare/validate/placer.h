@@ -38,10 +38,12 @@ struct placer {
     /* For each block, a hash of the data that it names, and of the name that it calls or jumps to.
      */
     uint32_t *details[SIDES], *callees[SIDES];
-    uint64_t *hints; /* for each rewritten block, the original address of its start, or 0 */
+    uint64_t *hints;      /* for each rewritten block, the original address of its start, or 0 */
+    bool *is_vouched_for; /* its hint is not the matcher's */
     uint32_t call_signature, return_signature;
     ARRAY(struct lead) leads;
-    ARRAY(struct lead) resumptions; /* blocks after calls that fit nothing exactly */
+    /* Blocks after calls and branches that fit nothing exactly, with what was expected there. */
+    ARRAY(struct lead) misfits;
 };
 
 static inline const struct block *placer_block(const struct placer *placer, enum side side,

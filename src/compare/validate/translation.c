@@ -27,8 +27,9 @@ static void placer_free(struct placer *placer)
         free(placer->callees[side]);
     }
     free(placer->hints);
+    free(placer->is_vouched_for);
     ARRAY_FREE(placer->leads);
-    ARRAY_FREE(placer->resumptions);
+    ARRAY_FREE(placer->misfits);
     translation_free(placer->translation);
 }
 
@@ -97,6 +98,7 @@ static struct error *placer_init(struct placer *placer)
         TRY(hash_details(placer->graphs[side], &placer->details[side], &placer->callees[side]));
     }
     TRY(ALLOCATE(placer->hints, rewritten->blocks.count));
+    TRY(ALLOCATE(placer->is_vouched_for, rewritten->blocks.count));
     TRY(ALLOCATE(translation->placements, rewritten->blocks.count));
     TRY(ALLOCATE(translation->flags, original->blocks.count));
     TRY(ALLOCATE(translation->twins, original->blocks.count));
@@ -133,7 +135,7 @@ static struct error *find_moved_functions(const struct placer *placer, bool *has
         if (!name || function->flags & FUNCTION_IMPORT)
             continue;
         uint32_t there = graph_block_at(rewritten, original->blocks.items[function->entry].address);
-        has_moved[id] = there == NO_ID || !symbol_of(rewritten, there);
+        has_moved[id] = there == NO_ID || strcmp(symbol_of(rewritten, there) ?: "", name) != 0;
         named++;
         kept += map_get(&names, name_key(name)) != NO_ID;
     }
@@ -190,6 +192,7 @@ static struct error *place_hinted_exactly(struct placer *placer)
         struct position start = hinted_position(placer, block);
         if (start.block == NO_ID)
             continue;
+        placer->is_vouched_for[block] = true;
         placer->translation->flags[start.block] |= ORIGINAL_HELD;
         if (is_layout(rewritten, block))
             placer->translation->placements[block].origin = start.block;
@@ -205,13 +208,15 @@ static struct error *place_hinted_exactly(struct placer *placer)
     return follow_leads(placer);
 }
 
-/* Where a call comes back is beyond doubt, so the block there needs no hint. */
-static struct error *follow_resumptions(struct placer *placer)
+/* An edited block needs no hint if its place is certain: the block expected there has no other. */
+static struct error *place_misfits(struct placer *placer)
 {
-    TRY(follow_leads(placer));
-    while (placer->resumptions.count) {
-        struct lead lead = placer->resumptions.items[--placer->resumptions.count];
-        if (!placer->hints[lead.last])
+    for (uint32_t index = 0; index < placer->misfits.count; index++) {
+        struct lead lead = placer->misfits.items[index];
+        struct fit fit;
+        if (placement_is_unexplained(&placer->translation->placements[lead.last]) &&
+            fit_loosely(placer, lead.last, lead.end, &fit) && fit_ends_alike(placer, &fit) &&
+            (lead.end.depth || !(placer->translation->flags[fit.held[0]] & ORIGINAL_HELD)))
             TRY(place_loosely(placer, lead.last, lead.end));
         TRY(follow_leads(placer));
     }
@@ -224,12 +229,13 @@ static struct error *place_hinted_loosely(struct placer *placer)
     uint32_t count = placer->graphs[AFTER]->blocks.count;
     for (uint32_t block = 0; block < count; block++)
         TRY(place_promotion(placer, block, hinted_position(placer, block)));
-    TRY(follow_resumptions(placer));
+    TRY(follow_leads(placer));
     for (uint32_t block = 0; block < count; block++) {
         if (placement_is_unexplained(&placements[block]))
             TRY(place_loosely(placer, block, hinted_position(placer, block)));
-        TRY(follow_resumptions(placer));
+        TRY(follow_leads(placer));
     }
+    TRY(place_misfits(placer));
     for (uint32_t block = 0; block < count; block++) {
         if (!placement_is_unexplained(&placements[block]) || !placer->hints[block])
             continue;
@@ -296,6 +302,14 @@ static struct error *place_leftovers(struct placer *placer)
     return NULL;
 }
 
+/* The part of an import stub that leads to the dynamic loader's, on the first call. */
+static bool binds_lazily(const struct graph *graph, uint32_t id)
+{
+    const struct block *block = &graph->blocks.items[id];
+    return graph->functions.items[block->function].flags & FUNCTION_IMPORT &&
+           !is_layout(graph, id) && sure_successor(graph, id) != NO_ID;
+}
+
 static void flag_originals(const struct placer *placer)
 {
     const struct graph *original = placer->graphs[BEFORE];
@@ -307,6 +321,10 @@ static void flag_originals(const struct placer *placer)
         if (signature == placer->return_signature ||
             (signature == placer->call_signature && !(*flags & ORIGINAL_HELD)))
             *flags |= ORIGINAL_OPTIONAL;
+        if (!binds_lazily(original, block))
+            continue;
+        *flags |= ORIGINAL_OPTIONAL;
+        placer->translation->flags[sure_successor(original, block)] |= ORIGINAL_OPTIONAL;
     }
 }
 
@@ -330,6 +348,8 @@ struct error *translation_new(const struct graph *const graphs[SIDES], const add
             placer.translation->means = MEANS_MATCHER;
     }
     TRY(place_hinted_loosely(&placer));
+    if (placer.translation->means == MEANS_FILE && has_unexplained(placer.translation))
+        TRY(place_by_matcher(&placer));
     TRY(place_leftovers(&placer));
     flag_originals(&placer);
     *result = TAKE(placer.translation);

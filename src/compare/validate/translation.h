@@ -19,13 +19,14 @@ struct placement {
     uint8_t kind;                    /* enum placement_kind */
     uint8_t piece_count;             /* how many blocks along `next` complete what it holds */
     bool is_piece;                   /* it completes another block */
-    bool is_unfinished;              /* a part may follow */
+    bool is_guess;      /* edited, and only its neighbours say that it is those blocks */
+    bool is_unfinished; /* a part may follow */
 };
 
 enum original_flag {
     ORIGINAL_LAYOUT = 1 << 0,
     ORIGINAL_HELD = 1 << 1,     /* it has a place of its own in the rewritten module */
-    ORIGINAL_OPTIONAL = 1 << 2, /* a lone call or return, of which inlining leaves nothing */
+    ORIGINAL_OPTIONAL = 1 << 2, /* lazy binding, or a lone call or return that inlining removes */
 };
 
 struct translation {
@@ -55,4 +56,10 @@ static inline bool translation_agrees(const struct translation *translation, uin
 static inline bool placement_is_unexplained(const struct placement *placement)
 {
     return placement->kind == PLACEMENT_NONE && !placement->is_piece;
+}
+
+/* Running such a block proves nothing. */
+static inline bool placement_is_unmapped(const struct placement *placement)
+{
+    return placement_is_unexplained(placement) || placement->is_guess;
 }

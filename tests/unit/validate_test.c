@@ -1,0 +1,155 @@
+/* The two address maps: the text file and BOLT's note. */
+#include "base/buffer.h"
+#include "binary/bolt_map.h"
+#include "compare/validate/address_map.h"
+#include "unit.h"
+
+static struct error *parse(const char *text, size_t size, address_map *map)
+{
+    return address_map_parse(reader_of(text, size), "map", map);
+}
+
+static void check_two_pairs(const char *text, size_t size)
+{
+    AUTO_FREE address_map map = {0};
+    CHECK_OK(parse(text, size, &map));
+    CHECK(map.count == 2);
+    CHECK_EQUAL(map.items[0].addresses[BEFORE], 0x11ab);
+    CHECK_EQUAL(map.items[0].addresses[AFTER], 0x40c0);
+    CHECK_EQUAL(map.items[1].addresses[BEFORE], 0xface);
+    CHECK_EQUAL(map.items[1].addresses[AFTER], 0x10);
+}
+
+TEST(map_file_reads_the_same_in_every_spelling)
+{
+    static const char *const texts[] = {
+        "11ab 40c0\nface 10\n",
+        "0x11AB,0X40C0\r\n0xFACE,0x10",
+        "11ab\t40c0\rface\t10\r",
+        "\xef\xbb\xbf"
+        "11ab 40c0\nface 10\n",
+        "\xef\xbb\xbforiginal,rewritten\r\n\r\n11ab, 40c0\r\n,\r\nface, 10,\r\n",
+        "# made by a tool\n\nold address  new address\n11ab 40c0 # main\n  // 1 2\nface 10\n",
+        "\"Original\";\"Rewritten\"\n\"11ab\";\"40c0\"\n\"face\";\"10\"\n",
+        "rewritten,original\n40c0,11ab\n10,face\n",
+        "000000000000000011ab 40c0\nface 0000000000000010\n",
+    };
+    for (unsigned index = 0; index < LENGTH_OF(texts); index++)
+        check_two_pairs(texts[index], strlen(texts[index]));
+
+    AUTO_FREE struct buffer wide = {0};
+    put_unsigned(&wide, 0xfeff, 2);
+    for (const char *letter = texts[1]; *letter; letter++)
+        put_unsigned(&wide, (uint8_t)*letter, 2);
+    check_two_pairs((const char *)wide.bytes, wide.size);
+}
+
+TEST(map_file_names_a_bad_line)
+{
+    static const char *const cases[][2] = {
+        {"11ag 40c0\n", "map, line 1: '11ag' is not"},
+        {"main 40c0\n", "map, line 1: 'main' is not"},
+        {"1 2\r\n\r\nold new\r\n", "map, line 3: 'old' is not"},
+        {"1 2\n0x 2\n", "line 2: '0x' is not"},
+        {"1 -2\n", "line 1: '-2' is not"},
+        {"10000000000000000 2\n", "line 1: '10000000000000000' is not"},
+        {"1 2\n3\n", "line 2: it has only one address"},
+        {"1 2 3\n", "line 1: it has more than two columns"},
+        {"old new\n", "holds no addresses"},
+        {"", "holds no addresses"},
+    };
+    for (unsigned index = 0; index < LENGTH_OF(cases); index++) {
+        AUTO_FREE address_map map = {0};
+        CHECK_FAILS(parse(cases[index][0], strlen(cases[index][0]), &map), cases[index][1]);
+    }
+}
+
+TEST(map_file_gives_pairs_or_an_error_for_any_bytes)
+{
+    static const char letters[] = "01aFx #,\t\r\n\n\"/\xff\xfe\xef\xbb\xbf";
+    for (unsigned round = 0; round < 20000; round++) {
+        char text[24];
+        size_t size = unit_random() % sizeof(text);
+        for (size_t index = 0; index < size; index++)
+            text[index] = letters[unit_random() % sizeof(letters)];
+        AUTO_FREE address_map map = {0};
+        CHECK(error_discard(parse(text, size, &map)) || map.count);
+    }
+}
+
+static void put_ulebs(struct buffer *buffer, const uint64_t *values, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        put_uleb(buffer, values[index]);
+}
+
+#define PUT_ULEBS(buffer, ...)                                                                     \
+    put_ulebs(buffer, (const uint64_t[]){__VA_ARGS__}, LENGTH_OF(((const uint64_t[]){__VA_ARGS__})))
+
+static void put_block_hash(struct buffer *tables)
+{
+    put_unsigned(tables, UINT64_MAX, 8);
+    put_uleb(tables, UINT64_MAX);
+}
+
+/* A function at 0x4000 with a block, a branch and a moved block, and a cold part at 0x5000. */
+static void make_note(struct buffer *note)
+{
+    AUTO_FREE struct buffer tables = {0};
+    PUT_ULEBS(&tables, 1, 0x4000);
+    put_unsigned(&tables, 0, 8);
+    PUT_ULEBS(&tables, 3, 1, 3, 2, 0x02, 0);
+    put_block_hash(&tables);
+    PUT_ULEBS(&tables, 6, 2);
+    put_sleb(&tables, 2 * 0x30 - (2 * 6 + 1));
+    put_block_hash(&tables);
+    PUT_ULEBS(&tables, 8);
+    PUT_ULEBS(&tables, 1, 0xff8, 0, 0x10, 1, 1, 0, 0);
+    put_block_hash(&tables);
+    put_unsigned(note, 5, 4);
+    put_unsigned(note, tables.size, 4);
+    put_unsigned(note, 1, 4);
+    put_bytes(note, "BOLT\0\0\0", 8);
+    put_bytes(note, tables.bytes, tables.size);
+}
+
+TEST(bolt_map_gives_hot_and_cold_blocks)
+{
+    static const struct bolt_block expected[] = {
+        {0x4000, 0, 0}, {0x4008, 0x30, 0}, {0x5000, 0x10, 0}};
+    AUTO_FREE struct buffer note = {0};
+    make_note(&note);
+    CLEANUP(bolt_map_free) struct bolt_map map = {0};
+    CHECK_OK(bolt_map_parse(reader_of(note.bytes, note.size), &map));
+    CHECK(map.blocks.count == LENGTH_OF(expected));
+    CHECK(memcmp(map.blocks.items, expected, sizeof(expected)) == 0);
+}
+
+TEST(bolt_map_must_fill_its_note_exactly)
+{
+    AUTO_FREE struct buffer note = {0};
+    make_note(&note);
+    size_t whole = note.size;
+    put_unsigned(&note, 0, 1);
+    for (size_t size = 20; size <= note.size; size++) {
+        CLEANUP(bolt_map_free) struct bolt_map map = {0};
+        note.bytes[4] = (uint8_t)(size - 20);
+        CHECK_EQUAL(error_discard(bolt_map_parse(reader_of(note.bytes, size), &map)),
+                    size != whole);
+    }
+}
+
+TEST(bolt_map_keeps_its_indexes_in_range_when_damaged)
+{
+    for (unsigned round = 0; round < 20000; round++) {
+        AUTO_FREE struct buffer note = {0};
+        make_note(&note);
+        for (unsigned left = 1 + round % 3; left; left--)
+            note.bytes[unit_random() % note.size] = (uint8_t)unit_random();
+        CLEANUP(bolt_map_free) struct bolt_map map = {0};
+        if (error_discard(bolt_map_parse(reader_of(note.bytes, note.size), &map)))
+            continue;
+        ARRAY_FOR(block, map.blocks)
+            CHECK(block->function < map.functions.count);
+    }
+}
