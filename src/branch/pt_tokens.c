@@ -179,7 +179,7 @@ static struct error *open_window(struct pt_tokens *tokens, bool *has_token)
     return NULL;
 }
 
-/* Code of another width, or of a guest, would be decoded against the wrong bytes. */
+/* Code of another width would be decoded as the wrong instructions. */
 static bool set_foreign(struct pt_tokens *tokens, bool is_foreign)
 {
     bool was_foreign = tokens->is_foreign;

@@ -11,7 +11,7 @@ enum event_kind {
     EVENT_EXEC,          /* the thread's process replaced its program */
     EVENT_MODULE_LOAD,   /* module */
     EVENT_MODULE_UNLOAD, /* module */
-    EVENT_SIGNAL_ENTER,  /* value: the signal, whose handler starts now */
+    EVENT_SIGNAL_ENTER,  /* value: the signal, whose handler starts now; 0 if not known */
     EVENT_SIGNAL_RETURN, /* the interrupted code goes on; its block is not repeated */
     /*
      * value: how many bytes the stack pointer lies below where this thread's first such event had

@@ -285,6 +285,40 @@ def test_other_commands_take_the_recording(program, path):
     assert main["count"] == 2
 
 
+def test_validate_holds_a_decoded_trace_against_probes():
+    program = build_bare("kernel.s")
+    ucov("decode", simple_file(program, encode(true_path(program), "pt")).save())
+    ucov("record", "--mode", "trace", "-o", "probes.data", "--", program)
+    assert ucov("validate", "probes.data", "ucov.data").stdout.startswith("same")
+
+
+def test_an_aborted_transaction_is_a_jump_and_no_signal(program, path):
+    resume = [step.address for step in path].index(symbols(program)["handler"])
+    encoder = PtEncoder().follow(path, 0, 200)
+    encoder.flush()
+    encoder.data += b"\x99\x22"
+    encoder.interrupt(path[200].address, path[resume].address)
+    encoder.calls = []
+    ucov("decode", simple_file(program, encoder.follow(path, resume, resume + 4).finish()).save())
+    seen = expected_blocks([*path[:200], *path[resume:resume + 4]], {program: 0})
+    assert decoded_blocks() == {0: seen}
+    assert "signal" not in ucov("export", "--format", "trace", "--events").stdout
+
+
+def test_a_direct_call_out_of_an_address_filter(program, path):
+    start, end = symbols(program)["descend"], symbols(program)["choose"]
+    encoder = PtEncoder(compress=False)
+    inside = [step for step in path if not start <= step.address < end]
+    for index, step in enumerate(path):
+        if step.kind == "call" and path[index + 1].address == start and encoder.enabled:
+            encoder.ip_packet(0x01, start)
+            encoder.enabled = False
+        elif not start <= step.address < end:
+            encoder.follow(path, index, index + 1)
+    ucov("decode", simple_file(program, encoder.finish(), compress=False).save())
+    assert decoded_blocks() == {0: expected_blocks(inside, {program: 0})}
+
+
 def test_the_vdso_of_this_kernel_needs_no_file():
     line = next(line for line in open("/proc/self/maps") if "[vdso]" in line)
     start, end = (int(edge, 16) for edge in line.split()[0].split("-"))

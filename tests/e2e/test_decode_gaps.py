@@ -214,6 +214,15 @@ def test_code_that_could_be_written_is_a_gap(program, path, how):
     assert "writable" in export()["gaps"][0] and stretches() == [starts_in(path), []]
 
 
+def test_code_of_another_width_is_not_decoded(program, path):
+    encoder = PtEncoder().follow(path)
+    encoder.data += b"\x99\x02"
+    encoder.ip_packet(0x11, path[0].address)
+    encoder.enabled = True
+    ucov("decode", simple_file(program, encoder.follow(path, 0, 100).finish()).save())
+    assert "not 64-bit" in export()["gaps"][0] and stretches() == [starts_in(path), []]
+
+
 def test_only_the_modules_asked_for(program, path):
     simple_file(program, PtEncoder().follow(path).finish()).save()
     ucov("decode", "-m", "mix*", "perf.data")

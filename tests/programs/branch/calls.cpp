@@ -56,7 +56,7 @@ SEPARATE void nest(int depth, bool is_outermost)
         nest(depth - 1, false);
     else
         longjmp(*landing, 1);
-    sink = 4;
+    landing = nullptr;
 }
 
 struct Guard {
