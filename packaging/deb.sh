@@ -1,0 +1,33 @@
+#!/bin/sh
+# Usage: deb.sh BUILD VERSION
+# Packs the tree that `make deb` has installed in BUILD/deb/debian/ucov into a package in BUILD.
+set -eu
+umask 022
+source=$(cd "$(dirname "$0")/.." && pwd)
+version=$2
+cd "$1/deb"
+root=debian/ucov
+doc=$root/usr/share/doc/ucov
+
+# dpkg's tools read these two files of a source package.
+cp "$source/packaging/control" debian/control
+maintainer=$(sed -n 's/^Maintainer: //p' debian/control)
+date=$(date -uR -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")
+printf 'ucov (%s) unstable; urgency=medium\n\n  * Release %s.\n\n -- %s  %s\n' \
+    "$version" "$version" "$maintainer" "$date" >debian/changelog
+
+library=$(echo "$root"/usr/lib/*/libucov.so.*)
+strip --strip-unneeded "$root/usr/bin/ucov" "$library"
+strip --strip-debug "$root"/usr/lib/*/libucov.a
+gzip -9n "$root/usr/share/man/man1/ucov.1"
+mkdir -p "$doc" "$root/DEBIAN"
+cp -R --no-preserve=mode "$source/docs" "$doc/"
+install -m 644 "$source/LICENSE" "$doc/copyright"
+gzip -9n <debian/changelog >"$doc/changelog.gz"
+
+echo "libucov ${library##*.} ucov (>= $version)" >"$root/DEBIAN/shlibs"
+echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"
+(cd "$root" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
+dpkg-shlibdeps "$root/usr/bin/ucov" "$library"
+dpkg-gencontrol -P"$root"
+dpkg-deb --root-owner-group --build "$root" ..

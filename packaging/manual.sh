@@ -1,0 +1,20 @@
+#!/bin/sh
+# Usage: manual.sh UCOV
+# Writes the manual page, which is the tool's own help, to standard output.
+set -eu
+ucov=$1
+convert() {
+    printf '%s\n' "$2" | awk -v command="$1" -f "$(dirname "$0")/manual.awk"
+}
+
+version=$("$ucov" --version)
+overview=$("$ucov" --help)
+printf '.TH UCOV 1 "" "%s" "User Commands"\n.nh\n.ad l\n' "$version"
+printf '.SH NAME\nucov \\- basic-block coverage of unmodified ELF programs\n'
+convert "" "$overview"
+for command in $(printf '%s\n' "$overview" | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
+    help=$("$ucov" "$command" --help)
+    convert "$command" "$help"
+done
+printf '.SH SEE ALSO\n.BR afl\\-fuzz (8),\n.BR perf\\-record (1),\n'
+printf 'and the docs folder of ucov, which describes each command in depth.\n'

@@ -1,0 +1,70 @@
+/* The ways to get a recording that the caller owns: analysing, recording and loading. */
+#include "api/boundary.h"
+#include "store/cache.h"
+#include "store/load.h"
+
+/* Count mode, so that merging it into another recording loses no count. */
+static struct error *analyse(const char *path, struct ucov_recording **result)
+{
+    AUTO(binary) binary = NULL;
+    AUTO(graph) graph = NULL;
+    AUTO(recording) recording = NULL;
+    TRY(binary_open(path, &binary));
+    TRY(cache_analyse(binary, ANALYSIS_DETAILED, NULL, &graph));
+    TRY(recording_new(MODE_COUNT, "none", &recording));
+    AUTO_FREE char *real_path = realpath(path, NULL);
+    TRY(recording_add_module(recording, real_path ?: path, &binary->identity, TAKE(graph)));
+    *result = public_recording(TAKE(recording));
+    return NULL;
+}
+
+struct ucov_error *ucov_analyse(const char *path, struct ucov_recording **result)
+{
+    *result = NULL;
+    return public_error(analyse(path, result));
+}
+
+static struct error *record(const char *const *command, pid_t pid, const struct ucov_options *given,
+                            struct ucov_recording **result)
+{
+    struct api_options options;
+    TRY(api_options_read(given, pid, &options));
+    if (options.trace.mode == MODE_TRACE && !options.trace.output)
+        return error_new(ERROR_INVALID, "a trace is kept only in a file. Set output");
+    options.trace.command = (char *const *)command;
+    struct trace_result outcome = {0};
+    struct error *error = trace_run(&options.trace, &outcome);
+    if (outcome.timed_out)
+        observer_notice(&options.observer, "the command was killed after %g seconds",
+                        options.trace.seconds);
+    *result = public_recording(outcome.recording);
+    return error && outcome.exec_error ? error_cannot_run(error, outcome.exec_error) : error;
+}
+
+struct ucov_error *ucov_record_command(const char *const *command,
+                                       const struct ucov_options *options,
+                                       struct ucov_recording **result)
+{
+    *result = NULL;
+    return public_error(record(command, 0, options, result));
+}
+
+struct ucov_error *ucov_record_process(pid_t pid, const struct ucov_options *options,
+                                       struct ucov_recording **result)
+{
+    *result = NULL;
+    if (pid <= 0)
+        return public_error(error_new(ERROR_INVALID, "%d is no process id", pid));
+    if (pid == getpid())
+        return public_error(
+            error_new(ERROR_INVALID, "process %d is the caller. Use ucov_tracer_start()", pid));
+    return public_error(record(NULL, pid, options, result));
+}
+
+struct ucov_error *ucov_load(const char *path, struct ucov_recording **result)
+{
+    struct recording *recording = NULL;
+    struct error *error = recording_load(path, &recording);
+    *result = error ? NULL : public_recording(recording);
+    return public_error(error);
+}
