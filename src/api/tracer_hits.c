@@ -1,5 +1,6 @@
 /* Taking, summing up and forgetting the hits of the calling process. */
 #include <inttypes.h>
+#include <sched.h>
 #include <string.h>
 
 #include "api/tracer.h"
@@ -50,9 +51,15 @@ size_t ucov_tracer_take(struct ucov_tracer *tracer, const struct ucov_hit **hits
         return 0;
     /* Hits that come meanwhile, ours among them, wait for the next call. */
     struct ring *ring = &tracer->channel.events;
-    unsigned long end = ring_end(ring);
-    for (const struct site_message *message; (message = ring_peek(ring, end)); ring_pop(ring))
-        take_counter(tracer, message);
+    for (unsigned long end = ring_end(ring); *ring->consumed < end;) {
+        const struct site_message *message = ring_peek(ring, end);
+        if (message) {
+            take_counter(tracer, message);
+            ring_pop(ring);
+        } else {
+            sched_yield(); /* another thread is writing it, and the caller's own may lie behind */
+        }
+    }
     return tracer->hits.count;
 }
 
