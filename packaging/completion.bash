@@ -4,7 +4,7 @@
 # Each option of a command, with the name of its value if it has one: "--output FILE".
 _ucov_options() {
     "$1" "$2" --help 2>/dev/null | sed -nE '
-        s/^(Usage:)? +ucov [a-z]+ (--[a-z-]+ [A-Z]{2,}) .*/\2/p
+        s/^(Usage:)? +ucov .* (--[a-z-]+ [A-Z]{2,}).*/\2/p
         s/^ {2,6}((-[A-Za-z]), )?(--[a-z-]+)( [A-Z][A-Z_=]+| [a-z]+\|[a-z|]+)?( .*)?$/\3\4\n\2\4/p'
 }
 

@@ -9,7 +9,6 @@ extern const struct command *const __start_ucov_commands[] __attribute__((weak))
 extern const struct command *const __stop_ucov_commands[] __attribute__((weak));
 
 enum {
-    NAME_MAX_LENGTH = 31,
     TYPO_MAX_DISTANCE = 2,
 };
 
@@ -25,21 +24,20 @@ static void list_commands(FILE *out)
           out);
 }
 
-static size_t edit_distance(const char *typed, const char *name)
+/* Counts letters added, dropped, replaced or swapped, and gives up beyond `budget`. */
+static size_t edit_distance(const char *typed, const char *name, size_t budget)
 {
-    size_t row[NAME_MAX_LENGTH + 1];
-    size_t length = strnlen(name, NAME_MAX_LENGTH);
-    for (size_t column = 0; column <= length; column++)
-        row[column] = column;
-    for (; *typed; typed++) {
-        size_t diagonal = row[0]++;
-        for (size_t column = 1; column <= length; column++) {
-            size_t replaced = diagonal + (*typed != name[column - 1]);
-            diagonal = row[column];
-            row[column] = MIN(replaced, MIN(row[column], row[column - 1]) + 1);
-        }
-    }
-    return row[length];
+    for (; *typed && *typed == *name; name++)
+        typed++;
+    if (!*typed || !*name)
+        return strlen(typed) + strlen(name);
+    if (budget == 0)
+        return 1;
+    size_t swapped = typed[0] == name[1] && typed[1] == name[0] ? 2 : 1;
+    size_t replaced = edit_distance(typed + swapped, name + swapped, budget - 1);
+    size_t added = edit_distance(typed + 1, name, budget - 1);
+    size_t dropped = edit_distance(typed, name + 1, budget - 1);
+    return 1 + MIN(replaced, MIN(added, dropped));
 }
 
 static struct error *find_command(const char *typed)
@@ -47,7 +45,7 @@ static struct error *find_command(const char *typed)
     const char *nearest = NULL;
     size_t least = TYPO_MAX_DISTANCE + 1;
     for (const struct command *const *at = __start_ucov_commands; at < __stop_ucov_commands; at++) {
-        size_t distance = edit_distance(typed, (*at)->name);
+        size_t distance = edit_distance(typed, (*at)->name, TYPO_MAX_DISTANCE);
         if (distance == 0) {
             cli_command = *at;
             return NULL;

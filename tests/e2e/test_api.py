@@ -38,7 +38,7 @@ def client(prefix):
 def self_folder(prefix, tmp_path_factory):
     folder = tmp_path_factory.mktemp("self")
     run("gcc", "-shared", "-fPIC", "-fcf-protection=none", "-ftls-model=initial-exec",
-        SOURCES / "subject.c", "-o", folder / "libsubject.so")
+        "-Wl,-z,now", SOURCES / "subject.c", "-o", folder / "libsubject.so")
     shutil.copy(folder / "libsubject.so", folder / "libplugin.so")
     run("gcc", SOURCES / "self.c", f"-L{folder}", "-lsubject", "-Wl,-rpath,$ORIGIN,-S",
         *library_flags(prefix, static=True), "-o", folder / "self")
