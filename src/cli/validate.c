@@ -1,7 +1,6 @@
 /* ucov validate: whether a rewritten program does what the original does. */
-#include <signal.h>
-
 #include "cli/cli.h"
+#include "cli/guard.h"
 #include "report/validation/validation.h"
 
 struct request {
@@ -12,31 +11,10 @@ struct request {
     bool is_json;
 };
 
-static const struct runner *volatile active_runner;
-
 static void request_free(struct request *request)
 {
     ARRAY_FREE(request->files);
     ARRAY_FREE(request->sources);
-}
-
-static void leave(int number)
-{
-    if (active_runner)
-        runner_remove_folder(active_runner);
-    raise(number);
-}
-
-/* A signal that is ignored stays so, because the command inherits that. */
-static void catch_fatal_signals(void)
-{
-    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
-    const struct sigaction action = {.sa_handler = leave, .sa_flags = SA_RESETHAND};
-    for (unsigned index = 0; index < LENGTH_OF(numbers); index++) {
-        struct sigaction before;
-        if (sigaction(numbers[index], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(numbers[index], &action, NULL);
-    }
 }
 
 static struct error *take_path(struct request *request, const char *path)
@@ -123,10 +101,8 @@ static struct error *run(int argc, char **argv, int *status)
     static const int statuses[VERDICTS] = {
         [VERDICT_DIFFERS] = EXIT_DIFFERENT, [VERDICT_INCONCLUSIVE] = EXIT_TROUBLE};
     CLEANUP(request_free)
-    struct request request = {
-        .options = {.observer = &cli_observer, .active_runner = &active_runner}};
+    struct request request = {.options = {.observer = &cli_observer, .guard = guard_runner}};
     TRY(read_arguments(argc, argv, &request));
-    catch_fatal_signals();
     AUTO(validation) validation = NULL;
     TRY(validate(&request.options, &validation));
     *status = statuses[validation->finding.verdict];

@@ -35,8 +35,8 @@ struct validate_options {
     double seconds;
     enum engine_choice engine;
     const struct observer *observer;
-    /* Points at the runner while there is one, so that a signal handler can remove its folder. */
-    const struct runner *volatile *active_runner;
+    /* Gets the runner, and NULL before it is freed, so that a signal can remove its folder. */
+    void (*guard)(const struct runner *runner);
 };
 
 enum step_kind {

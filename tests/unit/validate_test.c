@@ -31,6 +31,7 @@ TEST(map_file_reads_the_same_in_every_spelling)
         "\xef\xbb\xbforiginal,rewritten\r\n\r\n11ab, 40c0\r\n,\r\nface, 10,\r\n",
         "# made by a tool\n\nold address  new address\n11ab 40c0 # main\n  // 1 2\nface 10\n",
         "\"Original\";\"Rewritten\"\n\"11ab\";\"40c0\"\n\"face\";\"10\"\n",
+        "11ab 40c0 main\nface 10 add\n",
         "rewritten,original\n40c0,11ab\n10,face\n",
         "000000000000000011ab 40c0\nface 0000000000000010\n",
     };
@@ -54,7 +55,7 @@ TEST(map_file_names_a_bad_line)
         {"1 -2\n", "line 1: '-2' is not"},
         {"10000000000000000 2\n", "line 1: '10000000000000000' is not"},
         {"1 2\n3\n", "line 2: it has only one address"},
-        {"1 2 3\n", "line 1: it has more than two columns"},
+        {"1 2 3\n", "line 1: it has more than two numbers"},
         {"old new\n", "holds no addresses"},
         {"", "holds no addresses"},
     };

@@ -240,16 +240,27 @@ static bool follow_block(struct walker *walker)
     return tick_off_held(walker, false);
 }
 
+/* The processor's branch tracers see neither a signal's number nor how a thread ended. */
+static bool knows_values(const struct comparison *comparison)
+{
+    FOR_SIDES(side) {
+        const char *engine = comparison->recordings[side]->engine;
+        if (strcmp(engine, "pt") == 0 || strcmp(engine, "bts") == 0)
+            return false;
+    }
+    return true;
+}
+
 static bool follow_event(struct walker *walker)
 {
     const struct step *step = &walker->steps[AFTER];
     while (skip_original(walker))
         continue;
     if (step->kind != walker->steps[BEFORE].kind || step->kind == STEP_GAP ||
-        (step->kind == STEP_SIGNAL && step->value != walker->steps[BEFORE].value))
+        (step->value != walker->steps[BEFORE].value && knows_values(walker->rules->comparison)))
         return false;
     if (step->kind == STEP_END)
-        return step->value == walker->steps[BEFORE].value;
+        return true;
     agree(walker);
     if (step->kind == STEP_SIGNAL)
         walker->interrupted[walker->signal_depth++ % MOST_NESTED_SIGNALS] = walker->progress;

@@ -111,9 +111,13 @@ static struct error *parse_pair(const struct line *line, bool is_reversed,
             return error_new(ERROR_FORMAT, "'%.*s' is not a hexadecimal address",
                              field.size < MOST_QUOTED ? (int)field.size : MOST_QUOTED, field.text);
     }
-    if (line->field_count != SIDES)
+    /* A name may follow. With a third number, which two are the addresses is not clear. */
+    uint64_t third;
+    if (line->field_count < SIDES ||
+        (line->field_count > SIDES && parse_address(line->fields[SIDES], &third) &&
+         isdigit((unsigned char)line->fields[SIDES].text[0])))
         return error_new(ERROR_FORMAT, "it has %s. Give the original address and the rewritten one",
-                         line->field_count < SIDES ? "only one address" : "more than two columns");
+                         line->field_count < SIDES ? "only one address" : "more than two numbers");
     return NULL;
 }
 

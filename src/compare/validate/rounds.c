@@ -35,8 +35,8 @@ struct rounds {
 
 static void rounds_free(struct rounds *rounds)
 {
-    if (rounds->options->active_runner)
-        *rounds->options->active_runner = NULL;
+    if (rounds->options->guard)
+        rounds->options->guard(NULL);
     FOR_SIDES(side) {
         trial_release(&rounds->trials[side]);
         module_pairs_free(&rounds->pairs[side]);
@@ -260,8 +260,8 @@ struct error *validate_by_running(const struct validate_options *options,
     validation->level = options->has_level ? options->level : MODE_TRACE;
     validation->was_repeated = true;
     TRY(runner_new(options->setup, options->observer, &rounds.runner));
-    if (options->active_runner)
-        *options->active_runner = rounds.runner;
+    if (options->guard)
+        options->guard(rounds.runner);
     TRY(target_open(options, rounds.runner, &rounds.target));
     if (!options->inputs) {
         bool is_named;
