@@ -85,8 +85,8 @@ def main() -> int:
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         downloads = pool.map(machine.fetch, {MACHINES[name].package for name in plans})
         # A run here leaves the test programs compiled, which would be slow under emulation.
-        for tests in dict.fromkeys(map(tuple, plans.values())):
-            run(*PYTEST, *tests, cwd=ROOT, status=None, timeout=None)
+        for chosen in {tuple(tests) for tests in plans.values()}:
+            run(*PYTEST, *chosen, cwd=ROOT, status=None, timeout=None)
         list(downloads)
         results = list(pool.map(lambda name: test_on(name, plans[name], seconds), plans))
     return 0 if all(results) else 1
