@@ -30,7 +30,8 @@ LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/%,$(SOURCES)
 .PHONY: all clean
 all: $(BUILD)/ucov
 
-$(BUILD)/ucov: $(CLI_OBJECTS) $(BUILD)/internal.a
+# From objects, not the archive, so that two functions of one name are an error.
+$(BUILD)/ucov: $(CLI_OBJECTS) $(LIBRARY_OBJECTS)
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 

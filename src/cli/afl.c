@@ -38,9 +38,9 @@ static struct error *read_options(int argc, char **argv, struct afl_options *opt
         if (option == 'U')
             options->is_full = true;
         else if (option == 'C')
-            options->runner.counts = true;
+            options->executor.counts = true;
         else if (option == 'S')
-            options->runner.start = optarg;
+            options->executor.start = optarg;
         else if (option == 'o')
             options->output = optarg;
         else
@@ -90,7 +90,7 @@ static struct error *run(int argc, char **argv, int *status)
 {
     bool is_listening = afl_is_listening();
     struct afl_options options = {0};
-    CLEANUP(scope_release) struct scope scope = {.options = &options.runner.trace};
+    CLEANUP(scope_release) struct scope scope = {.options = &options.executor.trace};
     TRY(read_options(argc, argv, &options, &scope));
     return is_listening ? serve(&options, status) : run_once(&options, status);
 }

@@ -60,7 +60,7 @@ static struct error *read_request(int argc, char **argv, struct request *request
         else if (option == 'N')
             TRY(cli_parse_number("--frontier", optarg, 0, 1e9, &request->frontier_length));
         else if (option == 'S')
-            options->runner.start = optarg;
+            options->executor.start = optarg;
         else
             TRY(scope_take_option(scope, option));
     }
@@ -142,7 +142,7 @@ static struct error *run(int argc, char **argv, int *status)
     (void)status;
     struct request request = {
         .options.seconds = 1, .output = DEFAULT_RECORDING, .frontier_length = 10};
-    CLEANUP(scope_release) struct scope scope = {.options = &request.options.runner.trace};
+    CLEANUP(scope_release) struct scope scope = {.options = &request.options.executor.trace};
     TRY(read_request(argc, argv, &request, &scope));
     survive_failed_writes();
     AUTO(writer) writer = NULL;

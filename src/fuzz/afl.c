@@ -38,7 +38,7 @@ struct offers {
 
 struct afl {
     const struct afl_options *options;
-    struct runner *runner;
+    struct executor *executor;
     struct campaign campaign;
     struct input input;
     uint8_t *map;
@@ -54,8 +54,8 @@ struct afl {
 
 static void release(struct afl *afl)
 {
-    if (afl->runner)
-        runner_free(afl->runner);
+    if (afl->executor)
+        executor_free(afl->executor);
     if (afl->map)
         shmdt(afl->map);
     input_release(&afl->input);
@@ -79,7 +79,7 @@ void afl_hang_up(void)
 /* Byte 0 is set in every map, because the fuzzer takes an empty one for a broken target. */
 static struct error *attach_map(struct afl *afl)
 {
-    afl->map_size = roundup((size_t)afl->runner->feature_count + 1, 64);
+    afl->map_size = roundup((size_t)afl->executor->feature_count + 1, 64);
     const char *name = getenv("__AFL_SHM_ID");
     if (!name)
         return NULL;
@@ -107,13 +107,13 @@ static void write_map(struct afl *afl, const sighting_array *sightings)
     afl->map[0] = 1;
     ARRAY_FOR(sighting, *sightings)
         afl->map[sighting->feature + 1] =
-            afl->options->runner.counts ? (uint8_t)MIN(sighting->count, UINT8_MAX) : 1;
+            afl->options->executor.counts ? (uint8_t)MIN(sighting->count, UINT8_MAX) : 1;
 }
 
-static bool saw_anything_new(const struct runner *runner)
+static bool saw_anything_new(const struct executor *executor)
 {
-    ARRAY_FOR(sighting, runner->sightings)
-        if (!runner->is_known[sighting->feature])
+    ARRAY_FOR(sighting, executor->sightings)
+        if (!executor->is_known[sighting->feature])
             return true;
     return false;
 }
@@ -127,11 +127,11 @@ static void note_offer(struct afl *afl, uint32_t feature)
 {
     struct offers *offers = &afl->offers[feature];
     uint32_t period = (uint32_t)(afl->runs / OFFER_SPACING_RUNS) + 1;
-    if (afl->runner->is_known[feature] || offers->latest_period == period)
+    if (afl->executor->is_known[feature] || offers->latest_period == period)
         return;
     offers->latest_period = period;
     if (++offers->count > OFFERS_MAX)
-        runner_learn(afl->runner, feature);
+        executor_learn(afl->executor, feature);
 }
 
 /* The fuzzer calibrates an input that it keeps at once, so the same input again is its verdict. */
@@ -143,7 +143,7 @@ static struct error *take_verdict(struct afl *afl, uint64_t hash, bool timed_out
     bool is_kept = hash == afl->remembered_hash && !timed_out;
     ARRAY_FOR(sighting, afl->remembered) {
         if (is_kept)
-            runner_learn(afl->runner, sighting->feature);
+            executor_learn(afl->executor, sighting->feature);
         else
             note_offer(afl, sighting->feature);
     }
@@ -152,37 +152,38 @@ static struct error *take_verdict(struct afl *afl, uint64_t hash, bool timed_out
 
 static struct error *remember_sightings(struct afl *afl)
 {
-    ARRAY_FOR(sighting, afl->runner->sightings)
+    ARRAY_FOR(sighting, afl->executor->sightings)
         TRY(ARRAY_PUSH(afl->remembered, *sighting));
     return NULL;
 }
 
 static struct error *run_fully_armed(struct afl *afl, uint64_t hash, double quick_seconds)
 {
-    struct runner *runner = afl->runner;
+    struct executor *executor = afl->executor;
     afl->remembered.count = 0;
     afl->remembered_hash = hash;
     TRY(remember_sightings(afl));
-    TRY(runner_begin(runner, SERVER_FULL));
-    TRY(runner_wait(runner,
-                    clock_seconds() + FULL_RUN_LEAST_SECONDS + quick_seconds * FULL_RUN_SLOWDOWN,
-                    REQUEST_PIPE));
-    TRY(runner_kill(runner));
+    TRY(executor_begin(executor, SERVER_FULL));
+    TRY(executor_wait(executor,
+                      clock_seconds() + FULL_RUN_LEAST_SECONDS + quick_seconds * FULL_RUN_SLOWDOWN,
+                      REQUEST_PIPE));
+    TRY(executor_kill(executor));
     return remember_sightings(afl);
 }
 
 /* After a quick run. A run that the fuzzer killed would only hang again, and keeps its own map. */
 static struct error *complete_map(struct afl *afl, uint64_t hash, double seconds)
 {
-    struct runner *runner = afl->runner;
-    bool is_killed = WIFSIGNALED(runner->wait_status) && WTERMSIG(runner->wait_status) == SIGKILL;
-    bool has_crashed = WIFSIGNALED(runner->wait_status) && !is_killed;
-    bool is_new = saw_anything_new(runner);
+    struct executor *executor = afl->executor;
+    bool is_killed =
+        WIFSIGNALED(executor->wait_status) && WTERMSIG(executor->wait_status) == SIGKILL;
+    bool has_crashed = WIFSIGNALED(executor->wait_status) && !is_killed;
+    bool is_new = saw_anything_new(executor);
     bool is_remembered = hash == afl->remembered_hash && afl->remembered.count;
     if (is_killed ||
         !(is_new || has_crashed || is_remembered || map_get(&afl->kept_inputs, hash) != NO_ID)) {
         if (is_new)
-            write_map(afl, &runner->sightings);
+            write_map(afl, &executor->sightings);
         return NULL;
     }
     if (is_new || has_crashed || !is_remembered)
@@ -201,25 +202,25 @@ static void reply(const int32_t *words, size_t count)
 
 static struct error *serve_input(struct afl *afl, bool previous_timed_out)
 {
-    struct runner *runner = afl->runner;
+    struct executor *executor = afl->executor;
     uint64_t hash = 0;
     if (!afl->is_full) {
         TRY(input_hash(&afl->input, &hash));
         TRY(take_verdict(afl, hash, previous_timed_out));
     }
     double start = clock_seconds();
-    TRY(runner_begin(runner, afl->is_full ? SERVER_FULL : SERVER_QUICK));
-    TRY(runner_wait(runner, start + GRACE_SECONDS, -1));
-    bool is_announced = runner->is_running;
-    int32_t words[] = {runner->child, 0};
+    TRY(executor_begin(executor, afl->is_full ? SERVER_FULL : SERVER_QUICK));
+    TRY(executor_wait(executor, start + GRACE_SECONDS, -1));
+    bool is_announced = executor->is_running;
+    int32_t words[] = {executor->child, 0};
     if (is_announced) {
         reply(words, 1);
-        TRY(runner_wait(runner, 0, REQUEST_PIPE));
-        TRY(runner_kill(runner));
+        TRY(executor_wait(executor, 0, REQUEST_PIPE));
+        TRY(executor_kill(executor));
     }
-    words[1] = runner->wait_status;
-    afl->campaign.has_changed |= runner->sightings.count != 0;
-    write_map(afl, afl->is_full ? &runner->sightings : &(sighting_array){0});
+    words[1] = executor->wait_status;
+    afl->campaign.has_changed |= executor->sightings.count != 0;
+    write_map(afl, afl->is_full ? &executor->sightings : &(sighting_array){0});
     if (!afl->is_full)
         TRY(complete_map(afl, hash, clock_seconds() - start));
     reply(words + is_announced, LENGTH_OF(words) - is_announced);
@@ -228,10 +229,10 @@ static struct error *serve_input(struct afl *afl, bool previous_timed_out)
 
 static struct error *find_input(struct afl *afl)
 {
-    TRY(input_find(&afl->input, afl->options->runner.trace.command, afl->campaign.start));
+    TRY(input_find(&afl->input, afl->options->executor.trace.command, afl->campaign.start));
     if (!input_is_found(&afl->input) && !afl->is_full) {
         observer_notice(
-            afl->options->runner.trace.observer,
+            afl->options->executor.trace.observer,
             "the input is neither an argument nor standard input, so every run is fully "
             "armed");
         afl->is_full = true;
@@ -242,11 +243,11 @@ static struct error *find_input(struct afl *afl)
 struct error *afl_serve(const struct afl_options *options)
 {
     CLEANUP(release)
-    struct afl afl = {.options = options, .is_full = options->is_full || options->runner.counts};
+    struct afl afl = {.options = options, .is_full = options->is_full || options->executor.counts};
     TRY(campaign_start(&afl.campaign, options->output));
-    TRY(runner_new(&options->runner, &afl.runner));
+    TRY(executor_new(&options->executor, &afl.executor));
     TRY(attach_map(&afl));
-    TRY(ALLOCATE(afl.offers, afl.runner->feature_count));
+    TRY(ALLOCATE(afl.offers, afl.executor->feature_count));
     reply(&(int32_t){(int32_t)(GREETING | (afl.map_size - 1) << 1)}, 1);
 
     for (uint32_t timed_out;
@@ -255,9 +256,9 @@ struct error *afl_serve(const struct afl_options *options)
         if (!afl.runs)
             TRY(find_input(&afl));
         TRY(serve_input(&afl, timed_out));
-        campaign_save_now_and_then(&afl.campaign, afl.runner);
+        campaign_save_now_and_then(&afl.campaign, afl.executor);
     }
-    return afl.runs ? campaign_save(&afl.campaign, afl.runner) : NULL;
+    return afl.runs ? campaign_save(&afl.campaign, afl.executor) : NULL;
 }
 
 struct error *afl_run_once(const struct afl_options *options, int *wait_status,
@@ -265,15 +266,15 @@ struct error *afl_run_once(const struct afl_options *options, int *wait_status,
 {
     CLEANUP(release) struct afl afl = {.options = options};
     TRY(campaign_start(&afl.campaign, options->output));
-    TRY(runner_new(&options->runner, &afl.runner));
+    TRY(executor_new(&options->executor, &afl.executor));
     TRY(attach_map(&afl));
     if (!afl.map && getenv("__AFL_SHM_ID"))
         return error_new(ERROR_LIMIT, "the fuzzer's map is too small. Set AFL_MAP_SIZE=%zu",
                          afl.map_size);
-    TRY(runner_begin(afl.runner, SERVER_FULL));
-    TRY(runner_wait(afl.runner, 0, -1));
-    write_map(&afl, &afl.runner->sightings);
-    *wait_status = afl.runner->wait_status;
-    *features_seen = afl.runner->sightings.count;
-    return campaign_save(&afl.campaign, afl.runner);
+    TRY(executor_begin(afl.executor, SERVER_FULL));
+    TRY(executor_wait(afl.executor, 0, -1));
+    write_map(&afl, &afl.executor->sightings);
+    *wait_status = afl.executor->wait_status;
+    *features_seen = afl.executor->sightings.count;
+    return campaign_save(&afl.campaign, afl.executor);
 }

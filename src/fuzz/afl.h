@@ -1,10 +1,10 @@
-/* The fork-server protocol of AFL++, on top of a runner. */
+/* The fork-server protocol of AFL++, on top of an executor. */
 #pragma once
 
-#include "fuzz/runner.h"
+#include "fuzz/executor.h"
 
 struct afl_options {
-    struct runner_options runner;
+    struct executor_options executor;
     bool is_full;       /* every input gets the full map */
     const char *output; /* where the campaign's coverage is saved, or NULL */
 };

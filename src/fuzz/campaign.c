@@ -32,12 +32,12 @@ static bool is_from_this_campaign(const struct campaign *campaign)
                 ?: COMPARE(status.st_mtim.tv_nsec, campaign->start.tv_nsec)) > 0;
 }
 
-struct error *campaign_save(struct campaign *campaign, struct runner *runner)
+struct error *campaign_save(struct campaign *campaign, struct executor *executor)
 {
     if (!campaign->path)
         return NULL;
     struct recording *ours;
-    TRY(runner_summarise(runner, &ours));
+    TRY(executor_summarise(executor, &ours));
     AUTO_FREE char *folder = strdup(campaign->path);
     if (!folder)
         return error_no_memory();
@@ -61,14 +61,14 @@ struct error *campaign_save(struct campaign *campaign, struct runner *runner)
     return recording_save(sum, campaign->path);
 }
 
-void campaign_save_now_and_then(struct campaign *campaign, struct runner *runner)
+void campaign_save_now_and_then(struct campaign *campaign, struct executor *executor)
 {
     if (!campaign->has_changed || clock_seconds() < campaign->next_save)
         return;
     campaign->has_changed = false;
-    struct error *error = campaign_save(campaign, runner);
+    struct error *error = campaign_save(campaign, executor);
     if (error)
-        observer_notice(runner->options.trace.observer, "warning: %s", error->message);
+        observer_notice(executor->options.trace.observer, "warning: %s", error->message);
     error_free(error);
     campaign->next_save = clock_seconds() + SAVE_INTERVAL_SECONDS;
 }

@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "fuzz/runner.h"
+#include "fuzz/executor.h"
 
 struct campaign {
     const char *path; /* NULL if nothing is saved */
@@ -16,7 +16,7 @@ struct campaign {
 MUST_CHECK struct error *campaign_start(struct campaign *campaign, const char *path);
 
 /* Adds to a recording that was written since the start, and replaces an older one. */
-MUST_CHECK struct error *campaign_save(struct campaign *campaign, struct runner *runner);
+MUST_CHECK struct error *campaign_save(struct campaign *campaign, struct executor *executor);
 
 /* So that a campaign can be looked at while it runs. A failure is only a notice. */
-void campaign_save_now_and_then(struct campaign *campaign, struct runner *runner);
+void campaign_save_now_and_then(struct campaign *campaign, struct executor *executor);

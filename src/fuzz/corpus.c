@@ -83,24 +83,24 @@ static struct error *run_input(struct corpus *corpus, const struct buffer *conte
     if (ftruncate(corpus->input_file, 0) < 0 || lseek(corpus->input_file, 0, SEEK_SET) < 0)
         return error_errno("cannot write the input");
     TRY(file_write_all(corpus->input_file, contents->bytes, contents->size, "the input"));
-    TRY(runner_begin(corpus->runner, kind));
-    TRY(runner_wait(corpus->runner, clock_seconds() + seconds, -1));
-    *hangs = corpus->runner->is_running;
-    return runner_kill(corpus->runner);
+    TRY(executor_begin(corpus->executor, kind));
+    TRY(executor_wait(corpus->executor, clock_seconds() + seconds, -1));
+    *hangs = corpus->executor->is_running;
+    return executor_kill(corpus->executor);
 }
 
-static void learn(struct runner *runner, struct corpus_input *input)
+static void learn(struct executor *executor, struct corpus_input *input)
 {
-    ARRAY_FOR(sighting, runner->sightings) {
-        input->added += !runner->is_known[sighting->feature];
-        runner_learn(runner, sighting->feature);
+    ARRAY_FOR(sighting, executor->sightings) {
+        input->added += !executor->is_known[sighting->feature];
+        executor_learn(executor, sighting->feature);
     }
 }
 
 static struct error *measure_input(struct corpus *corpus, const struct corpus_options *options,
                                    struct corpus_input *input)
 {
-    struct runner *runner = corpus->runner;
+    struct executor *executor = corpus->executor;
     AUTO_FREE struct buffer contents = {0};
     TRY(file_read(input->path, &contents));
     input->size = contents.size;
@@ -108,17 +108,17 @@ static struct error *measure_input(struct corpus *corpus, const struct corpus_op
     for (uint32_t before = NO_ID; before == NO_ID || (input->hangs && input->added > before);) {
         before = input->added;
         TRY(run_input(corpus, &contents, SERVER_QUICK, options->seconds, &input->hangs));
-        learn(runner, input);
+        learn(executor, input);
     }
-    input->wait_status = runner->wait_status;
+    input->wait_status = executor->wait_status;
     if (!options->minimizes)
         return NULL;
 
     bool is_cut_short;
     TRY(run_input(corpus, &contents, SERVER_FULL,
                   options->seconds * (input->hangs ? 2 : FULL_RUN_SLOWDOWN), &is_cut_short));
-    learn(runner, input);
-    ARRAY_FOR(sighting, runner->sightings)
+    learn(executor, input);
+    ARRAY_FOR(sighting, executor->sightings)
         TRY(ARRAY_PUSH(input->features, sighting->feature));
     return NULL;
 }
@@ -129,26 +129,26 @@ struct error *corpus_measure(const struct corpus_options *options, struct corpus
     TRY(ALLOCATE(corpus, 1));
     corpus->input_file = corpus->streams[1] = -1;
     TRY(list_inputs(corpus, options->folder));
-    TRY(prepare_command(corpus, options->runner.trace.command));
-    struct runner_options runner = options->runner;
-    runner.trace.command = corpus->command.items;
-    runner.trace.streams = corpus->streams;
-    TRY(runner_new(&runner, &corpus->runner));
+    TRY(prepare_command(corpus, options->executor.trace.command));
+    struct executor_options executor = options->executor;
+    executor.trace.command = corpus->command.items;
+    executor.trace.streams = corpus->streams;
+    TRY(executor_new(&executor, &corpus->executor));
 
     for (uint32_t index = 0; index < corpus->inputs.count; index++) {
         TRY(measure_input(corpus, options, &corpus->inputs.items[index]));
-        observer_progress(runner.trace.observer, "running the inputs", index + 1,
+        observer_progress(executor.trace.observer, "running the inputs", index + 1,
                           corpus->inputs.count);
     }
-    TRY(runner_summarise(corpus->runner, &corpus->recording));
+    TRY(executor_summarise(corpus->executor, &corpus->recording));
     *result = TAKE(corpus);
     return NULL;
 }
 
 void corpus_free(struct corpus *corpus)
 {
-    if (corpus->runner)
-        runner_free(corpus->runner);
+    if (corpus->executor)
+        executor_free(corpus->executor);
     ARRAY_FOR(input, corpus->inputs) {
         free(input->path);
         free(input->features.items);

@@ -1,10 +1,10 @@
 /* Measuring a folder of inputs through the fork servers. */
 #pragma once
 
-#include "fuzz/runner.h"
+#include "fuzz/executor.h"
 
 struct corpus_options {
-    struct runner_options runner; /* @@ in its command stands for the input */
+    struct executor_options executor; /* @@ in its command stands for the input */
     const char *folder;
     double seconds; /* after which an input counts as a hang */
     bool minimizes;
@@ -22,8 +22,8 @@ struct corpus_input {
 
 struct corpus {
     ARRAY(struct corpus_input) inputs; /* by path */
-    struct runner *runner;
-    struct recording *recording; /* belongs to the runner */
+    struct executor *executor;
+    struct recording *recording; /* belongs to the executor */
     ARRAY(char *) command;
     int streams[3];
     int input_file;

@@ -90,7 +90,7 @@ struct error *corpus_minimize(struct corpus *corpus, const char *folder)
 {
     AUTO_FREE uint32_t *holders = NULL; /* for each feature: how many chosen inputs reach it */
     AUTO_FREE uint32_t *gains = NULL;
-    TRY(ALLOCATE(holders, corpus->runner->feature_count));
+    TRY(ALLOCATE(holders, corpus->executor->feature_count));
     TRY(ALLOCATE(gains, corpus->inputs.count));
     for (uint32_t index = 0; index < corpus->inputs.count; index++)
         gains[index] = corpus->inputs.items[index].features.count;

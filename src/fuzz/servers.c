@@ -1,4 +1,4 @@
-/* Brings up a runner: the probes, the target and its two fork servers. */
+/* Brings up an executor: the probes, the target and its two fork servers. */
 #include "fuzz/servers.h"
 
 #include <errno.h>
@@ -24,23 +24,23 @@ static struct error *wait_plainly(void *context, pid_t pid, int *status)
 
 static struct error *wait_and_disarm(void *context, pid_t pid, int *status)
 {
-    struct runner *runner = context;
+    struct executor *executor = context;
     bool has_changed;
-    runner->child = pid;
-    TRY(servers_wait(runner, 0, -1, &has_changed));
-    *status = runner->wait_status;
+    executor->child = pid;
+    TRY(servers_wait(executor, 0, -1, &has_changed));
+    *status = executor->wait_status;
     return NULL;
 }
 
 /* Files must be armed before they are loaded, so a trial run finds those that the globs mean. */
-static struct error *find_libraries(struct runner *runner)
+static struct error *find_libraries(struct executor *executor)
 {
-    struct session *session = &runner->session;
+    struct session *session = &executor->session;
     CLEANUP(launch_abandon) struct launch launch = {0};
     CLEANUP(startup_release)
     struct startup startup = {.session = session, .memory = -1, .wait = wait_plainly};
     TRY(launch_fork(session->options, session->program, NULL, &launch));
-    TRY(startup_reach(&startup, &launch, runner->options.start));
+    TRY(startup_reach(&startup, &launch, executor->options.start));
     TRY(modules_select_mapped(&session->modules, startup.pid));
     ARRAY_FOR(pattern, session->modules.patterns)
         if (!pattern->has_matched)
@@ -51,19 +51,19 @@ static struct error *find_libraries(struct runner *runner)
     return NULL;
 }
 
-static struct error *number_features(struct runner *runner)
+static struct error *number_features(struct executor *executor)
 {
-    ARRAY_FOR(traced, runner->session.modules.list) {
-        TRY(ARRAY_PUSH(runner->modules,
-                       (struct runner_module){.first_feature = runner->feature_count}));
-        uint64_t total = runner->feature_count + (uint64_t)(*traced)->plan->sites.count *
-                                                     (runner->options.counts ? OUTCOMES : 1);
+    ARRAY_FOR(traced, executor->session.modules.list) {
+        TRY(ARRAY_PUSH(executor->modules,
+                       (struct executor_module){.first_feature = executor->feature_count}));
+        uint64_t total = executor->feature_count + (uint64_t)(*traced)->plan->sites.count *
+                                                       (executor->options.counts ? OUTCOMES : 1);
         if (total > INT32_MAX / FIRST_HIT_BYTES)
             return error_new(ERROR_LIMIT, "more than %d blocks to fuzz",
                              INT32_MAX / FIRST_HIT_BYTES);
-        runner->feature_count = (uint32_t)total;
+        executor->feature_count = (uint32_t)total;
     }
-    return ALLOCATE(runner->is_known, runner->feature_count);
+    return ALLOCATE(executor->is_known, executor->feature_count);
 }
 
 /* `theirs` is left open across exec. */
@@ -78,16 +78,16 @@ static struct error *make_pipe(int our_end, int *ours, int32_t *theirs)
     return *theirs < 0 ? error_errno("cannot make a pipe to the fork server") : NULL;
 }
 
-static struct error *launch_with_pipes(struct runner *runner, struct fork_settings *settings,
+static struct error *launch_with_pipes(struct executor *executor, struct fork_settings *settings,
                                        struct launch *launch)
 {
     struct error *error = NULL;
     for (int kind = 0; kind < SERVERS; kind++) {
-        struct server *server = &runner->servers[kind];
+        struct server *server = &executor->servers[kind];
         error = error ?: make_pipe(1, &server->request, &settings->pipes[kind].request);
         error = error ?: make_pipe(0, &server->reply, &settings->pipes[kind].reply);
     }
-    error = error ?: arming_launch(&runner->arming, launch);
+    error = error ?: arming_launch(&executor->arming, launch);
     for (int kind = 0; kind < SERVERS; kind++) {
         close(settings->pipes[kind].request);
         close(settings->pipes[kind].reply);
@@ -96,15 +96,15 @@ static struct error *launch_with_pipes(struct runner *runner, struct fork_settin
 }
 
 /* What was disarmed to speed up the start must be there for the full server. */
-static struct error *rearm(struct runner *runner, pid_t pid)
+static struct error *rearm(struct executor *executor, pid_t pid)
 {
-    TRY(servers_collect(runner));
-    ARRAY_FOR(module, runner->modules)
+    TRY(servers_collect(executor));
+    ARRAY_FOR(module, executor->modules)
         memory_open(&module->quick, module->probes, pid, true);
-    if (runner->options.counts)
+    if (executor->options.counts)
         return NULL;
-    ARRAY_FOR(sighting, runner->sightings) {
-        struct runner_module *module = servers_module_of(runner, sighting->feature);
+    ARRAY_FOR(sighting, executor->sightings) {
+        struct executor_module *module = servers_module_of(executor, sighting->feature);
         if (module->quick.descriptor >= 0 &&
             !memory_rearm(&module->quick, sighting->feature - module->first_feature))
             return error_errno("cannot arm %s", module->probes->module->path);
@@ -112,90 +112,91 @@ static struct error *rearm(struct runner *runner, pid_t pid)
     return NULL;
 }
 
-static struct error *start_servers(struct runner *runner)
+static struct error *start_servers(struct executor *executor)
 {
     struct fork_settings settings = {.pipes = {{-1, -1}, {-1, -1}}};
     CLEANUP(launch_abandon) struct launch launch = {0};
     CLEANUP(startup_release)
     struct startup startup = {
-        .session = &runner->session, .memory = -1, .wait = wait_and_disarm, .context = runner};
-    TRY(launch_with_pipes(runner, &settings, &launch));
-    TRY(arming_start(&runner->arming, launch.pid));
-    for (uint32_t id = 0; id < runner->modules.count; id++)
-        runner->modules.items[id].probes = runner->arming.armed.items[id].probes;
-    TRY(startup_reach(&startup, &launch, runner->options.start));
-    TRY(rearm(runner, launch.pid));
+        .session = &executor->session, .memory = -1, .wait = wait_and_disarm, .context = executor};
+    TRY(launch_with_pipes(executor, &settings, &launch));
+    TRY(arming_start(&executor->arming, launch.pid));
+    for (uint32_t id = 0; id < executor->modules.count; id++)
+        executor->modules.items[id].probes = executor->arming.armed.items[id].probes;
+    TRY(startup_reach(&startup, &launch, executor->options.start));
+    TRY(rearm(executor, launch.pid));
     TRY(startup_plant_server(&startup, settings));
-    runner->servers[SERVER_QUICK].pid = launch.pid;
+    executor->servers[SERVER_QUICK].pid = launch.pid;
 
-    TRY(servers_request(runner, SERVER_QUICK, FORK_SERVE));
-    TRY(runner_find_child(runner));
-    runner->servers[SERVER_FULL].pid = runner->child;
+    TRY(servers_request(executor, SERVER_QUICK, FORK_SERVE));
+    TRY(executor_find_child(executor));
+    executor->servers[SERVER_FULL].pid = executor->child;
     return NULL;
 }
 
 /* The target starts with the mask as it was before. */
-static struct error *watch_children(struct runner *runner)
+static struct error *watch_children(struct executor *executor)
 {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    pthread_sigmask(SIG_BLOCK, &child, &runner->signal_mask);
-    runner->options.trace.signal_mask = &runner->signal_mask;
-    runner->child_signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
-    return runner->child_signals < 0 ? error_errno("cannot wait for the target") : NULL;
+    pthread_sigmask(SIG_BLOCK, &child, &executor->signal_mask);
+    executor->options.trace.signal_mask = &executor->signal_mask;
+    executor->child_signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+    return executor->child_signals < 0 ? error_errno("cannot wait for the target") : NULL;
 }
 
-struct error *runner_new(const struct runner_options *options, struct runner **result)
+struct error *executor_new(const struct executor_options *options, struct executor **result)
 {
-    AUTO(runner) runner = NULL;
-    TRY(ALLOCATE(runner, 1));
-    runner->options = *options;
-    runner->options.trace.mode = MODE_HIT;
-    runner->servers[SERVER_QUICK] = runner->servers[SERVER_FULL] = (struct server){0, -1, -1};
-    TRY(watch_children(runner));
+    AUTO(executor) executor = NULL;
+    TRY(ALLOCATE(executor, 1));
+    executor->options = *options;
+    executor->options.trace.mode = MODE_HIT;
+    executor->servers[SERVER_QUICK] = executor->servers[SERVER_FULL] = (struct server){0, -1, -1};
+    TRY(watch_children(executor));
     /* Nothing reports where a run crashed, so a block's probe comes as early as it can. */
-    TRY(session_init(&runner->session, &runner->options.trace, "bpf",
+    TRY(session_init(&executor->session, &executor->options.trace, "bpf",
                      options->counts ? PLAN_DENSE : PLAN_FIRST_SAFE));
-    if (modules_expect_more(&runner->session.modules))
-        TRY(find_libraries(runner));
-    TRY(number_features(runner));
+    if (modules_expect_more(&executor->session.modules))
+        TRY(find_libraries(executor));
+    TRY(number_features(executor));
 
-    TRY(channel_open(&runner->channel, (size_t)(runner->feature_count + 1) * FIRST_HIT_BYTES));
-    TRY(keeper_start(&runner->keeper, &runner->channel));
-    runner->arming = (struct arming){
-        .session = &runner->session,
-        .channel = &runner->channel,
-        .keeper = &runner->keeper,
+    TRY(channel_open(&executor->channel, (size_t)(executor->feature_count + 1) * FIRST_HIT_BYTES));
+    TRY(keeper_start(&executor->keeper, &executor->channel));
+    executor->arming = (struct arming){
+        .session = &executor->session,
+        .channel = &executor->channel,
+        .keeper = &executor->keeper,
         .probe_options = {.action = options->counts ? ACTION_COUNT : ACTION_COUNT_AND_ASK,
                           .lists_first_hits = true},
     };
-    TRY(start_servers(runner));
-    *result = TAKE(runner);
+    TRY(start_servers(executor));
+    *result = TAKE(executor);
     return NULL;
 }
 
-void runner_free(struct runner *runner)
+void executor_free(struct executor *executor)
 {
-    error_discard(runner_kill(runner));
-    for (struct server *server = runner->servers; server < runner->servers + SERVERS; server++) {
+    error_discard(executor_kill(executor));
+    for (struct server *server = executor->servers; server < executor->servers + SERVERS;
+         server++) {
         close_descriptor(&server->request);
         close_descriptor(&server->reply);
         if (server->pid > 0 && kill(server->pid, SIGKILL) == 0)
             TEMP_FAILURE_RETRY(waitpid(server->pid, NULL, 0));
     }
-    ARRAY_FOR(module, runner->modules) {
+    ARRAY_FOR(module, executor->modules) {
         memory_close(&module->quick);
         memory_close(&module->child);
     }
-    arming_release(&runner->arming);
-    channel_close(&runner->channel);
-    keeper_stop(&runner->keeper, false);
-    session_release(&runner->session);
-    close_descriptor(&runner->child_signals);
-    pthread_sigmask(SIG_SETMASK, &runner->signal_mask, NULL);
-    free(runner->modules.items);
-    free(runner->sightings.items);
-    free(runner->is_known);
-    free(runner);
+    arming_release(&executor->arming);
+    channel_close(&executor->channel);
+    keeper_stop(&executor->keeper, false);
+    session_release(&executor->session);
+    close_descriptor(&executor->child_signals);
+    pthread_sigmask(SIG_SETMASK, &executor->signal_mask, NULL);
+    free(executor->modules.items);
+    free(executor->sightings.items);
+    free(executor->is_known);
+    free(executor);
 }

@@ -11,7 +11,7 @@
 #include "trace/bpf/arming.h"
 #include "trace/bpf/memory.h"
 
-struct runner_options {
+struct executor_options {
     struct trace_options trace; /* the command and the modules; its mode is not used */
     const char *start;          /* see startup_reach() */
     bool counts;                /* a feature is a block or a branch direction, with its count */
@@ -36,20 +36,20 @@ struct sighting {
 
 typedef ARRAY(struct sighting) sighting_array;
 
-struct runner_module {
+struct executor_module {
     struct probes *probes;
     uint32_t first_feature;
     struct memory quick, child;
 };
 
-struct runner {
-    struct runner_options options;
+struct executor {
+    struct executor_options options;
     struct session session;
     struct channel channel;
     struct keeper keeper;
     struct arming arming;
     struct server servers[SERVERS];
-    ARRAY(struct runner_module) modules;
+    ARRAY(struct executor_module) modules;
     uint32_t feature_count;
     bool *is_known; /* for each feature */
     int child_signals;
@@ -62,28 +62,30 @@ struct runner {
     sighting_array sightings; /* of the last run that ended */
 };
 
-/* Blocks SIGCHLD until the runner is freed. The calling thread must live as long. */
-MUST_CHECK struct error *runner_new(const struct runner_options *options, struct runner **result);
-void runner_free(struct runner *runner);
-DEFINE_AUTO(runner, runner_free)
+/* Blocks SIGCHLD until the executor is freed. The calling thread must live as long. */
+MUST_CHECK struct error *executor_new(const struct executor_options *options,
+                                      struct executor **result);
+void executor_free(struct executor *executor);
+DEFINE_AUTO(executor, executor_free)
 
 /* Starts a run. Standard input is rewound if it is a file. */
-MUST_CHECK struct error *runner_begin(struct runner *runner, enum server_kind kind);
+MUST_CHECK struct error *executor_begin(struct executor *executor, enum server_kind kind);
 
 /*
  * Waits until the run has ended, `deadline` (of clock_seconds(), or 0) has passed, or the writer of
  * the pipe `watched` (or -1) is gone. `is_running` tells whether it has ended.
  */
-MUST_CHECK struct error *runner_wait(struct runner *runner, double deadline, int watched);
+MUST_CHECK struct error *executor_wait(struct executor *executor, double deadline, int watched);
 
 /* Sets `child`, for a run that was begun. */
-MUST_CHECK struct error *runner_find_child(struct runner *runner);
+MUST_CHECK struct error *executor_find_child(struct executor *executor);
 
 /* Ends the run if it has not ended. */
-MUST_CHECK struct error *runner_kill(struct runner *runner);
+MUST_CHECK struct error *executor_kill(struct executor *executor);
 
 /* The quick server stops reporting this feature. */
-void runner_learn(struct runner *runner, uint32_t feature);
+void executor_learn(struct executor *executor, uint32_t feature);
 
-/* The coverage of the start-up and of all runs so far. It belongs to the runner. */
-MUST_CHECK struct error *runner_summarise(struct runner *runner, struct recording **recording);
+/* The coverage of the start-up and of all runs so far. It belongs to the executor. */
+MUST_CHECK struct error *executor_summarise(struct executor *executor,
+                                            struct recording **recording);
