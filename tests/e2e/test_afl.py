@@ -11,7 +11,7 @@ import oracle
 from fuzzer import AFL_SETTINGS, fuzzer, processes_in, statistics, write_inputs
 from harness import ROOT, UCOV, build, export, run, symbols, ucov
 from live import children_of, wait_until
-from recorder import covered_functions
+from recorder import check_certain, covered_functions
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.large]
 EXAMPLE = ROOT / "examples" / "afl-stripped"
@@ -79,7 +79,8 @@ def test_the_campaign_is_recorded_as_qemu_sees_it():
         for content in b"a", b"t\x15", b"r\x07", b"e":
             afl.keep(content)
             reached |= oracle.emulate(binary, "input", status=None).reached[binary]
-    assert oracle.check_coverage(export()["modules"][0], reached) == 0
+    oracle.check_coverage(export()["modules"][0], reached)
+    check_certain(export()["modules"][0], binary)
 
 
 def test_counts_tell_loops_apart():
@@ -126,7 +127,7 @@ def test_refusals(options, words, monkeypatch):
 
 def test_showmap_cmin_and_tmin():
     target = ["--", UCOV, "afl", "--full", "--", moods(), "@@"]
-    write_inputs("in", {"a": b"a", "b": b"bb", "t": b"t\x01 and a long tail"})
+    write_inputs("in", {"a": b"r\x05", "b": b"r\x05b", "t": b"t\x01 and a long tail"})
     run("afl-showmap", "-t", 5000, "-i", "in", "-o", "maps", *target)
     run("afl-showmap", "-t", 20000, "-o", "single", *target[:-1], "in/t")
     maps = {name: Path("maps", name).read_text() for name in "abt"}

@@ -9,6 +9,7 @@ import pytest
 import oracle
 from fuzzer import write_inputs
 from harness import build, export, ucov
+from recorder import check_certain
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.large]
 
@@ -41,7 +42,9 @@ def test_total_and_what_each_input_adds(arguments):
         new = (emulation.reached[binary] - reached) & starts
         assert table.pop(Path(name).name) == (len(new), f"exit {emulation.result.returncode}")
         reached |= emulation.reached[binary]
-    assert not table and oracle.check_coverage(module, reached) == 0
+    assert not table
+    oracle.check_coverage(module, reached)
+    check_certain(module, binary)
 
 
 def test_crashes_hangs_and_slow_first_runs():
