@@ -42,8 +42,10 @@ static void find_local_targets(struct graph *graph, bool *is_local)
                                                        graph->blocks.items[edge->to].function;
 }
 
-/* Outside regions, a function that only tail calls reach is aligned, and cut off from what precedes
- * it. */
+/*
+ * Outside regions, a function that only tail calls reach is aligned, and cut off from what precedes
+ * it.
+ */
 static struct error *mark_tail_called(struct grouping *grouping)
 {
     struct graph *graph = grouping->graph;
@@ -140,7 +142,8 @@ static void note_cold_signs(struct grouping *grouping, const struct block *sourc
         to->looks_cold = true;
         from->looks_cold |= from->parent == target->function;
     } else if (source->end != END_JUMP) {
-        /* clang also makes conditional tail calls, but those go to aligned functions that return.
+        /*
+         * clang also makes conditional tail calls, but those go to aligned functions that return.
          */
         to->looks_cold |=
             target->address % FUNCTION_ALIGNMENT || !(marks_of(grouping, target) & MARK_RETURNS);

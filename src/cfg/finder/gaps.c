@@ -1,4 +1,5 @@
-/* The bytes that no transfer or pointer leads to: finding code among them, and reporting the rest.
+/*
+ * The bytes that no transfer or pointer leads to: finding code among them, and reporting the rest.
  */
 #include "cfg/finder/trial.h"
 

@@ -73,6 +73,9 @@ static enum fitness fitness_of(const struct table *table, uint64_t target, uint3
     const struct region *region = region_at(finder, *position);
     if (!region)
         return fitness_outside_regions(table, *position);
+    if ((code->marks[*position] & (MARK_DATA | MARK_READ)) &&
+        !(code->marks[*position] & MARK_INSTRUCTION))
+        return TARGET_BAD;
     /* A table among the instructions can throw the sweep out of step. */
     bool is_sweep_sound =
         region->is_clean && region != region_at(finder, code_position(code, table->value->table));
@@ -205,8 +208,10 @@ static struct error *read_table(struct finder *finder, const struct indirect_jum
     return NULL;
 }
 
-/* Where jumps with different tables share their tail, one's base does not go with another's
- * entries. */
+/*
+ * Where jumps with different tables share their tail, one's base does not go with another's
+ * entries.
+ */
 static bool is_mismatched(const struct values *values, const struct value *value)
 {
     for (const struct value *other = values->items; other < values->items + values->count; other++)
@@ -297,7 +302,8 @@ static struct error *settle(struct finder *finder, struct indirect_jump *jump,
             worst = JUMP_ESTIMATED;
     }
     TRY(add_targets(finder, jump, &targets));
-    /* Beside a good table, a path on which its base is unknown is most likely one that never runs.
+    /*
+     * Beside a good table, a path on which its base is unknown is most likely one that never runs.
      */
     if (worst == JUMP_UNRESOLVED && (has_table || jump->has_table))
         worst = JUMP_POINTER;

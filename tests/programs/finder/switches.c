@@ -1,4 +1,5 @@
-/* Every kind of indirect jump that C compilers make, and calls that never or only sometimes return.
+/*
+ * Every kind of indirect jump that C compilers make, and calls that never or only sometimes return.
  */
 #include <error.h>
 #include <setjmp.h>
