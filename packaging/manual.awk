@@ -34,7 +34,7 @@ function begin(kind, macros) {
 
 # How long the name is at the start of a list's entry: its options and their values, or one word.
 function name_length(entry) {
-    if (match(entry, /^(-[A-Za-z], )?--?[-A-Za-z0-9]+( [A-Z][A-Z_=.:]+| [a-z]+(\|[a-z]+)+)?( |$)/))
+    if (match(entry, /^(-[A-Za-z], )?--?[-A-Za-z0-9]+( [A-Z][A-Z_=.:]*| [a-z]+(\|[a-z]+)+)?( |$)/))
         return RLENGTH
     return match(entry, /  /) ? RSTART : length(entry)
 }
@@ -52,7 +52,7 @@ END { begin("") }
 }
 
 /^Examples?:$/ { begin("example", ".SS " substr($0, 1, length($0) - 1) "\n.EX"); next }
-part == "example" { print escape(substr($0, 3)); next }
+part == "example" && /^ / { print escape(substr($0, 3)); next }
 
 /^[A-Z][a-z]+:$/ { begin("heading", ".SS " substr($0, 1, length($0) - 1)); next }
 

@@ -9,7 +9,7 @@ convert() {
 
 version=$("$ucov" --version)
 overview=$("$ucov" --help)
-printf '.TH UCOV 1 "" "%s" "User Commands"\n.nh\n.ad l\n' "$version"
+printf '.TH UCOV 1 "" "%s" "User Commands"\n.nr HY 0\n.nh\n.ad l\n' "$version"
 printf '.SH NAME\nucov \\- basic-block coverage of unmodified ELF programs\n'
 convert "" "$overview"
 for command in $(printf '%s\n' "$overview" | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p'); do

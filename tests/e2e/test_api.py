@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -40,8 +41,8 @@ def self_folder(prefix, tmp_path_factory):
     run("gcc", "-shared", "-fPIC", "-fcf-protection=none", "-ftls-model=initial-exec",
         "-Wl,-z,now", SOURCES / "subject.c", "-o", folder / "libsubject.so")
     shutil.copy(folder / "libsubject.so", folder / "libplugin.so")
-    run("gcc", SOURCES / "self.c", f"-L{folder}", "-lsubject", "-Wl,-rpath,$ORIGIN,-S",
-        *library_flags(prefix, static=True), "-o", folder / "self")
+    run("gcc", "-D_GNU_SOURCE", SOURCES / "self.c", f"-L{folder}", "-lsubject",
+        "-Wl,-rpath,$ORIGIN,-S", *library_flags(prefix, static=True), "-o", folder / "self")
     return folder
 
 
@@ -140,6 +141,12 @@ def test_errors_have_a_code_and_a_message(client, arguments, code, number, words
 ])
 def test_tracer(self_tracer, scenario):
     assert run(self_tracer, scenario).stderr == ""
+
+
+def test_tracer_without_privileges_says_what_it_needs(self_tracer):
+    result = run("setpriv", "--bounding-set=-all", "--inh-caps=-all", "--ambient-caps=-all",
+                 self_tracer, "counts", status=-signal.SIGABRT)
+    assert "CAP_BPF" in result.stderr
 
 
 def test_tracer_agrees_with_qemu_after_a_reset(self_tracer):

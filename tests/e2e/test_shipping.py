@@ -95,7 +95,7 @@ def test_help_has_an_example(command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_typo_gets_a_suggestion(command):
-    for typo in (command[:-1], command + "x", command[1] + command[0] + command[2:]):
+    for typo in (command[:-1], command + "x", command[0] + command[2:0:-1] + command[3:]):
         assert f"Did you mean '{command}'?" in ucov(typo, status=2).stderr
 
 

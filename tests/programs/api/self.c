@@ -1,5 +1,4 @@
 /* Traces itself. The first argument names a scenario, which fails by aborting. */
-#define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
 #include <linux/seccomp.h>
@@ -142,7 +141,8 @@ static void makes_no_system_call(void)
 static void disarms(void)
 {
     char original[CODE_BYTES];
-    memcpy(original, subject_tick, sizeof(original));
+    const char *code = (const char *)subject_tick;
+    memcpy(original, code, sizeof(original));
     start(UCOV_MODE_HIT);
     uint32_t tick = entry_of(0, subject_tick);
     for (int pass = 0; pass < 2; pass++) {
@@ -156,7 +156,7 @@ static void disarms(void)
         CHECK(total_count(tick) == 0);
     }
     ucov_tracer_stop(tracer);
-    CHECK(memcmp(original, subject_tick, sizeof(original)) == 0);
+    CHECK(memcmp(original, code, sizeof(original)) == 0);
 }
 
 static void *spin(void *unused)
