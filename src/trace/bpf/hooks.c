@@ -37,8 +37,12 @@ struct error *hooks_attach(struct hooks *hooks, const struct channel *channel,
 struct error *hooks_adopt(const struct hooks *hooks, pid_t pid)
 {
     union bpf_iter_link_info process = {.task.pid = (__u32)pid};
-    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &process,
-                .link_info_len = sizeof(process));
+    /* libbpf refuses padding that is not zero, and its LIBBPF_OPTS() can leave it so. */
+    struct bpf_iter_attach_opts options;
+    memset(&options, 0, sizeof(options));
+    options.sz = sizeof(options);
+    options.link_info = &process;
+    options.link_info_len = sizeof(process);
     AUTO(bpf_link) link = bpf_program__attach_iter(hooks->programs->progs.adopt, &options);
     if (!link)
         return bpf_failure("list the target's threads");
