@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/temporary.h"
 #include "store/load.h"
@@ -151,12 +151,9 @@ static struct error *record(const struct runner *runner, struct trace_options op
     options.has_fixed_addresses = has_fixed_addresses;
 
     struct trace_result result;
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start = clock_seconds();
     TRY(trace_run(&options, &result));
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    run->seconds =
-        (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
+    run->seconds = clock_seconds() - start;
     run->timed_out = result.timed_out;
     recording_free(result.recording);
     struct error *error = recording_load(path, &run->recording);

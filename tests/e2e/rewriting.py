@@ -215,7 +215,8 @@ class Subject:
 
     def faults(self, count: int, seed: int) -> list[Fault]:
         """Distinct faults in executed code, the four kinds in turn."""
-        chance, faults = random.Random(seed), []
+        chance = random.Random(seed)
+        faults: list[Fault] = []
         while len(faults) < count:
             fault = self.propose(len(faults), chance)
             if fault and fault not in faults:

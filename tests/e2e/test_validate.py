@@ -117,7 +117,8 @@ def test_an_original_that_only_sometimes_differs_is_not_blamed_on_the_rewrite(bp
 def test_a_path_that_depends_on_addresses_is_inconclusive(bpf):
     if Path("/proc/sys/kernel/randomize_va_space").read_text().strip() != "2":
         pytest.skip("the system does not randomise the heap's address")
-    original, moved = moods("-no-pie"), moods("-no-pie", "-Wl,-Ttext-segment=0x700000", name="moved")
+    original = moods("-no-pie")
+    moved = moods("-no-pie", "-Wl,-Ttext-segment=0x700000", name="moved")
     answer = validate(original, moved, "--", "hash")
     assert answer["verdict"] == "inconclusive" and "addresses" in answer["reason"]
 

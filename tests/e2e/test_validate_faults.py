@@ -49,7 +49,7 @@ def test_faults_are_caught_and_located(bpf, means):
     for fault in subject.faults(COUNT, seed=len(means)):
         faulty = fault.apply(rewritten)
         changes_path = subject.changes_path(faulty)
-        answer = validate("--timeout", 4, original, faulty, input=TEXT)
+        answer = validate(original, faulty, input=TEXT)
         if answer["verdict"] != ("differs" if changes_path else "same"):
             wrong.append((fault, answer["verdict"], answer["reason"]))
         elif changes_path:

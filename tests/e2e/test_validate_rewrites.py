@@ -63,7 +63,7 @@ def test_reordering_and_splitting_without_the_map(bpf, flags):
 
 
 def test_calls_that_bypass_import_stubs(bpf):
-    original = build("validate/workload.c", *FIXED)
+    original = build("validate/workload.c", *FIXED, "-Wl,-z,now")
     check_every_level(original, bolt(original, "rewritten", "--enable-bat", "--plt=all")[0], "bolt")
 
 

@@ -66,6 +66,8 @@ static void read_step(struct walker *walker, enum side side)
     } while (!kind_of(event));
     struct step *step = &walker->steps[side];
     *step = (struct step){.kind = kind_of(event), .origin = NO_ID};
+    if (!event)
+        return;
     if (step->kind == STEP_BLOCK) {
         step->module = event->module;
         step->block = event->block;

@@ -59,8 +59,9 @@ static struct error *find_silent(const struct comparison *comparison,
                                  const struct module_pair *pair, bool **result)
 {
     const struct translation *translation = pair->translation;
-    TRY(ALLOCATE(*result, translation->block_counts[BEFORE]));
-    bool *is_silent = *result;
+    bool *is_silent;
+    TRY(ALLOCATE(is_silent, translation->block_counts[BEFORE]));
+    *result = is_silent;
     for (uint32_t block = 0; block < translation->block_counts[BEFORE]; block++)
         is_silent[block] = translation->flags[block] & ORIGINAL_LAYOUT ||
                            is_unobserved(comparison_module(comparison, pair, BEFORE), block);

@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "compare/validate/target.h"
 #include "trace/launch.h"
 #include "trace/mappings.h"
@@ -66,24 +66,17 @@ static int start_group(void)
     return setpgid(0, 0) < 0 ? errno : 0;
 }
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static struct error *watch(pid_t pid, double seconds, const struct binary *binary,
                            bool *is_overlaid)
 {
     struct error *error = NULL;
-    for (double deadline = now() + seconds;;) {
+    for (double deadline = clock_seconds() + seconds;;) {
         int status;
         pid_t changed = TEMP_FAILURE_RETRY(waitpid(pid, &status, WNOHANG | __WALL));
         if (changed < 0 || (changed && !WIFSTOPPED(status)))
             return error;
         if (!changed) {
-            if (now() > deadline)
+            if (clock_seconds() > deadline)
                 kill(-pid, SIGKILL);
             usleep(POLL_MICROSECONDS);
             continue;

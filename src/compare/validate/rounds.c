@@ -15,6 +15,9 @@
 /* A run that is cut off sooner than this many times the original's time may only be slow. */
 #define LEAST_HANG_FACTOR 3.0
 
+#define REASON_TOO_SLOW                                                                            \
+    "the original reached the time limit. Raise --timeout, or use --level set, which is faster"
+
 enum {
     /* Two runs that agree can be luck. These follow a difference that the code does not prove. */
     FURTHER_REPEATS = 3,
@@ -102,9 +105,11 @@ static struct error *repeat_original(struct rounds *rounds, bool is_displaced)
             rounds->finding.divergence.doubt = "the original's path depends on its addresses";
         return NULL;
     }
-    if (judge_repeat(&finding, is_displaced ? "the original differs from itself at other "
-                                              "addresses, and the rewrite has moved them"
-                                            : REASON_NONDETERMINISTIC)) {
+    const char *reason =
+        is_displaced
+            ? "the original differs from itself at other addresses, and the rewrite has moved them"
+            : REASON_NONDETERMINISTIC;
+    if (judge_repeat(&finding, trial.run.timed_out ? REASON_TOO_SLOW : reason)) {
         swap_trials(&trial, &rounds->trials[AFTER]);
         swap_findings(&finding, &rounds->finding);
     }
@@ -175,8 +180,7 @@ static struct error *play_round(struct rounds *rounds)
         TRY(compare_with(rounds, BEFORE, first, finding));
         finding->is_repeat = true;
         finding->timed_out[AFTER] = false;
-        withdraw_verdict(finding, "the original reached the time limit. Raise --timeout, or use "
-                                  "--level set, which is faster");
+        withdraw_verdict(finding, REASON_TOO_SLOW);
     } else {
         if (!rounds->options->seconds)
             rounds->seconds = MARGIN_SECONDS + MARGIN_FACTOR * first->run.seconds;
