@@ -61,14 +61,15 @@ static __always_inline __u64 digest_registers(const struct pt_regs *registers)
            registers->r12 * 23;
 }
 
-/* `header` starts a message of `size` bytes. */
+/* `header` starts a message of `size` bytes. A ring that is filling wakes its reader anyway. */
 static __always_inline void send_message(struct shared_state *shared, struct thread_state *thread,
                                          struct message_header *header, __u64 size, __u64 wakeup)
 {
-    header->time = bpf_ktime_get_ns();
     header->thread = thread->id;
     if (thread->has_lost_events)
         header->flags |= FLAG_AFTER_LOSS;
+    if (bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >= shared->high_water / 2)
+        wakeup = BPF_RB_FORCE_WAKEUP;
     thread->has_lost_events = bpf_ringbuf_output(&events, header, size, wakeup) != 0;
     if (thread->has_lost_events)
         __sync_fetch_and_add(&shared->lost_events, 1);

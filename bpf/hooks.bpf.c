@@ -1,41 +1,13 @@
 /* Follows the traced threads, and tells where each one stands when a signal comes or it ends. */
 #include "common.h"
+#include "mapping_reports.h"
 
 #include <asm/errno.h>
 #include <asm/unistd_64.h>
 
-#include <bpf/bpf_core_read.h>
-
 #define PF_EXITING 4
 #define SI_KERNEL 0x80
 #define SIG_IGN 1
-
-/* The few kernel fields that are read. libbpf finds their offsets in the running kernel. */
-#define RELOCATED __attribute__((preserve_access_index))
-struct upid {
-    int nr;
-} RELOCATED;
-struct pid {
-    unsigned int level;
-    struct upid numbers[1];
-} RELOCATED;
-struct task_struct {
-    unsigned int flags;
-    int exit_code;
-    int tgid;
-    struct task_struct *group_leader;
-    struct pid *thread_pid;
-} RELOCATED;
-
-/* These have one layout on every kernel. */
-struct signal_information {
-    int number, error, code;
-    __u64 address;
-};
-struct task_iteration {
-    void *meta;
-    struct task_struct *task;
-};
 
 /* The task's id in our pid namespace, which contains the task's own. */
 static __always_inline __s32 local_id(struct task_struct *task, const struct shared_state *shared)
@@ -46,6 +18,11 @@ static __always_inline __s32 local_id(struct task_struct *task, const struct sha
     __s32 id = 0;
     bpf_probe_read_kernel(&id, sizeof(id), (const char *)pid + offset);
     return id;
+}
+
+static __always_inline const struct pt_regs *user_registers(void)
+{
+    return (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 }
 
 static __always_inline void send(struct thread_state *thread, struct thread_message *message)
@@ -120,6 +97,9 @@ int on_exec(void *context __attribute__((unused)))
     thread->probe_pointer = thread->undelivered_pointer = 0;
     struct thread_message message = {.header.kind = MESSAGE_EXEC};
     send(thread, &message);
+    __u64 entry = 0;
+    bpf_probe_read_kernel(&entry, sizeof(entry), &user_registers()->rip);
+    report_exec_mappings(thread, entry);
     return 0;
 }
 
@@ -131,8 +111,7 @@ static __always_inline void locate(const struct thread_state *thread, bool is_en
                                    struct thread_message *message)
 {
     struct pt_regs registers;
-    bpf_probe_read_kernel(&registers, sizeof(registers),
-                          (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    bpf_probe_read_kernel(&registers, sizeof(registers), user_registers());
     message->pointer = registers.rip;
     message->stack = registers.rsp;
     if ((long)registers.orig_rax >= 0)
@@ -209,52 +188,60 @@ static __always_inline void report_signal_return(struct thread_state *thread)
     send(thread, &message);
 }
 
-static __always_inline void report_refusal(struct thread_state *thread, const void *path_register)
+static __always_inline void report_refusal(struct thread_state *thread, __u64 path)
 {
     struct shared_state *shared = get_state();
     struct refusal_message message = {.header.kind = MESSAGE_REFUSAL};
-    const char *path = NULL;
-    bpf_probe_read_kernel(&path, sizeof(path), path_register);
-    if (shared && bpf_probe_read_user_str(message.path, sizeof(message.path), path) > 0)
+    if (shared &&
+        bpf_probe_read_user_str(message.path, sizeof(message.path), (const char *)path) > 0)
         send_message(shared, thread, &message.header, sizeof(message), 0);
 }
 
-static __always_inline void report_unmap(struct thread_state *thread,
-                                         const struct pt_regs *registers)
+static __always_inline void report_refusals(struct thread_state *thread, long number,
+                                            const struct pt_regs *registers)
+{
+    bool renames_at = number == __NR_renameat || number == __NR_renameat2;
+    if (number == __NR_unlink || number == __NR_rename || number == __NR_open ||
+        number == __NR_creat || number == __NR_truncate || number == __NR_chmod)
+        report_refusal(thread, registers->rdi);
+    if (number == __NR_unlinkat || number == __NR_rename || number == __NR_openat ||
+        number == __NR_fchmodat || renames_at)
+        report_refusal(thread, registers->rsi);
+    if (renames_at)
+        report_refusal(thread, registers->r10);
+}
+
+static __always_inline void report_munmap(struct thread_state *thread,
+                                          const struct pt_regs *registers)
 {
     struct shared_state *shared = get_state();
-    struct thread_message message = {.header.kind = MESSAGE_UNMAP};
-    bpf_probe_read_kernel(&message.pointer, sizeof(message.pointer), &registers->rdi);
-    bpf_probe_read_kernel(&message.value, sizeof(message.value), &registers->rsi);
+    struct thread_message message = {
+        .header.kind = MESSAGE_UNMAP, .pointer = registers->rdi, .value = registers->rsi};
     if (shared && shared->reports_unmaps)
         send_message(shared, thread, &message.header, sizeof(message), BPF_RB_NO_WAKEUP);
 }
 
 /* Every system call on the machine passes here, so it is attached only where it is needed. */
-SEC("raw_tp/sys_exit")
-int on_system_exit(struct bpf_raw_tracepoint_args *context)
+SEC("tp_btf/sys_exit")
+int on_system_exit(const __u64 *arguments)
 {
-    struct pt_regs *registers = (struct pt_regs *)context->args[0];
-    long result = (long)context->args[1], number = 0;
-    bpf_probe_read_kernel(&number, sizeof(number), &registers->orig_rax);
+    const struct pt_regs *registers = (const void *)arguments[0];
+    long result = (long)arguments[1], number = (long)registers->orig_rax;
     /* Only sigreturn leaves no system call number in the registers. */
-    if (number != -1 && number != __NR_munmap && result != -EBUSY && result != -EROFS)
+    bool is_signal_return = number == -1;
+    bool is_mapping = (number == __NR_mmap || number == __NR_munmap) && result >= 0;
+    if (!is_signal_return && !is_mapping && result != -EBUSY && result != -EROFS)
         return 0;
     struct thread_state *thread = current_thread();
-    if (!thread)
+    if (!thread || thread->is_dormant)
         return 0;
-    bool renames_at = number == __NR_renameat || number == __NR_renameat2;
-    if (number == -1)
+    if (is_signal_return)
         report_signal_return(thread);
-    if (number == __NR_munmap && result == 0)
-        report_unmap(thread, registers);
-    if (number == __NR_unlink || number == __NR_rename || number == __NR_open ||
-        number == __NR_creat || number == __NR_truncate || number == __NR_chmod)
-        report_refusal(thread, &registers->rdi);
-    if (number == __NR_unlinkat || number == __NR_rename || number == __NR_openat ||
-        number == __NR_fchmodat || renames_at)
-        report_refusal(thread, &registers->rsi);
-    if (renames_at)
-        report_refusal(thread, &registers->r10);
+    else if (!is_mapping)
+        report_refusals(thread, number, registers);
+    else if (number == __NR_mmap)
+        report_mmap(thread, registers, (__u64)result);
+    else
+        report_munmap(thread, registers);
     return 0;
 }

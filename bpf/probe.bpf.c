@@ -51,8 +51,7 @@ static __always_inline void send_hit(struct shared_state *shared, struct thread_
     bool is_filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >= shared->high_water;
     if (is_filling && shared->is_enabled)
         hold_back(shared, thread->pid);
-    send_message(shared, thread, &message.header, sizeof(message),
-                 is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    send_message(shared, thread, &message.header, sizeof(message), BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline bool wants_disarming(union cookie cookie, const struct site_hits *hits)

@@ -69,6 +69,9 @@ enum message_kind {
     MESSAGE_EXEC,
     MESSAGE_SIGNAL,
     MESSAGE_SIGNAL_RETURN,
+    MESSAGE_PROGRAM, /* after an exec; `start` is where its code begins */
+    MESSAGE_LOADER,  /* the file in which the thread starts; `start` is its entry point */
+    MESSAGE_MAP,
     MESSAGE_UNMAP,
     MESSAGE_UNFOLLOWED, /* a child of a process that was joined */
     MESSAGE_REFUSAL,    /* the thread could not change a file, as happens under a private copy */
@@ -86,7 +89,6 @@ enum message_flag {
 };
 
 struct message_header {
-    __u64 time; /* CLOCK_MONOTONIC, read before the message took its place in the ring */
     __u32 thread;
     __u16 module;
     __u8 kind, flags;
@@ -103,6 +105,15 @@ struct thread_message {
     __u64 pointer, stack;
     __u64 value; /* the parent thread, the wait status, the signal or the unmapped size */
     __s32 tid, pid;
+};
+
+/* Without a file, or if it could not be found out, `inode` is 0. */
+struct map_message {
+    struct message_header header;
+    __u64 start, size, offset;
+    __u64 inode, file_size, folder_inode;
+    __u32 device;   /* in the kernel's own encoding */
+    char name[204]; /* a longer one is cut */
 };
 
 struct refusal_message {

@@ -6,7 +6,6 @@
 #include <sys/ptrace.h>
 
 #include "trace/bpf/hooks.h"
-#include "trace/bpf/map_log.h"
 #include "trace/bpf/probes.h"
 #include "trace/bpf/view.h"
 #include "trace/launch.h"
@@ -28,9 +27,7 @@ static struct error *try_probes(bool needs_filter)
     CLEANUP(hooks_release) struct hooks hooks = {0};
     TRY(channel_open(&channel, RING_BYTES));
     TRY(probes_check_kernel(&channel, needs_filter));
-    TRY(hooks_attach(&hooks, &channel, true));
-    CLEANUP(map_log_close) struct map_log log = {0};
-    return map_log_open(&log, needs_filter ? -1 : getpid());
+    return hooks_attach(&hooks, &channel, true);
 }
 
 static struct error *try_bpf(void)

@@ -12,6 +12,7 @@
 
 #include "trace/bpf/disarm.h"
 #include "trace/bpf/hooks.h"
+#include "trace/bpf/layout.h"
 #include "trace/bpf/loader.h"
 #include "trace/launch.h"
 
@@ -32,7 +33,7 @@ enum source {
     SOURCE_CONTROL,
     SOURCE_COMMAND,
     SOURCE_LOADER,
-    SOURCE_FIRST_LOG,
+    SOURCES,
 };
 
 struct run {
@@ -79,8 +80,7 @@ static struct error *refuse_shadow_stacks(const struct trace_options *options)
 /* libbpf takes a lack of descriptors for a lack of kernel features, so the limit is tried first. */
 static struct error *check_descriptors(const struct session *session)
 {
-    long needed = BASE_DESCRIPTORS + sysconf(_SC_NPROCESSORS_CONF) +
-                  (long)session->modules.list.count * MODULE_DESCRIPTORS;
+    long needed = BASE_DESCRIPTORS + (long)session->modules.list.count * MODULE_DESCRIPTORS;
     AUTO_CLOSE int lowest = open("/", O_PATH | O_CLOEXEC);
     AUTO_CLOSE int highest = fcntl(lowest, F_DUPFD_CLOEXEC, lowest + needed);
     if (highest < 0)
@@ -95,48 +95,31 @@ static void *attach_hooks(void *argument)
 {
     struct run *run = argument;
     const struct trace_options *options = run->session->options;
-    bool may_meet_copies =
-        !options->pid && !options->is_in_place && options->modules && *options->modules;
-    return hooks_attach(&run->hooks, &run->channel, options->mode != MODE_HIT || may_meet_copies);
+    bool may_have_libraries = options->modules && *options->modules;
+    return hooks_attach(&run->hooks, &run->channel,
+                        options->mode != MODE_HIT || may_have_libraries);
 }
 
-/* Threads that exist already would each need events of their own, so a join logs everyone. */
-static void *open_log(void *argument)
+static struct error *arm_modules(struct run *run)
 {
-    struct run *run = argument;
-    return map_log_open(&run->tree.log, run->session->options->pid ? -1 : run->pid);
-}
-
-static void *arm_modules(void *argument)
-{
-    struct run *run = argument;
     TRY(arming_start(&run->arming, run->pid));
     if (!run->session->options->pid && modules_expect_more(&run->session->modules))
         return loader_install(&run->loader, &run->arming.view, run->pid);
     return NULL;
 }
 
-/* Each of the three steps mostly waits for the kernel, so they run side by side. */
+/* Arming mostly waits for the kernel, so the hooks are loaded meanwhile. */
 static struct error *prepare(struct run *run)
 {
-    void *(*const steps[])(void *) = {attach_hooks, open_log};
-    pthread_t threads[LENGTH_OF(steps)];
-    bool is_started[LENGTH_OF(steps)];
-    for (size_t step = 0; step < LENGTH_OF(steps); step++)
-        is_started[step] = pthread_create(&threads[step], NULL, steps[step], run) == 0;
-    struct error *first_error = arm_modules(run);
-    for (size_t step = 0; step < LENGTH_OF(steps); step++) {
-        void *error = NULL;
-        if (is_started[step])
-            pthread_join(threads[step], &error);
-        else
-            error = steps[step](run);
-        if (first_error)
-            error_free(error);
-        else
-            first_error = error;
-    }
-    return first_error;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, attach_hooks, run) != 0)
+        return attach_hooks(run) ?: arm_modules(run);
+    struct error *error = arm_modules(run);
+    void *hook_error;
+    pthread_join(thread, &hook_error);
+    if (error)
+        error_free(hook_error);
+    return error ?: hook_error;
 }
 
 static struct error *start(struct run *run)
@@ -163,7 +146,7 @@ static struct error *start(struct run *run)
     TRY(hooks_adopt(&run->hooks, run->pid));
     TRY(tree_update(&run->tree));
     if (options->pid) {
-        TRY(tree_read_mappings(&run->tree, run->pid));
+        TRY(layout_read(&run->tree, run->pid));
         run->channel.state->is_enabled = true;
     } else {
         TRY(launch_release(&run->launch, run->loader.library[0] ? run->loader.library : NULL));
@@ -201,12 +184,12 @@ static bool has_lost_last_thread(const struct run *run)
            bpf_map_get_next_key(run->channel.threads_map, NULL, &task) < 0;
 }
 
-static struct error *serve(struct run *run, struct pollfd *sources, size_t source_count)
+static struct error *serve(struct run *run, struct pollfd sources[SOURCES])
 {
     struct session *session = run->session;
     int timeout = session->collector.writer ? TRACE_POLL_MILLISECONDS : IDLE_POLL_MILLISECONDS;
     int limit = session_timeout_milliseconds(session);
-    if (poll(sources, source_count, limit >= 0 && limit < timeout ? limit : timeout) < 0)
+    if (poll(sources, SOURCES, limit >= 0 && limit < timeout ? limit : timeout) < 0)
         return errno == EINTR ? NULL : error_errno("cannot wait for the target");
 
     TRY(tree_update(&run->tree));
@@ -218,9 +201,8 @@ static struct error *serve(struct run *run, struct pollfd *sources, size_t sourc
         sources[SOURCE_COMMAND].fd = -1;
         TRY(reap_command(run));
     }
-    for (size_t source = 0; source < source_count; source++)
-        if (sources[source].revents & POLLHUP)
-            sources[source].fd = -1;
+    if (sources[SOURCE_CONTROL].revents & POLLHUP)
+        sources[SOURCE_CONTROL].fd = -1;
     session->must_stop |= has_lost_last_thread(run);
     return session_attend(session);
 }
@@ -234,21 +216,15 @@ static struct error *follow(struct run *run)
     if (session->command_pid && command < 0)
         TRY(reap_command(run));
 
-    size_t source_count = SOURCE_FIRST_LOG + run->tree.log.buffers.count;
-    AUTO_FREE struct pollfd *sources = NULL;
-    TRY(ALLOCATE(sources, source_count));
-    sources[SOURCE_EVENTS].fd = run->channel.events.descriptor;
-    sources[SOURCE_REQUESTS].fd = run->channel.requests.descriptor;
-    sources[SOURCE_CONTROL].fd = session_control_descriptor(session);
-    sources[SOURCE_COMMAND].fd = command;
-    sources[SOURCE_LOADER].fd = run->loader.library[0] ? run->loader.listener : -1;
-    for (size_t source = 0; source < source_count; source++) {
-        if (source >= SOURCE_FIRST_LOG)
-            sources[source].fd = run->tree.log.buffers.items[source - SOURCE_FIRST_LOG].descriptor;
-        sources[source].events = POLLIN;
-    }
+    struct pollfd sources[SOURCES] = {
+        [SOURCE_EVENTS] = {run->channel.events.descriptor, POLLIN, 0},
+        [SOURCE_REQUESTS] = {run->channel.requests.descriptor, POLLIN, 0},
+        [SOURCE_CONTROL] = {session_control_descriptor(session), POLLIN, 0},
+        [SOURCE_COMMAND] = {command, POLLIN, 0},
+        [SOURCE_LOADER] = {run->loader.library[0] ? run->loader.listener : -1, POLLIN, 0},
+    };
     while (!session_is_over(session))
-        TRY(serve(run, sources, source_count));
+        TRY(serve(run, sources));
     return NULL;
 }
 

@@ -9,7 +9,7 @@ struct hooks {
     ARRAY(struct bpf_link *) links;
 };
 
-/* Only with `watches_system_calls` do they report returns from signals, and refusals. */
+/* Only with `watches_system_calls` do they report returns from signals, libraries and refusals. */
 MUST_CHECK struct error *hooks_attach(struct hooks *hooks, const struct channel *channel,
                                       bool watches_system_calls);
 

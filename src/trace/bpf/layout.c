@@ -1,9 +1,15 @@
 /* Follows where each process has its modules mapped, and notices those that escape their probes. */
-#include <stdarg.h>
+#include "trace/bpf/layout.h"
+
 #include <stdio.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 
-#include "trace/bpf/tree.h"
+#include "base/file.h"
+
+enum {
+    KERNEL_MINOR_BITS = 20
+};
 
 struct error *layout_settle_escape(struct tree *tree, struct tree_process *process)
 {
@@ -11,52 +17,61 @@ struct error *layout_settle_escape(struct tree *tree, struct tree_process *proce
     return escape ? recording_add_gap(tree->session->recording, "%s", escape) : NULL;
 }
 
-static bool is_original(const struct traced_module *module, const struct mapping *mapping)
+/* On overlayfs and btrfs the kernel's device is not that of stat(), so the size stands in for it.
+ */
+static bool is_original(const struct traced_module *module, const struct map_message *message)
 {
+    return (uint32_t)message->inode == (uint32_t)module->status.st_ino &&
+           message->file_size == (uint64_t)module->status.st_size;
+}
+
+static bool has_taken_place_of(const struct traced_module *module,
+                               const struct map_message *message)
+{
+    const char *name = path_file_name(module->path);
+    if (strcmp(name, message->name) != 0)
+        return false;
+    AUTO_FREE char *folder = strndup(module->path, (size_t)(name - module->path));
     struct stat status;
-    return (uint32_t)mapping->inode == (uint32_t)module->status.st_ino &&
-           (mapping->device == module->status.st_dev ||
-            (stat(mapping->path, &status) == 0 && status.st_dev == module->status.st_dev &&
-             status.st_ino == module->status.st_ino));
+    return !folder || stat(folder, &status) < 0 ||
+           (uint32_t)status.st_ino == (uint32_t)message->folder_inode;
 }
 
-__attribute__((format(printf, 3, 4))) static struct error *
-set_escape(struct tree *tree, struct tree_process *process, const char *format, ...)
+/* Says why a file that was mapped without probes should have had some, or leaves `text` empty. */
+static void explain_escape(struct modules *modules, const struct map_message *message, char *text,
+                           size_t size)
 {
+    ARRAY_FOR(module, modules->list) {
+        if (is_original(*module, message))
+            snprintf(text, size,
+                     "%s ran without probes as %s, through a hard link or another mount. Use "
+                     "--in-place or --engine ptrace",
+                     (*module)->path, message->name);
+        else if (!*text && has_taken_place_of(*module, message))
+            snprintf(text, size,
+                     "%s was replaced during the run, and the new file ran without probes. Use "
+                     "--engine ptrace",
+                     (*module)->path);
+    }
+    if (!*text && modules_want_name(modules, message->name))
+        snprintf(text, size,
+                 "%s matches -m, but was loaded where it could not be armed first. Give its path, "
+                 "or use --engine ptrace",
+                 message->name);
+}
+
+static struct error *note_escape(struct tree *tree, uint32_t thread,
+                                 const struct map_message *message)
+{
+    char text[2 * PATH_MAX];
+    *text = 0;
+    explain_escape(&tree->session->modules, message, text, sizeof(text));
+    if (!*text)
+        return NULL;
+    struct tree_process *process = tree_process_of(tree, thread);
     TRY(layout_settle_escape(tree, process));
-    char *escape;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&escape, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return error_no_memory();
-    process->escape = escape;
-    return NULL;
-}
-
-/* Notes why a mapping without probes should have had some. */
-static struct error *note_escape(struct tree *tree, struct tree_process *process,
-                                 const struct mapping *mapping)
-{
-    struct modules *modules = &tree->session->modules;
-    ARRAY_FOR(module, modules->list)
-        if (is_original(*module, mapping))
-            return set_escape(tree, process,
-                              "%s ran without probes as %s, a hard link or another mount. Use "
-                              "--in-place or --engine ptrace",
-                              (*module)->path, mapping->path);
-    if (modules_find_path(modules, mapping->path))
-        return set_escape(tree, process,
-                          "%s was replaced during the run, and the new file ran without probes. "
-                          "Use --engine ptrace",
-                          mapping->path);
-    if (modules_want_name(modules, mapping->path))
-        return set_escape(tree, process,
-                          "%s matches -m, but was loaded where it could not be armed first. Give "
-                          "its path, or use --engine ptrace",
-                          mapping->path);
-    return NULL;
+    process->escape = strdup(text);
+    return process->escape ? NULL : error_no_memory();
 }
 
 static bool has_module(const struct tree_process *process, const struct traced_module *module)
@@ -67,15 +82,13 @@ static bool has_module(const struct tree_process *process, const struct traced_m
     return false;
 }
 
-struct error *layout_unmap(struct tree *tree, uint32_t thread, const struct loaded_range *new)
+/* A range of which only a part goes stays, because a thread can be only in the rest of it. */
+struct error *layout_unmap(struct tree *tree, uint32_t thread, uint64_t start, uint64_t end)
 {
     struct tree_process *process = tree_process_of(tree, thread);
     for (uint32_t index = process->ranges.count; index-- > 0;) {
         struct loaded_range old = process->ranges.items[index];
-        /* A part of a range is logged again when its protection changes. */
-        bool is_same_load = old.module == new->module &&old.bias == new->bias &&
-                            (old.start != new->start || old.end != new->end);
-        if (is_same_load || old.end <= new->start || new->end <= old.start)
+        if (old.start < start || end < old.end)
             continue;
         process->ranges.items[index] = process->ranges.items[--process->ranges.count];
         if (!has_module(process, old.module))
@@ -85,28 +98,94 @@ struct error *layout_unmap(struct tree *tree, uint32_t thread, const struct load
     return NULL;
 }
 
-static struct error *add_mapping(struct tree *tree, uint32_t thread, const struct mapping *mapping)
+static struct error *add_range(struct tree *tree, uint32_t thread, struct loaded_range range)
 {
     struct tree_process *process = tree_process_of(tree, thread);
-    struct probes *probes = arming_find(tree->arming, mapping);
-    struct loaded_range range = {.start = mapping->start, .end = mapping->end};
-    if (probes && mapping_bias(mapping, probes->module->binary, &range.bias))
-        range.module = probes->module;
-    if (!probes && mapping->inode)
-        TRY(note_escape(tree, process, mapping));
-    TRY(layout_unmap(tree, thread, &range));
-    if (!range.module)
-        return NULL;
-
-    ARRAY_FOR(known, process->ranges)
-        if (known->module == range.module && known->start <= range.start && range.end <= known->end)
-            return NULL;
     if (!has_module(process, range.module))
         TRY(collector_mark(&tree->session->collector, thread, EVENT_MODULE_LOAD, range.module->id));
     return ARRAY_PUSH(process->ranges, range);
 }
 
-struct error *layout_begin_exec(struct tree *tree, uint32_t thread)
+static struct error *add_mapping(struct tree *tree, uint32_t thread, const struct probes *probes,
+                                 const struct mapping *mapping)
+{
+    struct loaded_range range = {mapping->start, mapping->end, 0, probes->module};
+    return mapping_bias(mapping, probes->module->binary, &range.bias)
+               ? add_range(tree, thread, range)
+               : NULL;
+}
+
+/* The kernel has loaded the whole file. */
+static struct error *add_segments(struct tree *tree, uint32_t thread, struct traced_module *module,
+                                  const struct map_message *message)
+{
+    if (has_module(tree_process_of(tree, thread), module))
+        return NULL;
+    bool has_bias = message->header.kind == MESSAGE_LOADER;
+    uint64_t bias = message->start - module->binary->entry;
+    ARRAY_FOR(segment, module->binary->segments) {
+        if (!segment->is_executable)
+            continue;
+        bias = has_bias ? bias : message->start - segment->address;
+        has_bias = true;
+        uint64_t start = segment->address + bias;
+        TRY(add_range(tree, thread,
+                      (struct loaded_range){start, start + segment->memory_size, bias, module}));
+    }
+    return NULL;
+}
+
+/* Code that is mapped over part of a module hides that part. */
+static struct error *cut_out(struct tree *tree, uint32_t thread, uint64_t start, uint64_t end)
+{
+    TRY(layout_unmap(tree, thread, start, end));
+    __auto_type ranges = &tree_process_of(tree, thread)->ranges;
+    for (uint32_t index = ranges->count; index-- > 0;) {
+        struct loaded_range after = ranges->items[index];
+        if (after.end <= start || end <= after.start)
+            continue;
+        ranges->items[index].end = start > after.start ? start : after.start;
+        after.start = end;
+        if (after.start < after.end)
+            TRY(ARRAY_PUSH(*ranges, after));
+    }
+    return NULL;
+}
+
+static struct error *note_unknown_loader(struct tree *tree)
+{
+    ARRAY_FOR(module, tree->session->modules.list)
+        if (strncmp(path_file_name((*module)->path), "ld-", 3) == 0)
+            return recording_add_gap(tree->session->recording,
+                                     "the place of %s in one process could not be read",
+                                     (*module)->path);
+    return NULL;
+}
+
+struct error *layout_map(struct tree *tree, uint32_t thread, const struct map_message *message)
+{
+    struct mapping mapping = {
+        .start = message->start,
+        .end = message->start + message->size,
+        .offset = message->offset,
+        .device = makedev(message->device >> KERNEL_MINOR_BITS,
+                          message->device & ((1U << KERNEL_MINOR_BITS) - 1)),
+        .inode = message->inode,
+        .path = message->name,
+    };
+    enum message_kind kind = message->header.kind;
+    if (kind == MESSAGE_MAP)
+        TRY(cut_out(tree, thread, mapping.start, mapping.end));
+    if (!mapping.inode)
+        return kind == MESSAGE_LOADER ? note_unknown_loader(tree) : NULL;
+    const struct probes *probes = arming_find(tree->arming, &mapping);
+    if (!probes)
+        return note_escape(tree, thread, message);
+    return kind == MESSAGE_MAP ? add_mapping(tree, thread, probes, &mapping)
+                               : add_segments(tree, thread, probes->module, message);
+}
+
+struct error *layout_exec(struct tree *tree, uint32_t thread)
 {
     struct session *session = tree->session;
     struct tree_process *process = tree_process_of(tree, thread);
@@ -115,48 +194,23 @@ struct error *layout_begin_exec(struct tree *tree, uint32_t thread)
     process->parent = NO_ID;
     process->ranges.count = 0;
     /* A thread that execs takes over the id of its process. */
-    pid_t *tid = &session->collector.threads.items[thread].tid;
-    map_remove(&tree->thread_of_tid, (uint64_t)*tid);
-    *tid = process->pid;
-    TRY(map_put(&tree->thread_of_tid, (uint64_t)*tid, thread));
+    session->collector.threads.items[thread].tid = process->pid;
     if (session->options->pid)
         TRY(recording_add_gap(session->recording,
-                              "process %d ran another program, which was not followed", *tid));
+                              "process %d ran another program, which was not followed",
+                              process->pid));
     return is_command ? NULL : collector_mark(&session->collector, thread, EVENT_EXEC, NO_ID);
 }
 
-/* By the time of an exec, only the thread that called it is left. */
-static uint32_t find_survivor(const struct tree *tree, pid_t pid)
-{
-    const struct collector *collector = &tree->session->collector;
-    uint32_t process = map_get(&tree->process_of_pid, (uint64_t)pid);
-    for (uint32_t thread = collector->threads.count; process != NO_ID && thread-- > 0;)
-        if (collector->threads.items[thread].process == process &&
-            collector->threads.items[thread].is_alive)
-            return thread;
-    return NO_ID;
-}
-
-struct error *layout_apply(struct tree *tree, const struct map_record *record)
-{
-    uint32_t thread = map_get(&tree->thread_of_tid, (uint64_t)record->tid);
-    if (!record->is_exec)
-        return thread == NO_ID ? NULL : add_mapping(tree, thread, &record->mapping);
-    if (thread == NO_ID)
-        thread = find_survivor(tree, record->pid);
-    if (thread == NO_ID)
-        return NULL;
-    tree_process_of(tree, thread)->has_begun_exec = true;
-    return layout_begin_exec(tree, thread);
-}
-
-struct error *tree_read_mappings(struct tree *tree, pid_t pid)
+struct error *layout_read(struct tree *tree, pid_t pid)
 {
     CLEANUP(mappings_free) struct mappings mappings = {0};
     TRY(mappings_read(pid, &mappings));
-    uint32_t thread = find_survivor(tree, pid);
-    ARRAY_FOR(mapping, mappings.list)
-        if (thread != NO_ID && mapping->is_executable)
-            TRY(add_mapping(tree, thread, mapping));
+    ARRAY_FOR(mapping, mappings.list) {
+        const struct probes *probes =
+            mapping->is_executable ? arming_find(tree->arming, mapping) : NULL;
+        if (probes && tree->processes.count)
+            TRY(add_mapping(tree, tree->processes.items[0].thread, probes, mapping));
+    }
     return NULL;
 }

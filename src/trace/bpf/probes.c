@@ -225,5 +225,6 @@ bool probes_are_in(const struct probes *probes, dev_t device, ino_t inode, const
     /* For a mapping, overlayfs and btrfs show another device than stat() does. */
     bool is_in_place = probed->st_dev == original->st_dev;
     return is_in_place && (uint32_t)inode == (uint32_t)probed->st_ino &&
-           (probed->st_nlink > 1 || strcmp(path, probes->module->path) == 0);
+           (probed->st_nlink > 1 ||
+            strcmp(path_file_name(path), path_file_name(probes->module->path)) == 0);
 }

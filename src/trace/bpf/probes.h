@@ -57,7 +57,7 @@ MUST_CHECK struct error *probes_end_check(struct probes *probes, uint32_t *unarm
  */
 MUST_CHECK struct error *probes_note_waste(struct probes *probes, uint32_t site, uint32_t hits);
 
-/* Whether a mapping with this device, inode and path is of the probed file. */
+/* Whether a mapping with this device, inode and path or file name is of the probed file. */
 bool probes_are_in(const struct probes *probes, dev_t device, ino_t inode, const char *path);
 
 uint64_t probes_offset_of(const struct probes *probes, uint32_t site);

@@ -1,10 +1,12 @@
-/* Reads the event ring and the log of mappings in one order of time, and feeds the collector. */
+/* Reads the event ring and feeds the collector. */
 #include "trace/bpf/tree.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "trace/bpf/layout.h"
 
 void tree_release(struct tree *tree)
 {
@@ -15,9 +17,8 @@ void tree_release(struct tree *tree)
     ARRAY_FREE(tree->processes);
     ARRAY_FREE(tree->unfollowed);
     map_free(&tree->thread_of_id);
-    map_free(&tree->thread_of_tid);
+
     map_free(&tree->process_of_pid);
-    map_log_close(&tree->log);
 }
 
 static struct error *add_process(struct tree *tree, pid_t pid, uint32_t thread, uint32_t creator)
@@ -30,7 +31,7 @@ static struct error *add_process(struct tree *tree, pid_t pid, uint32_t thread, 
     if (parent == NO_ID)
         return NULL;
     struct tree_process *child = tree_process_of(tree, thread);
-    child->is_blind = tree->processes.items[parent].is_blind;
+
     ARRAY_FOR(range, tree->processes.items[parent].ranges)
         TRY(ARRAY_PUSH(child->ranges, *range));
     return NULL;
@@ -38,58 +39,50 @@ static struct error *add_process(struct tree *tree, pid_t pid, uint32_t thread, 
 
 static struct error *start_thread(struct tree *tree, const struct thread_message *message)
 {
-    if (map_get(&tree->thread_of_tid, (uint64_t)message->tid) != NO_ID &&
-        message->value == NO_THREAD)
-        return NULL;
     uint32_t process = map_get(&tree->process_of_pid, (uint64_t)message->pid);
     uint32_t sibling = process == NO_ID ? NO_ID : tree->processes.items[process].thread;
     uint32_t creator = map_get(&tree->thread_of_id, message->value);
     uint32_t thread;
     TRY(collector_start_thread(&tree->session->collector, message->tid, creator, sibling, &thread));
     TRY(map_put(&tree->thread_of_id, message->header.thread, thread));
-    TRY(map_put(&tree->thread_of_tid, (uint64_t)message->tid, thread));
+
     return process == NO_ID ? add_process(tree, message->pid, thread, creator) : NULL;
 }
 
-static struct error *locate(struct tree *tree, uint32_t thread,
-                            const struct thread_message *message, struct place *place)
+static struct place locate(const struct tree *tree, uint32_t thread,
+                           const struct thread_message *message)
 {
     uint8_t flags = message->header.flags;
-    *place = (struct place){
+    struct place place = {
         .pointer = message->pointer,
         .stack = message->stack,
         .is_in_system = flags & FLAG_IN_SYSTEM,
         .is_fault = flags & FLAG_FAULT,
         .has_fired = flags & FLAG_FIRED,
     };
-    const struct tree_process *process = tree_process_of(tree, thread);
-    ARRAY_FOR(range, process->ranges) {
-        if (!(flags & FLAG_NOT_CODE) && range->start <= place->pointer &&
-            place->pointer < range->end) {
-            place->module = range->module;
-            place->address = place->pointer - range->bias;
+    /* A system call may be the last instruction of a range. */
+    uint64_t inside = place.pointer - place.is_in_system;
+    ARRAY_FOR(range, tree_process_of(tree, thread)->ranges) {
+        if (!(flags & FLAG_NOT_CODE) && range->start <= inside && inside < range->end) {
+            place.module = range->module;
+            place.address = place.pointer - range->bias;
         }
     }
-    if (process->is_blind && !place->is_in_system && message->header.kind != MESSAGE_SIGNAL_RETURN)
-        return recording_add_gap(tree->session->recording,
-                                 "a signal came to a process whose mappings are not known, "
-                                 "because it descends from a set-id program");
-    return NULL;
+    return place;
 }
 
 static struct error *end_thread(struct tree *tree, uint32_t thread,
                                 const struct thread_message *message)
 {
     struct collector *collector = &tree->session->collector;
-    struct place place;
-    TRY(locate(tree, thread, message, &place));
+    struct place place = locate(tree, thread, message);
     if (message->header.flags & FLAG_UNDELIVERED)
         TRY(collector_return_from_signal(collector, thread, &place));
     TRY(collector_end_thread(collector, thread, (int)message->value,
                              message->header.flags & FLAG_SIGNALLED, &place));
     const struct collected_thread *ended = &collector->threads.items[thread];
     map_remove(&tree->thread_of_id, message->header.thread);
-    map_remove(&tree->thread_of_tid, (uint64_t)ended->tid);
+
     if (collector->processes.items[ended->process].live_threads)
         return NULL;
 
@@ -99,14 +92,6 @@ static struct error *end_thread(struct tree *tree, uint32_t thread,
     map_remove(&tree->process_of_pid, (uint64_t)process->pid);
     ARRAY_FREE(process->ranges);
     return NULL;
-}
-
-static struct error *finish_exec(struct tree *tree, uint32_t thread)
-{
-    struct tree_process *process = tree_process_of(tree, thread);
-    process->is_blind = !process->has_begun_exec;
-    process->has_begun_exec = false;
-    return process->is_blind ? layout_begin_exec(tree, thread) : NULL;
 }
 
 static struct error *note_refusal(struct tree *tree, const struct refusal_message *message)
@@ -132,17 +117,19 @@ static struct error *take_thread_message(struct tree *tree, uint32_t thread,
     case MESSAGE_END:
         return end_thread(tree, thread, message);
     case MESSAGE_EXEC:
-        return finish_exec(tree, thread);
+        return layout_exec(tree, thread);
     case MESSAGE_SIGNAL:
-        TRY(locate(tree, thread, message, &place));
+        place = locate(tree, thread, message);
         return collector_enter_signal(collector, thread, (int)message->value, &place);
     case MESSAGE_SIGNAL_RETURN:
-        TRY(locate(tree, thread, message, &place));
+        place = locate(tree, thread, message);
         return collector_return_from_signal(collector, thread, &place);
+    case MESSAGE_PROGRAM:
+    case MESSAGE_LOADER:
+    case MESSAGE_MAP:
+        return layout_map(tree, thread, (const void *)message);
     case MESSAGE_UNMAP:
-        return layout_unmap(tree, thread,
-                            &(struct loaded_range){.start = message->pointer,
-                                                   .end = message->pointer + message->value});
+        return layout_unmap(tree, thread, message->pointer, message->pointer + message->value);
     case MESSAGE_UNFOLLOWED:
         TRY(ARRAY_PUSH(tree->unfollowed, (uint32_t)message->pid));
         return recording_add_gap(tree->session->recording,
@@ -172,36 +159,24 @@ static struct error *take_message(struct tree *tree, const struct message_header
                          hit->stack);
 }
 
-/* Applies the records up to `time`, and any that were fetched before `batch`. */
-static struct error *apply_records(struct tree *tree, uint64_t time, uint64_t batch)
-{
-    for (const struct map_record *record;
-         (record = map_log_peek(&tree->log)) && (record->time <= time || record->batch < batch);
-         tree->log.taken++)
-        TRY(layout_apply(tree, record));
-    return NULL;
-}
-
-/*
- * The log is fetched after the ring's end is read, so it has all that came before those messages.
- * What an earlier fetch brought cannot wait for a message that is still to come.
- */
 struct error *tree_update(struct tree *tree)
 {
     struct ring *ring = &tree->channel->events;
-    unsigned long end = ring_end(ring);
-    TRY(map_log_fetch(&tree->log));
-    for (const struct message_header *header; (header = ring_peek(ring, end)); ring_pop(ring)) {
-        TRY(apply_records(tree, header->time, 0));
+    for (unsigned long end = ring_end(ring); *ring->consumed < end;) {
+        const struct message_header *header = ring_peek(ring, end);
+        /* A message that has its place in the ring is about to be ready. */
+        if (!header) {
+            sched_yield();
+            continue;
+        }
         TRY(take_message(tree, header));
+        ring_pop(ring);
     }
-    return *ring->consumed == end ? apply_records(tree, 0, tree->log.batch) : NULL;
+    return NULL;
 }
 
 struct error *tree_expect_exec(struct tree *tree, pid_t pid)
 {
-    /* The process waits for us, so two updates bring all that it has done. */
-    TRY(tree_update(tree));
     TRY(tree_update(tree));
     uint32_t process = map_get(&tree->process_of_pid, (uint64_t)pid);
     if (process != NO_ID)
@@ -213,11 +188,9 @@ struct error *tree_finish(struct tree *tree)
 {
     struct recording *recording = tree->session->recording;
     TRY(tree_update(tree));
-    TRY(apply_records(tree, UINT64_MAX, 0));
+
     ARRAY_FOR(process, tree->processes)
         TRY(layout_settle_escape(tree, process));
-    if (tree->log.has_lost_records)
-        TRY(recording_add_gap(recording, "the kernel's log of the target's mappings overflowed"));
     uint64_t lost = tree->channel->state->lost_events;
     if (lost)
         TRY(recording_add_gap(recording,
