@@ -1,0 +1,140 @@
+"""One table of whole-command times, as ratios to native: both engines beside other tools."""
+
+import os
+import shutil
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness import PROGRAMS, UCOV, build, private_copy
+from measure import Command, cost, scratch_folder, show
+
+LONG_SECONDS = float(os.environ.get("UCOV_LONG_SECONDS", 5))
+# The slow peers get a run this much shorter, so that the table takes minutes. Less their cost for
+# an empty run, their time grows with the work, and is scaled back up.
+SHORTENING = 20
+
+
+@dataclass
+class Row:
+    name: str
+    program: Path
+    arguments: Callable[[float], list[object]]  # for this share of the work
+    is_long: bool = False
+    starts: int = 1
+    gcov_build: Path | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+
+
+def repeated(row: Row, command: Command, starts: int) -> Command:
+    loop = f'for _ in $(seq {starts}); do "$@"; done' if row.starts > 1 else 'exec "$@"'
+    return ["sh", "-c", f"exec 2>messages; {loop}", "sh", *command]
+
+
+def long_row(name: str, arguments: Callable[[int], list[object]], trial: int) -> Row:
+    program = private_copy(name)
+    size = trial * LONG_SECONDS / cost([program, *arguments(trial)]).seconds
+    return Row(name, program, lambda share: arguments(max(int(size * share), 1)), is_long=True)
+
+
+def xz_arguments(kilobytes: int) -> list[object]:
+    path = Path(f"xz-{kilobytes}")
+    if not path.exists():
+        with open(shutil.which("python3.11", path="/usr/bin") or UCOV, "rb") as source:
+            path.write_bytes(source.read(1 << 20)[:kilobytes << 10])
+    return ["-6", "-T1", "-c", *[path] * max(kilobytes >> 10, 1)]
+
+
+def sqlite_arguments(count: int) -> list[object]:
+    return [":memory:", "create table t(a, b); create index i on t(b);"
+            f"with recursive n(x) as (select 1 union all select x + 1 from n where x < {count})"
+            "insert into t select x, x * 7919 % 100003 from n; select count(distinct b) from t;"]
+
+
+def rows() -> list[Row]:
+    words = PROGRAMS / "record" / "version.c"
+    flags = ["-O2", "-D_GNU_SOURCE", "-include", PROGRAMS / "work.h"]
+    return [
+        long_row("lua5.4", lambda size: [PROGRAMS / "record" / "long_run.lua", size], 2000),
+        long_row("xz", xz_arguments, 2048),
+        long_row("sqlite3", sqlite_arguments, 400_000),
+        Row("perl -e 1", private_copy("/usr/bin/perl"), lambda _: ["-e", 1]),
+        Row("python3 -S -c pass", private_copy("/usr/bin/python3"), lambda _: ["-S", "-c", "pass"]),
+        Row("200 starts of gzip", private_copy("gzip"), lambda _: ["-c", words], starts=200),
+        Row("200 starts, from source", build(words, *flags), lambda _: [], starts=200,
+            gcov_build=build(words, *flags, "--coverage", name="version-gcov")),
+    ]
+
+
+def peers() -> dict[str, Command]:
+    commands: dict[str, Command] = {
+        "qemu-user": ["qemu-x86_64", "-d", "in_asm", "-D", "qemu.log"],
+        "callgrind": ["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out"],
+        "kcov": ["kcov", "--collect-only", "kcov.out"],
+        "drcov": ["drrun", "-t", "drcov", "--"],
+        "litecov": ["litecov", "-instrument_module", "{}", "-coverage_file", "litecov.out", "--"],
+    }
+    return {name: words for name, words in commands.items() if shutil.which(str(words[0]))}
+
+
+def time_peer(row: Row, words: Command) -> float:
+    def seconds(share: float) -> float:
+        prefix = [row.program.name if word == "{}" else word for word in words]
+        command = [*prefix, row.program, *row.arguments(share)]
+        return cost(repeated(row, command, int(row.starts * share))).seconds
+
+    if not row.is_long and row.starts == 1:
+        return seconds(1)
+    empty = seconds(0)
+    return empty + (seconds(1 / SHORTENING) - empty) * SHORTENING
+
+
+def time_row(row: Row) -> None:
+    command = [row.program, *row.arguments(1)]
+    native = repeated(row, command, row.starts)
+    # Most of the work of xz and sqlite3 is done in their libraries.
+    library = {"xz": "liblzma.so", "sqlite3": "libsqlite3.so"}.get(row.name)
+    commands = {"native": native}
+    for engine in "bpf", "ptrace":
+        record = [UCOV, "record", "--engine", engine, *(["-m", library] if library else [])]
+        if row.starts > 1:
+            commands[engine] = [*record, "-m", row.program, "--", *native]
+        else:
+            own = ["-m", row.program] if library else []
+            commands[engine] = repeated(row, [*record, *own, "--", *command], 1)
+        shutil.rmtree("cache", ignore_errors=True)
+        row.seconds[f"{engine} cold"] = cost(commands[engine]).seconds
+    if row.gcov_build:
+        os.environ["GCOV_PREFIX"] = "gcov.out"
+        commands["gcov"] = repeated(row, [row.gcov_build], row.starts)
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(3 if row.is_long else 7):
+        for name, words in commands.items():
+            # The keeper detaches in the background, which must not fall on the next command.
+            time.sleep(0.3 if name == "ptrace" else 0)
+            times[name].append(cost(words).seconds)
+    row.seconds.update({name: statistics.median(values) for name, values in times.items()})
+    row.seconds.update({name: time_peer(row, words) for name, words in peers().items()})
+
+
+def main() -> None:
+    columns = ["bpf cold", "bpf", "ptrace cold", "ptrace", *peers(), "gcov"]
+    print(f"{'times native':<24}{'native s':>9}" + "".join(f"{name:>12}" for name in columns))
+    table = rows()
+    for row in table:
+        time_row(row)
+        native = row.seconds["native"]
+        cells = (f"{row.seconds[name] / native:.2f}" if name in row.seconds else "-"
+                 for name in columns)
+        print(f"{row.name:<24}{native:>9.4f}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
+    for row in table:
+        if row.is_long:
+            show(f"peers: bpf / native, {row.name}", row.seconds["bpf"] / row.seconds["native"], 1.05)
+        show(f"peers: bpf / qemu-user, {row.name}", row.seconds["bpf"] / row.seconds["qemu-user"], 1)
+
+
+if __name__ == "__main__":
+    with scratch_folder():
+        main()
