@@ -2,6 +2,7 @@
 #include "trace/bpf/hooks.h"
 
 #include <bpf/bpf.h>
+#include <string.h>
 
 #include "hooks.skel.h"
 

@@ -195,6 +195,9 @@ static void ignores_children(void)
         subject_spin(100);
         CHECK(take_count(tick) == 0 && ucov_tracer_reset(tracer));
         ucov_tracer_stop(tracer);
+        start(UCOV_MODE_COUNT);
+        subject_spin(2);
+        CHECK(take_count(tick) == 2);
         _exit(0);
     }
     await_success(child);
