@@ -13,6 +13,9 @@ from harness import BUILD, ROOT, run
 
 RECORD_TESTS = sorted(str(path.relative_to(ROOT))
                       for path in (ROOT / "tests/e2e").glob("test_record_*.py"))
+# Merely collecting tests is slow under emulation.
+SHORT_TESTS = [f"tests/e2e/test_record_{name}.py"
+               for name in ("behaviours", "faults", "privileges", "running")]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--color=no"]
 SHORT_SECONDS, FULL_SECONDS = 600, 6 * 3600
 
@@ -31,7 +34,7 @@ MACHINES = {
     "6.12": Machine(
         "linux-image-6.12-amd64", True, full="",
         short="test_odd_instructions or (test_behaviour and own_sigtrap and count)"
-              " or (test_sigkill_while_attached and hit) or test_bpf_needs_only"),
+              " or (test_sigkill_while_attached and hit) or (test_bpf_needs_only and count)"),
     "6.12-no-force": Machine(
         "linux-image-6.12-amd64", True, parameters="proc_mem.force_override=never",
         full="test_hit_mode_disarms or (hit and (test_stress or test_dlopen or test_attach))",
@@ -46,13 +49,15 @@ MACHINES = {
 def selection(target: Machine, is_short: bool, chosen: list[str]) -> list[str]:
     if chosen:
         return chosen
-    return [*RECORD_TESTS, "-m", "not large", "-k", target.short if is_short else target.full]
+    if is_short:
+        return [*SHORT_TESTS, "-k", target.short]
+    return [*RECORD_TESTS, "-m", "not large", "-k", target.full]
 
 
 def job(target: Machine, tests: list[str]) -> str:
     """Where BPF must work, CI makes a test fail that would skip for the lack of it."""
     settings = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/scratch",
-                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "--tb=short",
                 "UCOV_BUILD": str(BUILD), "UCOV_WATCHDOG_SECONDS": "600",
                 "UCOV_EXPECTED_ENGINE": "bpf" if target.has_multi_uprobes else "ptrace",
                 "CI": "true" if target.has_multi_uprobes else ""}
