@@ -2,10 +2,11 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/format.h"
 
 static struct error no_memory = {ERROR_NO_MEMORY, ENOMEM, "out of memory"};
 
@@ -14,11 +15,10 @@ struct error *error_no_memory(void)
     return &no_memory;
 }
 
-__attribute__((format(printf, 4, 0))) static struct error *
-compose(enum error_code code, int number, const char *cause, const char *format, va_list arguments)
+/* Takes `text`, which is NULL if memory ran out. */
+static struct error *compose(enum error_code code, int number, const char *cause, char *text)
 {
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
+    if (!text)
         return &no_memory;
     size_t size = strlen(text) + (cause ? strlen(cause) : 0) + sizeof(": ");
     struct error *error = malloc(sizeof(*error) + size);
@@ -33,31 +33,21 @@ compose(enum error_code code, int number, const char *cause, const char *format,
 
 struct error *error_new(enum error_code code, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    struct error *error = compose(code, 0, NULL, format, arguments);
-    va_end(arguments);
-    return error;
+    return compose(code, 0, NULL, FORMAT_ARGUMENTS(format));
 }
 
 struct error *error_errno(const char *format, ...)
 {
     int number = errno;
-    char text[128];
-    va_list arguments;
-    va_start(arguments, format);
-    struct error *error =
-        compose(ERROR_SYSTEM, number, strerror_r(number, text, sizeof(text)), format, arguments);
-    va_end(arguments);
-    return error;
+    char cause[128];
+    char *text = FORMAT_ARGUMENTS(format);
+    return compose(ERROR_SYSTEM, number, strerror_r(number, cause, sizeof(cause)), text);
 }
 
 struct error *error_wrap(struct error *cause, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    struct error *error = compose(cause->code, cause->number, cause->message, format, arguments);
-    va_end(arguments);
+    char *text = FORMAT_ARGUMENTS(format);
+    struct error *error = compose(cause->code, cause->number, cause->message, text);
     error_free(cause);
     return error;
 }

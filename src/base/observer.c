@@ -1,22 +1,17 @@
 /* Calling an observer. */
 #include "base/observer.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
+
+#include "base/format.h"
 
 void observer_notice(const struct observer *observer, const char *format, ...)
 {
     if (!observer || !observer->notice)
         return;
-    char *message;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&message, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return;
-    observer->notice(observer->context, message);
+    char *message = FORMAT_ARGUMENTS(format);
+    if (message)
+        observer->notice(observer->context, message);
     free(message);
 }
 

@@ -1,9 +1,9 @@
 /* Messages and progress on standard error. */
-#include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/format.h"
 #include "cli/cli.h"
 
 static bool progress_is_shown;
@@ -17,17 +17,12 @@ static void clear_progress(void)
 
 void cli_message(const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
+    char *text = FORMAT_ARGUMENTS(format);
     clear_progress();
     fputs("ucov: ", stderr);
-    escape_terminal(stderr, length < 0 ? "out of memory" : text);
+    escape_terminal(stderr, text ?: "out of memory");
     fputc('\n', stderr);
-    if (length >= 0)
-        free(text);
+    free(text);
 }
 
 int cli_fail(struct error *error)
