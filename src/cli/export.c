@@ -1,11 +1,9 @@
 /* ucov export: writes a recording in another format. */
 #include "report/export/export.h"
 
-#include <string.h>
-#include <sys/stat.h>
-
 #include "base/file.h"
 #include "cli/cli.h"
+#include "cli/output.h"
 #include "store/load.h"
 #include "store/places.h"
 
@@ -90,17 +88,10 @@ static struct error *parse(int argc, char **argv, struct request *request)
     return NULL;
 }
 
-static bool is_same_file(const char *left, const char *right)
-{
-    struct stat first, second;
-    return stat(left, &first) == 0 && stat(right, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 /* A failed export leaves an earlier file as it was. */
 static struct error *write_file(const struct request *request)
 {
-    if (is_same_file(request->output, request->job.path))
+    if (output_is_input(request->output, request->job.path))
         return error_new(ERROR_INVALID, "%s is the recording itself. Choose another file with -o",
                          request->output);
     CLEANUP(output_file_close) struct output_file file = {0};
@@ -129,7 +120,7 @@ static struct error *run(int argc, char **argv, int *status)
     request.job.recording = recording;
     TRY(places_check(&request.job.places, &request.job.recording, 1));
     TRY(export_choose_modules(&request.job, request.globs.items, request.globs.count));
-    if (request.output && strcmp(request.output, "-") != 0)
+    if (request.output && !output_is_standard(request.output))
         return write_file(&request);
     if (format_writers[request.format] == export_drcov && isatty(STDOUT_FILENO))
         return cli_usage_error("drcov is a binary format: name a file with -o");

@@ -2,6 +2,7 @@
 #include "store/merge.h"
 
 #include "cli/cli.h"
+#include "cli/output.h"
 #include "store/load.h"
 #include "store/writer.h"
 
@@ -14,6 +15,15 @@ static struct error *add_file(struct recording **sum, const char *path, bool *ha
                     input->gaps.items[0].description);
     *has_counts |= input->mode != MODE_HIT;
     return merge_add(sum, input);
+}
+
+static struct error *open_output(const char *path, struct writer **writer)
+{
+    if (!output_is_standard(path))
+        return writer_open(path, writer);
+    if (isatty(STDOUT_FILENO))
+        return cli_usage_error("a recording is no text for a terminal: name a file with -o");
+    return writer_open_descriptor(STDOUT_FILENO, "standard output", writer);
 }
 
 static struct error *run(int argc, char **argv, int *status)
@@ -30,7 +40,7 @@ static struct error *run(int argc, char **argv, int *status)
 
     AUTO(writer) writer = NULL;
     AUTO(recording) sum = NULL;
-    TRY(writer_open(output, &writer));
+    TRY(open_output(output, &writer));
     bool has_counts = false;
     for (int index = optind; index < argc; index++) {
         TRY(add_file(&sum, argv[index], &has_counts));
@@ -48,7 +58,8 @@ COMMAND(.name = "merge", .summary = "Join recordings into one",
                 "order and grouping. Modules are matched by content, so different builds stay\n"
                 "apart. Counts add up, traces become counts, and the weakest mode wins.\n\n"
                 "Options:\n"
-                "  -o, --output OUT  Where the result goes; it may be one of the FILEs\n\n"
+                "  -o, --output OUT  Where the result goes; it may be one of the FILEs, or - for\n"
+                "                    standard output. A FILE of - is standard input\n\n"
                 "Example:\n"
                 "  ucov merge -o ucov.data shard-*.data && ucov report\n",
         .run = run);

@@ -1,10 +1,6 @@
 /* Adding up blocks. */
 #include "report/summary.h"
 
-#include <fnmatch.h>
-#include <string.h>
-
-#include "base/file.h"
 #include "base/name_set.h"
 #include "binary/demangle.h"
 
@@ -45,16 +41,12 @@ static void sums_add(struct sums *sums, const struct module *module, uint32_t id
     }
 }
 
-static bool selects_module(struct counter *counter, const char *path)
+static bool selects_module(struct counter *counter, const struct module *module)
 {
     bool is_selected = !counter->selection->modules.count;
-    for (uint32_t index = 0; index < counter->selection->modules.count; index++) {
-        const char *glob = counter->selection->modules.items[index];
-        AUTO_FREE char *resolved = strchr(glob, '/') ? realpath(glob, NULL) : NULL;
-        if (!strcmp(resolved ?: glob, path) || !fnmatch(glob, path, 0) ||
-            !fnmatch(glob, path_file_name(path), 0))
+    for (uint32_t index = 0; index < counter->selection->modules.count; index++)
+        if (module_matches(module, counter->selection->modules.items[index]))
             is_selected = counter->module_glob_is_used[index] = true;
-    }
     return is_selected;
 }
 
@@ -163,7 +155,7 @@ struct error *summary_new(const struct recording *recording, const struct select
     TRY(ALLOCATE(counter.module_glob_is_used, selection->modules.count));
     TRY(ALLOCATE(counter.function_glob_is_used, selection->functions.count));
     for (uint32_t module = 0; module < recording->modules.count; module++)
-        if (selects_module(&counter, recording->modules.items[module].path))
+        if (selects_module(&counter, &recording->modules.items[module]))
             TRY(count_module(&counter, module));
     TRY(check_globs_were_used(&counter));
     drop_empty_rows(&summary->functions);

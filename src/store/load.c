@@ -132,7 +132,8 @@ static struct error *explain_missing(const char *path)
 
 struct error *recording_load(const char *path, struct recording **result)
 {
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                       : open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status) < 0)
         return explain_missing(path);

@@ -6,7 +6,8 @@
 
 /*
  * Loads everything but the events, and checks that every id is in range. A trace that was cut short
- * opens up to its last whole chunk, with a gap, and with counts taken from its events.
+ * opens up to its last whole chunk, with a gap, and with counts taken from its events. The path
+ * "-" is standard input.
  */
 MUST_CHECK struct error *recording_load(const char *path, struct recording **result);
 

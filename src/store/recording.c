@@ -1,10 +1,13 @@
 /* Building and freeing recordings. */
 #include "store/recording.h"
 
-#include <stdarg.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/file.h"
+#include "base/format.h"
 #include "store/trace_index.h"
 
 struct error *recording_new(enum mode mode, const char *engine, struct recording **result)
@@ -28,6 +31,24 @@ struct error *module_allocate_results(struct module *module, enum mode mode)
         return NULL;
     TRY(ALLOCATE(module->taken, block_count));
     return ALLOCATE(module->not_taken, block_count);
+}
+
+static bool text_matches(const char *glob, const char *text)
+{
+    return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;
+}
+
+bool module_matches(const struct module *module, const char *glob)
+{
+    const char *name = path_file_name(module->path);
+    if (text_matches(glob, module->path) || text_matches(glob, name))
+        return true;
+    AUTO_FREE char *resolved = strchr(glob, '/') ? realpath(glob, NULL) : NULL;
+    if (resolved)
+        return strcmp(resolved, module->path) == 0;
+    char versioned[NAME_MAX + 3];
+    snprintf(versioned, sizeof(versioned), "%s.*", glob);
+    return strstr(glob, ".so") && fnmatch(versioned, name, 0) == 0;
 }
 
 void module_free(struct module *module)
@@ -100,14 +121,9 @@ struct error *recording_set_command(struct recording *recording, char *const *ar
 
 struct error *recording_add_gap(struct recording *recording, const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
+    AUTO_FREE char *description = FORMAT_ARGUMENTS(format);
+    if (!description)
         return error_no_memory();
-    AUTO_FREE char *description = text;
     ARRAY_FOR(gap, recording->gaps)
         if (strcmp(gap->description, description) == 0)
             return NULL;

@@ -98,5 +98,11 @@ const char *mode_name(enum mode mode);
 /* Gives a module that has only its graph the arrays that `mode` needs, with nothing covered. */
 MUST_CHECK struct error *module_allocate_results(struct module *module, enum mode mode);
 
+/*
+ * Whether a value of -m names the module: by its path, a glob on its path or file name, or a
+ * library's name without its version. Whatever chose a module for recording chooses it here.
+ */
+bool module_matches(const struct module *module, const char *glob);
+
 /* Frees what the module holds. */
 void module_free(struct module *module);

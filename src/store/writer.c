@@ -1,6 +1,8 @@
 /* The order of a recording's chunks, and their way to the disk. */
 #include "store/writer.h"
 
+#include <fcntl.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "store/batch.h"
@@ -22,14 +24,37 @@ struct writer {
     bool has_head, is_partial, has_failed;
 };
 
+/* Takes the file, even on failure. */
+static struct error *start_writer(struct output_file *file, struct writer **result)
+{
+    struct writer *writer = calloc(1, sizeof(*writer));
+    if (!writer) {
+        output_file_close(file);
+        return error_no_memory();
+    }
+    writer->file = *file;
+    writer->batch_limit = FIRST_BATCH_EVENTS;
+    *result = writer;
+    return NULL;
+}
+
 struct error *writer_open(const char *path, struct writer **result)
 {
-    AUTO(writer) writer = NULL;
-    TRY(ALLOCATE(writer, 1));
-    TRY(output_file_create(path, &writer->file));
-    writer->batch_limit = FIRST_BATCH_EVENTS;
-    *result = TAKE(writer);
-    return NULL;
+    struct output_file file = {0};
+    TRY(output_file_create(path, &file));
+    return start_writer(&file, result);
+}
+
+struct error *writer_open_descriptor(int descriptor, const char *name, struct writer **result)
+{
+    AUTO_CLOSE int duplicate = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (duplicate < 0)
+        return error_errno("cannot write %s", name);
+    struct output_file file = {.path = strdup(name), .is_published = true};
+    if (!file.path)
+        return error_no_memory();
+    file.descriptor = take_descriptor(&duplicate);
+    return start_writer(&file, result);
 }
 
 struct error *writer_set_owner(struct writer *writer, uid_t user, gid_t group)

@@ -11,6 +11,10 @@ struct writer;
 /* Fails now if `path` cannot be written. What is at `path` stays until writer_finish(). */
 MUST_CHECK struct error *writer_open(const char *path, struct writer **result);
 
+/* Writes straight to the descriptor, which stays the caller's. `name` is for messages. */
+MUST_CHECK struct error *writer_open_descriptor(int descriptor, const char *name,
+                                                struct writer **result);
+
 /* Gives the file to another user, as under sudo. Does nothing to a device or a pipe. */
 MUST_CHECK struct error *writer_set_owner(struct writer *writer, uid_t user, gid_t group);
 

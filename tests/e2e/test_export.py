@@ -269,3 +269,20 @@ def test_recording_can_come_through_a_pipe():
     recorded("-O2", mode="trace")
     piped = run("sh", "-c", 'cat ucov.data | "$0" export --format trace /dev/stdin', UCOV)
     assert piped.stdout == exported("trace").stdout
+
+
+def test_standard_output_by_another_name_is_not_replaced():
+    recorded("-O2", mode="hit")
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        exported("modoff", "-o", "/proc/self/fd/1", stdout=log)
+    assert Path("log").read_text() == "earlier\n" + exported("modoff").stdout
+
+
+def test_a_module_is_named_as_it_was_for_recording():
+    program = build(SOURCE, "-O2", name="libshapes.so.1.2")
+    ucov("record", "--", program)
+    for name in "./libshapes.so.1.2", "libshapes.so", "libsh*":
+        assert exported("modoff", "-m", name).stdout == exported("modoff").stdout
+        assert ucov("report", "-m", name).stdout == ucov("report").stdout
+    exported("modoff", "-m", "libshapes", status=2)

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import build, export, run, ucov
+from harness import UCOV, build, export, run, ucov
 
 
 def record(name, program, *options, rounds=20):
@@ -97,3 +97,12 @@ def test_bad_input_leaves_the_output_alone():
     assert Path("all").read_text() == "earlier"
     assert "-o" in ucov("merge", "good", status=2).stderr
     assert "cannot write" in ucov("merge", "-o", "missing/all", "good", status=2).stderr
+
+
+def test_pipes():
+    record("a", build("exports/shapes.c", "-O2"), "--mode=count")
+    ucov("merge", "-o", "twice", "a", "a")
+    run("sh", "-c", 'cat a | "$0" merge -o - - a | cat >piped', UCOV)
+    assert Path("piped").read_bytes() == Path("twice").read_bytes() and not Path("-").exists()
+    with open("twice") as recording:
+        assert ucov("report", "-", stdin=recording).stdout == ucov("report", "twice").stdout

@@ -1,18 +1,10 @@
 /* What all export formats share: the choice of modules, and warnings. */
 #include "report/export/export.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/escape.h"
-#include "base/file.h"
-
-static bool fits(const char *glob, const struct module *module)
-{
-    return strcmp(glob, module->path) == 0 || fnmatch(glob, module->path, 0) == 0 ||
-           fnmatch(glob, path_file_name(module->path), 0) == 0;
-}
 
 struct error *export_choose_modules(struct export_job *job, const char *const *globs,
                                     uint32_t glob_count)
@@ -21,7 +13,7 @@ struct error *export_choose_modules(struct export_job *job, const char *const *g
     for (uint32_t glob = 0; glob < glob_count; glob++) {
         bool is_used = false;
         ARRAY_FOR(module, recording->modules)
-            is_used |= fits(globs[glob], module);
+            is_used |= module_matches(module, globs[glob]);
         if (!is_used)
             return error_new(ERROR_NOT_FOUND, "%s has no module '%s'. 'ucov report' lists them",
                              job->path, globs[glob]);
@@ -29,7 +21,7 @@ struct error *export_choose_modules(struct export_job *job, const char *const *g
     for (uint32_t module = 0; module < recording->modules.count; module++) {
         bool is_chosen = glob_count == 0;
         for (uint32_t glob = 0; glob < glob_count; glob++)
-            is_chosen |= fits(globs[glob], &recording->modules.items[module]);
+            is_chosen |= module_matches(&recording->modules.items[module], globs[glob]);
         if (is_chosen)
             TRY(ARRAY_PUSH(job->modules, module));
     }

@@ -1,0 +1,26 @@
+/* Telling which file an output is. */
+#include "cli/output.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool names_file(const char *path, const struct stat *file)
+{
+    struct stat named;
+    return stat(path, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
+}
+
+bool output_is_standard(const char *path)
+{
+    struct stat standard;
+    return strcmp(path, "-") == 0 ||
+           (fstat(STDOUT_FILENO, &standard) == 0 && names_file(path, &standard));
+}
+
+bool output_is_input(const char *output, const char *input)
+{
+    struct stat file;
+    int result = strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &file) : stat(input, &file);
+    return result == 0 && S_ISREG(file.st_mode) && names_file(output, &file);
+}

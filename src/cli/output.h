@@ -1,0 +1,13 @@
+/* What the value of -o names. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Whether it is "-", or another name of standard output. That must be written as it is: replacing
+ * the file behind it would lose what was written before, as with `-o /dev/stdout >>log`.
+ */
+bool output_is_standard(const char *path);
+
+/* Whether both name one regular file. */
+bool output_is_input(const char *output, const char *input);
