@@ -48,7 +48,7 @@ static struct error *take_option(struct request *request, int option)
         if (request->first_after != NO_ID)
             return cli_usage_error("--versus divides two sides, so it can be given only once");
         request->first_after = request->paths.count;
-        return ARRAY_PUSH(request->paths, optarg);
+        return NULL;
     case 'j':
         return set_format(request, FORMAT_JSON);
     case 'm':
@@ -75,7 +75,7 @@ static struct error *take_option(struct request *request, int option)
 static struct error *read_request(int argc, char **argv, struct request *request)
 {
     static const struct option options[] = {
-        {"versus", required_argument, NULL, 'v'},     {"json", no_argument, NULL, 'j'},
+        {"versus", no_argument, NULL, 'v'},           {"json", no_argument, NULL, 'j'},
         {"markdown", no_argument, NULL, 'm'},         {"pairs", no_argument, NULL, 'p'},
         {"html", required_argument, NULL, 'H'},       {"fail-on-lost", no_argument, NULL, 'l'},
         {"fail-under", required_argument, NULL, 'u'}, {"binary", required_argument, NULL, 'b'},
@@ -94,7 +94,8 @@ static struct error *read_request(int argc, char **argv, struct request *request
     }
     if (request->first_after == NO_ID && request->paths.count == 2)
         request->first_after = 1;
-    if (request->first_after == NO_ID || request->first_after == 0)
+    if (request->first_after == NO_ID || request->first_after == 0 ||
+        request->first_after == request->paths.count)
         return cli_usage_error("give two recordings, or several with --versus between the sides");
     if (request->has_pairs && request->format != FORMAT_JSON)
         return cli_usage_error("--pairs needs --json");
@@ -119,6 +120,11 @@ static int judge(const struct request *request, const struct diff *diff)
     fflush(stdout);
     if (!diff->is_complete) {
         cli_message("a recording is incomplete, so the result is inconclusive");
+        return EXIT_TROUBLE;
+    }
+    if (diff_compared_nothing(diff)) {
+        cli_message("no block was watched on both sides, so the result is inconclusive. Record "
+                    "both with the same filter");
         return EXIT_TROUBLE;
     }
     if (!request->fails_on_lost && !request->has_threshold)

@@ -1,20 +1,14 @@
 /* A diff from start to end: its steps are in diff/, its notes and its order here. */
 #include "compare/diff.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
+#include "base/format.h"
 #include "compare/diff/steps.h"
 
 struct error *diff_add_note(struct diff *diff, const char *format, ...)
 {
     TRY(ARRAY_RESERVE(diff->notes, 1));
-    char *note;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&note, format, arguments);
-    va_end(arguments);
-    if (length < 0)
+    char *note = FORMAT_ARGUMENTS(format);
+    if (!note)
         return error_no_memory();
     diff->notes.items[diff->notes.count++] = note;
     return NULL;
@@ -122,8 +116,10 @@ void diff_free(struct diff *diff)
     if (!diff)
         return;
     ARRAY_FOR(module, diff->modules) {
-        FOR_SIDES(side)
+        FOR_SIDES(side) {
             ARRAY_FREE(module->runs[side]);
+            common_cut_free(&module->cuts[side]);
+        }
         match_free(module->match);
     }
     ARRAY_FOR(function, diff->functions)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/match.h"
-#include "store/recording.h"
+#include "store/recut.h"
 
 /* The recordings of one side, which are runs of the same build. */
 struct diff_input {
@@ -52,9 +52,13 @@ struct change {
 };
 
 struct diff_module {
-    /* The module in each recording of a side, or NULL where that run did not have it. */
+    /*
+     * The module in each recording of a side, or NULL where that run did not have it. All runs of
+     * one build, on both sides, have the same blocks.
+     */
     ARRAY(const struct module *) runs[SIDES];
-    const struct module *modules[SIDES]; /* the run whose ids are used; NULL without any */
+    const struct module *modules[SIDES]; /* the first run that has it; NULL without any */
+    struct common_cut cuts[SIDES];       /* for a build that its recordings cut differently */
     struct match *match;                 /* NULL unless both sides have the module */
     bool is_same_build;
 };
@@ -72,7 +76,7 @@ struct diff {
     ARRAY(struct changed_function) functions; /* the most important first */
     ARRAY(char *) notes;                      /* what limits the result, as sentences */
     uint64_t counts[CHANGE_KINDS];
-    uint64_t paired_blocks, edited_blocks; /* of AFTER; the first includes the second */
+    uint64_t paired_blocks, edited_blocks; /* not excluded; the first includes the second */
     bool has_counts;                       /* no recording is in hit mode */
     bool is_complete;
 };
@@ -87,6 +91,12 @@ DEFINE_AUTO(diff, diff_free)
 struct observation diff_observe(const struct diff_module *module, enum side side, uint32_t block);
 
 bool diff_has_changes(const struct diff *diff);
+
+/* As when the two sides' filters leave no block in common: no change then proves nothing. */
+static inline bool diff_compared_nothing(const struct diff *diff)
+{
+    return !diff->paired_blocks && !diff_has_changes(diff);
+}
 
 /* Added blocks that were not excluded. Those that could not be observed count as not covered. */
 static inline uint64_t diff_new_blocks(const struct diff *diff)

@@ -106,6 +106,7 @@ static void run_steps(struct matcher *matcher)
     pair_functions_by_name(matcher);
     pair_entry_points(matcher);
     pair_blocks_of_new_functions(matcher);
+    pair_import_stubs(matcher);
     pair_unnamed_functions(matcher);
     pair_through_slots(matcher);
     map_lines(matcher);

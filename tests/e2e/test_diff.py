@@ -191,3 +191,48 @@ def test_html_shows_both_builds_side_by_side(two_builds):
         assert set(browser.texts(f"{added} td:first-child")) == {""}
         assert any("<b>negative</b>" in text for text in browser.texts(f"{added} .missed"))
         assert browser.texts("b, i") == [] and not browser.problems
+
+
+def test_options_may_follow_versus(program):
+    one, two = record("one", "ab"), record("two", "bc")
+    assert json.loads(ucov("diff", one, "--versus", "--json", two, status=1).stdout)["lost"]
+    assert "give two recordings" in ucov("diff", one, two, "--versus", status=2).stderr
+
+
+def test_filters_with_nothing_in_common_are_inconclusive(program):
+    one, two = record("one", "ab", "--function=apple"), record("two", "bc", "--function=cherry")
+    result = ucov("diff", "--fail-on-lost", one, two, status=2)
+    assert "Nothing was compared" in result.stdout and "same filter" in result.stderr
+    assert not diff(one, two, status=2)["same"]
+    watched = sum(count is not None for count in counts(one).values())
+    assert diff(one, record("all", "ab"), status=0)["paired"] == watched
+
+
+def test_a_stripped_run_takes_the_names_of_the_other(program):
+    run("strip", program, "-o", "stripped")
+    result = diff(record("one", "ab"), record("two", "bc", program="./stripped"))
+    assert (functions(result["lost"]), functions(result["gained"])) == ({"apple"}, {"cherry"})
+    assert all("line" in entry for entry in result["gained"] if entry["function"] == "cherry")
+
+
+@pytest.mark.parametrize("flags", [[], ["-s"], ["-fcf-protection", "-Wl,-z,ibtplt"]])
+def test_a_new_import_leaves_the_other_stubs_paired(flags):
+    calls = ["getpid", "getppid", "getuid", "geteuid", "getgid", "getegid", "getpgrp"]
+    for name, used in ("one", calls[1:]), ("two", calls):
+        body = "".join(f"{call}();" for call in used)
+        Path("imports.c").write_text(f"#include <unistd.h>\nint main(void) {{ {body} }}\n")
+        run("gcc", "imports.c", "-o", "imports", "-Wl,-z,lazy", *flags)
+        record(name, "", program="./imports")
+    result = diff("one", "two")
+    assert result["removed"] == result["lost"] == result["gained"] == []
+    assert len(result["added"]) == 3  # the call, the stub and its part for lazy binding
+
+
+def test_an_incomplete_recording_is_never_called_the_same(program):
+    whole = record("whole", "ab", "--mode=trace")
+    Path("cut").write_bytes(Path(whole).read_bytes()[:-1])
+    assert not diff(whole, "cut", status=2)["same"]
+    for form in [], ["--markdown"], ["--html=page"]:
+        text = ucov("diff", *form, whole, "cut", status=2).stdout
+        assert "Inconclusive" in text and "No change in coverage" not in text
+    assert "Inconclusive" in Path("page/index.html").read_text()

@@ -49,6 +49,27 @@ TEST(diff_goes_by_address_range)
     check_diff("cc", "n+", CHANGE_LOST, 2);
 }
 
+TEST(diff_sees_the_end_of_a_block_that_one_side_lacks)
+{
+    check_diff("c+", "c", CHANGE_UNKNOWN, 1);
+    check_diff("c", "c+", CHANGE_UNKNOWN, 1);
+}
+
+TEST(diff_takes_the_cuts_of_all_runs)
+{
+    static const char *const names[] = {"c+", "cnc", "c+n"};
+    AUTO(recording) first = recording_of(names[0]);
+    AUTO(recording) second = recording_of(names[1]);
+    AUTO(recording) third = recording_of(names[2]);
+    const struct recording *recordings[] = {first, second, third};
+    const struct diff_input inputs[SIDES] = {{recordings, names, 2}, {recordings + 2, names, 1}};
+    AUTO(diff) diff = NULL;
+    CHECK_OK(diff_recordings(inputs, &diff));
+    CHECK_EQUAL(diff->paired_blocks, 3);
+    CHECK_EQUAL(diff->counts[CHANGE_FLAKY], 1);
+    CHECK_EQUAL(diff->counts[CHANGE_LOST], 1);
+}
+
 TEST(diff_never_takes_unknown_for_not_covered)
 {
     check_diff("cc?n", "?cc?", CHANGE_UNKNOWN, 2);

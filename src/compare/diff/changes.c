@@ -72,21 +72,23 @@ static bool counts_differ(const struct observation observations[SIDES])
            observations[AFTER].least > observations[BEFORE].most;
 }
 
-/* The sides may cut the module differently, so each answers by address. */
-static struct error *compare_by_address(struct search *search, enum side side, uint32_t block)
+static bool is_compared(const struct change *change)
 {
-    struct change change = {.side = side};
-    change.blocks[side] = block;
-    change.blocks[other_side(side)] = search->module->match->blocks[side][block];
-    if (side == BEFORE && change.blocks[AFTER] != NO_ID)
+    return change->observations[BEFORE].verdict != VERDICT_EXCLUDED &&
+           change->observations[AFTER].verdict != VERDICT_EXCLUDED;
+}
+
+static struct error *compare_in_one_build(struct search *search, uint32_t block)
+{
+    struct change change = {.side = AFTER, .blocks = {block, block}};
+    FOR_SIDES(side)
+        change.observations[side] = diff_observe(search->module, side, block);
+    if (!is_compared(&change))
         return NULL;
-    FOR_SIDES(each)
-        change.observations[each] =
-            observe_block(search->module, each, graph_of(search, side), block);
     change.kind = kind_of(change.observations[BEFORE].verdict, change.observations[AFTER].verdict);
     if (change.kind == NO_CHANGE && search->diff->has_counts && counts_differ(change.observations))
         change.kind = CHANGE_COUNT;
-    search->diff->paired_blocks += side == AFTER;
+    search->diff->paired_blocks++;
     return add_change(search, &change);
 }
 
@@ -158,9 +160,11 @@ static struct error *compare_by_partner(struct search *search, enum side side, u
         change.kind = kind_of_unpaired(side, change.observations[side].verdict);
         return add_change(search, &change);
     }
+    change.observations[other] = diff_observe(search->module, other, change.blocks[other]);
+    if (!is_compared(&change))
+        return NULL;
     search->diff->paired_blocks += side == AFTER;
     search->diff->edited_blocks += pairing == PAIRING_EDITED;
-    change.observations[other] = diff_observe(search->module, other, change.blocks[other]);
     /* The first part of a joined block speaks for the others. */
     if (pairing == PAIRING_JOINED ||
         (pairing == PAIRING_COPY && is_spoken_for(search, side, &change)))
@@ -185,11 +189,15 @@ struct error *diff_find_changes(struct diff *diff, uint32_t module)
 {
     CLEANUP(search_free) struct search search = {diff, &diff->modules.items[module], {0}};
     TRY(match_module(search.module));
+    if (search.module->is_same_build) {
+        for (uint32_t block = 0; block < graph_of(&search, AFTER)->blocks.count; block++)
+            TRY(compare_in_one_build(&search, block));
+        return NULL;
+    }
     FOR_SIDES(side) {
         uint32_t count = search.module->modules[side] ? graph_of(&search, side)->blocks.count : 0;
         for (uint32_t block = 0; block < count; block++)
-            TRY(search.module->is_same_build ? compare_by_address(&search, side, block)
-                                             : compare_by_partner(&search, side, block));
+            TRY(compare_by_partner(&search, side, block));
     }
     return NULL;
 }

@@ -96,6 +96,25 @@ static struct error *list_modules(const struct diff_input *input, module_list *l
     return NULL;
 }
 
+/* Gives the runs of the sides from `first` to `last`, which are of one build, the same blocks. */
+static struct error *share_blocks(struct diff_module *module, enum side first, enum side last)
+{
+    AUTO_FREE module_list runs = {0};
+    for (enum side side = first; side <= last; side++)
+        ARRAY_FOR(run, module->runs[side])
+            TRY(ARRAY_PUSH(runs, *run));
+    TRY(modules_recut(runs.items, runs.count, &module->cuts[first]));
+    uint32_t next = 0;
+    for (enum side side = first; side <= last; side++) {
+        module->modules[side] = NULL;
+        for (uint32_t run = 0; run < module->runs[side].count && next < runs.count; run++) {
+            module->runs[side].items[run] = runs.items[next++];
+            module->modules[side] = module->modules[side] ?: module->runs[side].items[run];
+        }
+    }
+    return NULL;
+}
+
 static struct error *add_module(struct diff *diff, const struct module *before,
                                 const struct module *after)
 {
@@ -109,7 +128,10 @@ static struct error *add_module(struct diff *diff, const struct module *before,
         for (uint32_t run = 0; added->modules[side] && run < diff->inputs[side].count; run++)
             TRY(ARRAY_PUSH(added->runs[side],
                            find_run(diff->inputs[side].recordings[run], added->modules[side])));
-    return NULL;
+    if (added->is_same_build)
+        return share_blocks(added, BEFORE, AFTER);
+    TRY(share_blocks(added, BEFORE, BEFORE));
+    return share_blocks(added, AFTER, AFTER);
 }
 
 typedef bool module_test(const struct module *left, const struct module *right);

@@ -50,6 +50,31 @@ static void pair_if_similar(struct matcher *matcher, struct pair blocks, void *l
         pair_blocks(matcher, blocks);
 }
 
+static void pair_stub(struct matcher *matcher, struct pair functions)
+{
+    const struct groups *before = &matcher->builds[BEFORE].members;
+    const struct groups *after = &matcher->builds[AFTER].members;
+    uint32_t count = group_size(before, functions.of[BEFORE]);
+    if (count != group_size(after, functions.of[AFTER]))
+        return;
+    for (uint32_t index = 0; index < count; index++) {
+        struct pair blocks = {{before->members[before->start[functions.of[BEFORE]] + index],
+                               after->members[after->start[functions.of[AFTER]] + index]}};
+        if (are_single(matcher, blocks) && blocks_end_alike(matcher, blocks))
+            set_partners(matcher, blocks, PAIRING_LOOSE);
+    }
+}
+
+/* A stub for lazy binding holds the number of its import, which any other import can shift. */
+void pair_import_stubs(struct matcher *matcher)
+{
+    const struct build *before = &matcher->builds[BEFORE];
+    for (uint32_t function = 0; function < before->graph->functions.count; function++)
+        if (before->graph->functions.items[function].flags & FUNCTION_IMPORT &&
+            before->function_partners[function] != NO_ID)
+            pair_stub(matcher, (struct pair){{function, before->function_partners[function]}});
+}
+
 /* The surest pairs come first, since each one narrows the choice for its neighbours. */
 void pair_edited_blocks(struct matcher *matcher)
 {

@@ -153,6 +153,7 @@ void settle_holdings(struct matcher *matcher, enum side side);
 void settle_fillers(struct matcher *matcher);
 
 /* edited.c */
+void pair_import_stubs(struct matcher *matcher);
 void pair_edited_blocks(struct matcher *matcher);
 
 /* inlined.c */

@@ -132,8 +132,11 @@ static void write_overview(FILE *out, const struct diff *diff)
         fputs("</td></tr>\n", out);
     }
     fputs("</tbody></table></div>\n", out);
-    if (!diff->functions.count)
-        fputs("<p>No change in coverage.</p>\n", out);
+    if (!diff->functions.count) {
+        fputs("<p>", out);
+        diff_write_totals(out, diff);
+        fputs("</p>\n", out);
+    }
     if (diff->functions.count > MOST_FUNCTIONS)
         fprintf(out,
                 "<p>Of %u functions, the first %u are listed and the first %u shown below. The "

@@ -45,10 +45,8 @@ static void write_side(FILE *out, const struct diff *diff, const struct diff_mod
         fputs("null", out);
         return;
     }
-    /* One build has the same address on both sides, even where only one starts a block there. */
-    enum side known = change->blocks[side] != NO_ID ? side : other_side(side);
     fputc('{', out);
-    write_place(out, place_of_block(module->modules[known], change->blocks[known]));
+    write_place(out, place_of_block(module->modules[side], change->blocks[side]));
     fprintf(out, ", \"state\": \"%s\"", diff_verdict_name(observation->verdict));
     if (diff->has_counts && observation->verdict != VERDICT_UNKNOWN &&
         observation->verdict != VERDICT_EXCLUDED) {
@@ -140,11 +138,12 @@ static void write_module(FILE *out, const struct diff_module *module, bool has_p
 
 void diff_write_json(FILE *out, const struct diff *diff, bool has_pairs)
 {
+    bool is_same = diff->is_complete && !diff_has_changes(diff) && !diff_compared_nothing(diff);
     fprintf(out,
             "{\"same\": %s, \"complete\": %s, \"paired\": %" PRIu64 ", \"edited\": %" PRIu64
             ",\n \"new_code\": {\"blocks\": %" PRIu64 ", \"covered\": %" PRIu64 "},\n \"notes\": [",
-            boolean(!diff_has_changes(diff)), boolean(diff->is_complete), diff->paired_blocks,
-            diff->edited_blocks, diff_new_blocks(diff), diff->counts[CHANGE_ADDED_COVERED]);
+            boolean(is_same), boolean(diff->is_complete), diff->paired_blocks, diff->edited_blocks,
+            diff_new_blocks(diff), diff->counts[CHANGE_ADDED_COVERED]);
     ARRAY_FOR(note, diff->notes) {
         fputs(note == diff->notes.items ? "" : ", ", out);
         escape_json(out, *note);

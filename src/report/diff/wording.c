@@ -98,10 +98,16 @@ void changed_function_write_counts(FILE *out, const struct changed_function *fun
 
 void diff_write_totals(FILE *out, const struct diff *diff)
 {
-    if (!diff_has_changes(diff))
-        fputs(diff->functions.count ? "No change in coverage. " : "No change in coverage.", out);
+    if (!diff->is_complete)
+        fputs("Inconclusive: a recording is incomplete. ", out);
+    if (diff_compared_nothing(diff))
+        fputs("Nothing was compared.", out);
+    else if (!diff_has_changes(diff))
+        fputs(diff->is_complete ? "No change in coverage." : "No change was seen.", out);
     if (!diff->functions.count)
         return;
+    if (!diff_has_changes(diff))
+        fputc(' ', out);
     fprintf(out, "Blocks in %u function%s: ", diff->functions.count,
             diff->functions.count == 1 ? "" : "s");
     write_counts(out, diff->counts);
