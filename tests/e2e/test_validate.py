@@ -131,6 +131,8 @@ def test_named_files(bpf):
     silent = flip_first_branch(original, "write_file")
     (output,) = validate("--file", "result", original, silent, "--", "write")["outputs"]
     assert output["rewritten"] is None and Path("result").exists()
+    assert "did not write typo" in ucov("validate", "--level", "set", "--file", "typo", original,
+                                        other, "--", "write").stderr
 
 
 @pytest.mark.parametrize("arguments", [["echo"], ["echo", "@@"]], ids=["stdin", "named"])

@@ -26,8 +26,7 @@ TEST(map_file_reads_the_same_in_every_spelling)
         "11ab 40c0\nface 10\n",
         "0x11AB,0X40C0\r\n0xFACE,0x10",
         "11ab\t40c0\rface\t10\r",
-        "\xef\xbb\xbf"
-        "11ab 40c0\nface 10\n",
+        "\357\273\27711ab 40c0\nface 10\n",
         "\xef\xbb\xbforiginal,rewritten\r\n\r\n11ab, 40c0\r\n,\r\nface, 10,\r\n",
         "# made by a tool\n\nold address  new address\n11ab 40c0 # main\n  // 1 2\nface 10\n",
         "\"Original\";\"Rewritten\"\n\"11ab\";\"40c0\"\n\"face\";\"10\"\n",

@@ -176,6 +176,10 @@ static struct error *play_round(struct rounds *rounds)
     finding->is_repeat = false;
     rounds->seconds = rounds->options->seconds ?: ORIGINAL_SECONDS;
     TRY(record(rounds, BEFORE, false, first));
+    for (uint32_t index = 0; index < first->files.count; index++)
+        if (first->files.items[index] < 0)
+            observer_notice(rounds->options->observer, "warning: the original did not write %s",
+                            rounds->options->files[index]);
     if (first->run.timed_out) {
         TRY(compare_with(rounds, BEFORE, first, finding));
         finding->is_repeat = true;

@@ -42,22 +42,19 @@ static const char *symbol_of(const struct graph *graph, uint32_t block)
                : NULL;
 }
 
-static struct error *hash_details(const struct graph *graph, uint32_t **details, uint32_t **callees)
+static void hash_details(const struct graph *graph, uint32_t *details, uint32_t *callees)
 {
-    TRY(ALLOCATE(*callees, graph->blocks.count));
-    TRY(ALLOCATE(*details, graph->blocks.count));
     ARRAY_FOR(reference, graph->references)
         if (reference->kind == REFERENCE_OPERAND)
-            (*details)[reference->block] += reference->hash;
+            details[reference->block] += reference->hash;
     for (uint32_t block = 0; block < graph->blocks.count; block++) {
         uint32_t callee = graph_successor(graph, block, EDGE_CALL);
         if (callee == NO_ID)
             callee = graph_successor(graph, block, EDGE_JUMP);
         const char *name = callee == NO_ID ? NULL : symbol_of(graph, callee);
         if (name)
-            (*callees)[block] = (uint32_t)hash_bytes(name, strlen(name));
+            callees[block] = (uint32_t)hash_bytes(name, strlen(name));
     }
-    return NULL;
 }
 
 /* Twins have the same instructions and name the same data, but for their own jump tables. */
@@ -95,7 +92,9 @@ static struct error *placer_init(struct placer *placer)
         translation->block_counts[side] = placer->graphs[side]->blocks.count;
         if (placer->graphs[side]->signatures.count != translation->block_counts[side])
             return error_new(ERROR_INVALID, "the blocks have no signatures to compare them by");
-        TRY(hash_details(placer->graphs[side], &placer->details[side], &placer->callees[side]));
+        TRY(ALLOCATE(placer->details[side], translation->block_counts[side]));
+        TRY(ALLOCATE(placer->callees[side], translation->block_counts[side]));
+        hash_details(placer->graphs[side], placer->details[side], placer->callees[side]);
     }
     TRY(ALLOCATE(placer->hints, rewritten->blocks.count));
     TRY(ALLOCATE(placer->is_vouched_for, rewritten->blocks.count));
