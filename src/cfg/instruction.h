@@ -19,8 +19,8 @@ enum probe_fit {
 
 struct instruction {
     uint64_t address;
-    uint64_t target; /* of a direct jump, branch or call */
-    uint64_t data;   /* what an operand relative to the instruction pointer names */
+    uint64_t target;   /* of a direct jump, branch or call */
+    uint64_t data;     /* what an operand relative to the instruction pointer names */
     uint64_t absolute; /* a stored constant or fixed memory operand that may be an address, or 0 */
     uint8_t size;
     uint8_t end;         /* enum block_end; END_FALL if it transfers no control */
@@ -34,6 +34,9 @@ struct instruction {
 /* Thread-safe, and allocates nothing. Returns false if the bytes are no instruction. */
 bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address,
                         struct instruction *instruction);
+
+/* Equal for instructions that differ only in operands that a uprobe does not care about. */
+uint64_t instruction_form(const uint8_t *bytes, size_t available);
 
 /* `condition` must not be CONDITION_OTHER. */
 bool instruction_branch_is_taken(uint8_t condition, uint64_t flags);

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/personality.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -199,4 +200,30 @@ void launch_abandon(struct launch *launch)
     kill(launch->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(launch->pid, NULL, 0));
     launch->pid = 0;
+}
+
+struct error *launch_hold(struct launch *launch, const char *audit_library, const char *program,
+                          int *exec_error)
+{
+    TRY(launch_release(launch, audit_library));
+    int status = 0;
+    while (TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, 0)) > 0 && WIFSTOPPED(status)) {
+        if (status >> 16 == PTRACE_EVENT_EXEC)
+            return NULL;
+        ptrace(PTRACE_CONT, launch->pid, NULL,
+               (void *)(intptr_t)(status >> 16 ? 0 : WSTOPSIG(status)));
+    }
+    launch->pid = 0;
+    struct error *error = launch_confirm(launch, program, exec_error);
+    close_descriptor(&launch->gate);
+    return error ?: error_new(ERROR_SYSTEM, "%s was killed before it started", program);
+}
+
+struct error *launch_let_go(struct launch *launch)
+{
+    /* If it was killed meanwhile, its parent finds that out in the usual way. */
+    if (ptrace(PTRACE_DETACH, launch->pid, NULL, NULL) < 0 && errno != ESRCH)
+        return error_errno("cannot start the command");
+    close_descriptor(&launch->gate);
+    return NULL;
 }

@@ -28,3 +28,11 @@ MUST_CHECK struct error *launch_confirm(struct launch *launch, const char *progr
 
 /* Ends and reaps a child that has not exec'd. Does nothing after launch_confirm() succeeded. */
 void launch_abandon(struct launch *launch);
+
+/*
+ * For a child that was seized with PTRACE_O_TRACEEXEC: releases it, and returns with it stopped at
+ * the end of its exec. launch_abandon() still ends it, until launch_let_go().
+ */
+MUST_CHECK struct error *launch_hold(struct launch *launch, const char *audit_library,
+                                     const char *program, int *exec_error);
+MUST_CHECK struct error *launch_let_go(struct launch *launch);

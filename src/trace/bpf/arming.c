@@ -39,8 +39,6 @@ void arming_release(struct arming *arming)
     view_close(&arming->view);
 }
 
-/* A joined process has the file mapped, so the kernel refuses aloud and nothing needs reading back.
- */
 static struct error *attach(struct arming *arming, struct traced_module *module)
 {
     const struct trace_options *options = arming->session->options;
@@ -56,9 +54,17 @@ static struct error *attach(struct arming *arming, struct traced_module *module)
         TRY(view_copy(&arming->view, module, options->user, &armed->mount, &file));
     else if ((file = fcntl(module->descriptor, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_errno("cannot open %s", module->path);
-    TRY(probes_attach(arming->channel, arming->keeper, module, file, arming->probe_options,
-                      &armed->probes));
-    return options->pid ? NULL : probes_begin_check(armed->probes);
+    TRY((arming->defers_links ? probes_load : probes_attach)(
+        arming->channel, arming->keeper, module, file, arming->probe_options, &armed->probes));
+    return NULL;
+}
+
+struct error *arming_link(struct arming *arming)
+{
+    arming->defers_links = false;
+    ARRAY_FOR(armed, arming->armed)
+        TRY(probes_link(armed->probes));
+    return NULL;
 }
 
 static struct error *arm(struct arming *arming, struct traced_module *module, pid_t pid,
@@ -140,8 +146,7 @@ static struct error *check_module(struct arming *arming, struct traced_module *m
             module->tally.is_unarmed[site] = true;
         return NULL;
     }
-    uint32_t unarmed;
-    TRY(probes_end_check(probes, &unarmed));
+    uint32_t unarmed = probes->refused;
     if (unarmed && session->collector.writer)
         TRY(recording_add_gap(session->recording, "the kernel refused %u probes in %s", unarmed,
                               module->path));

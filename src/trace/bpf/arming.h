@@ -17,6 +17,7 @@ struct arming {
     const struct channel *channel;
     struct keeper *keeper;
     struct probe_options probe_options;
+    bool defers_links; /* arming_start() leaves them to arming_link() */
     struct view view;
     ARRAY(struct armed_module) armed; /* by module id */
 };
@@ -28,6 +29,7 @@ MUST_CHECK struct error *arming_launch(struct arming *arming, struct launch *lau
 
 /* Arms the modules that are known. `pid` is the command that waits to exec, or the one joined. */
 MUST_CHECK struct error *arming_start(struct arming *arming, pid_t pid);
+MUST_CHECK struct error *arming_link(struct arming *arming);
 
 /*
  * The process `pid` is about to load `file`, which it knows by `name` and, without symbolic links,

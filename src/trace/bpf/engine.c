@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -25,6 +26,7 @@ enum {
     IDLE_POLL_MILLISECONDS = 200,
     BASE_DESCRIPTORS = 48,
     MODULE_DESCRIPTORS = 12,
+    HOLD_LEAST_SITES = 4096,
 };
 
 enum source {
@@ -47,6 +49,7 @@ struct run {
     struct tree tree;
     struct disarmer disarmer;
     pid_t pid;
+    bool is_held; /* the command does its exec before it is armed, and then waits */
     uint64_t stops_resumed;
 };
 
@@ -100,12 +103,40 @@ static void *attach_hooks(void *argument)
                         options->mode != MODE_HIT || may_have_libraries);
 }
 
+/*
+ * An exec plants the probes of a position-independent program nearly three times over, as it maps
+ * and trims the whole file. Attaching to one that is held just after its exec plants them once.
+ */
+static bool try_to_hold(const struct run *run)
+{
+    const struct session *session = run->session;
+    struct stat status;
+    const struct traced_module *program = !session->options->pid &&
+                                                  !session->options->is_in_place &&
+                                                  stat(session->program, &status) == 0
+                                              ? modules_find_file(&session->modules, &status)
+                                              : NULL;
+    return program && program->binary->is_position_independent &&
+           program->plan->sites.count >= HOLD_LEAST_SITES &&
+           ptrace(PTRACE_SEIZE, run->pid, NULL, (void *)PTRACE_O_TRACEEXEC) == 0;
+}
+
+static const char *audit_library(const struct run *run)
+{
+    return run->loader.library[0] ? run->loader.library : NULL;
+}
+
 static struct error *arm_modules(struct run *run)
 {
+    struct session *session = run->session;
+    run->arming.defers_links = run->is_held;
     TRY(arming_start(&run->arming, run->pid));
-    if (!run->session->options->pid && modules_expect_more(&run->session->modules))
-        return loader_install(&run->loader, &run->arming.view, run->pid);
-    return NULL;
+    if (!session->options->pid && modules_expect_more(&session->modules))
+        TRY(loader_install(&run->loader, &run->arming.view, run->pid));
+    if (!run->is_held)
+        return NULL;
+    TRY(launch_hold(&run->launch, audit_library(run), session->program, &session->exec_error));
+    return arming_link(&run->arming);
 }
 
 /* Arming mostly waits for the kernel, so the hooks are loaded meanwhile. */
@@ -130,10 +161,10 @@ static struct error *start(struct run *run)
     TRY(refuse_shadow_stacks(options));
     TRY(check_descriptors(session));
     TRY(channel_open(&run->channel, options->buffer_size ?: ring_bytes));
-    run->channel.state->follows_children = run->channel.state->adopts_dormant = !options->pid;
+    run->channel.state->follows_children = !options->pid;
     run->channel.state->reports_unmaps = session->collector.writer != NULL;
     /* A process that runs already must not be counted, or traced, while it is half armed. */
-    run->channel.state->is_enabled = !options->pid;
+    run->channel.state->is_enabled = false;
     if (!session->modules.list.count)
         TRY(probes_check_kernel(&run->channel, options->pid != 0));
     TRY(keeper_start(&run->keeper, &run->channel));
@@ -141,15 +172,19 @@ static struct error *start(struct run *run)
     if (!options->pid)
         TRY(arming_launch(&run->arming, &run->launch));
     run->pid = options->pid ?: run->launch.pid;
+    run->is_held = try_to_hold(run);
+    run->channel.state->adopts_dormant = !options->pid && !run->is_held;
     TRY(prepare(run));
     TRY(hooks_hand_over(&run->hooks, &run->keeper));
     TRY(hooks_adopt(&run->hooks, run->pid));
     TRY(tree_update(&run->tree));
-    if (options->pid) {
+    if (options->pid || run->is_held)
         TRY(layout_read(&run->tree, run->pid));
-        run->channel.state->is_enabled = true;
-    } else {
-        TRY(launch_release(&run->launch, run->loader.library[0] ? run->loader.library : NULL));
+    run->channel.state->is_enabled = true;
+    if (run->is_held) {
+        TRY(launch_let_go(&run->launch));
+    } else if (!options->pid) {
+        TRY(launch_release(&run->launch, audit_library(run)));
         TRY(launch_confirm(&run->launch, session->program, &session->exec_error));
     }
     session_start(session, run->launch.pid);

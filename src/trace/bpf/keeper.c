@@ -21,13 +21,14 @@ enum order_kind {
     ORDER_ATTACH,
     ORDER_DETACH,
     ORDER_HOLD,
-    ORDER_READ_BACK,
+    ORDER_TRY,
     ORDER_SYNCHRONISE,
 };
 
 enum {
     ORDER_DESCRIPTORS = 2,
     CLOSER_STACK_BYTES = 1 << 17,
+    CLOSE_SPACING_MICROSECONDS = 700,
     /* The keeper's own descriptors. All above them are links, or held. */
     KEPT_SOCKET = 3,
     KEPT_STOPPED_MAP = 4,
@@ -45,7 +46,13 @@ union descriptor_space {
     char bytes[CMSG_SPACE(ORDER_DESCRIPTORS * sizeof(int))];
 };
 
+struct answer {
+    int result; /* a link, or minus an error number */
+    bool is_armed[LINK_MAX_PROBES];
+};
+
 struct service {
+    struct answer answer;
     sem_t closed;
     unsigned closing;
     struct {
@@ -100,46 +107,46 @@ static void let_go(int link)
     }
 }
 
-static void *map_whole(int file, int protection, int flags, size_t *size)
+/* The kernel plants the probes in any private mapping, and skips those that it refuses. */
+static int read_back(int file, uint32_t count)
 {
     struct stat status;
-    *size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
-    return mmap(NULL, *size, protection, flags, file, 0);
+    size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+    uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes == MAP_FAILED)
+        return -errno;
+    const uint64_t *offsets = service->message.numbers;
+    for (uint32_t index = 0; index < count; index++)
+        service->answer.is_armed[index] = offsets[index] < size && bytes[offsets[index]] == INT3;
+    return munmap(bytes, size);
 }
 
-/* The kernel plants the probes in any private mapping, and skips those that it refuses. */
-static void read_back(int file, int table)
+static int attach(const struct order *order, const int descriptors[ORDER_DESCRIPTORS])
 {
-    size_t table_size, file_size;
-    uint64_t *offsets = map_whole(table, PROT_READ | PROT_WRITE, MAP_SHARED, &table_size);
-    uint8_t *bytes = map_whole(file, PROT_READ, MAP_PRIVATE, &file_size);
-    if (offsets != MAP_FAILED && bytes != MAP_FAILED)
-        for (size_t index = 0; index < table_size / sizeof(*offsets); index++)
-            if (offsets[index] < file_size && bytes[offsets[index]] == INT3)
-                offsets[index] = 0;
-    if (offsets != MAP_FAILED)
-        munmap(offsets, table_size);
-    if (bytes != MAP_FAILED)
-        munmap(bytes, file_size);
+    if (descriptors[1] < 0)
+        return -EMFILE;
+    const uint64_t *numbers = service->message.numbers;
+    int link =
+        keep(link_create(descriptors[0], descriptors[1], numbers, numbers + order->count,
+                         order->count, order->kind == ORDER_TRY ? getpid() : order->argument));
+    if (link < 0 || order->kind != ORDER_TRY)
+        return link;
+    int result = read_back(descriptors[1], order->count);
+    let_go(link);
+    return result;
 }
 
 static void carry_out(const struct order *order, const int descriptors[ORDER_DESCRIPTORS])
 {
-    const uint64_t *numbers = service->message.numbers;
-    int answer = 0;
-    if (order->kind == ORDER_ATTACH && descriptors[1] < 0)
-        answer = -EMFILE;
-    else if (order->kind == ORDER_ATTACH)
-        answer = keep(link_create(descriptors[0], descriptors[1], numbers, numbers + order->count,
-                                  order->count, order->argument));
-    else if (order->kind == ORDER_DETACH)
+    if (order->kind == ORDER_DETACH) {
         let_go(order->argument);
-    else if (order->kind == ORDER_HOLD)
+    } else if (order->kind == ORDER_HOLD) {
         keep(dup(descriptors[0]));
-    else if (order->kind == ORDER_READ_BACK)
-        read_back(descriptors[0], descriptors[1]);
-    if (order->kind == ORDER_ATTACH || order->kind == ORDER_SYNCHRONISE)
-        send(KEPT_SOCKET, &answer, sizeof(answer), MSG_NOSIGNAL);
+    } else {
+        service->answer.result = order->kind == ORDER_SYNCHRONISE ? 0 : attach(order, descriptors);
+        send(KEPT_SOCKET, &service->answer,
+             sizeof(int) + (order->kind == ORDER_TRY ? order->count : 0), MSG_NOSIGNAL);
+    }
 }
 
 static bool serve_one(void)
@@ -191,8 +198,11 @@ static _Noreturn void serve(int socket, const struct channel *channel)
 
     channel->state->is_enabled = false;
     channel_resume(KEPT_STOPPED_MAP, false);
-    ARRAY_FOR(kept, service->kept)
+    /* Links that take their probes out at the very same time would only fight over one lock. */
+    ARRAY_FOR(kept, service->kept) {
         close_in_background((int)*kept);
+        usleep(CLOSE_SPACING_MICROSECONDS);
+    }
     for (; service->closing; service->closing--)
         TEMP_FAILURE_RETRY(sem_wait(&service->closed));
     /* No probe runs any more, so no stop can follow this. */
@@ -264,21 +274,34 @@ static struct error *give_order(struct keeper *keeper, struct order order, int f
                                                  : error_errno("cannot pass on the probes");
 }
 
-static struct error *await_answer(struct keeper *keeper, int *answer)
+static struct error *ask(struct keeper *keeper, struct order order, int program, int file,
+                         const struct link_probes *probes, struct answer *answer)
 {
-    return TEMP_FAILURE_RETRY(recv(keeper->socket, answer, sizeof(*answer), 0)) > 0
-               ? NULL
-               : keeper_is_gone();
+    TRY(give_order(keeper, order, program, file, probes));
+    if (TEMP_FAILURE_RETRY(recv(keeper->socket, answer, sizeof(*answer), 0)) <= 0)
+        return keeper_is_gone();
+    errno = -answer->result;
+    return answer->result < 0 ? bpf_failure("attach the probes") : NULL;
 }
 
 struct error *keeper_attach(struct keeper *keeper, int program, int file, pid_t pid,
                             const struct link_probes *probes, int *link)
 {
     struct order order = {.kind = ORDER_ATTACH, .argument = pid, .count = probes->count};
-    TRY(give_order(keeper, order, program, file, probes));
-    TRY(await_answer(keeper, link));
-    errno = -*link;
-    return *link < 0 ? bpf_failure("attach the probes") : NULL;
+    struct answer answer;
+    TRY(ask(keeper, order, program, file, probes, &answer));
+    *link = answer.result;
+    return NULL;
+}
+
+struct error *keeper_try(struct keeper *keeper, int program, int file,
+                         const struct link_probes *probes, bool *is_armed)
+{
+    struct answer answer;
+    TRY(ask(keeper, (struct order){.kind = ORDER_TRY, .count = probes->count}, program, file,
+            probes, &answer));
+    memcpy(is_armed, answer.is_armed, probes->count);
+    return NULL;
 }
 
 struct error *keeper_detach(struct keeper *keeper, int link)
@@ -291,14 +314,8 @@ struct error *keeper_hold(struct keeper *keeper, int descriptor)
     return give_order(keeper, (struct order){.kind = ORDER_HOLD}, descriptor, -1, NULL);
 }
 
-struct error *keeper_read_back(struct keeper *keeper, int file, int table)
-{
-    return give_order(keeper, (struct order){.kind = ORDER_READ_BACK}, file, table, NULL);
-}
-
 struct error *keeper_synchronise(struct keeper *keeper)
 {
-    int answer;
-    TRY(give_order(keeper, (struct order){.kind = ORDER_SYNCHRONISE}, -1, -1, NULL));
-    return await_answer(keeper, &answer);
+    struct answer answer;
+    return ask(keeper, (struct order){.kind = ORDER_SYNCHRONISE}, -1, -1, NULL, &answer);
 }

@@ -41,9 +41,11 @@ MUST_CHECK struct error *keeper_detach(struct keeper *keeper, int link);
 MUST_CHECK struct error *keeper_hold(struct keeper *keeper, int descriptor);
 
 /*
- * `table` is a memory file of 64-bit offsets. The keeper maps `file` and sets to 0 each offset at
- * which it finds a breakpoint. Does not wait: the answer is there after keeper_synchronise().
+ * Attaches the probes for the keeper alone, which maps the file and reads the bytes back. Sets
+ * `is_armed` for each probe. No link remains.
  */
-MUST_CHECK struct error *keeper_read_back(struct keeper *keeper, int file, int table);
+MUST_CHECK struct error *keeper_try(struct keeper *keeper, int program, int file,
+                                    const struct link_probes *probes, bool *is_armed);
 
+/* Returns once the keeper has taken all earlier orders. */
 MUST_CHECK struct error *keeper_synchronise(struct keeper *keeper);

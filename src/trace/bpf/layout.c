@@ -189,7 +189,8 @@ struct error *layout_exec(struct tree *tree, uint32_t thread)
 {
     struct session *session = tree->session;
     struct tree_process *process = tree_process_of(tree, thread);
-    bool is_command = !session->options->pid && process == tree->processes.items && !process->execs;
+    bool is_command = !tree->has_seen_program;
+    tree->has_seen_program = true;
     process->execs++;
     process->parent = NO_ID;
     process->ranges.count = 0;
@@ -206,6 +207,7 @@ struct error *layout_read(struct tree *tree, pid_t pid)
 {
     CLEANUP(mappings_free) struct mappings mappings = {0};
     TRY(mappings_read(pid, &mappings));
+    tree->has_seen_program = true;
     ARRAY_FOR(mapping, mappings.list) {
         const struct probes *probes =
             mapping->is_executable ? arming_find(tree->arming, mapping) : NULL;

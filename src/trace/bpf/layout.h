@@ -9,7 +9,7 @@ MUST_CHECK struct error *layout_map(struct tree *tree, uint32_t thread,
 MUST_CHECK struct error *layout_unmap(struct tree *tree, uint32_t thread, uint64_t start,
                                       uint64_t end);
 
-/* For a process that was joined: notes what it has mapped already. */
+/* For a process that runs its program already: notes what it has mapped already. */
 MUST_CHECK struct error *layout_read(struct tree *tree, pid_t pid);
 
 /* Turns the escape that the process may have into a gap. */

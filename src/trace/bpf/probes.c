@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "probe.skel.h"
 #include "trace/bpf/link.h"
+#include "trace/bpf/refusals.h"
 
 _Static_assert(NO_CONDITION == CONDITION_OTHER, "a cookie holds a site's condition");
 _Static_assert(sizeof(struct site_hits) == sizeof(uint64_t[OUTCOMES]), "a tally is the counters");
@@ -102,7 +103,8 @@ static struct error *link_shard(struct probes *probes, struct shard *shard)
     link->count = 0;
     for (uint32_t id = shard->first; id < shard->end; id++) {
         const struct site *site = &module->plan->sites.items[id];
-        if (shard->link >= 0 && site_is_settled(site, module->tally.hits[id]))
+        if (module->tally.is_unarmed[id] ||
+            (shard->link >= 0 && site_is_settled(site, module->tally.hits[id])))
             continue;
         union cookie cookie = {0};
         cookie.site = id;
@@ -122,9 +124,9 @@ static struct error *link_shard(struct probes *probes, struct shard *shard)
     return old_link >= 0 ? keeper_detach(probes->keeper, old_link) : NULL;
 }
 
-struct error *probes_attach(const struct channel *channel, struct keeper *keeper,
-                            struct traced_module *module, int file, struct probe_options options,
-                            struct probes **result)
+struct error *probes_load(const struct channel *channel, struct keeper *keeper,
+                          struct traced_module *module, int file, struct probe_options options,
+                          struct probes **result)
 {
     AUTO_CLOSE int owned_file = file;
     AUTO(probes) probes = NULL;
@@ -136,7 +138,7 @@ struct error *probes_attach(const struct channel *channel, struct keeper *keeper
         .file = take_descriptor(&owned_file),
         .pid = options.pid,
         .shard_size = MIN(MAX(site_count / SHARDS_PREFERRED, SHARD_LEAST_SITES), LINK_MAX_PROBES),
-        .read_back_table = -1,
+
     };
     if (fstat(file, &probes->status) < 0)
         return error_errno("cannot open %s", module->path);
@@ -148,12 +150,29 @@ struct error *probes_attach(const struct channel *channel, struct keeper *keeper
     TRY(check_links(probes->program, options.pid != 0));
     if (counts)
         TRY(share_counters(probes));
+    *result = TAKE(probes);
+    return NULL;
+}
 
+struct error *probes_link(struct probes *probes)
+{
+    TRY(find_refusals(probes, bpf_program__fd(probes->program->progs.on_probe)));
+    uint32_t site_count = probes->module->plan->sites.count;
     for (uint32_t first = 0; first < site_count; first += probes->shard_size) {
         struct shard shard = {first, MIN(first + probes->shard_size, site_count), -1, 0};
         TRY(link_shard(probes, &shard));
         TRY(ARRAY_PUSH(probes->shards, shard));
     }
+    return NULL;
+}
+
+struct error *probes_attach(const struct channel *channel, struct keeper *keeper,
+                            struct traced_module *module, int file, struct probe_options options,
+                            struct probes **result)
+{
+    AUTO(probes) probes = NULL;
+    TRY(probes_load(channel, keeper, module, file, options, &probes));
+    TRY(probes_link(probes));
     *result = TAKE(probes);
     return NULL;
 }
@@ -166,46 +185,10 @@ void probes_free(struct probes *probes)
     }
     probe_bpf__destroy(probes->program);
     close_descriptor(&probes->file);
-    close_descriptor(&probes->read_back_table);
+
     free(probes->shards.items);
     free(probes->was_restored);
     free(probes);
-}
-
-struct error *probes_begin_check(struct probes *probes)
-{
-    uint32_t site_count = probes->module->plan->sites.count;
-    AUTO_FREE uint64_t *offsets = NULL;
-    TRY(ALLOCATE(offsets, site_count));
-    for (uint32_t site = 0; site < site_count; site++)
-        offsets[site] = probes_offset_of(probes, site);
-    probes->read_back_table = memfd_create("ucov-sites", MFD_CLOEXEC);
-    if (probes->read_back_table < 0)
-        return error_errno("cannot check the probes");
-    TRY(file_write_all(probes->read_back_table, offsets, site_count * sizeof(*offsets),
-                       "the list of probes"));
-    return keeper_read_back(probes->keeper, probes->file, probes->read_back_table);
-}
-
-struct error *probes_end_check(struct probes *probes, uint32_t *unarmed)
-{
-    *unarmed = 0;
-    if (probes->read_back_table < 0)
-        return NULL;
-    struct traced_module *module = probes->module;
-    uint32_t site_count = module->plan->sites.count;
-    AUTO_FREE uint64_t *offsets = NULL;
-    TRY(ALLOCATE(offsets, site_count));
-    TRY(keeper_synchronise(probes->keeper));
-    size_t size = site_count * sizeof(*offsets);
-    if (pread(probes->read_back_table, offsets, size, 0) != (ssize_t)size)
-        return error_errno("cannot check the probes");
-    for (uint32_t site = 0; site < site_count; site++) {
-        module->tally.is_unarmed[site] = offsets[site] != 0;
-        *unarmed += offsets[site] != 0;
-    }
-    close_descriptor(&probes->read_back_table);
-    return NULL;
 }
 
 struct error *probes_note_waste(struct probes *probes, uint32_t site, uint32_t hits)

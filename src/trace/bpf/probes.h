@@ -29,7 +29,7 @@ struct probes {
     ARRAY(struct shard) shards;
     void *counters;
     bool *was_restored; /* for each site: in some process, by a write */
-    int read_back_table;
+    uint32_t refused;   /* sites that the kernel does not arm; the tally marks them */
 };
 
 /*
@@ -40,16 +40,15 @@ MUST_CHECK struct error *probes_attach(const struct channel *channel, struct kee
                                        struct traced_module *module, int file,
                                        struct probe_options options, struct probes **result);
 
+/* The two halves of probes_attach(). */
+MUST_CHECK struct error *probes_load(const struct channel *channel, struct keeper *keeper,
+                                     struct traced_module *module, int file,
+                                     struct probe_options options, struct probes **result);
+MUST_CHECK struct error *probes_link(struct probes *probes);
+
 /* The links stay until the keeper stops. */
 void probes_free(struct probes *probes);
 DEFINE_AUTO(probes, probes_free)
-
-/*
- * The kernel refuses some instructions silently when the file is not mapped. The first call begins
- * to read the breakpoints back; the second marks the missing ones in the tally, and counts them.
- */
-MUST_CHECK struct error *probes_begin_check(struct probes *probes);
-MUST_CHECK struct error *probes_end_check(struct probes *probes, uint32_t *unarmed);
 
 /*
  * Hit mode: a settled site took `hits` traps that no write could prevent. Once a shard has wasted

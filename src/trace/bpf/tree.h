@@ -26,7 +26,8 @@ struct tree {
 
     ARRAY(struct tree_process) processes;    /* numbered as by the collector */
     struct map thread_of_id, process_of_pid; /* the living only */
-    id_array unfollowed; /* children of a joined process, which still hold its breakpoints */
+    id_array unfollowed;   /* children of a joined process, which still hold its breakpoints */
+    bool has_seen_program; /* the command has done its own exec, which is no event */
     int root_wait_status;
 };
 
