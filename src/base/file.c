@@ -5,10 +5,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 
@@ -85,6 +87,18 @@ static struct error *open_replacement(struct output_file *file)
     return NULL;
 }
 
+/* /dev/stdout and the like name a file that is open, and whose old contents are not ours to drop.
+ */
+static bool names_open_file(const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+    AUTO_CLOSE int descriptor = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    if (descriptor < 0 && errno == ELOOP)
+        return true;
+    AUTO_FREE char *real_path = realpath(path, NULL);
+    return !real_path;
+}
+
 struct error *output_file_create(const char *path, struct output_file *file)
 {
     struct stat status;
@@ -94,14 +108,14 @@ struct error *output_file_create(const char *path, struct output_file *file)
     *file = (struct output_file){
         .descriptor = -1,
         .path = realpath(path, NULL) ?: strdup(path),
-        .is_published = exists && !S_ISREG(status.st_mode),
+        .is_published = exists && (!S_ISREG(status.st_mode) || names_open_file(path)),
     };
     if (!file->path)
         return error_no_memory();
 
     struct error *error = NULL;
     if (file->is_published)
-        file->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+        file->descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     else
         error = open_replacement(file);
     if (!error && file->descriptor < 0)

@@ -20,8 +20,8 @@ bool folder_is_empty(const char *path);
 
 /*
  * A file under construction. It has no name until it is published, where the file system allows,
- * so that nothing is left behind if the process is killed. A path that names a device or a pipe is
- * written directly, and a symbolic link is followed.
+ * so that nothing is left behind if the process is killed. A path that names a device, a pipe or an
+ * open descriptor is written directly, and a symbolic link is followed.
  */
 struct output_file {
     int descriptor;

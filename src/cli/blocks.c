@@ -50,7 +50,7 @@ static struct error *run(int argc, char **argv, int *status)
     return request.wants_summary ? NULL : analysis_write_tables(stdout, graph);
 }
 
-COMMAND(.name = "blocks", .summary = "List the functions and blocks of a program or library",
+COMMAND(.name = "blocks", .summary = "list the functions and blocks of a program or library",
         .help = "Usage: ucov blocks [--summary | --json | --dot FUNCTION] BINARY\n"
                 "Finds the functions and basic blocks of an ELF file without running it, and says\n"
                 "which bytes and indirect jumps it could not explain.\n\n"

@@ -127,7 +127,7 @@ static struct error *run(int argc, char **argv, int *status)
     return format_writers[request.format](stdout, &request.job);
 }
 
-COMMAND(.name = "export", .summary = "Write a recording in another tool's format",
+COMMAND(.name = "export", .summary = "write a recording in another tool's format",
         .help = "Usage: ucov export --format FORMAT [OPTION]... [FILE]\n"
                 "Writes the recording FILE (ucov.data by default) in one of these formats:\n"
                 "  json       Every block with its state and count\n"

@@ -52,7 +52,7 @@ static struct error *run(int argc, char **argv, int *status)
     return writer_finish(writer, sum);
 }
 
-COMMAND(.name = "merge", .summary = "Join recordings into one",
+COMMAND(.name = "merge", .summary = "join recordings into one",
         .help = "Usage: ucov merge -o OUT FILE...\n"
                 "Joins recordings of any mode and from any machine, with the same result in any\n"
                 "order and grouping. Modules are matched by content, so different builds stay\n"

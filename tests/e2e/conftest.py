@@ -2,10 +2,16 @@
 
 import functools
 import os
+import signal
 
 import pytest
 
 from harness import ucov
+
+# A shell starts background jobs with these ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import export
-from live import (Live, attached, changed_code, check_counted, recording, thread_states,
-                  wait_until)
+from live import (Live, attached, changed_code, check_counted, children_of, recording,
+                  thread_states, wait_until)
 from recorder import MODES, covered_functions, plugins, program, record
 
 pytestmark = pytest.mark.parametrize("mode", MODES)
@@ -110,6 +110,8 @@ def test_snapshots(server, mode, engine):
     with recording(engine, mode, "--", server) as target:
         target.read()
         counts = target.ask("first", "count 100")
+        (pid,) = children_of(target.process.pid)
+        wait_until(lambda: thread_states(pid) == {"S"}, "the server is idle")
         snapshot = target.snapshot()
         assert called(snapshot) == {"first"} and not Path("ucov.data").exists()
         check_counted(export(snapshot), server, counts)

@@ -82,3 +82,19 @@ TEST(output_file_replaces_its_path_only_when_published)
     CHECK_FAILS(output_file_create("missing/out", &file), "No such file");
     CHECK_FAILS(output_file_create(".", &file), "Is a directory");
 }
+
+TEST(output_file_appends_to_an_open_descriptor)
+{
+    FILE *log = fopen("log", "w");
+    CHECK(log && fputs("old ", log) >= 0 && fflush(log) == 0);
+    char path[32];
+    snprintf(path, sizeof(path), "/dev/fd/%d", fileno(log));
+    CLEANUP(output_file_close) struct output_file file = {0};
+    CHECK_OK(output_file_create(path, &file));
+    CHECK_OK(file_write_all(file.descriptor, "new", 3, path));
+    CHECK_OK(output_file_publish(&file));
+    AUTO_FREE struct buffer contents = {0};
+    CHECK_OK(file_read("log", &contents));
+    CHECK(contents.size == 7 && memcmp(contents.bytes, "old new", 7) == 0);
+    fclose(log);
+}

@@ -28,7 +28,7 @@ enum order_kind {
 enum {
     ORDER_DESCRIPTORS = 2,
     CLOSER_STACK_BYTES = 1 << 17,
-    CLOSE_SPACING_MICROSECONDS = 700,
+    MICROSECONDS_TO_REMOVE_PROBE = 3,
     /* The keeper's own descriptors. All above them are links, or held. */
     KEPT_SOCKET = 3,
     KEPT_STOPPED_MAP = 4,
@@ -51,6 +51,11 @@ struct answer {
     bool is_armed[LINK_MAX_PROBES];
 };
 
+struct kept {
+    int descriptor;
+    uint32_t probe_count;
+};
+
 struct service {
     struct answer answer;
     sem_t closed;
@@ -59,7 +64,7 @@ struct service {
         struct order order;
         uint64_t numbers[2 * LINK_MAX_PROBES];
     } message;
-    id_array kept;
+    ARRAY(struct kept) kept;
 };
 
 static struct service *service;
@@ -86,11 +91,11 @@ static void close_in_background(int link)
 }
 
 /* Returns the descriptor, or minus the error number. */
-static int keep(int descriptor)
+static int keep(int descriptor, uint32_t probe_count)
 {
     if (descriptor < 0)
         return -errno;
-    if (!error_discard(ARRAY_PUSH(service->kept, (uint32_t)descriptor)))
+    if (!error_discard(ARRAY_PUSH(service->kept, (struct kept){descriptor, probe_count})))
         return descriptor;
     close(descriptor);
     return -ENOMEM;
@@ -99,7 +104,7 @@ static int keep(int descriptor)
 static void let_go(int link)
 {
     ARRAY_FOR(kept, service->kept) {
-        if (*kept == (uint32_t)link) {
+        if (kept->descriptor == link) {
             *kept = service->kept.items[--service->kept.count];
             close_in_background(link);
             return;
@@ -128,12 +133,11 @@ static int attach(const struct order *order, const int descriptors[ORDER_DESCRIP
     const uint64_t *numbers = service->message.numbers;
     int link =
         keep(link_create(descriptors[0], descriptors[1], numbers, numbers + order->count,
-                         order->count, order->kind == ORDER_TRY ? getpid() : order->argument));
+                         order->count, order->kind == ORDER_TRY ? getpid() : order->argument),
+             order->count);
     if (link < 0 || order->kind != ORDER_TRY)
         return link;
-    int result = read_back(descriptors[1], order->count);
-    let_go(link);
-    return result;
+    return read_back(descriptors[1], order->count);
 }
 
 static void carry_out(const struct order *order, const int descriptors[ORDER_DESCRIPTORS])
@@ -141,7 +145,7 @@ static void carry_out(const struct order *order, const int descriptors[ORDER_DES
     if (order->kind == ORDER_DETACH) {
         let_go(order->argument);
     } else if (order->kind == ORDER_HOLD) {
-        keep(dup(descriptors[0]));
+        keep(dup(descriptors[0]), 0);
     } else {
         service->answer.result = order->kind == ORDER_SYNCHRONISE ? 0 : attach(order, descriptors);
         send(KEPT_SOCKET, &service->answer,
@@ -200,8 +204,8 @@ static _Noreturn void serve(int socket, const struct channel *channel)
     channel_resume(KEPT_STOPPED_MAP, false);
     /* Links that take their probes out at the very same time would only fight over one lock. */
     ARRAY_FOR(kept, service->kept) {
-        close_in_background((int)*kept);
-        usleep(CLOSE_SPACING_MICROSECONDS);
+        close_in_background(kept->descriptor);
+        usleep(kept->probe_count * MICROSECONDS_TO_REMOVE_PROBE);
     }
     for (; service->closing; service->closing--)
         TEMP_FAILURE_RETRY(sem_wait(&service->closed));

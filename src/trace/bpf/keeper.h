@@ -42,7 +42,7 @@ MUST_CHECK struct error *keeper_hold(struct keeper *keeper, int descriptor);
 
 /*
  * Attaches the probes for the keeper alone, which maps the file and reads the bytes back. Sets
- * `is_armed` for each probe. No link remains.
+ * `is_armed` for each probe. The link stays, and affects no other process.
  */
 MUST_CHECK struct error *keeper_try(struct keeper *keeper, int program, int file,
                                     const struct link_probes *probes, bool *is_armed);
