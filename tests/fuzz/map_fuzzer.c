@@ -1,0 +1,15 @@
+/* The file of `ucov validate --map`. */
+#include "compare/validate/address_map.h"
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    static const struct graph graph = {.base = 0x1000, .end = 0x500000};
+    struct map_file file = {.path = "input"};
+    if (!error_discard(address_map_parse(reader_of(bytes, size), file.path, &file.pairs))) {
+        fuzz_require(file.pairs.count, "a map that is accepted has a pair");
+        error_free(map_file_check(&file, (const struct graph *const[SIDES]){&graph, &graph}));
+    }
+    ARRAY_FREE(file.pairs);
+    return 0;
+}
