@@ -45,12 +45,17 @@ void build_free(struct build *build);
                         *member##_end = (groups).members + (groups).start[(key) + 1];              \
          (member) < member##_end; (member)++)
 
+/* NULL in a graph without references. `block` may be one past the last. */
+static inline const struct reference *first_reference(const struct build *build, uint32_t block)
+{
+    const struct reference *references = build->graph->references.items;
+    return references ? references + build->blocks[block].first_reference : NULL;
+}
+
 #define FOR_REFERENCES(reference_, build, block)                                                   \
-    for (const struct reference *(reference_) =                                                    \
-             (build)->graph->references.items + (build)->blocks[block].first_reference,            \
-                                *reference_##_end = (build)->graph->references.items +             \
-                                                    (build)->blocks[(block) + 1].first_reference;  \
-         (reference_) < reference_##_end; (reference_)++)
+    for (const struct reference *(reference_) = first_reference(build, block),                     \
+                                *reference_##_end = first_reference(build, (block) + 1);           \
+         (reference_) != reference_##_end; (reference_)++)
 
 static inline uint32_t group_size(const struct groups *groups, uint32_t key)
 {
