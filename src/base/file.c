@@ -14,21 +14,30 @@
 
 #include "base/cleanup.h"
 
-struct error *file_read(const char *path, struct buffer *contents)
+struct error *file_read_at_most(const char *path, size_t limit, struct buffer *contents)
 {
     AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) < 0)
         return error_errno("cannot open %s", path);
-    for (;;) {
+    for (size_t start = contents->size;;) {
+        if ((size_t)status.st_size > limit || contents->size - start > limit)
+            return error_new(ERROR_LIMIT, "%s is larger than %zu MiB, the limit for such a file",
+                             path, limit >> 20);
         uint8_t *room = buffer_reserve(contents, 1 << 14);
         if (!room)
-            return error_no_memory();
+            return error_wrap(error_no_memory(), "cannot read %s", path);
         ssize_t size =
             TEMP_FAILURE_RETRY(read(descriptor, room, contents->capacity - contents->size));
         if (size <= 0)
             return size ? error_errno("cannot read %s", path) : NULL;
         contents->size += (size_t)size;
     }
+}
+
+struct error *file_read(const char *path, struct buffer *contents)
+{
+    return file_read_at_most(path, SIZE_MAX, contents);
 }
 
 struct error *file_write_all(int descriptor, const void *bytes, size_t size, const char *name)
@@ -41,6 +50,19 @@ struct error *file_write_all(int descriptor, const void *bytes, size_t size, con
         done += (size_t)written;
     }
     return NULL;
+}
+
+struct error *file_copy_stream(int from, int to, const char *magic, const char *name)
+{
+    char bytes[1 << 16];
+    for (bool is_first = true;; is_first = false) {
+        ssize_t size = TEMP_FAILURE_RETRY(read(from, bytes, sizeof(bytes)));
+        if (size < 0)
+            return error_errno("cannot read %s", name);
+        TRY(file_write_all(to, bytes, (size_t)size, "a temporary copy of the input"));
+        if (!size || (is_first && memcmp(bytes, magic, strnlen(magic, (size_t)size)) != 0))
+            return NULL;
+    }
 }
 
 const char *path_file_name(const char *path)

@@ -8,9 +8,15 @@
 /* Appends everything up to the end of the file. Works on pipes and /proc. */
 MUST_CHECK struct error *file_read(const char *path, struct buffer *contents);
 
+/* The same, but fails with ERROR_LIMIT if the file holds more than `limit` bytes. */
+MUST_CHECK struct error *file_read_at_most(const char *path, size_t limit, struct buffer *contents);
+
 /* `name` is for the error message. */
 MUST_CHECK struct error *file_write_all(int descriptor, const void *bytes, size_t size,
                                         const char *name);
+
+/* Stops early if the stream does not start with `magic`, since a foreign one may never end. */
+MUST_CHECK struct error *file_copy_stream(int from, int to, const char *magic, const char *name);
 
 /* What follows the last slash. */
 const char *path_file_name(const char *path);

@@ -92,7 +92,9 @@ static struct error *read_contents(struct binary *binary, int descriptor, Elf64_
     TRY(read_start(descriptor, binary->path, header, &size));
     TRY(check_header(binary, header, size));
     binary->size = (size_t)status.st_size;
-    TRY(ALLOCATE(binary->bytes, binary->size));
+    if (error_discard(ALLOCATE(binary->bytes, binary->size)))
+        return error_wrap(error_no_memory(), "cannot read the %zu MiB of %s", binary->size >> 20,
+                          binary->path);
 array_advise_large(binary->bytes, binary->size);
     return read_start(descriptor, binary->path, binary->bytes, &binary->size);
 }

@@ -102,21 +102,6 @@ struct error *recording_load_descriptor(int descriptor, const char *name, struct
     return NULL;
 }
 
-/* Stops early if the first bytes are not a recording's, since a device may never end. */
-static struct error *copy_stream(int from, int to, const char *path)
-{
-    uint8_t bytes[1 << 14];
-    for (bool is_first = true;; is_first = false) {
-        ssize_t size = TEMP_FAILURE_RETRY(read(from, bytes, sizeof(bytes)));
-        if (size < 0)
-            return error_errno("cannot read %s", path);
-        TRY(file_write_all(to, bytes, (size_t)size, "a copy in memory"));
-        if (!size || (is_first &&
-                      memcmp(bytes, RECORDING_MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0))
-            return NULL;
-    }
-}
-
 static struct error *explain_missing(const char *path)
 {
     int number = errno;
@@ -144,6 +129,6 @@ struct error *recording_load(const char *path, struct recording **result)
     AUTO_CLOSE int copy = memfd_create("recording", MFD_CLOEXEC);
     if (copy < 0)
         return error_errno("cannot read %s", path);
-    TRY(copy_stream(descriptor, copy, path));
+    TRY(file_copy_stream(descriptor, copy, RECORDING_MAGIC, path));
     return recording_load_descriptor(copy, path, result);
 }

@@ -50,7 +50,15 @@ struct error *table_read(struct chunk_reader *reader, const struct table *table,
         if (contents.failed || slice.end == slice.first)
             return chunk_damaged(reader, "has a wrong size in it");
         slice.room = is_likely ? row_count : slice.end;
-        TRY(table->read(target, slice, columns));
+        struct error *error = table->read(target, slice, columns);
+        if (error && slice.room > slice.end) {
+            /* There is no memory for the claim, so only the rows can show whether it is true. */
+            error_free(error);
+            is_likely = false;
+            slice.room = slice.end;
+            error = table->read(target, slice, columns);
+        }
+        TRY(error);
         for (unsigned index = 0; index < table->column_count; index++)
             if (columns[index].failed || reader_left(&columns[index]))
                 return chunk_damaged(reader, "has a value out of range");

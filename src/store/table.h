@@ -18,7 +18,7 @@ struct table {
     enum chunk_tag tag;
     unsigned column_count;
     void (*put)(const void *source, struct slice slice, struct buffer *columns);
-    /* Makes room for the rows and fills them. A value out of range fails its column. */
+    /* Makes room, its only source of errors, and fills the rows. Bad values fail a column. */
     struct error *(*read)(void *target, struct slice slice, struct reader *columns);
 };
 

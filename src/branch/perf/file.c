@@ -9,7 +9,10 @@
 #include "base/temporary.h"
 #include "branch/perf/parser.h"
 
+#define MAGIC "PERFILE2"
+
 enum {
+    MAGIC_SIZE = sizeof(MAGIC) - 1,
     PIPE_HEADER_SIZE = 16,
     FILE_HEADER_SIZE = 104,
     SECTION_SIZE = 16,
@@ -217,8 +220,8 @@ static struct error *read_container(struct parser *parser)
     struct reader header;
     uint64_t size = parser->file_size < FILE_HEADER_SIZE ? parser->file_size : FILE_HEADER_SIZE;
     TRY(load_section(parser, (struct section){0, size}, &bytes, &header));
-    const uint8_t *magic = read_bytes(&header, 8);
-    if (!magic || memcmp(magic, "PERFILE2", 8) != 0)
+    const uint8_t *magic = read_bytes(&header, MAGIC_SIZE);
+    if (!magic || memcmp(magic, MAGIC, MAGIC_SIZE) != 0)
         return error_new(
             ERROR_FORMAT,
             "%s is not a little-endian perf.data file. Give the output of 'perf record'",
@@ -250,15 +253,7 @@ static struct error *make_seekable(int descriptor, struct perf_data *data)
         return data->descriptor < 0 ? error_errno("cannot read %s", data->name) : NULL;
     }
     TRY(temporary_file(&data->descriptor));
-    for (;;) {
-        char bytes[RECORD_MAX_SIZE];
-        ssize_t got = read(descriptor, bytes, sizeof(bytes));
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got <= 0)
-            return got ? error_errno("cannot read %s", data->name) : NULL;
-        TRY(file_write_all(data->descriptor, bytes, got, "a temporary copy of the trace"));
-    }
+    return file_copy_stream(descriptor, data->descriptor, MAGIC, data->name);
 }
 
 static int compare_events(const void *left_pointer, const void *right_pointer)

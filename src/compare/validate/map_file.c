@@ -7,6 +7,7 @@
 #include "compare/validate/address_map.h"
 
 enum {
+    MOST_BYTES = 1 << 30,
     MOST_FIELDS = 3,
     MOST_DIGITS = 16,
     MOST_QUOTED = 40,
@@ -151,7 +152,7 @@ struct error *address_map_parse(struct reader text, const char *name, address_ma
 struct error *map_file_read(const char *path, struct map_file *file)
 {
     AUTO_FREE struct buffer text = {0};
-    TRY(file_read(path, &text));
+    TRY(file_read_at_most(path, MOST_BYTES, &text));
     file->path = path;
     return address_map_parse(reader_of(text.bytes, text.size), path, &file->pairs);
 }
