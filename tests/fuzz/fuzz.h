@@ -1,4 +1,4 @@
-/* What the fuzzers share. Each NAME_fuzzer.c is a libFuzzer harness; docs/hardening.md runs them. */
+/* What the libFuzzer harnesses, NAME_fuzzer.c, share. docs/hardening.md tells how to run them. */
 #pragma once
 
 #include "cfg/graph.h"

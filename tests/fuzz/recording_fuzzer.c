@@ -1,4 +1,4 @@
-/* A recording and the cursors over its trace, then the commands that rely on the loader's checks. */
+/* A recording, the cursors over its trace, and the commands that rely on what loading checks. */
 #include "fuzz.h"
 #include "report/call_graph.h"
 #include "report/diff/diff.h"

@@ -1,6 +1,7 @@
 """Writes seeds/NAME for each fuzzer, and the programs/ that inputs refer to, where it is run."""
 
 import os
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from perf_file import COMPRESSED_TYPE, PID, PerfFile, record, simple_file
 
 SMALL = "-Wl,-z,noseparate-code,-z,max-page-size=16,-z,common-page-size=16"
 KERNEL_TEXT = 0xffffffff81000000
+TABLES = b"BLKS EDGE FUNC UNEX SIGN REFS LINE".split()
 SAMPLES = sorted((ROOT / "tests" / "samples").glob("*/*.data"))
 
 Seeds = Iterator[bytes]
@@ -47,6 +49,17 @@ def plain(chunks: list[Chunk]) -> bytes:
     return b"".join(b"<chunk>" + tag + contents for tag, contents in chunks)
 
 
+def without(chunks: list[Chunk], *tags: bytes) -> list[Chunk]:
+    """Empties tables of the graph, which takes two changes that a fuzzer would not make at once."""
+    def recount(contents: bytes) -> bytes:
+        fields = re.findall(rb"[\x80-\xff]*[\0-\x7f]", contents)
+        return b"".join(fields[:-len(TABLES)] + [b"\0" if table in tags else count for table, count
+                                                 in zip(TABLES, fields[-len(TABLES):])])
+
+    return [(tag, recount(contents) if tag == b"GRPH" else contents)
+            for tag, contents in chunks if tag not in tags]
+
+
 def recording() -> Seeds:
     private_copy(SAMPLES[0], "sample.data")
     for sample in SAMPLES:
@@ -56,8 +69,10 @@ def recording() -> Seeds:
         yield plain(chunks)
         yield plain(chunks[:tags.index(b"RSLT")])
         # With another identity, a diff has to match the blocks.
-        yield plain([(tag, contents[:-1] + b"?" if tag == b"MODL" else contents)
-                     for tag, contents in chunks])
+        rebuilt = [(tag, contents[:-1] + b"?" if tag == b"MODL" else contents)
+                   for tag, contents in chunks]
+        for tables in [], [b"REFS", b"LINE"], [b"SIGN"], [*TABLES, b"COVR"]:
+            yield plain(without(rebuilt, *tables))
 
 
 def cache() -> Seeds:
