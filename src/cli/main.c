@@ -1,7 +1,9 @@
 /* Finds the subcommand and runs it. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 
@@ -78,8 +80,22 @@ static struct error *dispatch(int argc, char **argv, int *status)
     return fflush(stdout) || ferror(stdout) ? error_errno("cannot write standard output") : NULL;
 }
 
+/*
+ * A file of ours must not take the number of a closed stream, or messages would go into it. The
+ * stand-ins refuse reads and writes, and a target finds the streams closed.
+ */
+static void reserve_closed_streams(void)
+{
+    int descriptor;
+    while ((descriptor = open("/", O_PATH | O_CLOEXEC)) >= 0 && descriptor <= STDERR_FILENO)
+        continue;
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
 int main(int argc, char **argv)
 {
+    reserve_closed_streams();
     /* A whole message in one write does not interleave with the target's. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     if (argc < 2) {

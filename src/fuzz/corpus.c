@@ -1,6 +1,7 @@
 /* Lists the inputs and runs each. */
 #include "fuzz/corpus.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
@@ -9,8 +10,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "trace/launch.h"
 
 #define INPUT_MARK "@@"
+#define INPUT_NAME "input"
 
 enum {
     INPUT_DESCRIPTOR = 180, /* out of the way of the target's own */
@@ -51,20 +54,34 @@ static struct error *list_inputs(struct corpus *corpus, const char *folder)
     return corpus->inputs.count ? NULL : error_new(ERROR_INVALID, "%s holds no input", folder);
 }
 
-/* The input lies in memory, so that nothing is left on disk and no input is changed. */
-static struct error *prepare_command(struct corpus *corpus, char *const *command)
+/* Programs such as xz refuse a symbolic link, remove their input, or write next to it. */
+static struct error *make_input_folder(struct corpus *corpus, const struct trace_options *options)
 {
-    AUTO_CLOSE int file = memfd_create("input", MFD_CLOEXEC);
-    corpus->input_file = fcntl(file, F_DUPFD, INPUT_DESCRIPTOR);
+    CLEANUP(launch_abandon) struct launch launch = {0};
+    CLEANUP(view_close) struct view view = {0};
+    AUTO_CLOSE int folder = -1;
+    TRY(launch_fork(options, options->command[0], view_enter, &launch));
+    TRY(view_open(&view, launch.pid));
+    TRY(view_make_folder(&view, &folder));
+    corpus->input_folder = fcntl(folder, F_DUPFD, INPUT_DESCRIPTOR);
+    return corpus->input_folder < 0 ? error_errno("cannot make a folder for the inputs") : NULL;
+}
+
+/* The input lies in memory, so that nothing is left on disk and no input is changed. */
+static struct error *prepare_command(struct corpus *corpus, const struct trace_options *options)
+{
+    corpus->input_file = memfd_create(INPUT_NAME, MFD_CLOEXEC);
     corpus->streams[1] = corpus->streams[2] = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (corpus->input_file < 0 || corpus->streams[1] < 0)
         return error_errno("cannot make a file for the inputs");
     corpus->streams[0] = corpus->input_file;
-    for (; *command; command++) {
+    for (char *const *command = options->command; *command; command++) {
         const char *mark = strstr(*command, INPUT_MARK);
+        if (mark && corpus->input_folder < 0)
+            TRY(make_input_folder(corpus, options));
         char *word = mark ? NULL : strdup(*command);
-        if (mark && asprintf(&word, "%.*s/proc/self/fd/%d%s", (int)(mark - *command), *command,
-                             corpus->input_file, mark + strlen(INPUT_MARK)) < 0)
+        if (mark && asprintf(&word, "%.*s/proc/self/fd/%d/" INPUT_NAME "%s", (int)(mark - *command),
+                             *command, corpus->input_folder, mark + strlen(INPUT_MARK)) < 0)
             word = NULL;
         AUTO_FREE char *owned = word;
         if (!word)
@@ -77,12 +94,37 @@ static struct error *prepare_command(struct corpus *corpus, char *const *command
     return ARRAY_PUSH(corpus->command, NULL);
 }
 
+/* What one run left must not change the next. */
+static void remove_files(int folder)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(folder, ".", &entries, NULL, NULL);
+    for (int index = 0; index < count; index++) {
+        unlinkat(folder, entries[index]->d_name, 0);
+        free(entries[index]);
+    }
+    free(entries);
+}
+
+static struct error *write_input(struct corpus *corpus, const struct buffer *contents)
+{
+    if (corpus->input_folder < 0) {
+        if (ftruncate(corpus->input_file, 0) < 0 || lseek(corpus->input_file, 0, SEEK_SET) < 0)
+            return error_errno("cannot write the input");
+        return file_write_all(corpus->input_file, contents->bytes, contents->size, "the input");
+    }
+    remove_files(corpus->input_folder);
+    AUTO_CLOSE int file =
+        openat(corpus->input_folder, INPUT_NAME, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0644);
+    if (file < 0)
+        return error_errno("cannot write the input");
+    return file_write_all(file, contents->bytes, contents->size, "the input");
+}
+
 static struct error *run_input(struct corpus *corpus, const struct buffer *contents,
                                enum server_kind kind, double seconds, bool *hangs)
 {
-    if (ftruncate(corpus->input_file, 0) < 0 || lseek(corpus->input_file, 0, SEEK_SET) < 0)
-        return error_errno("cannot write the input");
-    TRY(file_write_all(corpus->input_file, contents->bytes, contents->size, "the input"));
+    TRY(write_input(corpus, contents));
     TRY(executor_begin(corpus->executor, kind));
     TRY(executor_wait(corpus->executor, clock_seconds() + seconds, -1));
     *hangs = corpus->executor->is_running;
@@ -127,9 +169,9 @@ struct error *corpus_measure(const struct corpus_options *options, struct corpus
 {
     AUTO(corpus) corpus = NULL;
     TRY(ALLOCATE(corpus, 1));
-    corpus->input_file = corpus->streams[1] = -1;
+    corpus->input_file = corpus->input_folder = corpus->streams[1] = -1;
     TRY(list_inputs(corpus, options->folder));
-    TRY(prepare_command(corpus, options->executor.trace.command));
+    TRY(prepare_command(corpus, &options->executor.trace));
     struct executor_options executor = options->executor;
     executor.trace.command = corpus->command.items;
     executor.trace.streams = corpus->streams;
@@ -158,6 +200,7 @@ void corpus_free(struct corpus *corpus)
     free(corpus->inputs.items);
     free(corpus->command.items);
     close_descriptor(&corpus->input_file);
+    close_descriptor(&corpus->input_folder);
     close_descriptor(&corpus->streams[1]);
     free(corpus);
 }

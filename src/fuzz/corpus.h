@@ -26,7 +26,8 @@ struct corpus {
     struct recording *recording; /* belongs to the executor */
     ARRAY(char *) command;
     int streams[3];
-    int input_file;
+    int input_file;   /* standard input, unless the command has @@ */
+    int input_folder; /* holds the file that @@ names, or is -1 */
 };
 
 /* Runs every file in the folder and below it, but for hidden ones. */

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#define LOADER_LIBRARY_NAME "ucov-loader-hook.so"
+
 /* Stands for the path of the tracer's socket in the library, until it is installed. */
 #define LOADER_SOCKET_PLACEHOLDER "@ucov loader socket@"
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 enum {
@@ -163,6 +164,7 @@ struct error *collector_end_thread(struct collector *collector, uint32_t thread,
         TRY(note_crash(collector, ended->process, WTERMSIG(wait_status), was_signalled, place));
     ARRAY_FREE(ended->interruptions);
     ended->is_alive = false;
+    ended->end_time = clock_seconds();
     collector->processes.items[ended->process].live_threads--;
     collector->live_threads--;
     return emit(collector,

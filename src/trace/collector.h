@@ -20,6 +20,7 @@ struct collected_thread {
     pid_t tid;
     uint32_t process;
     bool is_alive;
+    double end_time; /* when we heard of it */
     struct route route;
     uint64_t first_stack;
     ARRAY(struct place) interruptions; /* by signals whose handlers have not returned */

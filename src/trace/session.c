@@ -15,6 +15,8 @@
 #define ORPHAN_PATIENCE_SECONDS 1.0
 /* How often a tree that is past its time limit is swept for processes born meanwhile. */
 #define KILL_INTERVAL_SECONDS 0.05
+/* A sender may have ended before we hear its signal. Later, its id may be another's. */
+#define SENDER_MEMORY_SECONDS 0.5
 /* How much of a trace is lost at most if we are killed. */
 #define FLUSH_INTERVAL_SECONDS 1.0
 
@@ -202,8 +204,9 @@ static void take_snapshot(struct session *session)
 
 static bool is_traced(const struct session *session, pid_t pid)
 {
+    double lately = clock_seconds() - SENDER_MEMORY_SECONDS;
     ARRAY_FOR(thread, session->collector.threads)
-        if (thread->tid == pid)
+        if (thread->tid == pid && (thread->is_alive || thread->end_time > lately))
             return true;
     return false;
 }

@@ -77,6 +77,13 @@ def test_the_frontier_leads_with_the_branch_that_guards_most():
     assert target in covered("opened") - covered("ucov.data")
 
 
+def test_each_input_is_a_plain_file_alone_in_its_folder():
+    write_inputs("in", {"a": b"a", "b": b"b"})
+    table = rows(ucov("corpus", "--timeout", 60, "in", "--", "xz", "-0", "@@").stdout)
+    assert [row[1] for row in table.values()] == ["exit 0", "exit 0"]
+    assert sorted(os.listdir("in")) == ["a", "b"]
+
+
 def test_refusals():
     os.mkdir("empty")
     assert "no input" in ucov("corpus", "empty", "--", moods(), status=2).stderr

@@ -195,3 +195,25 @@ def test_no_file_of_the_user_changes(mode, engine):
     before, names = look(), set(os.listdir())
     record(engine, mode, "-m", binary, "-m", "libfirst*", "--", binary)
     assert look() == before and set(os.listdir()) == names | {"ucov.data"}
+
+
+def test_glob_that_matches_every_library_of_a_kind(mode, engine):
+    _, library = linked_program()
+    judge(engine, mode, ["./plugin_linked"], [library], "-m", "*[kt].so")
+
+
+@pytest.mark.parametrize("tunables", [{}, {"GLIBC_TUNABLES": "glibc.malloc.perturb=1"}],
+                         ids=["plain", "tuned"])
+def test_glob_with_a_library_that_has_much_thread_storage(tunables, mode, engine):
+    library = program("record/thread_storage.c", "-shared", "-fPIC", "-DLIBRARY", name="libroom.so")
+    program("record/thread_storage.c", library.name, "-Wl,-rpath,$ORIGIN")
+    judge(engine, mode, ["./thread_storage", "word"], [library], "-m", "libro*",
+          env=os.environ | tunables)
+
+
+def test_closed_streams_stay_closed_and_take_no_file_of_ours(mode, engine):
+    binary = private_copy("true")
+    script = "./true; ! [ -e /proc/self/fd/0 -o -e /proc/self/fd/1 -o -e /proc/self/fd/2 ]"
+    record(engine, mode, "-m", binary, "-m", "cause-of-a-warning", "--", "sh", "-c", script,
+           preexec_fn=lambda: os.closerange(0, 3))
+    assert export()["complete"] and covered_functions()

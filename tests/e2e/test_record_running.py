@@ -234,3 +234,14 @@ def test_two_recordings_into_one_file_leave_a_whole_one(server, mode, engine):
         one.finish()
     assert called() == {"first"}
     check_counted(export(), server, counts)
+
+
+def test_attach_keeps_the_probes_that_a_vfork_child_shares(mode, engine):
+    binary = program("record/slow_vfork.c")
+    with Live(binary) as target:
+        target.read()
+        with attached(engine, mode, target.process.pid, binary) as tracer:
+            target.ask("")
+            target.finish()
+            tracer.process.wait()
+    assert "afterwards" in covered_functions()

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
+#include "inject/loader_protocol.h"
 
 enum {
     KERNEL_MINOR_BITS = 20
@@ -53,7 +54,8 @@ static void explain_escape(struct modules *modules, const struct map_message *me
                      "--engine ptrace",
                      (*module)->path);
     }
-    if (!*text && modules_want_name(modules, message->name))
+    if (!*text && strcmp(message->name, LOADER_LIBRARY_NAME) != 0 &&
+        modules_want_name(modules, message->name))
         snprintf(text, size,
                  "%s matches -m, but was loaded where it could not be armed first. Give its path, "
                  "or use --engine ptrace",

@@ -12,7 +12,6 @@
 #include "inject/loader_hook.h"
 #include "inject/loader_protocol.h"
 
-#define LIBRARY_NAME "ucov-loader-hook.so"
 #define SOCKET_NAME "ucov-loader.socket"
 
 /* A process that connects and then says nothing must not hold up the rest. */
@@ -46,7 +45,7 @@ static struct error *write_library(int mount, const char *folder)
     snprintf(socket_path, sizeof(socket_path), "%s/" SOCKET_NAME, folder);
     AUTO_FREE struct buffer image = {0};
     TRY(loader_hook_image(socket_path, &image));
-    AUTO_CLOSE int file = openat(mount, LIBRARY_NAME, O_CREAT | O_WRONLY | O_CLOEXEC, 0600);
+    AUTO_CLOSE int file = openat(mount, LOADER_LIBRARY_NAME, O_CREAT | O_WRONLY | O_CLOEXEC, 0600);
     if (file < 0 || fchmod(file, 0555) < 0)
         return error_errno("cannot install the loader hook");
     return file_write_all(file, image.bytes, image.size, "the loader hook");
@@ -70,7 +69,7 @@ struct error *loader_install(struct loader *loader, const struct view *view, pid
         return error_errno("cannot install the loader hook");
     TRY(view_place(view, mount, pid, folder));
     loader->listener = take_descriptor(&listener);
-    snprintf(loader->library, sizeof(loader->library), "%s/" LIBRARY_NAME, folder);
+    snprintf(loader->library, sizeof(loader->library), "%s/" LOADER_LIBRARY_NAME, folder);
     return NULL;
 }
 

@@ -2,8 +2,10 @@
 #include "trace/bpf/tree.h"
 
 #include <inttypes.h>
+#include <linux/kcmp.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "trace/bpf/layout.h"
@@ -108,6 +110,18 @@ static struct error *note_refusal(struct tree *tree, const struct refusal_messag
     return NULL;
 }
 
+/* A child of vfork() runs in its parent's memory, where the breakpoints must stay. */
+static struct error *note_unfollowed(struct tree *tree, uint32_t thread, pid_t child)
+{
+    pid_t creator = tree->session->collector.threads.items[thread].tid;
+    if (syscall(SYS_kcmp, creator, child, KCMP_VM, 0, 0) > 0)
+        TRY(ARRAY_PUSH(tree->unfollowed, (uint32_t)child));
+    return recording_add_gap(tree->session->recording,
+                             "process %d forked children, which were not followed. Use "
+                             "--engine ptrace",
+                             tree->session->options->pid);
+}
+
 static struct error *take_thread_message(struct tree *tree, uint32_t thread,
                                          const struct thread_message *message)
 {
@@ -131,11 +145,7 @@ static struct error *take_thread_message(struct tree *tree, uint32_t thread,
     case MESSAGE_UNMAP:
         return layout_unmap(tree, thread, message->pointer, message->pointer + message->value);
     case MESSAGE_UNFOLLOWED:
-        TRY(ARRAY_PUSH(tree->unfollowed, (uint32_t)message->pid));
-        return recording_add_gap(tree->session->recording,
-                                 "process %d forked children, which were not followed. Use "
-                                 "--engine ptrace",
-                                 tree->session->options->pid);
+        return note_unfollowed(tree, thread, message->pid);
     default:
         return note_refusal(tree, (const void *)message);
     }
