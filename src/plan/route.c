@@ -33,17 +33,46 @@ static struct error *walk(struct route *route, uint32_t goal, const struct route
     return NULL;
 }
 
-/* After a branch that no probe read, takes the way that leads to `goal`, the shorter if both do. */
+/* Whether a thread that went to `block` would have hit a probe before it could come to `goal`. */
+static bool leads_elsewhere(const struct plan *plan, uint32_t block, uint32_t goal)
+{
+    uint32_t end = skip_silent(plan, block, goal);
+    return end != NO_ID && end != goal && plan->traits[end] & TRAIT_PROBED;
+}
+
+/* After a branch that no probe read, takes the way to `goal`, unless that would be a guess. */
 static void resolve_branch(struct route *route, uint32_t goal)
 {
+    const struct plan *plan = route->plan;
     if (route->next != NO_ID || route->block == NO_ID ||
-        flow_outcomes(route->plan, route->block) != OUTCOMES)
+        flow_outcomes(plan, route->block) != OUTCOMES)
         return;
     for (unsigned outcome = 0; outcome < OUTCOMES; outcome++) {
-        uint32_t next = flow_successor(route->plan, route->block, outcome);
-        if (next == goal || (route->next == NO_ID && skip_silent(route->plan, next, goal) == goal))
+        uint32_t next = flow_successor(plan, route->block, outcome);
+        uint32_t other = flow_successor(plan, route->block, !outcome);
+        if (next == goal ||
+            (skip_silent(plan, next, goal) == goal && leads_elsewhere(plan, other, goal)))
             route->next = next;
     }
+}
+
+/* Whether a branch that no probe reads leads to `goal` through silent blocks, or may. */
+static bool follows_unread_branch(const struct plan *plan, uint32_t goal)
+{
+    uint32_t found[FLOW_SEARCH_MAX] = {goal};
+    for (unsigned next = 0, count = 1; next < count; next++) {
+        const uint32_t *start = &plan->predecessors.start[found[next]];
+        for (uint32_t index = start[0]; index < start[1]; index++) {
+            uint32_t before = plan->predecessors.members[index];
+            const struct site *site = plan_site_of(plan, before);
+            bool is_read = site && site->condition != CONDITION_OTHER;
+            if ((flow_outcomes(plan, before) == OUTCOMES && !is_read) || count == FLOW_SEARCH_MAX)
+                return true;
+            if (is_silent(plan, before) && flow_sure_successor(plan, before) == found[next])
+                found[count++] = before;
+        }
+    }
+    return false;
 }
 
 /* Reports the blocks that lead to `goal`, and `goal` itself. */
@@ -69,7 +98,8 @@ static struct error *arrive(struct route *route, const struct plan *plan, uint32
     uint32_t lead_in = arrival == ARRIVAL_DIRECT || plan->traits[goal] & TRAIT_OPEN
                            ? NO_ID
                            : map_get(&plan->lead_ins, skip_silent(plan, goal, NO_ID));
-    if (lead_in != NO_ID && skip_silent(plan, lead_in, goal) == goal) {
+    if (lead_in != NO_ID && skip_silent(plan, lead_in, goal) == goal &&
+        !follows_unread_branch(plan, goal)) {
         TRY(sink->block(sink->context, module, lead_in, arrival));
         route->next = flow_sure_successor(plan, lead_in);
         TRY(walk(route, goal, sink));
