@@ -42,6 +42,9 @@ static struct error *run(int argc, char **argv, int *status)
     AUTO(graph) graph = NULL;
     TRY(binary_open(request.path, &binary));
     TRY(cache_analyse(binary, ANALYSIS_BARE, &cli_observer, &graph));
+    if (!graph->blocks.count)
+        cli_message("warning: found no code in %s. If it is a debug file, name its program instead",
+                    request.path);
     if (request.function)
         return dot_write(stdout, graph, binary, request.function);
     if (request.wants_json)

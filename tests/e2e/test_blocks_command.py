@@ -137,3 +137,22 @@ def test_recording_is_the_same_with_a_cold_or_warm_cache(program, cache):
     assert Path("cold").read_bytes() == Path("warm").read_bytes()
     recorded = export("warm")["modules"][0]["blocks"]
     assert [b["addr"] for b in recorded] == [b["addr"] for b in listing(program)["blocks"]]
+
+
+def test_a_file_without_code_gets_a_warning():
+    run("objcopy", "--only-keep-debug", build("diff_inputs.c", "-g"), "only.debug")
+    assert "found no code" in ucov("blocks", "only.debug").stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["-s"], ["-fcf-protection", "-Wl,-z,ibtplt"]])
+def test_a_stub_that_only_a_tail_call_reaches_has_its_own_name(flags):
+    Path("tail.c").write_text("""#include <unistd.h>
+        int one(void) { return getuid(); }
+        int two(void) { return getgid(); }
+        int main(void) { return getpid() + getppid(); }""")
+    run("gcc", "-O2", "tail.c", "-o", "tail", *flags)
+    stubs = re.findall(r"^0*(\w+) <(\w+@plt)>:", run("objdump", "-d", "tail").stdout, re.M)
+    (module,) = json.loads(ucov("blocks", "--json", "tail").stdout)["modules"]
+    names = {block["addr"]: block["function"] for block in module["blocks"]}
+    assert len(stubs) >= 4
+    assert [(address, names["0x" + address]) for address, _ in stubs] == stubs

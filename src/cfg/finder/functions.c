@@ -64,6 +64,26 @@ static struct error *mark_tail_called(struct grouping *grouping)
     return NULL;
 }
 
+static bool is_among_stubs(const struct finder *finder, uint32_t position)
+{
+    const struct relocation *slot = calls_stub_slot(finder, position);
+    const struct region *region = region_at(finder, position);
+    return slot && region &&
+           (slot->kind == RELOCATION_PLT_SLOT || calls_stub_slot(finder, region->start));
+}
+
+/* The PLT is one region, in which nothing else marks a stub that only tail calls reach. */
+static void mark_tail_called_stubs(const struct finder *finder, struct graph *graph)
+{
+    for (uint32_t id = 0; id < graph->blocks.count; id++) {
+        uint32_t to = graph_successor(graph, id, EDGE_JUMP);
+        struct block *target = to == NO_ID ? NULL : &graph->blocks.items[to];
+        if (target && target->end == END_INDIRECT_JUMP && !(target->flags & BLOCK_ENTRY) &&
+            is_among_stubs(finder, code_position(&finder->code, target->address)))
+            target->flags |= BLOCK_ENTRY | BLOCK_OPEN;
+    }
+}
+
 static bool starts_part(const struct grouping *grouping, const struct block *block,
                         uint32_t position, const struct region *region)
 {
@@ -226,6 +246,7 @@ static struct error *group(struct grouping *grouping)
 {
     struct graph *graph = grouping->graph;
     TRY(mark_tail_called(grouping));
+    mark_tail_called_stubs(grouping->finder, graph);
     TRY(cut_parts(grouping));
     find_parents(grouping);
     ARRAY_FOR(part, grouping->parts)
