@@ -114,15 +114,15 @@ static struct error *merge_by_range(struct module *sum, const struct module *inp
     return NULL;
 }
 
-struct error *module_project(struct module *target, const struct module *input)
+struct error *module_add_to_finer(struct module *sum, const struct module *input)
 {
     AUTO_FREE piece_array pieces = {0};
-    TRY(graphs_overlay(target->graph, input->graph, &pieces));
-    TRY(module_allocate_results(target, input->taken ? MODE_COUNT : MODE_HIT));
+    TRY(graphs_overlay(sum->graph, input->graph, &pieces));
     ARRAY_FOR(piece, pieces) {
         uint32_t block = piece->blocks[0];
-        if (block != NO_ID && piece_starts_block(piece, &target->graph->blocks.items[block]))
-            set_result(target, block, result_of_piece(input, piece, 1));
+        if (block != NO_ID && piece_starts_block(piece, &sum->graph->blocks.items[block]))
+            set_result(sum, block,
+                       add_results(result_of(sum, block), result_of_piece(input, piece, 1)));
     }
     return NULL;
 }

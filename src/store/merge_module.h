@@ -9,8 +9,8 @@
  */
 MUST_CHECK struct error *module_merge(struct module *sum, const struct module *input);
 
-/* Gives `target`, which has only a graph that cuts the module as finely or more, the results. */
-MUST_CHECK struct error *module_project(struct module *target, const struct module *input);
+/* The same for a sum whose graph is cut wherever that of `input` is, and so stays as it is. */
+MUST_CHECK struct error *module_add_to_finer(struct module *sum, const struct module *input);
 
 /* Gives the module the form that merging does, reduced to `mode`. */
 void module_settle(struct module *module, enum mode mode);

@@ -5,16 +5,18 @@
 
 /* A zeroed one is empty. */
 struct common_cut {
-    struct graph *graph;
-    ARRAY(struct module) modules; /* they share `graph`, and borrow their paths */
+    struct graph *joined;         /* NULL if all recordings have equal graphs */
+    ARRAY(struct module) modules; /* they borrow their graph and their paths */
 };
 
 /*
- * If the modules' graphs differ, cuts them wherever any of them is
- * cut, as a merge does, and points each entry at its results for those pieces. These last as long
- * as `cut`. Code that a module's analysis did not find is unknown in it. Entries may be NULL.
+ * Points `results[N]` at what `recordings[N]` says of the module, or at NULL if it lacks it. As in
+ * a merge, blocks are cut wherever any recording cuts them, code that an analysis did not find is
+ * unknown in its recording, and copies of the file within one recording add up. The results last as
+ * long as `cut` and the recordings.
  */
-MUST_CHECK struct error *modules_recut(const struct module **modules, uint32_t count,
-                                       struct common_cut *cut);
+MUST_CHECK struct error *recordings_recut(const struct recording *const *recordings, uint32_t count,
+                                          const struct identity *identity, struct common_cut *cut,
+                                          const struct module **results);
 
 void common_cut_free(struct common_cut *cut);

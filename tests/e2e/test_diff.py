@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from browser import chromium
-from harness import ROOT, UCOV, build, export, run, symbols, ucov
+from harness import ROOT, UCOV, build, export, private_copy, run, symbols, ucov
 
 
 def record(name, letters, *options, program="./diff_inputs"):
@@ -236,3 +236,13 @@ def test_an_incomplete_recording_is_never_called_the_same(program):
         text = ucov("diff", *form, whole, "cut", status=2).stdout
         assert "Inconclusive" in text and "No change in coverage" not in text
     assert "Inconclusive" in Path("page/index.html").read_text()
+
+
+def test_copies_of_a_file_in_one_recording_add_up(program):
+    private_copy(program, "copy")
+    ucov("record", "-o", "both", "--mode=count", "-m", program, "-m", "./copy", "--",
+         "sh", "-c", f"{program} a; ./copy c")
+    assert len(export("both")["modules"]) == 2
+    ucov("merge", "-o", "sum", "both")
+    assert diff("both", "sum", status=0)["same"]
+    assert functions(diff(record("one", "a"), "both")["gained"]) == {"cherry"}

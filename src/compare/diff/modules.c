@@ -96,20 +96,26 @@ static struct error *list_modules(const struct diff_input *input, module_list *l
     return NULL;
 }
 
-/* Gives the runs of the sides from `first` to `last`, which are of one build, the same blocks. */
-static struct error *share_blocks(struct diff_module *module, enum side first, enum side last)
+/* Finds the runs of the sides from `first` to `last`, which are of one build. */
+static struct error *find_runs(const struct diff *diff, struct diff_module *module, enum side first,
+                               enum side last)
 {
-    AUTO_FREE module_list runs = {0};
+    if (!module->modules[first])
+        return NULL;
+    AUTO_FREE ARRAY(const struct recording *) recordings = {0};
     for (enum side side = first; side <= last; side++)
-        ARRAY_FOR(run, module->runs[side])
-            TRY(ARRAY_PUSH(runs, *run));
-    TRY(modules_recut(runs.items, runs.count, &module->cuts[first]));
-    uint32_t next = 0;
+        for (uint32_t run = 0; run < diff->inputs[side].count; run++)
+            TRY(ARRAY_PUSH(recordings, diff->inputs[side].recordings[run]));
+    AUTO_FREE const struct module **runs = NULL;
+    TRY(ALLOCATE(runs, recordings.count));
+    TRY(recordings_recut(recordings.items, recordings.count, &module->modules[first]->identity,
+                         &module->cuts[first], runs));
+    const struct module **next = runs;
     for (enum side side = first; side <= last; side++) {
         module->modules[side] = NULL;
-        for (uint32_t run = 0; run < module->runs[side].count && next < runs.count; run++) {
-            module->runs[side].items[run] = runs.items[next++];
-            module->modules[side] = module->modules[side] ?: module->runs[side].items[run];
+        for (uint32_t run = 0; run < diff->inputs[side].count; run++, next++) {
+            TRY(ARRAY_PUSH(module->runs[side], *next));
+            module->modules[side] = module->modules[side] ?: *next;
         }
     }
     return NULL;
@@ -124,14 +130,10 @@ static struct error *add_module(struct diff *diff, const struct module *before,
                        .is_same_build = before && after && is_same_build(before, after),
                    }));
     struct diff_module *added = &diff->modules.items[diff->modules.count - 1];
-    FOR_SIDES(side)
-        for (uint32_t run = 0; added->modules[side] && run < diff->inputs[side].count; run++)
-            TRY(ARRAY_PUSH(added->runs[side],
-                           find_run(diff->inputs[side].recordings[run], added->modules[side])));
     if (added->is_same_build)
-        return share_blocks(added, BEFORE, AFTER);
-    TRY(share_blocks(added, BEFORE, BEFORE));
-    return share_blocks(added, AFTER, AFTER);
+        return find_runs(diff, added, BEFORE, AFTER);
+    TRY(find_runs(diff, added, BEFORE, BEFORE));
+    return find_runs(diff, added, AFTER, AFTER);
 }
 
 typedef bool module_test(const struct module *left, const struct module *right);
