@@ -14,7 +14,9 @@ from perf_file import COMPRESSED_TYPE, PID, PerfFile, record, simple_file
 
 SMALL = "-Wl,-z,noseparate-code,-z,max-page-size=16,-z,common-page-size=16"
 KERNEL_TEXT = 0xffffffff81000000
+NOP, JUMP = b"\x0f\x1f\x44\0\0", b"\xe9\3\0\0\0"  # what its jump label can hold
 TABLES = b"BLKS EDGE FUNC UNEX SIGN REFS LINE".split()
+ONE_RANGE = b"\1\1\x10\1\x08"  # a row, and two columns of one byte
 SAMPLES = sorted((ROOT / "tests" / "samples").glob("*/*.data"))
 
 Seeds = Iterator[bytes]
@@ -49,15 +51,18 @@ def plain(chunks: list[Chunk]) -> bytes:
     return b"".join(b"<chunk>" + tag + contents for tag, contents in chunks)
 
 
-def without(chunks: list[Chunk], *tags: bytes) -> list[Chunk]:
-    """Empties tables of the graph, which takes two changes that a fuzzer would not make at once."""
-    def recount(contents: bytes) -> bytes:
-        fields = re.findall(rb"[\x80-\xff]*[\0-\x7f]", contents)
-        return b"".join(fields[:-len(TABLES)] + [b"\0" if table in tags else count for table, count
-                                                 in zip(TABLES, fields[-len(TABLES):])])
-
-    return [(tag, recount(contents) if tag == b"GRPH" else contents)
-            for tag, contents in chunks if tag not in tags]
+def with_tables(chunks: list[Chunk], tables: dict[bytes, bytes]) -> list[Chunk]:
+    """Replaces tables along with their row counts: two changes that no mutation makes at once."""
+    tags = [tag for tag, _ in chunks]
+    start, end = tags.index(b"GRPH"), tags.index(b"LINE") + 1
+    graph = dict(chunks[start:end]) | tables
+    fields = re.findall(rb"[\x80-\xff]*[\0-\x7f]", graph[b"GRPH"])
+    for index, tag in enumerate(TABLES, -len(TABLES)):
+        if tag in tables:
+            fields[index] = tables[tag][:1] or b"\0"
+    graph[b"GRPH"] = b"".join(fields)
+    kept = [(tag, graph[tag]) for tag in [b"GRPH", b"TEXT", *TABLES] if graph.get(tag)]
+    return chunks[:start] + kept + [chunk for chunk in chunks[end:] if chunk[0] not in tables]
 
 
 def recording() -> Seeds:
@@ -71,12 +76,13 @@ def recording() -> Seeds:
         # With another identity, a diff has to match the blocks.
         rebuilt = [(tag, contents[:-1] + b"?" if tag == b"MODL" else contents)
                    for tag, contents in chunks]
-        for tables in [], [b"REFS", b"LINE"], [b"SIGN"], [*TABLES, b"COVR"]:
-            yield plain(without(rebuilt, *tables))
+        for rows in [{b"LINE": b""}, {b"REFS": b""}, {b"SIGN": b""}, {b"UNEX": ONE_RANGE},
+                     dict.fromkeys([*TABLES, b"COVR"], b"")]:
+            yield plain(with_tables(rebuilt, rows))
 
 
 def cache() -> Seeds:
-    chunks = read_chunks(SAMPLES[0].read_bytes())
+    chunks = with_tables(read_chunks(SAMPLES[0].read_bytes()), {b"UNEX": ONE_RANGE})
     tags = [tag for tag, _ in chunks]
     yield plain(chunks[tags.index(b"GRPH"):tags.index(b"LINE") + 1])
 
@@ -88,7 +94,8 @@ def stored_frame(data: bytes) -> bytes:
 
 def perf() -> Seeds:
     program = build_bare("mixed.c")
-    kernel = build_bare("kernel.s", f"-Wl,-Ttext={KERNEL_TEXT:#x},-e,_text")
+    kernel = build_bare("kernel.s", f"-Wl,-Ttext={KERNEL_TEXT:#x}", "-Wa,--defsym,TABLE=1")
+    yield from perf_of_patched_kernel(kernel)
     path = true_path(program)[:400]
     traces = {"pt": PtEncoder(period=64).follow(path).finish(),
               "bts": encode_bts(taken_branches(path)[:60])}
@@ -105,7 +112,6 @@ def perf() -> Seeds:
         file.exec(time=1)
         file.map(program, in_header=True, time=2)
         file.map_range("//anon", 0x500000, 0x1000, time=2)
-        file.poke(KERNEL_TEXT, b"\x90\x90", b"\xeb\x00", 3)
         file.fork(PID + 1, time=4)
         file.switch(PID, 0, 5)
         encoder = PtEncoder(defer=True)
@@ -124,11 +130,25 @@ def perf() -> Seeds:
         yield file.save().read_bytes()
 
 
+def perf_of_patched_kernel(kernel: Path) -> Seeds:
+    program = build_bare("kernel.s", name="unpatched")
+    path = true_path(program, KERNEL_TEXT - symbols(program)["_text"])
+    encoder = PtEncoder()
+    encoder.time = 10
+    traces = {"pt": encoder.follow(path).finish(), "bts": encode_bts(taken_branches(path))}
+    for kind, trace in traces.items():
+        file = PerfFile(kind, timed=True, kernel=True)
+        file.map_kernel(kernel, KERNEL_TEXT)
+        file.poke(symbols(kernel)["site"], JUMP, NOP, time=5)
+        file.poke(symbols(kernel)["site"], NOP, JUMP, time=20)
+        file.trace(trace)
+        yield file.save().read_bytes()
+
+
 def bolt() -> Seeds:
     original = build("validate/workload.c", "-O2", "-Wl,--emit-relocs", name="original")
-    for flags in ["--split-functions", "--split-strategy=random2"], []:
-        run("llvm-bolt-19", original, "-o", "rewritten", "--enable-bat", "--reorder-blocks=reverse",
-            *flags)
+    for flags in "--split-functions --split-strategy=random2", "--reorder-blocks=reverse":
+        run("llvm-bolt-19", original, "-o", "rewritten", "--enable-bat", *flags.split())
         run("objcopy", "--dump-section", ".note.bolt_bat=seed", "rewritten", os.devnull)
         yield Path("seed").read_bytes()
 
