@@ -25,9 +25,13 @@ enum {
 
 /*
  * The fuzzer's clock starts when it hears the pid. A run that ends within this time is reported
- * only when its map is ready, so that a second, fully armed run is not taken for a timeout.
+ * only when its map is ready, so that a second, fully armed run is not taken for a timeout. The
+ * time grows with that of a usual run, as the fuzzer's limit does.
  */
-#define GRACE_SECONDS 0.02
+#define GRACE_LEAST_SECONDS 0.02
+#define GRACE_MOST_SECONDS 2.0
+#define GRACE_USUAL_RUNS 3
+#define USUAL_RUN_WEIGHT 0.125
 #define FULL_RUN_LEAST_SECONDS 10.0
 #define FULL_RUN_SLOWDOWN 100
 
@@ -45,6 +49,7 @@ struct afl {
     size_t map_size;
     bool is_full;
     uint64_t runs;
+    double usual_seconds;     /* a moving average of the runs that were not killed */
     struct map kept_inputs;   /* by hash: those that the fuzzer has queued */
     struct offers *offers;    /* for each feature */
     uint64_t remembered_hash; /* the latest input that got a full map, and that map */
@@ -210,7 +215,8 @@ static struct error *serve_input(struct afl *afl, bool previous_timed_out)
     }
     double start = clock_seconds();
     TRY(executor_begin(executor, afl->is_full ? SERVER_FULL : SERVER_QUICK));
-    TRY(executor_wait(executor, start + GRACE_SECONDS, -1));
+    double grace = GRACE_LEAST_SECONDS + GRACE_USUAL_RUNS * afl->usual_seconds;
+    TRY(executor_wait(executor, start + MIN(grace, GRACE_MOST_SECONDS), -1));
     bool is_announced = executor->is_running;
     int32_t words[] = {executor->child, 0};
     if (is_announced) {
@@ -221,8 +227,13 @@ static struct error *serve_input(struct afl *afl, bool previous_timed_out)
     words[1] = executor->wait_status;
     afl->campaign.has_changed |= executor->sightings.count != 0;
     write_map(afl, afl->is_full ? &executor->sightings : &(sighting_array){0});
-    if (!afl->is_full)
-        TRY(complete_map(afl, hash, clock_seconds() - start));
+    if (!afl->is_full) {
+        double seconds = clock_seconds() - start;
+        if (!WIFSIGNALED(executor->wait_status))
+            afl->usual_seconds +=
+                (seconds - afl->usual_seconds) * (afl->runs ? USUAL_RUN_WEIGHT : 1);
+        TRY(complete_map(afl, hash, seconds));
+    }
     reply(words + is_announced, LENGTH_OF(words) - is_announced);
     return NULL;
 }

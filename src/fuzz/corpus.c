@@ -175,6 +175,7 @@ struct error *corpus_measure(const struct corpus_options *options, struct corpus
     struct executor_options executor = options->executor;
     executor.trace.command = corpus->command.items;
     executor.trace.streams = corpus->streams;
+    executor.awaits_orphans = true;
     TRY(executor_new(&executor, &corpus->executor));
 
     for (uint32_t index = 0; index < corpus->inputs.count; index++) {
@@ -183,6 +184,7 @@ struct error *corpus_measure(const struct corpus_options *options, struct corpus
                           corpus->inputs.count);
     }
     TRY(executor_summarise(corpus->executor, &corpus->recording));
+    session_warn_of_silence(&corpus->executor->session);
     *result = TAKE(corpus);
     return NULL;
 }

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "fuzz/servers.h"
 
 static struct error *server_is_gone(const struct executor *executor)
@@ -118,6 +119,39 @@ struct error *servers_wait(struct executor *executor, double deadline, int watch
     return NULL;
 }
 
+/* A child of ours that is no server, or 0. */
+static pid_t find_orphan(const struct executor *executor)
+{
+    AUTO_FREE struct buffer list = {0};
+    if (error_discard(file_read("/proc/thread-self/children", &list)))
+        return 0;
+    put_string(&list, "");
+    if (error_discard(buffer_check(&list)))
+        return 0;
+    char *at = (char *)list.bytes;
+    for (pid_t pid; (pid = (pid_t)strtol(at, &at, 10));)
+        if (pid != executor->servers[SERVER_QUICK].pid && pid != executor->servers[SERVER_FULL].pid)
+            return pid;
+    return 0;
+}
+
+/* Otherwise their hits would be missed, or go to a later input. Tells if any had to be killed. */
+static bool await_orphans(const struct executor *executor, double deadline)
+{
+    bool has_killed = false;
+    for (pid_t orphan; (orphan = find_orphan(executor));) {
+        if (waitpid(orphan, NULL, WNOHANG | __WALL) != 0)
+            continue;
+        if (clock_seconds() >= deadline) {
+            has_killed = true;
+            if (kill(orphan, SIGKILL) < 0)
+                break;
+        }
+        poll(NULL, 0, 1);
+    }
+    return has_killed;
+}
+
 struct error *executor_wait(struct executor *executor, double deadline, int watched)
 {
     bool has_ended = false;
@@ -127,7 +161,8 @@ struct error *executor_wait(struct executor *executor, double deadline, int watc
         return NULL;
     executor->is_running = false;
     pid_t child = executor->child;
-    if (WIFSIGNALED(executor->wait_status))
+    bool is_cut_short = executor->options.awaits_orphans && await_orphans(executor, deadline);
+    if (is_cut_short || WIFSIGNALED(executor->wait_status))
         ARRAY_FOR(module, executor->session.modules.list)
             (*module)->tally.has_unseen_stops = true;
     TRY(servers_collect(executor));

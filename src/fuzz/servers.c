@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -134,9 +135,10 @@ static struct error *start_servers(struct executor *executor)
     return NULL;
 }
 
-/* The target starts with the mask as it was before. */
+/* The target starts with the mask as it was before. An ignored SIGCHLD would hide its status. */
 static struct error *watch_children(struct executor *executor)
 {
+    signal(SIGCHLD, SIG_DFL);
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
@@ -171,6 +173,8 @@ struct error *executor_new(const struct executor_options *options, struct execut
                           .lists_first_hits = true},
     };
     TRY(start_servers(executor));
+    if (options->awaits_orphans && prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return error_errno("cannot wait for the target's children");
     *result = TAKE(executor);
     return NULL;
 }

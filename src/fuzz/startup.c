@@ -142,15 +142,13 @@ static struct error *find_point(const struct startup *startup, const char *point
 
 struct error *startup_reach(struct startup *startup, struct launch *launch, const char *point)
 {
-    int exec_error, status;
+    int exec_error;
     if (ptrace(PTRACE_SEIZE, launch->pid, NULL, (void *)(PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL)) <
         0)
         return control_error(startup);
-    TRY(launch_release(launch, NULL));
-    TRY(launch_confirm(launch, startup->session->program, &exec_error));
+    TRY(launch_hold(launch, NULL, startup->session->program, &exec_error));
+    close_descriptor(&launch->gate);
     startup->pid = launch->pid;
-    struct user_regs_struct registers;
-    TRY(await_stop(startup, &status, &registers));
 
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d/mem", startup->pid);

@@ -135,6 +135,9 @@ static void solve_exits(struct solver *solver, uint32_t block)
 
 static void take_measurements(struct solver *solver)
 {
+    for (uint32_t block = 0; block < solver->plan->graph->blocks.count; block++)
+        if (tally_sees_trap(solver->tally, block))
+            set_count(solver, block, solver->tally->corrections[block].unending);
     ARRAY_FOR(site, solver->plan->sites) {
         const uint64_t *hits = tally_hits_of(solver->tally, site->block);
         if (!hits)

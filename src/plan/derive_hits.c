@@ -90,7 +90,7 @@ static enum block_state observe_block(const struct tally *tally, uint32_t block)
         return STATE_EXCLUDED;
     if (tally->corrections[block].was_reached || (hits && (hits[0] || hits[1])))
         return STATE_COVERED;
-    return hits ? STATE_NOT_COVERED : STATE_UNKNOWN;
+    return hits || tally_sees_trap(tally, block) ? STATE_NOT_COVERED : STATE_UNKNOWN;
 }
 
 /* A block that was entered last, and left before its probe, looks as if it had not been entered. */

@@ -5,6 +5,10 @@
 
 #include "plan/derive.h"
 
+enum {
+    TRAP_MAX_SIZE = 2
+};
+
 struct error *tally_init(struct tally *tally, const struct plan *plan)
 {
     *tally = (struct tally){.plan = plan};
@@ -62,6 +66,14 @@ void tally_reach(struct tally *tally, uint64_t address)
     uint32_t block = graph_block_containing(tally->plan->graph, address);
     if (block != NO_ID)
         tally->corrections[block].was_reached = true;
+}
+
+bool tally_sees_trap(const struct tally *tally, uint32_t block)
+{
+    const struct block *trap = &tally->plan->graph->blocks.items[block];
+    return tally->has_every_signal && trap->end == END_STOP && trap->instruction_count == 1 &&
+           trap->size <= TRAP_MAX_SIZE && !(trap->flags & BLOCK_NOPS) &&
+           !tally_hits_of(tally, block);
 }
 
 struct error *tally_derive(const struct tally *tally, uint32_t running, struct module *module,

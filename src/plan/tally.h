@@ -17,6 +17,7 @@ struct tally {
     bool *is_unarmed;               /* for each site: its probe could not be planted */
     struct correction *corrections; /* for each block */
     bool has_unseen_stops; /* hit mode: threads may have stopped midway without a correction */
+    bool has_every_signal; /* none was delivered without tally_leave() */
     uint64_t (*own_hits)[OUTCOMES];
 };
 
@@ -44,6 +45,9 @@ void tally_reach(struct tally *tally, uint64_t address);
  */
 MUST_CHECK struct error *tally_derive(const struct tally *tally, uint32_t running,
                                       struct module *module, uint32_t *contradiction);
+
+/* Whether the block is one instruction such as hlt, so that the corrections tell of each entry. */
+bool tally_sees_trap(const struct tally *tally, uint32_t block);
 
 /* The hits of the block's site, or NULL if it has no working one. */
 static inline const uint64_t *tally_hits_of(const struct tally *tally, uint32_t block)

@@ -38,17 +38,20 @@ static bool text_matches(const char *glob, const char *text)
     return strcmp(glob, text) == 0 || fnmatch(glob, text, 0) == 0;
 }
 
-bool module_matches(const struct module *module, const char *glob)
+bool module_name_matches(const char *path, const char *glob)
 {
-    const char *name = path_file_name(module->path);
-    if (text_matches(glob, module->path) || text_matches(glob, name))
-        return true;
-    AUTO_FREE char *resolved = strchr(glob, '/') ? realpath(glob, NULL) : NULL;
-    if (resolved)
-        return strcmp(resolved, module->path) == 0;
+    const char *name = path_file_name(path);
     char versioned[NAME_MAX + 3];
     snprintf(versioned, sizeof(versioned), "%s.*", glob);
-    return strstr(glob, ".so") && fnmatch(versioned, name, 0) == 0;
+    return text_matches(glob, name) || (strstr(glob, ".so") && fnmatch(versioned, name, 0) == 0);
+}
+
+bool module_matches(const struct module *module, const char *glob)
+{
+    if (text_matches(glob, module->path) || module_name_matches(module->path, glob))
+        return true;
+    AUTO_FREE char *resolved = strchr(glob, '/') ? realpath(glob, NULL) : NULL;
+    return resolved && strcmp(resolved, module->path) == 0;
 }
 
 void module_free(struct module *module)

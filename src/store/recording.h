@@ -104,5 +104,8 @@ MUST_CHECK struct error *module_allocate_results(struct module *module, enum mod
  */
 bool module_matches(const struct module *module, const char *glob);
 
+/* The same, for the file name in `path` alone. */
+bool module_name_matches(const char *path, const char *glob);
+
 /* Frees what the module holds. */
 void module_free(struct module *module);

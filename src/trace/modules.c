@@ -2,7 +2,6 @@
 #include "trace/modules.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -35,20 +34,11 @@ void modules_release(struct modules *modules)
     ARRAY_FREE(modules->patterns);
 }
 
-static bool glob_matches(const char *glob, const char *path)
-{
-    const char *name = path_file_name(path);
-    char versioned[NAME_MAX + 3];
-    snprintf(versioned, sizeof(versioned), "%s.*", glob);
-    return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0 ||
-           (strstr(glob, ".so") && fnmatch(versioned, name, 0) == 0);
-}
-
 bool modules_want_name(struct modules *modules, const char *path)
 {
     bool is_wanted = false;
     ARRAY_FOR(pattern, modules->patterns)
-        if (glob_matches(pattern->glob, path))
+        if (module_name_matches(path, pattern->glob))
             is_wanted = pattern->has_matched = true;
     return is_wanted;
 }
@@ -133,6 +123,10 @@ struct error *modules_add(struct modules *modules, const char *source, const cha
 static struct error *add_path(struct modules *modules, const char *path)
 {
     AUTO_FREE char *real_path = realpath(path, NULL);
+    if (!real_path && strpbrk(path, "*?["))
+        return error_new(
+            ERROR_NOT_FOUND,
+            "there is no file %s. A glob matches file names only, so leave its folder out", path);
     if (!real_path)
         return error_errno("cannot open %s", path);
     struct traced_module *module;
@@ -144,8 +138,8 @@ static struct error *offer_known_file(struct modules *modules, const char *path)
 {
     AUTO_FREE char *real_path = realpath(path, NULL);
     ARRAY_FOR(pattern, modules->patterns) {
-        if (!real_path ||
-            !(glob_matches(pattern->glob, path) || glob_matches(pattern->glob, real_path)))
+        if (!real_path || !(module_name_matches(path, pattern->glob) ||
+                            module_name_matches(real_path, pattern->glob)))
             continue;
         TRY(add_path(modules, real_path));
         pattern->has_matched = true;

@@ -169,6 +169,7 @@ static struct error *derive_results(struct session *session, bool is_final)
     ARRAY_FOR(traced, session->modules.list) {
         struct module *module = &recording->modules.items[(*traced)->id];
         uint32_t block;
+        (*traced)->tally.has_every_signal = recording_is_complete(recording);
         TRY(tally_derive(&(*traced)->tally, running, module, &block));
         if (block != NO_ID && is_final && is_at_rest && recording_is_complete(recording))
             TRY(recording_add_gap(recording,
@@ -276,7 +277,7 @@ static bool state_is_included(enum block_state state)
     return state != STATE_EXCLUDED;
 }
 
-static void warn_of_silence(const struct session *session)
+void session_warn_of_silence(const struct session *session)
 {
     const struct observer *observer = session->options->observer;
     ARRAY_FOR(module, session->recording->modules) {
@@ -299,7 +300,7 @@ struct error *session_collect(struct session *session)
     if (!session->options->pid && session->collector.live_threads)
         observer_notice(session->options->observer,
                         "children of the command still run, and are no longer followed");
-    warn_of_silence(session);
+    session_warn_of_silence(session);
     return NULL;
 }
 

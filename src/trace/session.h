@@ -44,4 +44,7 @@ bool session_is_over(const struct session *session);
 /* Derives the final results from the tallies. */
 MUST_CHECK struct error *session_collect(struct session *session);
 
+/* Tells of each module and glob of which the results show nothing. */
+void session_warn_of_silence(const struct session *session);
+
 MUST_CHECK struct error *session_save(struct session *session);

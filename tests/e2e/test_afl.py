@@ -173,3 +173,11 @@ def test_parallel_instances_resume_and_leave_nothing_when_killed(tmp_path):
     wait_until(lambda: not processes_in(tmp_path), "the killed fuzzer's servers to end")
     assert len(list(Path("out/main/queue").glob("id*"))) >= before > 2
     assert "treasure" in covered_functions()
+
+
+def test_the_second_run_of_a_slow_target_is_no_timeout(monkeypatch):
+    monkeypatch.setenv("SLOW", "1")
+    with fuzzer("--", moods(), "input") as afl:
+        afl.keep(b"a")
+        status, blocks = afl.run(b"t1", seconds=0.3)
+        assert status == 0 and len(blocks) > 1 and not afl.timed_out

@@ -2,12 +2,13 @@
 
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
 
 import oracle
-from fuzzer import write_inputs
+from fuzzer import processes_in, write_inputs
 from harness import build, export, ucov
 from recorder import check_certain
 
@@ -82,6 +83,21 @@ def test_each_input_is_a_plain_file_alone_in_its_folder():
     table = rows(ucov("corpus", "--timeout", 60, "in", "--", "xz", "-0", "@@").stdout)
     assert [row[1] for row in table.values()] == ["exit 0", "exit 0"]
     assert sorted(os.listdir("in")) == ["a", "b"]
+
+
+def test_children_that_outlive_a_run_count_towards_it():
+    write_inputs("in", {"a": b"sleep 0.2; ./moods in/b", "b": b"true", "c": b"sleep 999"})
+    output = ucov("corpus", "--timeout", 2, "-m", moods(), "in", "--",
+                  "sh", "-c", "sh $0 &", "@@").stdout
+    assert [adds > 0 for adds, _ in rows(output).values()] == [True, False, False]
+    assert not processes_in(Path.cwd())
+
+
+def test_a_module_that_never_runs_gets_a_warning_and_sigchld_may_be_ignored():
+    write_inputs("in", {"a": b"a"})
+    result = ucov("corpus", "-m", moods(), "in", "--", "true",
+                  preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert "no hit" in result.stderr
 
 
 def test_refusals():

@@ -217,3 +217,10 @@ def test_closed_streams_stay_closed_and_take_no_file_of_ours(mode, engine):
     record(engine, mode, "-m", binary, "-m", "cause-of-a-warning", "--", "sh", "-c", script,
            preexec_fn=lambda: os.closerange(0, 3))
     assert export()["complete"] and covered_functions()
+
+
+def test_the_halt_after_the_start_up_code_is_not_in_doubt(mode, engine):
+    record(engine, mode, "--", linked_program()[0])
+    states = [block["state"] for block in export()["modules"][0]["blocks"]
+              if block["function"] == "_start"]
+    assert states == ["covered", "not_covered"]

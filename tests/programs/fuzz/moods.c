@@ -64,6 +64,8 @@ FUNCTION int handle_input(const char *path)
         treasure(input[1]);
     if (input[0] == 'l')
         sink = in_library(input[1]);
+    if (getenv("SLOW"))
+        usleep(200000);
     return input[0] == 'e' ? 3 : 0;
 }
 
