@@ -95,7 +95,7 @@ static struct error *read_contents(struct binary *binary, int descriptor, Elf64_
     if (error_discard(ALLOCATE(binary->bytes, binary->size)))
         return error_wrap(error_no_memory(), "cannot read the %zu MiB of %s", binary->size >> 20,
                           binary->path);
-array_advise_large(binary->bytes, binary->size);
+    array_advise_large(binary->bytes, binary->size);
     return read_start(descriptor, binary->path, binary->bytes, &binary->size);
 }
 

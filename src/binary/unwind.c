@@ -84,7 +84,10 @@ static struct cursor read_record(struct cursor *cursor)
 /* Whether the rules for the first instruction put the frame elsewhere than a call does. */
 static bool moves_stack(struct reader rules)
 {
-    enum { STACK_POINTER = 7, RETURN_ADDRESS_SIZE = 8 };
+    enum {
+        STACK_POINTER = 7,
+        RETURN_ADDRESS_SIZE = 8
+    };
     uint64_t base = STACK_POINTER, offset = RETURN_ADDRESS_SIZE;
     for (unsigned count = 0; count < 32 && reader_left(&rules); count++) {
         uint8_t operation = read_u8(&rules);

@@ -94,52 +94,52 @@ static struct error *follow_record(struct walker *walker, uint64_t from, uint64_
             return NULL;
     }
     /* An entry into a kernel that is not traced is no gap. */
-    bool is_untraced = is_kernel_address(to) && walker->session->data->excludes_kernel;
+    bool is_untraced = is_kernel_address(to) && walker->decoding->data->excludes_kernel;
     return to && !is_untraced ? walker_resume(walker, to) : NULL;
 }
 
 static struct error *follow_piece(struct walker *walker, const struct piece *piece)
 {
-    struct session *session = walker->session;
+    struct decoding *decoding = walker->decoding;
     AUTO_FREE struct buffer bytes = {0};
     if (piece->follows_loss)
-        TRY(walker_lose(walker, perf_loss_cause(session->data)));
+        TRY(walker_lose(walker, perf_loss_cause(decoding->data)));
     for (uint64_t done = 0; done < piece->size; done += bytes.size) {
         bytes.size = 0;
-        TRY(perf_data_read(session->data, piece->file_offset + done,
+        TRY(perf_data_read(decoding->data, piece->file_offset + done,
                            piece->size - done < READ_SIZE ? piece->size - done : READ_SIZE,
                            &bytes));
-        progress_add(&session->progress, bytes.size);
+        progress_add(&decoding->progress, bytes.size);
         for (struct reader reader = reader_of(bytes.bytes, bytes.size);
              reader_left(&reader) >= BTS_RECORD_SIZE;) {
             uint64_t from = read_u64(&reader), to = read_u64(&reader);
             read_u64(&reader); /* flags */
             if (!from && !to)  /* padding */
                 continue;
-            session->path.witness->packets.bts_records++;
+            decoding->path.witness->packets.bts_records++;
             TRY(follow_record(walker, from, to));
         }
     }
     return NULL;
 }
 
-static struct error *follow_stream(struct session *session, uint32_t stream)
+static struct error *follow_stream(struct decoding *decoding, uint32_t stream)
 {
-    CLEANUP(walker_free) struct walker walker = walker_of(session, stream);
+    CLEANUP(walker_free) struct walker walker = walker_of(decoding, stream);
     static const char early_end[] = "the trace ends while the program runs";
     TRY(walker_take_turn(&walker));
-    ARRAY_FOR(piece, session->data->streams.items[stream].pieces)
+    ARRAY_FOR(piece, decoding->data->streams.items[stream].pieces)
         TRY(follow_piece(&walker, piece));
     if (walker.state != WALKER_RUNNING)
         return NULL;
-    return session->tasks.tasks.items[walker.task].has_exited
+    return decoding->tasks.tasks.items[walker.task].has_exited
                ? leave_unrecorded(&walker, SOMEWHERE, early_end)
                : walker_lose(&walker, early_end);
 }
 
-struct error *bts_decode(struct session *session)
+struct error *bts_decode(struct decoding *decoding)
 {
-    for (uint32_t stream = 0; stream < session->data->streams.count; stream++)
-        TRY(follow_stream(session, stream));
+    for (uint32_t stream = 0; stream < decoding->data->streams.count; stream++)
+        TRY(follow_stream(decoding, stream));
     return NULL;
 }

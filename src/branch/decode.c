@@ -8,11 +8,11 @@
 #include "cfg/analyse.h"
 #include "cfg/details.h"
 
-static void session_free(struct session *session)
+static void decoding_free(struct decoding *decoding)
 {
-    tasks_free(&session->tasks);
-    files_free(&session->files);
-    path_free(&session->path);
+    tasks_free(&decoding->tasks);
+    files_free(&decoding->files);
+    path_free(&decoding->path);
 }
 
 static struct error *check_options(const struct decode_options *options)
@@ -28,13 +28,13 @@ static struct error *check_options(const struct decode_options *options)
 }
 
 /* A CPU's buffer mixes threads, which only switch records and timestamps tell apart. */
-static struct error *check_threads_are_known(const struct session *session)
+static struct error *check_threads_are_known(const struct decoding *decoding)
 {
-    const struct perf_data *data = session->data;
+    const struct perf_data *data = decoding->data;
     if (data->pt.has_time && data->has_switches)
         return NULL;
     ARRAY_FOR(stream, data->streams)
-        if (stream->cpu != NO_ID && session->tasks.shares_cpus)
+        if (stream->cpu != NO_ID && decoding->tasks.shares_cpus)
             return error_new(ERROR_FORMAT,
                              "%s has several threads in per-CPU buffers, without the %s that tell "
                              "them apart. Record with 'perf record --per-thread'%s",
@@ -44,22 +44,22 @@ static struct error *check_threads_are_known(const struct session *session)
 }
 
 /* With --per-thread, perf reports new threads and children but does not trace them. */
-static uint32_t count_untraced_tasks(const struct session *session)
+static uint32_t count_untraced_tasks(const struct decoding *decoding)
 {
     uint32_t count = 0;
-    ARRAY_FOR(stream, session->data->streams)
+    ARRAY_FOR(stream, decoding->data->streams)
         if (stream->cpu != NO_ID)
             return 0;
-    ARRAY_FOR(task, session->tasks.tasks)
-        count += task->parent != NO_ID && session->tasks.tasks.items[task->parent].has_run &&
+    ARRAY_FOR(task, decoding->tasks.tasks)
+        count += task->parent != NO_ID && decoding->tasks.tasks.items[task->parent].has_run &&
                  !task->has_run;
     return count;
 }
 
-static struct error *add_file_gaps(struct session *session)
+static struct error *add_file_gaps(struct decoding *decoding)
 {
-    const struct perf_data *data = session->data;
-    struct recording *recording = session->path.recording;
+    const struct perf_data *data = decoding->data;
+    struct recording *recording = decoding->path.recording;
     uint32_t count_before = recording->gaps.count;
     if (data->is_cut_short)
         TRY(recording_add_gap(recording, "%s is cut short, as when perf is killed", data->name));
@@ -70,59 +70,60 @@ static struct error *add_file_gaps(struct session *session)
                               data->lost_records));
     if (data->lost_samples)
         TRY(recording_add_gap(recording, "perf lost %" PRIu64 " samples", data->lost_samples));
-    if (data->truncations.count && !session->path.witness->is_lossy)
+    if (data->truncations.count && !decoding->path.witness->is_lossy)
         TRY(recording_add_gap(recording, "the trace buffer was truncated"));
-    if (count_untraced_tasks(session))
+    if (count_untraced_tasks(decoding))
         TRY(recording_add_gap(recording,
                               "%" PRIu32 " of the program's threads or children were not traced, "
                               "as 'perf record --per-thread' does not follow them",
-                              count_untraced_tasks(session)));
+                              count_untraced_tasks(decoding)));
     if (data->is_snapshot)
         TRY(recording_add_gap(
             recording, "the trace consists of snapshots, and what ran outside them is missing"));
     if (*perf_text(data, data->address_filter))
         TRY(recording_add_gap(recording, "code outside the address filter '%s' was not traced",
                               perf_text(data, data->address_filter)));
-    session->path.witness->is_lossy |= recording->gaps.count > count_before;
+    decoding->path.witness->is_lossy |= recording->gaps.count > count_before;
     return NULL;
 }
 
-/* `session` has its data and the caller's part of its path. */
-static struct error *run_session(struct session *session, const struct decode_options *options)
+/* `decoding` has its data and the caller's part of its path. */
+static struct error *run_decoding(struct decoding *decoding, const struct decode_options *options)
 {
-    const struct perf_data *data = session->data;
-    struct path *path = &session->path;
-    session->files = (struct files){
+    const struct perf_data *data = decoding->data;
+    struct path *path = &decoding->path;
+    decoding->files = (struct files){
         .data = data, .code = &path->code, .symfs = options->symfs, .vmlinux = options->vmlinux};
-    session->progress.observer = path->observer = options->observer;
+    decoding->progress.observer = path->observer = options->observer;
     path->module_globs = options->module_globs;
     path->module_glob_count = options->module_glob_count;
     ARRAY_FOR(stream, data->streams)
         ARRAY_FOR(piece, stream->pieces)
-            session->progress.total += piece->size;
-    path->witness->packets.bytes = session->progress.total;
+            decoding->progress.total += piece->size;
+    path->witness->packets.bytes = decoding->progress.total;
 
-    TRY(tasks_build(data, &session->tasks));
-    TRY(check_threads_are_known(session));
-    TRY(data->kind == TRACE_PT ? pt_decode(session, options->counts_packets) : bts_decode(session));
-    ARRAY_FOR(task, session->tasks.tasks)
+    TRY(tasks_build(data, &decoding->tasks));
+    TRY(check_threads_are_known(decoding));
+    TRY(data->kind == TRACE_PT ? pt_decode(decoding, options->counts_packets)
+                               : bts_decode(decoding));
+    ARRAY_FOR(task, decoding->tasks.tasks)
         if (task->thread != NO_ID) /* perf does not record how a thread ended */
             TRY(path_end_thread(path, task->thread, task->has_exited ? 0 : THREAD_STILL_RUNNING));
-    path->witness->has_threads = path->threads.count > session->process_count;
-    TRY(add_file_gaps(session));
+    path->witness->has_threads = path->threads.count > decoding->process_count;
+    TRY(add_file_gaps(decoding));
     return path_finish(path);
 }
 
-static void warn_of_unchecked_files(const struct session *session)
+static void warn_of_unchecked_files(const struct decoding *decoding)
 {
-    ARRAY_FOR(file, session->files.found) {
+    ARRAY_FOR(file, decoding->files.found) {
         const struct image *image =
-            file->image == NO_ID ? NULL : &session->path.code.images.items[file->image];
+            file->image == NO_ID ? NULL : &decoding->path.code.images.items[file->image];
         if (image && file->is_unchecked && image->has_run)
-            observer_notice(session->path.observer,
+            observer_notice(decoding->path.observer,
                             "%s has no build id for %s, so %s is taken to be the file that ran. "
                             "'perf record --buildid-mmap' records the ids",
-                            session->data->name, file->name, image->path);
+                            decoding->data->name, file->name, image->path);
     }
 }
 
@@ -145,20 +146,20 @@ static struct error *start_recording(const struct perf_data *data, enum mode mod
     return NULL;
 }
 
-/* Gives `next` the modules that a session found, with a block at each surprise. */
-static struct error *carry_modules_over(const struct session *session, struct recording *next)
+/* Gives `next` the modules that a decoding found, with a block at each surprise. */
+static struct error *carry_modules_over(const struct decoding *decoding, struct recording *next)
 {
-    struct recording *first = session->path.recording;
+    struct recording *first = decoding->path.recording;
     for (uint32_t id = 0; id < first->modules.count; id++) {
         struct module *module = &first->modules.items[id];
         AUTO_FREE address_array starts = {0};
-        ARRAY_FOR(surprise, session->path.witness->surprises)
+        ARRAY_FOR(surprise, decoding->path.witness->surprises)
             if (surprise->module == id)
                 TRY(ARRAY_PUSH(starts, surprise->address));
         AUTO(graph) graph = NULL;
-        ARRAY_FOR(image, session->path.code.images)
+        ARRAY_FOR(image, decoding->path.code.images)
             if (starts.count && !graph && image->module == id) {
-                TRY(analyse_binary_with_starts(image->binary, &starts, session->path.observer,
+                TRY(analyse_binary_with_starts(image->binary, &starts, decoding->path.observer,
                                                &graph));
                 TRY(graph_add_details(graph, image->binary));
             }
@@ -169,35 +170,35 @@ static struct error *carry_modules_over(const struct session *session, struct re
 }
 
 /* Decodes again from the start. The witness keeps the first pass's surprises. */
-static struct error *decode_again(struct session *first, const struct decode_options *options,
+static struct error *decode_again(struct decoding *first, const struct decode_options *options,
                                   struct writer *writer, struct recording **recording)
 {
     AUTO(recording) next = NULL;
     TRY(start_recording(first->data, (*recording)->mode, &next));
     TRY(carry_modules_over(first, next));
-    session_free(first);
+    decoding_free(first);
     AUTO_FREE struct witness witness = {0};
-    CLEANUP(session_free)
-    struct session session = {
+    CLEANUP(decoding_free)
+    struct decoding decoding = {
         .data = first->data,
         .path = {.recording = next, .writer = writer, .adds_modules = true, .witness = &witness}};
     struct decode_options quiet = *options;
     quiet.counts_packets = false;
-    TRY(run_session(&session, &quiet));
+    TRY(run_decoding(&decoding, &quiet));
     recording_free(*recording);
     *recording = TAKE(next);
     return NULL;
 }
 
-static struct error *check_something_ran(const struct session *session)
+static struct error *check_something_ran(const struct decoding *decoding)
 {
-    const struct recording *recording = session->path.recording;
+    const struct recording *recording = decoding->path.recording;
     if (recording->modules.count)
         return NULL;
-    if (session->path.module_glob_count && session->path.witness->instructions)
+    if (decoding->path.module_glob_count && decoding->path.witness->instructions)
         return error_new(ERROR_NOT_FOUND, "no module that matches -m %s could be decoded in %s",
-                         session->path.module_globs[0], session->data->name);
-    return error_new(ERROR_NOT_FOUND, "nothing in %s could be decoded%s", session->data->name,
+                         decoding->path.module_globs[0], decoding->data->name);
+    return error_new(ERROR_NOT_FOUND, "nothing in %s could be decoded%s", decoding->data->name,
                      recording->gaps.count ? ", and no recording was written"
                                            : ": its trace holds no branches");
 }
@@ -220,21 +221,21 @@ struct error *decode_to_file(const struct decode_options *options, enum mode mod
     TRY(writer_open(output, &writer));
     TRY(start_recording(data, mode, recording));
     bool is_writing = mode == MODE_TRACE && can_start_over(output);
-    CLEANUP(session_free)
-    struct session session = {.data = data,
-                              .path = {.recording = *recording,
-                                       .writer = is_writing ? writer : NULL,
-                                       .adds_modules = true,
-                                       .witness = witness}};
-    TRY(run_session(&session, options));
-    TRY(check_something_ran(&session));
-    warn_of_unchecked_files(&session);
+    CLEANUP(decoding_free)
+    struct decoding decoding = {.data = data,
+                                .path = {.recording = *recording,
+                                         .writer = is_writing ? writer : NULL,
+                                         .adds_modules = true,
+                                         .witness = witness}};
+    TRY(run_decoding(&decoding, options));
+    TRY(check_something_ran(&decoding));
+    warn_of_unchecked_files(&decoding);
     if (witness->surprises.count && is_writing) {
         writer_free(TAKE(writer));
         TRY(writer_open(output, &writer));
     }
     if (witness->surprises.count || (mode == MODE_TRACE && !is_writing))
-        TRY(decode_again(&session, options, mode == MODE_TRACE ? writer : NULL, recording));
+        TRY(decode_again(&decoding, options, mode == MODE_TRACE ? writer : NULL, recording));
     return writer_finish(writer, *recording);
 }
 
@@ -247,9 +248,9 @@ struct error *decode_into(const struct decode_options *options, struct recording
     free(recording->engine);
     if (!(recording->engine = strdup(engine_of(data))))
         return error_no_memory();
-    CLEANUP(session_free)
-    struct session session = {.data = data, .path = {.recording = recording, .witness = witness}};
-    TRY(run_session(&session, options));
-    warn_of_unchecked_files(&session);
+    CLEANUP(decoding_free)
+    struct decoding decoding = {.data = data, .path = {.recording = recording, .witness = witness}};
+    TRY(run_decoding(&decoding, options));
+    warn_of_unchecked_files(&decoding);
     return NULL;
 }

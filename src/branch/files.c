@@ -2,12 +2,12 @@
 #include "branch/files.h"
 
 #include <elf.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/format.h"
 #include "binary/build_id.h"
 #include "branch/kernel.h"
 
@@ -168,14 +168,8 @@ static struct perf_build_id recorded_id(const struct perf_data *data,
 
 PRINTF_LIKE(2) static struct error *set_problem(struct found_file *file, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&file->problem, format, arguments);
-    va_end(arguments);
-    if (length >= 0)
-        return NULL;
-    file->problem = NULL;
-    return error_no_memory();
+    file->problem = FORMAT_ARGUMENTS(format);
+    return file->problem ? NULL : error_no_memory();
 }
 
 static struct error *describe_failure(struct found_file *file, const struct search *search,

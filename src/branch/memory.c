@@ -34,13 +34,13 @@ static bool was_modified(const struct perf_data *data, const struct perf_mapping
  * The latest mapping made by `time` holds. Trace time lags, so where there is none, the first that
  * is made later does.
  */
-static void choose_mapping(const struct session *session, uint64_t address, uint64_t time,
+static void choose_mapping(const struct decoding *decoding, uint64_t address, uint64_t time,
                            struct view *view)
 {
-    const struct perf_data *data = session->data;
-    const struct placement *placements = session->tasks.placements.items, *chosen = NULL;
+    const struct perf_data *data = decoding->data;
+    const struct placement *placements = decoding->tasks.placements.items, *chosen = NULL;
     bool has_time = data->pt.has_time, is_user = !is_kernel_address(address);
-    for (uint32_t id = session->tasks.spaces.items[view->space].newest; id != NO_ID;
+    for (uint32_t id = decoding->tasks.spaces.items[view->space].newest; id != NO_ID;
          id = placements[id].older) {
         const struct perf_mapping *mapping = &data->mappings.items[placements[id].mapping];
         const struct perf_mapping *newer = chosen ? &data->mappings.items[chosen->mapping] : NULL;
@@ -71,10 +71,10 @@ static void choose_mapping(const struct session *session, uint64_t address, uint
 }
 
 /* Narrows the view to the image's segment, and says whether there is one. */
-static bool show_image(const struct session *session, uint32_t image, uint64_t address,
+static bool show_image(const struct decoding *decoding, uint32_t image, uint64_t address,
                        struct view *view)
 {
-    const struct binary *binary = session->path.code.images.items[image].binary;
+    const struct binary *binary = decoding->path.code.images.items[image].binary;
     ARRAY_FOR(segment, binary->segments) {
         clip(view, address, segment->address + view->bias);
         clip(view, address, segment->address + segment->file_size + view->bias);
@@ -83,16 +83,16 @@ static bool show_image(const struct session *session, uint32_t image, uint64_t a
     return binary_segment_at(binary, address - view->bias) != NULL;
 }
 
-static struct error *find_image(struct session *session, uint64_t address, struct view *view)
+static struct error *find_image(struct decoding *decoding, uint64_t address, struct view *view)
 {
-    const struct perf_mapping *mapping = &session->data->mappings.items[view->mapping];
+    const struct perf_mapping *mapping = &decoding->data->mappings.items[view->mapping];
     struct found_file *file;
-    TRY(files_find(&session->files, view->mapping, &file));
+    TRY(files_find(&decoding->files, view->mapping, &file));
     if (file->image == NO_ID) {
         view->obstacle = OBSTACLE_FILE;
         return NULL;
     }
-    const struct image *image = &session->path.code.images.items[file->image];
+    const struct image *image = &decoding->path.code.images.items[file->image];
     uint64_t in_file = address - image->bias;
     if (!image->patches &&
         !binary_address_of(image->binary, address - mapping->start + mapping->offset, &in_file)) {
@@ -101,48 +101,48 @@ static struct error *find_image(struct session *session, uint64_t address, struc
         return NULL;
     }
     view->bias = address - in_file;
-    if (!show_image(session, file->image, address, view))
+    if (!show_image(decoding, file->image, address, view))
         view->obstacle = OBSTACLE_UNMAPPED;
     return NULL;
 }
 
-struct error *memory_view(struct session *session, uint32_t space, uint64_t address, uint64_t time,
-                          struct view *view)
+struct error *memory_view(struct decoding *decoding, uint32_t space, uint64_t address,
+                          uint64_t time, struct view *view)
 {
     *view = (struct view){.end = UINT64_MAX, .period = ALWAYS, .space = space};
     clip(view, address, 1ULL << 63);
-    choose_mapping(session, address, time, view);
+    choose_mapping(decoding, address, time, view);
     if (!view->obstacle)
-        TRY(find_image(session, address, view));
+        TRY(find_image(decoding, address, view));
     if (!view->obstacle || !is_kernel_address(address))
         return NULL;
     uint32_t kcore;
-    TRY(files_kcore(&session->files, &kcore));
+    TRY(files_kcore(&decoding->files, &kcore));
     view->bias = 0;
-    if (kcore != NO_ID && show_image(session, kcore, address, view))
+    if (kcore != NO_ID && show_image(decoding, kcore, address, view))
         view->obstacle = OBSTACLE_NONE;
     return NULL;
 }
 
-static const char *name_of(const struct session *session, const struct view *view)
+static const char *name_of(const struct decoding *decoding, const struct view *view)
 {
-    return perf_text(session->data, session->data->mappings.items[view->mapping].path);
+    return perf_text(decoding->data, decoding->data->mappings.items[view->mapping].path);
 }
 
-bool memory_is_wanted(const struct session *session, const struct view *view)
+bool memory_is_wanted(const struct decoding *decoding, const struct view *view)
 {
     if (view->obstacle == OBSTACLE_UNMAPPED)
-        return !is_kernel_address(view->start) || path_wants_module(&session->path, "vmlinux");
-    return path_wants_module(&session->path, name_of(session, view));
+        return !is_kernel_address(view->start) || path_wants_module(&decoding->path, "vmlinux");
+    return path_wants_module(&decoding->path, name_of(decoding, view));
 }
 
-struct error *memory_report(struct session *session, const struct view *view)
+struct error *memory_report(struct decoding *decoding, const struct view *view)
 {
-    struct recording *recording = session->path.recording;
+    struct recording *recording = decoding->path.recording;
     struct found_file *file;
     switch (view->obstacle) {
     case OBSTACLE_FILE:
-        TRY(files_find(&session->files, view->mapping, &file));
+        TRY(files_find(&decoding->files, view->mapping, &file));
         if (file->is_reported)
             return NULL;
         file->is_reported = true;
@@ -151,12 +151,12 @@ struct error *memory_report(struct session *session, const struct view *view)
         return recording_add_gap(recording,
                                  "code of %s was not decoded where it had been made writable: it "
                                  "may differ from the file",
-                                 name_of(session, view));
+                                 name_of(decoding, view));
     case OBSTACLE_AMBIGUOUS:
         return recording_add_gap(recording,
                                  "%s was not decoded where it replaced another mapping: the trace "
                                  "has no timestamps that tell which ran",
-                                 name_of(session, view));
+                                 name_of(decoding, view));
     default:
         return recording_add_gap(recording,
                                  "%s code ran at addresses for which the recording names no file",

@@ -6,7 +6,7 @@
 #include "branch/tasks.h"
 
 /* What the streams of one perf.data share while they are decoded. */
-struct session {
+struct decoding {
     const struct perf_data *data;
     struct tasks tasks;
     struct files files;
@@ -41,11 +41,11 @@ static inline bool view_holds(const struct view *view, uint64_t address, uint64_
     return address - view->start < view->end - view->start && period_holds(view->period, time);
 }
 
-MUST_CHECK struct error *memory_view(struct session *session, uint32_t space, uint64_t address,
+MUST_CHECK struct error *memory_view(struct decoding *decoding, uint32_t space, uint64_t address,
                                      uint64_t time, struct view *view);
 
 /* Whether the code behind an obstacle would have been recorded. */
-bool memory_is_wanted(const struct session *session, const struct view *view);
+bool memory_is_wanted(const struct decoding *decoding, const struct view *view);
 
 /* Adds the gap that an obstacle causes. */
-MUST_CHECK struct error *memory_report(struct session *session, const struct view *view);
+MUST_CHECK struct error *memory_report(struct decoding *decoding, const struct view *view);

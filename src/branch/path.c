@@ -3,10 +3,10 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/format.h"
 #include "store/cache.h"
 
 enum {
@@ -201,15 +201,8 @@ struct error *path_add_gap(struct path *path, const char *format, ...)
         path->unlisted_gaps++;
         return NULL;
     }
-    va_list arguments;
-    va_start(arguments, format);
-    char *text;
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return error_no_memory();
-    AUTO_FREE char *description = text;
-    return recording_add_gap(path->recording, "%s", description);
+    AUTO_FREE char *description = FORMAT_ARGUMENTS(format);
+    return description ? recording_add_gap(path->recording, "%s", description) : error_no_memory();
 }
 
 static struct error *add_surprises(struct witness *witness, const struct code_run *run,

@@ -40,7 +40,8 @@ static inline struct error *next_token(struct flow *flow)
     flow->runs_since_token = 0;
     TRY(pt_tokens_next(&flow->tokens));
     enum token_kind kind = flow->tokens.token.kind;
-    bool may_change = walker->view.period.until != UINT64_MAX || walker->session->data->pokes.count;
+    bool may_change =
+        walker->view.period.until != UINT64_MAX || walker->decoding->data->pokes.count;
     if (walker->state != WALKER_RUNNING ||
         (kind == TOKEN_BIT ? may_change : kind != TOKEN_POSITION))
         update_time(flow);
@@ -100,7 +101,7 @@ static struct error *follow_return(struct flow *flow)
     if (token->kind == TOKEN_TARGET)
         return go_to_target(flow);
     if (token->kind != TOKEN_BIT || !token->is_taken ||
-        !walker->session->data->pt.compresses_returns)
+        !walker->decoding->data->pt.compresses_returns)
         return run_dry(flow);
     TRY(walker_pass(walker, OUTCOME_NONE));
     if (!address) {
@@ -154,7 +155,7 @@ static inline struct error *follow_run(struct flow *flow)
         break;
     }
     /* More runs than there are, with no packet used, is a loop that the trace does not leave. */
-    if (run->barrier || ++flow->runs_since_token > walker->session->path.code.runs.count)
+    if (run->barrier || ++flow->runs_since_token > walker->decoding->path.code.runs.count)
         return walker_mismatch(walker);
     if (token->kind == TOKEN_DISABLE &&
         token->address == (to_target ? run->target : run_end(run)) + walker->view.bias)
@@ -210,8 +211,8 @@ static struct error *resume(struct flow *flow, uint64_t address)
 {
     struct walker *walker = &flow->walker;
     bool is_undisturbed = is_kernel_address(address)
-                              ? !walker->session->has_seen_kernel
-                              : path_expects(&walker->session->path, walker->thread, address);
+                              ? !walker->decoding->has_seen_kernel
+                              : path_expects(&walker->decoding->path, walker->thread, address);
     if (walker->state == WALKER_BLIND && !is_undisturbed)
         flow->return_count = 0;
     uint64_t time = walker->time;
@@ -234,7 +235,7 @@ static struct error *skip_token(struct flow *flow)
     if (token->kind == TOKEN_BIT && walker->state == WALKER_STOPPED)
         TRY(walker_lose(walker, "the trace goes on from an unknown place"));
     else if (token->kind == TOKEN_BIT && token->is_taken &&
-             walker->session->data->pt.compresses_returns && !walker_is_in_unseen_kernel(walker))
+             walker->decoding->data->pt.compresses_returns && !walker_is_in_unseen_kernel(walker))
         TRY(walker_miss(walker));
     else if (token->kind == TOKEN_TARGET && !is_kernel_address(token->address))
         TRY(walker_miss(walker));
@@ -252,7 +253,7 @@ static struct error *follow_turn(struct flow *flow)
             return NULL;
         update_time(flow);
         if (token->kind == TOKEN_LOSS) {
-            walker->session->path.has_lost_turns |= flow->tokens.stream->cpu != NO_ID;
+            walker->decoding->path.has_lost_turns |= flow->tokens.stream->cpu != NO_ID;
             TRY(walker_lose(walker, token->cause));
             token->kind = token->address ? TOKEN_ENABLE : TOKEN_DISABLE;
         }
@@ -285,9 +286,9 @@ static void flows_free(flow_array *flows)
 }
 
 /* A thread's turns do not overlap, so taking whole turns by their start keeps its order. */
-static struct flow *earliest_flow(const struct session *session, const flow_array *flows)
+static struct flow *earliest_flow(const struct decoding *decoding, const flow_array *flows)
 {
-    const struct schedule *schedules = session->tasks.schedules.items;
+    const struct schedule *schedules = decoding->tasks.schedules.items;
     struct flow *best = NULL;
     ARRAY_FOR(flow, *flows)
         if (flow->tokens.token.kind != TOKEN_END &&
@@ -298,24 +299,24 @@ static struct flow *earliest_flow(const struct session *session, const flow_arra
     return best;
 }
 
-struct error *pt_decode(struct session *session, bool counts_packets)
+struct error *pt_decode(struct decoding *decoding, bool counts_packets)
 {
-    const struct perf_data *data = session->data;
+    const struct perf_data *data = decoding->data;
     CLEANUP(flows_free) flow_array flows = {0};
     TRY(ARRAY_RESERVE(flows, data->streams.count));
     for (uint32_t stream = 0; stream < data->streams.count; stream++) {
         struct flow *flow = &flows.items[flows.count++];
         *flow = (struct flow){
-            .walker = walker_of(session, stream),
+            .walker = walker_of(decoding, stream),
             .tokens = {.data = data,
                        .stream = &data->streams.items[stream],
-                       .counts = counts_packets ? &session->path.witness->packets : NULL,
-                       .progress = &session->progress},
+                       .counts = counts_packets ? &decoding->path.witness->packets : NULL,
+                       .progress = &decoding->progress},
             .defers_targets = is_known_to_defer(&data->processor),
         };
         TRY(next_token(flow));
     }
-    for (struct flow *flow; (flow = earliest_flow(session, &flows));) {
+    for (struct flow *flow; (flow = earliest_flow(decoding, &flows));) {
         TRY(follow_turn(flow));
         if (flow->tokens.token.kind == TOKEN_END)
             pt_tokens_free(&flow->tokens);

@@ -7,10 +7,10 @@
 
 #include "base/file.h"
 
-struct walker walker_of(struct session *session, uint32_t stream)
+struct walker walker_of(struct decoding *decoding, uint32_t stream)
 {
     return (struct walker){
-        .session = session, .stream = stream, .task = NO_ID, .thread = NO_ID, .run = NO_ID};
+        .decoding = decoding, .stream = stream, .task = NO_ID, .thread = NO_ID, .run = NO_ID};
 }
 
 void walker_free(struct walker *walker)
@@ -20,43 +20,43 @@ void walker_free(struct walker *walker)
 
 static struct task *task_of(const struct walker *walker)
 {
-    return &walker->session->tasks.tasks.items[walker->task];
+    return &walker->decoding->tasks.tasks.items[walker->task];
 }
 
-static struct error *number_task(struct session *session, struct task *task)
+static struct error *number_task(struct decoding *decoding, struct task *task)
 {
-    struct task_process *process = &session->tasks.processes.items[task->process];
+    struct task_process *process = &decoding->tasks.processes.items[task->process];
     if (task->thread != NO_ID)
         return NULL;
     if (process->number == NO_ID)
-        process->number = session->process_count++;
+        process->number = decoding->process_count++;
     uint32_t parent =
-        task->parent == NO_ID ? NO_ID : session->tasks.tasks.items[task->parent].thread;
-    return path_start_thread(&session->path, process->number, parent, task->tid, &task->thread);
+        task->parent == NO_ID ? NO_ID : decoding->tasks.tasks.items[task->parent].thread;
+    return path_start_thread(&decoding->path, process->number, parent, task->tid, &task->thread);
 }
 
 struct error *walker_take_turn(struct walker *walker)
 {
-    struct session *session = walker->session;
-    struct task *tasks = session->tasks.tasks.items;
+    struct decoding *decoding = walker->decoding;
+    struct task *tasks = decoding->tasks.tasks.items;
     walker->task =
-        tasks_running(&session->tasks, walker->stream, walker->time, &walker->turn_until);
+        tasks_running(&decoding->tasks, walker->stream, walker->time, &walker->turn_until);
     if (walker->task == NO_ID)
         return error_new(ERROR_FORMAT,
                          "%s does not say which thread its trace shows. Record with 'perf record "
                          "--switch-events' or '--per-thread'",
-                         session->data->name);
+                         decoding->data->name);
     /* Threads are numbered as they were created, which need not be as they first run. */
-    for (; session->tasks_numbered < walker->task; session->tasks_numbered++) {
-        struct task *earlier = &tasks[session->tasks_numbered];
+    for (; decoding->tasks_numbered < walker->task; decoding->tasks_numbered++) {
+        struct task *earlier = &tasks[decoding->tasks_numbered];
         if (earlier->parent != NO_ID && tasks[earlier->parent].thread != NO_ID)
-            TRY(number_task(session, earlier));
+            TRY(number_task(decoding, earlier));
     }
-    TRY(number_task(session, task_of(walker)));
+    TRY(number_task(decoding, task_of(walker)));
     walker->thread = task_of(walker)->thread;
     bool follows_loss = walker->state == WALKER_BLIND && !walker->view.obstacle;
     walker->view = (struct view){0};
-    return follows_loss ? path_lose(&session->path, walker->thread) : NULL;
+    return follows_loss ? path_lose(&decoding->path, walker->thread) : NULL;
 }
 
 static struct error *look_up(struct walker *walker, uint32_t space, uint64_t address,
@@ -70,41 +70,41 @@ static struct error *look_up(struct walker *walker, uint32_t space, uint64_t add
             *view = *recent;
             return NULL;
         }
-    TRY(memory_view(walker->session, space, address, walker->time, view));
+    TRY(memory_view(walker->decoding, space, address, walker->time, view));
     walker->recent[walker->recent_count++ % RECENT_VIEWS] = *view;
     return NULL;
 }
 
 bool walker_is_in_unseen_kernel(const struct walker *walker)
 {
-    return is_kernel_address(walker->view.start) && !walker->session->has_seen_kernel;
+    return is_kernel_address(walker->view.start) && !walker->decoding->has_seen_kernel;
 }
 
 static struct error *meet_obstacle(struct walker *walker)
 {
-    struct session *session = walker->session;
+    struct decoding *decoding = walker->decoding;
     TRY(walker_confirm(walker, 0));
     walker->state = WALKER_BLIND;
     if (!walker_is_in_unseen_kernel(walker))
-        session->path.threads.items[walker->thread].is_suspended = false;
-    if (!memory_is_wanted(session, &walker->view))
+        decoding->path.threads.items[walker->thread].is_suspended = false;
+    if (!memory_is_wanted(decoding, &walker->view))
         return NULL;
-    TRY(memory_report(session, &walker->view));
+    TRY(memory_report(decoding, &walker->view));
     if (walker_is_in_unseen_kernel(walker))
         return NULL;
-    session->path.witness->is_lossy |= walker->view.obstacle != OBSTACLE_FILE;
-    return path_lose(&session->path, walker->thread);
+    decoding->path.witness->is_lossy |= walker->view.obstacle != OBSTACLE_FILE;
+    return path_lose(&decoding->path, walker->thread);
 }
 
 struct error *walker_miss(struct walker *walker)
 {
     if (walker->thread == NO_ID || !walker->view.obstacle)
         return NULL;
-    struct path *path = &walker->session->path;
+    struct path *path = &walker->decoding->path;
     if (path->witness->is_lossy && path->threads.items[walker->thread].is_lost)
         return NULL;
     path->witness->is_lossy = true;
-    TRY(memory_report(walker->session, &walker->view));
+    TRY(memory_report(walker->decoding, &walker->view));
     return path_lose(path, walker->thread);
 }
 
@@ -125,13 +125,13 @@ static struct error *check_run_end(struct walker *walker)
 
 struct error *walker_move(struct walker *walker, uint64_t address, enum arrival arrival)
 {
-    struct path *path = &walker->session->path;
+    struct path *path = &walker->decoding->path;
     struct view *view = &walker->view;
     if (walker->state != WALKER_RUNNING || !view_holds(view, address, walker->time)) {
         TRY(look_up(walker, task_of(walker)->space, address, view));
         if (view->obstacle)
             return meet_obstacle(walker);
-        walker->session->has_seen_kernel |= is_kernel_address(address);
+        walker->decoding->has_seen_kernel |= is_kernel_address(address);
         TRY(path_enter_image(path, view->image));
     }
     walker->state = WALKER_RUNNING;
@@ -147,7 +147,7 @@ struct error *walker_find_next(struct walker *walker, bool to_target)
     uint64_t bias = walker->view.bias;
     uint64_t address = to_target ? walker_run(walker)->target : run_end(walker_run(walker));
     TRY(walker_move(walker, address + bias, to_target ? ARRIVAL_TRANSFER : ARRIVAL_FALL));
-    struct code_run *runs = walker->session->path.code.runs.items, *next = &runs[walker->run];
+    struct code_run *runs = walker->decoding->path.code.runs.items, *next = &runs[walker->run];
     if (walker->state == WALKER_RUNNING && next->image == runs[from].image &&
         next->address == address && !next->is_patched)
         runs[from].next[to_target] = walker->run;
@@ -160,13 +160,13 @@ struct error *walker_find_next(struct walker *walker, bool to_target)
  */
 static struct error *find_space(struct walker *walker, uint64_t address, uint32_t *space)
 {
-    const struct session *session = walker->session;
-    const struct space *spaces = session->tasks.spaces.items;
-    while (session->data->pt.has_time && spaces[*space].next != NO_ID &&
+    const struct decoding *decoding = walker->decoding;
+    const struct space *spaces = decoding->tasks.spaces.items;
+    while (decoding->data->pt.has_time && spaces[*space].next != NO_ID &&
            spaces[spaces[*space].next].time <= walker->time)
         *space = spaces[*space].next;
     if (*space != task_of(walker)->space || spaces[*space].next == NO_ID ||
-        path_expects(&session->path, walker->thread, address))
+        path_expects(&decoding->path, walker->thread, address))
         return NULL;
     struct view view;
     TRY(look_up(walker, *space, address, &view));
@@ -175,7 +175,7 @@ static struct error *find_space(struct walker *walker, uint64_t address, uint32_
         TRY(look_up(walker, later, address, &view));
         bool is_entry =
             !view.obstacle && task_of(walker)->has_run &&
-            address - view.bias == session->path.code.images.items[view.image].binary->entry;
+            address - view.bias == decoding->path.code.images.items[view.image].binary->entry;
         if (is_mapped ? is_entry : view.obstacle != OBSTACLE_UNMAPPED)
             *space = later;
         if (is_mapped || *space == later)
@@ -186,7 +186,7 @@ static struct error *find_space(struct walker *walker, uint64_t address, uint32_
 
 struct error *walker_resume(struct walker *walker, uint64_t address)
 {
-    struct path *path = &walker->session->path;
+    struct path *path = &walker->decoding->path;
     struct task *task = task_of(walker);
     if (!is_kernel_address(address)) {
         uint32_t space = task->space;
@@ -210,7 +210,7 @@ struct error *walker_resume(struct walker *walker, uint64_t address)
 
 struct error *walker_confirm(struct walker *walker, uint32_t kept)
 {
-    struct path *path = &walker->session->path;
+    struct path *path = &walker->decoding->path;
     uint32_t count = walker->held.count - kept;
     for (uint32_t index = 0; index < count; index++) {
         const struct held_run *held = &walker->held.items[index];
@@ -227,7 +227,7 @@ struct error *walker_confirm(struct walker *walker, uint32_t kept)
 
 struct error *walker_advance_to(struct walker *walker, uint64_t address)
 {
-    struct path *path = &walker->session->path;
+    struct path *path = &walker->decoding->path;
     const struct code_run *run = walker_run(walker);
     struct run_position position;
     if (!traced_code_find_position(&path->code, run, address - walker->view.bias, &position))
@@ -244,7 +244,7 @@ struct error *walker_advance_to(struct walker *walker, uint64_t address)
 
 void walker_interrupt(struct walker *walker)
 {
-    struct path *path = &walker->session->path;
+    struct path *path = &walker->decoding->path;
     struct code_run *run = walker_run(walker);
     struct run_position position;
     uint64_t address = run->address + walker->view.bias;
@@ -261,7 +261,7 @@ struct error *walker_leave(struct walker *walker)
     const struct code_run *run = walker_run(walker);
     uint64_t end = run_end(run) + walker->view.bias;
     if (run->transfer == TRANSFER_FAR)
-        path_suspend(&walker->session->path, walker->thread,
+        path_suspend(&walker->decoding->path, walker->thread,
                      (struct suspension){end, end - run->last_size, NO_ID});
     walker->state = WALKER_STOPPED;
     TRY(walker_pass(walker, OUTCOME_NONE));
@@ -270,7 +270,7 @@ struct error *walker_leave(struct walker *walker)
 
 struct error *walker_lose(struct walker *walker, const char *cause)
 {
-    struct path *path = &walker->session->path;
+    struct path *path = &walker->decoding->path;
     char thread[64] = "", place[NAME_MAX + 64] = "";
     TRY(walker_confirm(walker, 0));
     if (walker->state == WALKER_RUNNING)
@@ -291,7 +291,7 @@ struct error *walker_lose(struct walker *walker, const char *cause)
 struct error *walker_doubt(struct walker *walker, const char *cause)
 {
     ARRAY_FOR(held, walker->held)
-        walker->session->path.code.runs.items[held->run].is_doubtful = true;
+        walker->decoding->path.code.runs.items[held->run].is_doubtful = true;
     walker_run(walker)->is_doubtful = true;
     if (walker->held.count)
         walker->run = walker->held.items[0].run;

@@ -28,7 +28,7 @@ enum {
 };
 
 struct walker {
-    struct session *session;
+    struct decoding *decoding;
     uint32_t stream;
     uint32_t task, thread; /* NO_ID before the first turn */
     uint64_t time, turn_until;
@@ -41,7 +41,7 @@ struct walker {
     ARRAY(struct held_run) held;
 };
 
-struct walker walker_of(struct session *session, uint32_t stream);
+struct walker walker_of(struct decoding *decoding, uint32_t stream);
 void walker_free(struct walker *walker);
 
 /* Takes up the task that runs at the walker's time. */
@@ -82,7 +82,7 @@ bool walker_is_in_unseen_kernel(const struct walker *walker);
 
 static inline struct code_run *walker_run(const struct walker *walker)
 {
-    return &walker->session->path.code.runs.items[walker->run];
+    return &walker->decoding->path.code.runs.items[walker->run];
 }
 
 static inline bool walker_is_before(const struct walker *walker, uint64_t address)
@@ -105,7 +105,7 @@ MUST_CHECK static inline struct error *walker_follow(struct walker *walker, bool
     uint32_t id = walker_run(walker)->next[to_target];
     if (id == NO_ID)
         return walker_find_next(walker, to_target);
-    const struct code_run *next = &walker->session->path.code.runs.items[id];
+    const struct code_run *next = &walker->decoding->path.code.runs.items[id];
     if (!view_holds(view, next->address + view->bias, walker->time) ||
         run_end(next) + view->bias > view->end)
         return walker_find_next(walker, to_target);

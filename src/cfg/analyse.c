@@ -35,8 +35,10 @@ static void mark_objects(struct finder *finder)
         if (symbol->kind != SYMBOL_OBJECT || symbol != symbols_at(symbols, symbol->address))
             continue;
         uint32_t next = ARRAY_COUNT_UP_TO(*symbols, address, symbol->address);
-        uint64_t room = next < symbols->count ? symbols->items[next].address - symbol->address : UINT64_MAX;
-        code_mark_bytes(&finder->code, symbol->address, symbol->size < room ? symbol->size : room, MARK_DATA);
+        uint64_t room =
+            next < symbols->count ? symbols->items[next].address - symbol->address : UINT64_MAX;
+        code_mark_bytes(&finder->code, symbol->address, symbol->size < room ? symbol->size : room,
+                        MARK_DATA);
     }
 }
 
@@ -63,7 +65,8 @@ static struct error *add_remaining_pads(struct finder *finder)
     return descent_run(finder);
 }
 
-/* A jump that was resolved early has to be looked at again, since more paths to it are known now. */
+/* A jump that was resolved early has to be looked at again, since more paths to it are known now.
+ */
 static struct error *complete(struct finder *finder)
 {
     for (unsigned round = 0; round < ROUND_LIMIT; round++) {
@@ -106,9 +109,10 @@ struct error *analyse_binary_with_starts(const struct binary *binary, const addr
 {
     CLEANUP(finder_free) struct finder finder = {.binary = binary, .observer = observer};
     AUTO(graph) graph = calloc(1, sizeof(*graph));
-if (!graph) return error_no_memory();
-graph->analyser_version = ANALYSER_VERSION;
-set_extent(graph, binary);
+    if (!graph)
+        return error_no_memory();
+    graph->analyser_version = ANALYSER_VERSION;
+    set_extent(graph, binary);
     TRY(read_file(&finder));
     TRY(sweep_code(&finder));
     TRY(find_code(&finder, starts));

@@ -1,9 +1,7 @@
 /* Holds a recording of probes against a witness's recording of the same blocks. */
 #include "compare/crosscheck.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
+#include "base/format.h"
 #include "store/load.h"
 
 struct error *crosscheck_new(struct recording *probes, struct crosscheck **result)
@@ -47,13 +45,11 @@ void crosscheck_free(struct crosscheck *check)
 struct error *crosscheck_add_doubt(struct crosscheck *check, const char *format, ...)
 {
     TRY(ARRAY_RESERVE(check->doubts, 1));
-    va_list arguments;
-    va_start(arguments, format);
-    int length =
-        vasprintf(&check->doubts.items[check->doubts.count].description, format, arguments);
-    va_end(arguments);
-    check->doubts.count += length >= 0;
-    return length < 0 ? error_no_memory() : NULL;
+    char *description = FORMAT_ARGUMENTS(format);
+    if (!description)
+        return error_no_memory();
+    check->doubts.items[check->doubts.count++].description = description;
+    return NULL;
 }
 
 static struct error *add_surprise(struct crosscheck *check, const struct surprise *surprise)

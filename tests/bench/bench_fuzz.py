@@ -14,7 +14,8 @@ SECONDS = int(os.environ.get("UCOV_FUZZ_SECONDS", 20))
 
 def png() -> bytes:
     def chunk(kind: bytes, data: bytes) -> bytes:
-        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        body = kind + data
+        return struct.pack(">I", len(data)) + body + struct.pack(">I", zlib.crc32(body))
 
     return (b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", struct.pack(">IIBBBBB", 4, 4, 8, 2, 0, 0, 0))
             + chunk(b"IDAT", zlib.compress(bytes(52))) + chunk(b"IEND", b""))
@@ -38,7 +39,8 @@ def compare(name: str, source: Path, seeds: dict[str, bytes]) -> None:
             "@@", timeout=SECONDS + 100)
         speed[side] = steady_speed(f"{output}/default")
         ucov("corpus", "-o", "queue.data", f"{output}/default/queue", "--", plain, "@@")
-        blocks[side] = sum(bool(row["count"]) for row in export("queue.data")["modules"][0]["blocks"])
+        rows = export("queue.data")["modules"][0]["blocks"]
+        blocks[side] = sum(bool(row["count"]) for row in rows)
     show(f"fuzz: speed / afl-clang-fast, {name}", speed["ucov"] / speed["source"], at_least=0.8,
          detail=f"{speed['ucov']:.0f} / {speed['source']:.0f} a second, stability "
                 f"{statistics(f'{name}-ucov/default')['stability']}")

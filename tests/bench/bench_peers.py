@@ -128,11 +128,12 @@ def main() -> None:
         native = row.seconds["native"]
         cells = (f"{row.seconds[name] / native:.2f}" if name in row.seconds else "-"
                  for name in columns)
-        print(f"{row.name:<24}{native:>9.4f}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
+        print(f"{row.name:<24}{native:>9.4f}", *(f"{cell:>11}" for cell in cells), flush=True)
     for row in table:
+        bpf = row.seconds["bpf"]
         if row.is_long:
-            show(f"peers: bpf / native, {row.name}", row.seconds["bpf"] / row.seconds["native"], 1.05)
-        show(f"peers: bpf / qemu-user, {row.name}", row.seconds["bpf"] / row.seconds["qemu-user"], 1)
+            show(f"peers: bpf / native, {row.name}", bpf / row.seconds["native"], 1.05)
+        show(f"peers: bpf / qemu-user, {row.name}", bpf / row.seconds["qemu-user"], 1)
 
 
 if __name__ == "__main__":

@@ -60,8 +60,8 @@ static struct operand register_operand(const struct encoding *encoding, unsigned
 {
     /* ah to bh are no low bytes: size 0 keeps them from matching anything. */
     bool is_high = size == 1 && !encoding->rex && number >= 4;
-    return (struct operand){0, OPERAND_REGISTER, is_high ? 0 : size, is_high ? number - 4 : number,
-                            REGISTER_NONE, 0};
+    return (struct operand){
+        0, OPERAND_REGISTER, is_high ? 0 : size, is_high ? number - 4 : number, REGISTER_NONE, 0};
 }
 
 static struct operand constant_operand(uint64_t value)
@@ -85,15 +85,15 @@ static struct operand other_operand(const struct encoding *encoding, uint64_t ad
     unsigned base = extended(encoding, encoding->modrm, REX_B);
     if (!encoding_has_memory(encoding))
         return register_operand(encoding, base, size);
-    struct operand memory = {(uint64_t)(int64_t)encoding->displacement, OPERAND_MEMORY, size, base,
-                             REGISTER_NONE, 0};
+    struct operand memory = {
+        (uint64_t)(int64_t)encoding->displacement, OPERAND_MEMORY, size, base, REGISTER_NONE, 0};
     if (encoding_is_relative(encoding)) {
         memory.base = REGISTER_NONE;
         memory.offset += address + encoding->size;
     } else if ((base & 7) == 4) {
         unsigned index = extended(encoding, encoding->sib >> 3, REX_X);
-        memory.base =
-            encoding_lacks_base(encoding) ? REGISTER_NONE : extended(encoding, encoding->sib, REX_B);
+        memory.base = encoding_lacks_base(encoding) ? REGISTER_NONE
+                                                    : extended(encoding, encoding->sib, REX_B);
         memory.index = index == REGISTER_STACK ? REGISTER_NONE : index;
         memory.scale = index == REGISTER_STACK ? 0 : 1 << (encoding->sib >> 6);
     }
@@ -116,7 +116,8 @@ static char writes_of(const struct encoding *encoding)
     case MAP_0F:
         if (encoding->is_vector && ((opcode & 0xf0) == 0x40 || (opcode & 0xf0) == 0x90))
             return opcode == 0x93 ? 'r' : '.'; /* mask registers */
-        return opcode == 0x7e && (encoding->prefixes & PREFIX_REPEAT) ? '.' : secondary_writes[opcode];
+        return opcode == 0x7e && (encoding->prefixes & PREFIX_REPEAT) ? '.'
+                                                                      : secondary_writes[opcode];
     case MAP_0F3A:
         return opcode >= 0x14 && opcode <= 0x17 ? 'm' : opcode >= 0xf0 ? 'r' : '.';
     default:
@@ -173,8 +174,10 @@ static bool is_register(const struct operand *operand, unsigned number)
 /* `kind` is add, or, adc, sbb, and, sub, xor or cmp. */
 static void set_arithmetic(unsigned kind, struct effect *effect)
 {
-    static const uint8_t operations[8] = {
-        [0] = OPERATION_ADD, [4] = OPERATION_AND, [5] = OPERATION_SUBTRACT, [7] = OPERATION_COMPARE};
+    static const uint8_t operations[8] = {[0] = OPERATION_ADD,
+                                          [4] = OPERATION_AND,
+                                          [5] = OPERATION_SUBTRACT,
+                                          [7] = OPERATION_COMPARE};
     effect->operation = operations[kind];
     if (kind == 6 && effect->destination.kind == OPERAND_REGISTER &&
         is_register(&effect->source, effect->destination.base)) {
@@ -195,7 +198,8 @@ static void set_move(enum operation operation, struct effect *effect)
 static void set_push_or_pop(const struct encoding *encoding, struct effect *effect)
 {
     const struct operand top = {0, OPERAND_MEMORY, 8, REGISTER_STACK, REGISTER_NONE, 0};
-    struct operand named = register_operand(encoding, extended(encoding, encoding->opcode, REX_B), 8);
+    struct operand named =
+        register_operand(encoding, extended(encoding, encoding->opcode, REX_B), 8);
     bool is_pop = (encoding->opcode & 0xf8) == 0x58;
     effect->destination = is_pop ? named : top;
     if (!encoding->immediate_size)
@@ -307,7 +311,8 @@ static void refine_secondary(const struct encoding *encoding, uint64_t address,
 static uint32_t implicitly_written(const struct encoding *encoding)
 {
     if (encoding->is_vector)
-        return encoding->map != MAP_0F && encoding->opcode >= 0xf0 ? 1U << encoding->vector_register : 0;
+        return encoding->map != MAP_0F && encoding->opcode >= 0xf0 ? 1U << encoding->vector_register
+                                                                   : 0;
     switch (encoding->map << 8 | encoding->opcode) {
     case 0x90:
         return encoding->rex & REX_B ? RAX : 0;
@@ -319,12 +324,12 @@ static uint32_t implicitly_written(const struct encoding *encoding)
     case 0x99:
         return RDX;
     case 0xa4 ... 0xa7:
-return RCX | RSI | RDI;
-case 0xaa ... 0xab:
-case 0xae ... 0xaf:
-return RCX | RDI;
-case 0xac ... 0xad:
-return RAX | RCX | RSI;
+        return RCX | RSI | RDI;
+    case 0xaa ... 0xab:
+    case 0xae ... 0xaf:
+        return RCX | RDI;
+    case 0xac ... 0xad:
+        return RAX | RCX | RSI;
     case 0xc9:
         return RSP | RBP;
     case 0xe2:
@@ -359,14 +364,18 @@ bool effect_decode(const uint8_t *bytes, size_t available, uint64_t address, str
         effect->written |= 1U << effect->destination.base;
     if (effect->stack_change)
         effect->written &= ~RSP;
-    effect->is_unusual |= (encoding.prefixes & PREFIX_STRAY_REX) || (bytes[0] == 0xcd && bytes[1] != 0x80) ||
+    effect->is_unusual |= (encoding.prefixes & PREFIX_STRAY_REX) ||
+                          (bytes[0] == 0xcd && bytes[1] != 0x80) ||
                           ((encoding.prefixes & PREFIX_LOCK) && !encoding_has_memory(&encoding));
     return true;
 }
 
 bool effect_branch_bounds(uint8_t condition, bool is_taken, unsigned *slack)
 {
-    enum { BELOW = 2, BELOW_OR_EQUAL = 6 };
+    enum {
+        BELOW = 2,
+        BELOW_OR_EQUAL = 6
+    };
     unsigned holding = is_taken ? condition : condition ^ 1U;
     *slack = holding == BELOW_OR_EQUAL;
     return holding == BELOW || holding == BELOW_OR_EQUAL;
@@ -374,7 +383,11 @@ bool effect_branch_bounds(uint8_t condition, bool is_taken, unsigned *slack)
 
 bool effect_system_call_leaves(const uint8_t *bytes, uint64_t number)
 {
-    enum { SIGNAL_RETURN = 15, EXIT = 60, EXIT_GROUP = 231 };
+    enum {
+        SIGNAL_RETURN = 15,
+        EXIT = 60,
+        EXIT_GROUP = 231
+    };
     bool is_syscall = bytes[0] == 0x0f && bytes[1] == 0x05;
     return is_syscall && (number == SIGNAL_RETURN || number == EXIT || number == EXIT_GROUP);
 }

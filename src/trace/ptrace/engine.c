@@ -2,8 +2,8 @@
 #include "trace/engine.h"
 
 #include <poll.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "trace/ptrace/family.h"
 #include "trace/ptrace/own_thread.h"
 #include "trace/ptrace/seize.h"
@@ -28,17 +28,10 @@ static void release_tracer(struct tracer *tracer)
     waiter_release(&tracer->waiter);
 }
 
-static int64_t milliseconds_now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
-
 /* Counts are exact only while all threads sleep, so those that are about to get a moment for it. */
 static struct error *settle(struct tracer *tracer)
 {
-    for (int64_t end = milliseconds_now() + SETTLE_MILLISECONDS; milliseconds_now() < end;) {
+    for (double end = clock_seconds() + SETTLE_MILLISECONDS / 1000.0; clock_seconds() < end;) {
         struct report report;
         TRY(waiter_next(&tracer->waiter, false, &report));
         if (report.tid)
