@@ -146,7 +146,7 @@ static struct error *start_recording(const struct perf_data *data, enum mode mod
     return NULL;
 }
 
-/* Gives `next` the modules that a decoding found, with a block at each surprise. */
+/* Gives `next` the modules that the last pass found, with a block at each surprise. */
 static struct error *carry_modules_over(const struct decoding *decoding, struct recording *next)
 {
     struct recording *first = decoding->path.recording;

@@ -1,4 +1,4 @@
-/* The two kinds of hardware trace. Each decodes all streams of a decoding. */
+/* The two kinds of hardware trace. Each decodes all streams of a file. */
 #pragma once
 
 #include "branch/memory.h"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fuzzer import AFL_SETTINGS, statistics, write_inputs
 from harness import PROGRAMS, ROOT, UCOV, build, export, run, ucov
-from measure import scratch_folder, show
+from measure import Command, scratch_folder, show
 
 SECONDS = int(os.environ.get("UCOV_FUZZ_SECONDS", 20))
 
@@ -33,7 +33,8 @@ def compare(name: str, source: Path, seeds: dict[str, bytes]) -> None:
     plain = build(source, "-O2", "-s", "-lm", compiler="clang", name=f"{name}-plain")
     built_in = build(source, "-O2", "-lm", compiler="afl-clang-fast", name=f"{name}-afl")
     speed, blocks = {}, {}
-    for side, command in ("source", [built_in]), ("ucov", [UCOV, "afl", "--", plain]):
+    commands: dict[str, Command] = {"source": [built_in], "ucov": [UCOV, "afl", "--", plain]}
+    for side, command in commands.items():
         output = f"{name}-{side}"
         run("afl-fuzz", "-s", 1, "-V", SECONDS, "-i", f"{name}-in", "-o", output, "--", *command,
             "@@", timeout=SECONDS + 100)

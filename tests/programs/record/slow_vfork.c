@@ -14,7 +14,7 @@ int main(void)
     fflush(stdout);
     while (getchar() != EOF) {
         if (vfork() == 0) {
-            usleep(300000);
+            usleep(300000); /* NOLINT(clang-analyzer-unix.Vfork): the child must linger */
             _exit(0);
         }
         afterwards();
