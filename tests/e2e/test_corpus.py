@@ -10,6 +10,7 @@ import pytest
 import oracle
 from fuzzer import processes_in, write_inputs
 from harness import build, export, ucov
+from live import wait_until
 from recorder import check_certain
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.large]
@@ -90,7 +91,7 @@ def test_children_that_outlive_a_run_count_towards_it():
     output = ucov("corpus", "--timeout", 2, "-m", moods(), "in", "--",
                   "sh", "-c", "sh $0 &", "@@").stdout
     assert [adds > 0 for adds, _ in rows(output).values()] == [True, False, False]
-    assert not processes_in(Path.cwd())
+    wait_until(lambda: not processes_in(Path.cwd()), "the servers and orphans to end")
 
 
 def test_a_module_that_never_runs_gets_a_warning_and_sigchld_may_be_ignored():

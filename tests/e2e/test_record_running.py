@@ -110,7 +110,8 @@ def test_snapshots(server, mode, engine):
     with recording(engine, mode, "--", server) as target:
         target.read()
         counts = target.ask("first", "count 100")
-        (pid,) = children_of(target.process.pid)
+        (pid,) = (child for child, name in children_of(target.process.pid).items()
+                  if name == server.name)
         wait_until(lambda: thread_states(pid) == {"S"}, "the server is idle")
         snapshot = target.snapshot()
         assert called(snapshot) == {"first"} and not Path("ucov.data").exists()
