@@ -92,7 +92,7 @@ static struct error *check_command(struct request *request, char **command,
 {
     AUTO(runner) runner = NULL;
     TRY(ARRAY_PUSH(request->modules, NULL));
-    TRY(runner_new(request->setup, &cli_observer, &runner));
+    TRY(runner_new(request->setup, NULL, &cli_observer, &runner));
 
     struct trace_options options = {.command = command,
                                     .mode = MODE_HIT,

@@ -1,6 +1,7 @@
 /* ucov validate: whether a rewritten program does what the original does. */
 #include "cli/cli.h"
 #include "cli/guard.h"
+#include "cli/sudo.h"
 #include "report/validation/validation.h"
 
 struct request {
@@ -56,6 +57,9 @@ static struct error *take_option(struct request *request, int option)
     case 's':
         options->setup = optarg;
         return NULL;
+    case 'R':
+        options->user = NULL;
+        return NULL;
     case 'f':
         return ARRAY_PUSH(request->files, optarg);
     case 't':
@@ -78,6 +82,7 @@ static struct error *read_arguments(int argc, char **argv, struct request *reque
         {"timeout", required_argument, NULL, 't'},
         {"engine", required_argument, NULL, 'e'},
         {"repeat", required_argument, NULL, 'r'},
+        {"keep-root", no_argument, NULL, 'R'},
         {"map-source", required_argument, NULL, 'S'},
         {0},
     };
@@ -101,7 +106,8 @@ static struct error *run(int argc, char **argv, int *status)
     static const int statuses[VERDICTS] = {
         [VERDICT_DIFFERS] = EXIT_DIFFERENT, [VERDICT_INCONCLUSIVE] = EXIT_TROUBLE};
     CLEANUP(request_free)
-    struct request request = {.options = {.observer = &cli_observer, .guard = guard_runner}};
+    struct request request = {
+        .options = {.user = sudo_user(), .observer = &cli_observer, .guard = guard_runner}};
     TRY(read_arguments(argc, argv, &request));
     AUTO(validation) validation = NULL;
     TRY(validate(&request.options, &validation));
@@ -129,6 +135,7 @@ COMMAND(.name = "validate", .summary = "check that a rewritten program does what
                 "  --timeout SECONDS        for each run (default: 600 for the first, then\n"
                 "                           ten times what that took, plus 5)\n"
                 "  --engine auto|bpf|ptrace how to record\n"
+                "  --keep-root              under sudo, run the commands as root\n"
                 "  --repeat RECORDING       with recordings: a second one of the original\n"
                 "  --map-source OLD=NEW     look for source files under NEW instead of OLD\n"
                 "  --json                   write JSON\n"

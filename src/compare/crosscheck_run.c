@@ -4,11 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "branch/step.h"
 #include "compare/crosscheck.h"
-#include "trace/launch.h"
 
 /* A program that tosses one coin passes for deterministic once in 2^9 times. */
 enum {
@@ -26,19 +24,6 @@ static enum witness_source best_source(void)
     if (access("/sys/bus/event_source/devices/intel_pt", F_OK) == 0)
         return SOURCE_PT;
     return access("/sys/bus/event_source/devices/intel_bts", F_OK) == 0 ? SOURCE_BTS : SOURCE_STEP;
-}
-
-static struct error *run_to_end(const struct trace_options *options)
-{
-    AUTO_FREE char *program = NULL;
-    int exec_error, status;
-    CLEANUP(launch_abandon) struct launch launch = {0};
-    TRY(launch_find_program(options, &program, &exec_error));
-    TRY(launch_fork(options, program, NULL, &launch));
-    TRY(launch_release(&launch, NULL));
-    TRY(launch_confirm(&launch, program, &exec_error));
-    TEMP_FAILURE_RETRY(waitpid(launch.pid, &status, 0));
-    return NULL;
 }
 
 static struct error *explain_perf_failure(const struct run *run)
@@ -77,9 +62,11 @@ static struct error *witness_with_perf(const struct trial *trial, const struct r
         TRY(ARRAY_PUSH(words, *word));
     TRY(ARRAY_PUSH(words, NULL));
 
-    TRY(run_to_end(&(struct trace_options){.command = (char *const *)words.items,
-                                           .streams = run->streams,
-                                           .has_fixed_addresses = true}));
+    int wait_status;
+    TRY(run_plainly(&(struct trace_options){.command = (char *const *)words.items,
+                                            .streams = run->streams,
+                                            .has_fixed_addresses = true},
+                    &wait_status));
     struct decode_options options = {.input = path, .observer = trial->options.observer};
     struct stat status;
     struct error *error = stat(path, &status) || !status.st_size

@@ -6,15 +6,16 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/temporary.h"
 #include "store/load.h"
+#include "trace/launch.h"
 
 enum {
     PIECE_SIZE = 1 << 16,
@@ -23,16 +24,18 @@ enum {
 
 struct runner {
     const char *setup;
+    const struct trace_user *user;
     const struct observer *observer;
     char *folder;
     int input;
 };
 
-struct error *runner_new(const char *setup, const struct observer *observer, struct runner **result)
+struct error *runner_new(const char *setup, const struct trace_user *user,
+                         const struct observer *observer, struct runner **result)
 {
     AUTO(runner) runner = NULL;
     TRY(ALLOCATE(runner, 1));
-    *runner = (struct runner){.setup = setup, .observer = observer, .input = -1};
+    *runner = (struct runner){.setup = setup, .user = user, .observer = observer, .input = -1};
     const char *parent = getenv("TMPDIR");
     parent = parent && *parent ? parent : "/tmp";
     char folder[PATH_MAX];
@@ -44,6 +47,9 @@ struct error *runner_new(const char *setup, const struct observer *observer, str
         rmdir(folder);
         return error_no_memory();
     }
+    /* The user may pass through the folder, but must not swap the files that we trust. */
+    if (user && chmod(folder, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
+        return error_errno("cannot open %s to user %u", folder, user->uid);
     TRY(temporary_file(&runner->input));
     *result = TAKE(runner);
     return NULL;
@@ -80,6 +86,20 @@ const char *runner_folder(const struct runner *runner)
     return runner->folder;
 }
 
+struct error *run_plainly(const struct trace_options *options, int *wait_status)
+{
+    AUTO_FREE char *program = NULL;
+    int exec_error;
+    CLEANUP(launch_abandon) struct launch launch = {0};
+    TRY(launch_find_program(options, &program, &exec_error));
+    TRY(launch_fork(options, program, NULL, &launch));
+    TRY(launch_release(&launch, NULL));
+    TRY(launch_confirm(&launch, program, &exec_error));
+    if (TEMP_FAILURE_RETRY(waitpid(launch.pid, wait_status, 0)) < 0)
+        return error_errno("cannot wait for %s", program);
+    return NULL;
+}
+
 struct error *file_copy(int from, int to, const char *name)
 {
     char piece[PIECE_SIZE];
@@ -105,23 +125,21 @@ struct error *runner_take_input(struct runner *runner, int descriptor)
 }
 
 /* What the command prints goes to standard error, because standard output holds the result. */
-static struct error *run_setup(const char *setup)
+static struct error *run_setup(const struct runner *runner)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    const char *words[] = {"sh", "-c", setup, NULL};
-    pid_t pid;
-    int number = posix_spawn(&pid, "/bin/sh", &actions, NULL, (char *const *)words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    errno = number;
-    int status;
-    if (number || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (nothing < 0)
         return error_errno("cannot run the setup command");
+    const char *words[] = {"/bin/sh", "-c", runner->setup, NULL};
+    int status;
+    TRY(run_plainly(
+        &(struct trace_options){.command = (char *const *)words,
+                                .streams = (int[]){nothing, STDERR_FILENO, STDERR_FILENO},
+                                .user = runner->user},
+        &status));
     if (!status)
         return NULL;
-    return error_new(ERROR_INVALID, "the setup command '%s' failed with status %d", setup,
+    return error_new(ERROR_INVALID, "the setup command '%s' failed with status %d", runner->setup,
                      WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
@@ -129,7 +147,7 @@ struct error *run_prepare(const struct runner *runner, struct run *run)
 {
     *run = (struct run){.has_streams = true, .streams = {-1, -1, -1}};
     if (runner->setup)
-        TRY(run_setup(runner->setup));
+        TRY(run_setup(runner));
     /* Opened anew, so that it has its own position and cannot be written. */
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", runner->input);
@@ -137,28 +155,37 @@ struct error *run_prepare(const struct runner *runner, struct run *run)
     if (run->streams[STDIN_FILENO] < 0)
         return error_errno("cannot replay standard input");
     TRY(temporary_file(&run->streams[STDOUT_FILENO]));
-    return temporary_file(&run->streams[STDERR_FILENO]);
+    TRY(temporary_file(&run->streams[STDERR_FILENO]));
+    /* The command may open them again, as /dev/stdin and the like. */
+    for (unsigned stream = 0; runner->user && stream < LENGTH_OF(run->streams); stream++)
+        if (fchown(run->streams[stream], runner->user->uid, runner->user->gid) < 0)
+            return error_errno("cannot give a temporary file to user %u", runner->user->uid);
+    return NULL;
 }
 
 static struct error *record(const struct runner *runner, struct trace_options options,
                             bool has_fixed_addresses, struct run *run)
 {
     TRY(run_prepare(runner, run));
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/.recording", runner->folder);
+    /* A file without a name is closed to others, and is not left behind if we are killed. */
+    AUTO_CLOSE int file = -1;
+    TRY(temporary_file(&file));
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
     options.output = path;
     options.streams = run->streams;
     options.has_fixed_addresses = has_fixed_addresses;
 
     struct trace_result result;
     double start = clock_seconds();
-    TRY(trace_run(&options, &result));
+    struct error *error = trace_run(&options, &result);
+    if (error && (error->number == ENOSPC || error->number == EDQUOT))
+        return error_wrap(error, "no room for a recording in the folder that TMPDIR chooses");
+    TRY(error);
     run->seconds = clock_seconds() - start;
     run->timed_out = result.timed_out;
     recording_free(result.recording);
-    struct error *error = recording_load(path, &run->recording);
-    unlink(path);
-    return error;
+    return recording_load(path, &run->recording);
 }
 
 struct error *run_record(const struct runner *runner, const struct trace_options *options,

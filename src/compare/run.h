@@ -6,9 +6,12 @@
 /* What the runs share: their standard input, and a private folder under TMPDIR. */
 struct runner;
 
-/* `setup`, unless NULL, is a shell command that precedes each run. It outlives the runner. */
-MUST_CHECK struct error *runner_new(const char *setup, const struct observer *observer,
-                                    struct runner **result);
+/*
+ * `setup`, unless NULL, is a shell command that precedes each run. `user`, unless NULL, runs it and
+ * owns the streams. Both outlive the runner.
+ */
+MUST_CHECK struct error *runner_new(const char *setup, const struct trace_user *user,
+                                    const struct observer *observer, struct runner **result);
 
 /* Removes the folder and the files in it. */
 void runner_free(struct runner *runner);
@@ -41,6 +44,9 @@ MUST_CHECK struct error *run_record(const struct runner *runner,
 /* The same with the system's address randomisation, to see whether addresses matter. */
 MUST_CHECK struct error *run_record_displaced(const struct runner *runner,
                                               const struct trace_options *options, struct run *run);
+
+/* Runs a command to its end without probes. */
+MUST_CHECK struct error *run_plainly(const struct trace_options *options, int *wait_status);
 
 void run_release(struct run *run);
 

@@ -129,6 +129,24 @@ def test_under_sudo_the_target_and_its_files_are_the_users(sudo, engine):
     assert not Path("cache").exists(), "root would lock the user out of the cache"
 
 
+def test_under_sudo_validate_runs_its_commands_as_the_user(sudo, engine):
+    script = "id -u >>ids; read line </dev/stdin && echo $line >/dev/stdout && echo $line >result"
+    words = ["validate", "--engine", engine, "--level", "set", "--setup", "id -u >>ids",
+             private_copy("dash"), private_copy("dash", "copy"), "--", "-c", script]
+    ucov(*words, input="text\n", status=None)
+    assert set(Path("ids").read_text().split()) == {str(USER)}
+    assert (Path("result").read_text(), owner("result")) == ("text\n", (USER, GROUP))
+    Path("ids").unlink()
+    ucov(words[0], "--keep-root", *words[1:], input="text\n", status=None)
+    assert set(Path("ids").read_text().split()) == {"0"}
+
+
+def test_under_sudo_validate_substitutes_a_library(sudo, engine):
+    library = plugins()[0]
+    ucov("validate", "--engine", engine, library, private_copy(library, "other.so"), "--",
+         program("record/plugin_host.c"), 1, library, umask=0o077)
+
+
 def test_under_sudo_root_can_be_kept(sudo, engine):
     result = record(engine, "hit", "--keep-root", "--", program("record/identity.c"))
     assert result.stdout == "0 0 0\n" and owner("ucov.data") == (0, 0)

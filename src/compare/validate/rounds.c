@@ -267,7 +267,7 @@ struct error *validate_by_running(const struct validate_options *options,
     CLEANUP(rounds_free) struct rounds rounds = {options, map, .validation = validation};
     validation->level = options->has_level ? options->level : MODE_TRACE;
     validation->was_repeated = true;
-    TRY(runner_new(options->setup, options->observer, &rounds.runner));
+    TRY(runner_new(options->setup, options->user, options->observer, &rounds.runner));
     if (options->guard)
         options->guard(rounds.runner);
     TRY(target_open(options, rounds.runner, &rounds.target));

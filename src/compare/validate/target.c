@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "binary/dynamic.h"
@@ -126,7 +127,7 @@ static struct error *write_substitute(const struct target *target, enum side sid
     TRY(substitute_image(name, shared_name(target->binaries[BEFORE]) ?: name,
                          target->real_paths[side], &image));
     AUTO_CLOSE int file = open(target->stand_in, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0700);
-    if (file < 0)
+    if (file < 0 || (target->options->user && fchmod(file, 0755) < 0))
         return error_errno("cannot write %s", target->stand_in);
     return file_write_all(file, image.bytes, image.size, target->stand_in);
 }
@@ -144,6 +145,7 @@ struct error *target_select(struct target *target, enum side side, struct trace_
         .program = target->is_library ? NULL : target->stand_in,
         .environment = target->environment.items,
         .modules = target->is_library ? target->modules : NULL,
+        .user = target->options->user,
         .engine = target->options->engine,
         .observer = target->options->observer,
     };
