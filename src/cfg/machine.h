@@ -1,6 +1,7 @@
 /* What a debugger must know of the processor and its system calls. src/cfg/x86/ implements it. */
 #pragma once
 
+#include <stddef.h>
 #include <sys/user.h>
 
 #include "cfg/instruction.h"
@@ -10,6 +11,7 @@ enum {
     BREAKPOINT_SIZE = 1, /* a thread that traps stands this far past the breakpoint */
     RED_ZONE_SIZE = 128, /* below the stack pointer, and the program's to use */
     CALL_ARGUMENTS = 6,
+    POINTER_OFFSET = offsetof(struct user, regs.rip), /* for PTRACE_POKEUSER */
     DISPLACED_SIZE = 40,
     DISPLACED_REACH = INT32_MAX, /* how far a copy may lie from what its instruction names */
 };

@@ -97,9 +97,7 @@ struct error *breakpoints_plant(struct tracer *tracer, const struct thread *thre
 
 static struct error *restore(pid_t tid, uint64_t pointer, uint8_t original)
 {
-    uint8_t byte = 0;
-    TRY(tracee_read(tid, pointer, &byte, 1));
-    return byte == BREAKPOINT_BYTE ? tracee_write(tid, pointer, &original, 1) : NULL;
+    return tracee_replace_byte(tid, pointer, BREAKPOINT_BYTE, original);
 }
 
 struct error *breakpoints_remove(const struct thread *thread, const struct placement *placement,
@@ -114,14 +112,16 @@ struct error *breakpoints_remove(const struct thread *thread, const struct place
     return restore(thread->tid, pointer, *bytes);
 }
 
-struct error *breakpoints_retire(struct tracer *tracer, const struct traced_module *module,
-                                 uint32_t site)
+struct error *breakpoints_retire(struct tracer *tracer, struct placement *placement, uint32_t site)
 {
+    const struct traced_module *module = placement->module;
     if (is_covered(module, site))
         return NULL;
     while (tracer->covered.count <= module->id)
         TRY(ARRAY_PUSH(tracer->covered, (id_array){0}));
-    return ARRAY_PUSH(tracer->covered.items[module->id], site);
+    TRY(ARRAY_PUSH(tracer->covered.items[module->id], site));
+    placement->disarmed += placement->disarmed + 1 == covered_count(tracer, module);
+    return NULL;
 }
 
 struct error *breakpoints_catch_up(struct tracer *tracer, const struct thread *thread)

@@ -10,9 +10,9 @@ MUST_CHECK struct error *breakpoints_plant(struct tracer *tracer, const struct t
 MUST_CHECK struct error *breakpoints_remove(const struct thread *thread,
                                             const struct placement *placement, uint32_t site);
 
-/* Hit mode: notes the first hit of a site, so that other address spaces can drop it too. */
-MUST_CHECK struct error *breakpoints_retire(struct tracer *tracer,
-                                            const struct traced_module *module, uint32_t site);
+/* Hit mode: notes the first hit of a site that `placement` has dropped, so that others can too. */
+MUST_CHECK struct error *breakpoints_retire(struct tracer *tracer, struct placement *placement,
+                                            uint32_t site);
 
 /* Removes the sites that were retired since this space last did so. */
 MUST_CHECK struct error *breakpoints_catch_up(struct tracer *tracer, const struct thread *thread);

@@ -32,6 +32,11 @@ struct error *tracee_set_registers(pid_t tid, const struct registers *registers)
     return tracee_request(PTRACE_SETREGS, tid, 0, (uintptr_t)registers);
 }
 
+struct error *tracee_set_pointer(pid_t tid, uint64_t pointer)
+{
+    return tracee_request(PTRACE_POKEUSER, tid, POINTER_OFFSET, pointer);
+}
+
 struct error *tracee_get_mask(pid_t tid, uint64_t *mask)
 {
     return tracee_request(PTRACE_GETSIGMASK, tid, sizeof(*mask), (uintptr_t)mask);
@@ -132,6 +137,17 @@ struct error *tracee_write(pid_t tid, uint64_t address, const void *bytes, size_
     if (memory >= 0 && pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size)
         return NULL;
     return transfer_words(tid, address, NULL, bytes, size);
+}
+
+struct error *tracee_replace_byte(pid_t tid, uint64_t address, uint8_t expected, uint8_t byte)
+{
+    uint8_t word[WORD_SIZE] = {0};
+    uint64_t start = address / WORD_SIZE * WORD_SIZE;
+    TRY(transfer_words(tid, start, word, NULL, WORD_SIZE));
+    if (word[address - start] != expected)
+        return NULL;
+    word[address - start] = byte;
+    return transfer_words(tid, start, NULL, word, WORD_SIZE);
 }
 
 static uint64_t status_number(const char *text, const char *label, int base)

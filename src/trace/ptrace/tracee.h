@@ -12,6 +12,7 @@ MUST_CHECK struct error *tracee_request(int request, pid_t tid, uintptr_t addres
 
 MUST_CHECK struct error *tracee_get_registers(pid_t tid, struct registers *registers);
 MUST_CHECK struct error *tracee_set_registers(pid_t tid, const struct registers *registers);
+MUST_CHECK struct error *tracee_set_pointer(pid_t tid, uint64_t pointer);
 MUST_CHECK struct error *tracee_get_mask(pid_t tid, uint64_t *mask);
 MUST_CHECK struct error *tracee_set_mask(pid_t tid, uint64_t mask);
 MUST_CHECK struct error *tracee_get_signal(pid_t tid, siginfo_t *information);
@@ -30,6 +31,10 @@ MUST_CHECK struct error *tracee_read_string(pid_t tid, uint64_t address, char *t
 
 /* Also writes to pages that are read-only. */
 MUST_CHECK struct error *tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size);
+
+/* Does nothing unless the byte is `expected`. */
+MUST_CHECK struct error *tracee_replace_byte(pid_t tid, uint64_t address, uint8_t expected,
+                                             uint8_t byte);
 
 /* What /proc says of a thread, which need not be stopped. */
 struct tracee_status {

@@ -10,7 +10,7 @@
 /* The breakpoint that a thread may have run. */
 struct trap {
     uint64_t pointer;
-    const struct placement *placement;
+    struct placement *placement;
     uint32_t site; /* or NO_ID */
     bool is_hook;
     bool is_targets; /* the file itself has a breakpoint here */
@@ -22,7 +22,7 @@ static bool find_trap(const struct thread *thread, const struct registers *regis
 {
     const struct space *space = thread_space(thread);
     uint64_t pointer = registers_pointer(registers) - BREAKPOINT_SIZE;
-    const struct placement *placement = space_placement_at(space, pointer);
+    struct placement *placement = space_placement_at(space, pointer);
     *trap = (struct trap){
         .pointer = pointer,
         .placement = placement,
@@ -101,7 +101,7 @@ static struct error *count_hit(struct tracer *tracer, const struct thread *threa
     bool is_taken = condition != CONDITION_OTHER &&
                     instruction_branch_is_taken(condition, registers_flags(registers));
     if (tracer_disarms(tracer))
-        TRY(breakpoints_retire(tracer, module, trap->site));
+        TRY(breakpoints_retire(tracer, trap->placement, trap->site));
     TRY(collector_hit(&tracer->session->collector, thread->id, module, trap->site,
                       is_taken ? OUTCOME_TAKEN : OUTCOME_PLAIN, registers_stack(registers)));
     return breakpoints_catch_up(tracer, thread);
@@ -114,7 +114,8 @@ static struct error *take_trap(struct tracer *tracer, struct thread *thread,
     struct registers registers = *at_trap;
     TRY(sigtrap_repair(tracer, thread));
     TRY(pass(tracer, thread, trap, &registers));
-    TRY(tracee_set_registers(thread->tid, &registers));
+    TRY(trap->is_hook ? tracee_set_registers(thread->tid, &registers)
+                      : tracee_set_pointer(thread->tid, registers_pointer(&registers)));
     thread->resumed_at = registers_pointer(&registers);
     system_calls_watch(thread, WATCH_AFTER_STOP);
     if (trap->site != NO_ID)
