@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import UCOV, build, private_copy, run, ucov
+from recorder import program
 from rewriting import disassemble, flip_first_branch, validate
 
 
@@ -123,6 +124,25 @@ def test_a_path_that_depends_on_addresses_is_inconclusive(bpf):
     assert answer["verdict"] == "inconclusive" and "addresses" in answer["reason"]
 
 
+def test_a_program_that_reads_its_own_name_is_compared_under_one(engine, monkeypatch):
+    original = moods()
+    words = ["--engine", engine, original]
+    assert validate(*words, moods(name="moods.new"), "--", "self")["verdict"] == "same"
+    text = ucov("validate", *words, flip_first_branch(original, "crash"), "--", "self",
+                status=1).stdout
+    assert re.search(r"First divergence: after 0x\w+ in crash at (.*\n)+? +=> +\w+  jne ", text)
+    monkeypatch.setenv("SHOW_FOLDER", "")
+    answer = validate(*words, "moods.new", "--", "self")
+    assert answer["verdict"] == "inconclusive" and "name or folder" in answer["reason"]
+
+
+def test_the_fallback_is_told_once():
+    result = run(program("record/without_bpf.c"), "EPERM", UCOV, "validate", moods(),
+                 moods(name="copy"), "--", "repeat")
+    (line,) = result.stderr.splitlines()
+    assert "using ptrace" in line
+
+
 def test_named_files(bpf):
     original, other = moods(), moods("-DROUNDS=4", name="other")
     assert validate(original, other, "--", "write")["verdict"] == "same"
@@ -155,11 +175,11 @@ def test_standard_input_is_replayed(bpf):
 def test_recordings_outlive_their_programs(bpf):
     original = moods()
     faulty = flip_first_branch(original, "in_child")
-    for name, program, mode, mood in [("first", original, "trace", "spawn"),
-                                      ("faulty", faulty, "trace", "spawn"),
-                                      ("counts", original, "count", "spawn"),
-                                      ("astray", original, "trace", "repeat")]:
-        ucov("record", "--mode", mode, "-o", f"{name}.data", "--", program, mood)
+    for name, path, mode, mood in [("first", original, "trace", "spawn"),
+                                   ("faulty", faulty, "trace", "spawn"),
+                                   ("counts", original, "count", "spawn"),
+                                   ("astray", original, "trace", "repeat")]:
+        ucov("record", "--mode", mode, "-o", f"{name}.data", "--", path, mood)
     original.unlink()
     faulty.unlink()
     assert validate("first.data", "faulty.data")["first_divergence"]["function"] == "in_child"

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "compare/validate/target.h"
 
 /* By default the original has this long, and later runs a margin over what it took. */
@@ -34,6 +35,8 @@ struct rounds {
     struct trial trials[SIDES];
     struct finding finding;
     double seconds;
+    const char *copy_name;     /* under which copies of the programs run, or NULL */
+    enum engine_choice engine; /* after a fallback to ptrace, that one */
 };
 
 static void rounds_free(struct rounds *rounds)
@@ -56,7 +59,19 @@ static struct error *record(struct rounds *rounds, enum side side, bool is_displ
     TRY(target_select(&rounds->target, side, &options));
     options.mode = rounds->validation->level;
     options.seconds = rounds->seconds;
-    return trial_record(rounds->runner, &options, rounds->options->files, is_displaced, trial);
+    options.engine = rounds->engine;
+    if (rounds->copy_name)
+        TRY(target_copy(&rounds->target, side, rounds->copy_name));
+    TRY(trial_record(rounds->runner, &options, rounds->options->files, is_displaced, trial));
+    if (strcmp(trial->run.recording->engine, "ptrace") == 0)
+        rounds->engine = ENGINE_PTRACE;
+    if (!rounds->copy_name)
+        return NULL;
+    /* The report needs a file that lasts. */
+    char **path = &trial->run.recording->modules.items[0].path;
+    free(*path);
+    *path = strdup(rounds->target.real_paths[side]);
+    return *path ? NULL : error_no_memory();
 }
 
 /* `side` is that of `other`. */
@@ -169,7 +184,7 @@ static struct error *confirm(struct rounds *rounds)
     return NULL;
 }
 
-static struct error *play_round(struct rounds *rounds)
+static struct error *run_and_compare(struct rounds *rounds)
 {
     struct finding *finding = &rounds->finding;
     struct trial *first = &rounds->trials[BEFORE];
@@ -196,6 +211,50 @@ static struct error *play_round(struct rounds *rounds)
     TRY(compare_with(rounds, AFTER, &rounds->trials[AFTER], finding));
     TRY(tally_checked(&rounds->pairs[AFTER], finding, rounds->validation));
     return confirm(rounds);
+}
+
+/*
+ * The one condition that links cannot make equal is /proc/self/exe. If a copy of the original takes
+ * another path to the same results, both sides are compared anew as copies in one place.
+ */
+static struct error *rule_out_own_path(struct rounds *rounds)
+{
+    CLEANUP(trial_release) struct trial trial = {0};
+    CLEANUP(finding_release) struct finding moved = {0};
+    struct finding *finding = &rounds->finding;
+    rounds->copy_name = path_file_name(rounds->target.real_paths[AFTER]);
+    struct error *error = record(rounds, BEFORE, false, &trial);
+    if (error) {
+        observer_notice(rounds->options->observer,
+                        "not checked whether the original depends on its file's name: %s",
+                        error->message);
+        error_free(error);
+        return NULL;
+    }
+    TRY(compare_with(rounds, BEFORE, &trial, &moved));
+    if (finding_has_other_results(&moved)) {
+        if (target_names_own_path(&rounds->target) && !finding->failure.signal)
+            withdraw_verdict(finding, "the original depends on its file's name or folder. Record "
+                                      "each file under one name, and validate the recordings");
+        return NULL;
+    }
+    if (!moved.divergence.exists)
+        return NULL;
+    rounds->validation->compared_blocks -= finding->compared_blocks;
+    rounds->copy_name = path_file_name(rounds->target.real_paths[BEFORE]);
+    return run_and_compare(rounds);
+}
+
+static struct error *play_round(struct rounds *rounds)
+{
+    const struct target *target = &rounds->target;
+    rounds->copy_name = NULL;
+    TRY(run_and_compare(rounds));
+    if (rounds->finding.verdict != VERDICT_DIFFERS ||
+        rounds->finding.divergence.cause == CAUSE_CODE || target->is_library ||
+        strcmp(target->real_paths[BEFORE], target->real_paths[AFTER]) == 0)
+        return NULL;
+    return rule_out_own_path(rounds);
 }
 
 /* Hands the round's finding and its runs to the validation, unless that has one as bad. */
@@ -264,7 +323,8 @@ static struct error *play_input(struct rounds *rounds, struct input_verdict *inp
 struct error *validate_by_running(const struct validate_options *options,
                                   const struct map_file *map, struct validation *validation)
 {
-    CLEANUP(rounds_free) struct rounds rounds = {options, map, .validation = validation};
+    CLEANUP(rounds_free)
+    struct rounds rounds = {options, map, .validation = validation, .engine = options->engine};
     validation->level = options->has_level ? options->level : MODE_TRACE;
     validation->was_repeated = true;
     TRY(runner_new(options->setup, options->user, options->observer, &rounds.runner));

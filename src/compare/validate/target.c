@@ -2,6 +2,7 @@
 #include "compare/validate/target.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -120,16 +121,27 @@ struct error *target_set_input(struct target *target, const char *input, bool *i
     return ARRAY_PUSH(target->command, NULL);
 }
 
+static struct error *write_code(const struct target *target, const char *path, const void *bytes,
+                                size_t size)
+{
+    const struct trace_user *user = target->options->user;
+    unlink(path);
+    AUTO_CLOSE int file = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0700);
+    if (file < 0)
+        return error_errno("cannot write %s", path);
+    TRY(file_write_all(file, bytes, size, path));
+    if (user && fchown(file, user->uid, user->gid) < 0)
+        return error_errno("cannot give %s to user %u", path, user->uid);
+    return NULL;
+}
+
 static struct error *write_substitute(const struct target *target, enum side side)
 {
     const char *name = path_file_name(target->options->paths[BEFORE]);
     AUTO_FREE struct buffer image = {0};
     TRY(substitute_image(name, shared_name(target->binaries[BEFORE]) ?: name,
                          target->real_paths[side], &image));
-    AUTO_CLOSE int file = open(target->stand_in, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0700);
-    if (file < 0 || (target->options->user && fchmod(file, 0755) < 0))
-        return error_errno("cannot write %s", target->stand_in);
-    return file_write_all(file, image.bytes, image.size, target->stand_in);
+    return write_code(target, target->stand_in, image.bytes, image.size);
 }
 
 struct error *target_select(struct target *target, enum side side, struct trace_options *options)
@@ -146,8 +158,32 @@ struct error *target_select(struct target *target, enum side side, struct trace_
         .environment = target->environment.items,
         .modules = target->is_library ? target->modules : NULL,
         .user = target->options->user,
-        .engine = target->options->engine,
         .observer = target->options->observer,
     };
     return NULL;
+}
+
+struct error *target_copy(const struct target *target, enum side side, const char *name)
+{
+    const struct binary *binary = target->binaries[side];
+    const struct trace_user *user = target->options->user;
+    struct stat status;
+    if (user && (stat(target->real_paths[side], &status) < 0 ||
+                 !(status.st_mode & (status.st_uid == user->uid ? S_IRUSR : S_IROTH))))
+        return error_new(ERROR_INVALID, "%s is closed to user %u", binary->path, user->uid);
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%.*s%s",
+             (int)(path_file_name(target->stand_in) - target->stand_in), target->stand_in, name);
+    unlink(target->stand_in);
+    TRY(write_code(target, path, binary->bytes, binary->size));
+    if (strcmp(path, target->stand_in) != 0 && symlink(path, target->stand_in) < 0)
+        return error_errno("cannot write %s", target->stand_in);
+    return NULL;
+}
+
+bool target_names_own_path(const struct target *target)
+{
+    static const char name[] = "/proc/self/exe";
+    const struct binary *binary = target->binaries[BEFORE];
+    return memmem(binary->bytes, binary->size, name, strlen(name));
 }

@@ -29,6 +29,12 @@ MUST_CHECK struct error *target_set_input(struct target *target, const char *inp
 MUST_CHECK struct error *target_select(struct target *target, enum side side,
                                        struct trace_options *options);
 
+/* After target_select(): has a copy of the program run instead, named `name`, beside the link. */
+MUST_CHECK struct error *target_copy(const struct target *target, enum side side, const char *name);
+
+/* Whether the original program holds the name of /proc/self/exe. */
+bool target_names_own_path(const struct target *target);
+
 /*
  * overlay.c: runs the command without probes, and tells whether its first process ends with other
  * code at the addresses of `binary` than that file's own. Probes there would never have fired.

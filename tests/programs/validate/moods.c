@@ -113,6 +113,18 @@ static void hash_address(void)
             sink++;
 }
 
+/* As a program that looks for files beside itself does. */
+static void find_self(void)
+{
+    char path[4096];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof(path));
+    while (path[length - 1] != '/')
+        length--;
+    if (getenv("SHOW_FOLDER"))
+        printf("%.*s\n", (int)length, path);
+    crash();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -120,7 +132,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } moods[] = {{"spawn", spawn},      {"crash", crash},   {"spin", spin},
                  {"status", status},    {"repeat", repeat}, {"remember", remember},
-                 {"write", write_file}, {"echo", echo},     {"hash", hash_address}};
+                 {"write", write_file}, {"echo", echo},     {"hash", hash_address},
+                 {"self", find_self}};
     if (argc > 2 && !freopen(argv[2], "r", stdin))
         return 2;
     if (strcmp(argv[1], "conditions") == 0) {
