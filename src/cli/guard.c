@@ -15,7 +15,7 @@ static void leave(int number)
 /* A signal that is ignored stays so, because the command inherits that. */
 void guard_runner(const struct runner *runner)
 {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ};
     const struct sigaction action = {.sa_handler = leave, .sa_flags = SA_RESETHAND};
     active_runner = runner;
     for (unsigned index = 0; runner && index < LENGTH_OF(numbers); index++) {

@@ -6,7 +6,7 @@
 
 struct request {
     struct validate_options options;
-    ARRAY(char *) files;
+    ARRAY(char *) files, ignored;
     source_map sources;
     unsigned path_count;
     bool is_json;
@@ -15,6 +15,7 @@ struct request {
 static void request_free(struct request *request)
 {
     ARRAY_FREE(request->files);
+    ARRAY_FREE(request->ignored);
     ARRAY_FREE(request->sources);
 }
 
@@ -62,6 +63,8 @@ static struct error *take_option(struct request *request, int option)
         return NULL;
     case 'f':
         return ARRAY_PUSH(request->files, optarg);
+    case 'I':
+        return ARRAY_PUSH(request->ignored, optarg);
     case 't':
         return cli_parse_number("--timeout", optarg, 0.001, 1e9, &options->seconds);
     default:
@@ -76,6 +79,7 @@ static struct error *read_arguments(int argc, char **argv, struct request *reque
         {"json", no_argument, NULL, 'j'},
         {"level", required_argument, NULL, 'l'},
         {"map", required_argument, NULL, 'm'},
+        {"ignore", required_argument, NULL, 'I'},
         {"inputs", required_argument, NULL, 'i'},
         {"file", required_argument, NULL, 'f'},
         {"setup", required_argument, NULL, 's'},
@@ -97,6 +101,8 @@ static struct error *read_arguments(int argc, char **argv, struct request *reque
     if (request->path_count < SIDES)
         return cli_usage_error("give the original file and the rewritten one");
     TRY(ARRAY_PUSH(request->files, NULL));
+    TRY(ARRAY_PUSH(request->ignored, NULL));
+    request->options.ignored = request->ignored.items;
     request->options.files = request->files.items;
     return NULL;
 }
@@ -129,6 +135,7 @@ COMMAND(.name = "validate", .summary = "check that a rewritten program does what
                 "Options:\n"
                 "  --level set|count|order  what must agree about the blocks (default: order)\n"
                 "  --map FILE               lines of an original and a rewritten address, in hex\n"
+                "  --ignore GLOB            do not compare the path inside these functions\n"
                 "  --inputs DIR             once for each file: as @@ in ARG, else standard input\n"
                 "  --file FILE              also compare this file, which the program writes\n"
                 "  --setup COMMAND          a shell command to run before each run\n"

@@ -58,7 +58,7 @@ static struct error *compare_loaded(const struct validate_options *options,
     const struct recording *recordings[SIDES] = {trials[BEFORE]->run.recording,
                                                  trials[AFTER]->run.recording};
     CLEANUP(module_pairs_free) struct module_pairs pairs = {0};
-    TRY(module_pairs_prepare(&pairs, recordings, map, options->observer));
+    TRY(module_pairs_prepare(&pairs, recordings, map, options));
     ARRAY_FOR(pair, pairs.list)
         if (is_repeat && identity_compare(&pair->identities[BEFORE], &pair->identities[AFTER]))
             return error_new(ERROR_INVALID, "%s is not a recording of the same files as %s",

@@ -26,7 +26,8 @@ struct validate_options {
     bool has_level;
     enum mode level;
     const char *map;
-    const char *repeat; /* for recordings: another one of the original */
+    char *const *ignored; /* globs on the functions whose path is not compared */
+    const char *repeat;   /* for recordings: another one of the original */
 
     char *const *arguments; /* for libraries, the whole command */
     char *const *files;     /* that the command writes */
@@ -136,6 +137,7 @@ struct checked_module {
     char *path;
     enum mapping_means means;
     uint32_t blocks, ran, unobserved; /* of the original */
+    uint32_t ignored;                 /* of those that ran */
     uint32_t edited;                  /* rewritten blocks that ran, and have other instructions */
     ARRAY(struct unmapped_block) unmapped; /* that ran */
     uint8_t *was_counted[SIDES];

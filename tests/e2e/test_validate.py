@@ -108,6 +108,17 @@ def test_state_is_inconclusive_until_setup_resets_it(bpf):
     assert "status 7" in ucov("validate", "--setup", "exit 7", *programs, status=2).stderr
 
 
+@pytest.mark.parametrize("level", ["set", "order"])
+def test_ignored_functions(bpf, level):
+    original = moods()
+    words = ["--level", level, "--ignore", "remem*", "--ignore", "in_child", original]
+    answer = validate(*words, moods(name="copy"), "--", "remember")
+    assert answer["verdict"] == "same" and answer["modules"][0]["ignored"]
+    for function, verdict in [("in_child", "same"), ("in_thread", "differs")]:
+        faulty = flip_first_branch(original, function)
+        assert validate(*words, faulty, "--", "spawn")["verdict"] == verdict
+
+
 def test_an_original_that_only_sometimes_differs_is_not_blamed_on_the_rewrite(bpf):
     """The third run, which is the rewritten program's, and every later one find the state."""
     setup = "echo >>runs; rm -f state; [ $(wc -l <runs) -lt 3 ] || touch state"

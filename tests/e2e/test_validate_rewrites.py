@@ -73,6 +73,20 @@ def test_exceptions_with_split_landing_pads(bpf):
     check_every_level(original, rewritten, "bolt")
 
 
+@pytest.mark.parametrize("source, compiler, linking", [
+    pytest.param("record/version.c", "gcc", ["-static"], marks=pytest.mark.large),
+    ("behaviours/exceptions.cpp", "g++", ["-static-libgcc", "-static-libstdc++"]),
+], ids=["glibc", "unwinder"])
+def test_run_time_code_that_reads_the_layout_of_its_file(bpf, source, compiler, linking):
+    original = build(source, "-O2", "-Wl,--emit-relocs", *linking, compiler=compiler)
+    run("llvm-bolt-19", original, "-o", "rewritten", "--enable-bat", "--icf",
+        "--reorder-blocks=reverse")
+    answer = validate(original, "rewritten")
+    check_same(answer, "bolt")
+    assert 0 < answer["modules"][0]["ignored"] < answer["modules"][0]["ran"]
+    assert validate(original, original)["modules"][0]["ignored"] == 0
+
+
 @pytest.mark.large
 def test_sqlite_with_every_pass(bpf):
     lines = (PROGRAMS / "record/workload.sql").read_text().splitlines(keepends=True)

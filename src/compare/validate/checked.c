@@ -47,6 +47,7 @@ static struct error *tally_original(struct checked_module *checked, const struct
         bool counts;
         TRY(is_new(checked, BEFORE, module, block, &counts));
         checked->ran += counts;
+        checked->ignored += counts && translation->flags[block] & ORIGINAL_IGNORED;
         checked->unobserved += is_unobserved(module, block);
         if (counts && !translation->flags[block] && !has_place[translation->twins[block]])
             TRY(add_unmapped(checked, BEFORE, module->graph, block));

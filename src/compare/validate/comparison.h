@@ -36,8 +36,12 @@ static inline bool is_unobserved(const struct module *module, uint32_t block)
 MUST_CHECK struct error *module_pairs_prepare(struct module_pairs *pairs,
                                               const struct recording *const recordings[SIDES],
                                               const struct map_file *map,
-                                              const struct observer *observer);
+                                              const struct validate_options *options);
 void module_pairs_free(struct module_pairs *pairs);
+
+/* ignoring.c: flags the original blocks of the functions that are not to be compared. */
+MUST_CHECK struct error *ignore_functions(const struct graph *const graphs[SIDES],
+                                          char *const *globs, struct translation *translation);
 
 /* order.c and counts.c fill in the finding's divergence and its figures. */
 MUST_CHECK struct error *compare_order(const struct comparison *comparison,

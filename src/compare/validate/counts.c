@@ -51,7 +51,7 @@ static void debit_originals(struct ledger *ledger)
         struct account *account = account_of(ledger, block);
         account->counts[BEFORE] += counts[block];
         account->is_uncertain |= is_uncertain(ledger, BEFORE, block) ||
-                                 translation->flags[block] & ORIGINAL_LAYOUT ||
+                                 translation->flags[block] & (ORIGINAL_LAYOUT | ORIGINAL_IGNORED) ||
                                  (translation->flags[block] & ORIGINAL_OPTIONAL && counts[block]);
     }
 }

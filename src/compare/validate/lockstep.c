@@ -139,18 +139,26 @@ static bool skip_original(struct walker *walker)
     return true;
 }
 
+static bool is_next(const struct walker *walker, uint32_t held)
+{
+    const struct module_pair *pair = walker->progress.pair;
+    const struct step *step = &walker->steps[BEFORE];
+    return step->kind == STEP_BLOCK && step->module == pair->modules[BEFORE] &&
+           translation_agrees(pair->translation, held, step->block);
+}
+
+/* A block of an ignored function may have been folded with one that counts, in either's place. */
 static bool tick_off(struct walker *walker, uint32_t held)
 {
     struct progress *progress = &walker->progress;
-    const struct step *step = &walker->steps[BEFORE];
-    uint32_t module = progress->pair->modules[BEFORE];
-    if (walker->rules->is_silent[module][held])
+    const struct translation *translation = progress->pair->translation;
+    if (walker->rules->is_silent[progress->pair->modules[BEFORE]][held] &&
+        !(translation->flags[held] & ORIGINAL_IGNORED && is_next(walker, held)))
         return true;
-    while (step->kind != STEP_BLOCK || step->module != module ||
-           !translation_agrees(progress->pair->translation, held, step->block))
+    while (!is_next(walker, held))
         if (!skip_original(walker))
-            return false;
-    progress->original = step->block;
+            return translation->flags[translation->twins[held]] & ORIGINAL_HAS_IGNORED_TWIN;
+    progress->original = walker->steps[BEFORE].block;
     add_common(walker);
     agree(walker);
     return true;

@@ -113,7 +113,8 @@ static struct error *check_unchanged(const struct module_pairs *pairs,
 
 struct error *module_pairs_prepare(struct module_pairs *pairs,
                                    const struct recording *const recordings[SIDES],
-                                   const struct map_file *map, const struct observer *observer)
+                                   const struct map_file *map,
+                                   const struct validate_options *options)
 {
     uint32_t count = recordings[BEFORE]->modules.count, rewritten = 0;
     if (recordings[AFTER]->modules.count != count ||
@@ -129,7 +130,13 @@ struct error *module_pairs_prepare(struct module_pairs *pairs,
     if (map && rewritten > 1)
         return error_new(ERROR_INVALID, "--map describes one module, but %u were rewritten",
                          rewritten);
-    ARRAY_FOR(pair, pairs->list)
-        TRY(translate(pair, recordings, was_rewritten(pair) || count == 1 ? map : NULL, observer));
+    ARRAY_FOR(pair, pairs->list) {
+        TRY(translate(pair, recordings, was_rewritten(pair) || count == 1 ? map : NULL,
+                      options->observer));
+        const struct graph *graphs[SIDES];
+        FOR_SIDES(side)
+            graphs[side] = recordings[side]->modules.items[pair->modules[side]].graph;
+        TRY(ignore_functions(graphs, options->ignored, pair->translation));
+    }
     return NULL;
 }

@@ -63,7 +63,7 @@ static struct error *find_silent(const struct comparison *comparison,
     TRY(ALLOCATE(is_silent, translation->block_counts[BEFORE]));
     *result = is_silent;
     for (uint32_t block = 0; block < translation->block_counts[BEFORE]; block++)
-        is_silent[block] = translation->flags[block] & ORIGINAL_LAYOUT ||
+        is_silent[block] = translation->flags[block] & (ORIGINAL_LAYOUT | ORIGINAL_IGNORED) ||
                            is_unobserved(comparison_module(comparison, pair, BEFORE), block);
     for (uint32_t block = 0; block < translation->block_counts[AFTER]; block++) {
         const struct placement *placement = &translation->placements[block];

@@ -82,7 +82,7 @@ static struct error *compare_with(struct rounds *rounds, enum side side, const s
     const struct recording *recordings[SIDES] = {trials[BEFORE]->run.recording,
                                                  other->run.recording};
     TRY(module_pairs_prepare(&rounds->pairs[side], recordings, side == AFTER ? rounds->map : NULL,
-                             rounds->options->observer));
+                             rounds->options));
     return judge(trials, &rounds->pairs[side], rounds->validation->level, rounds->options->files,
                  finding);
 }
@@ -163,7 +163,7 @@ static struct error *check_for_overlay(struct rounds *rounds, enum side side)
     return NULL;
 }
 
-/* Looks for every other explanation of what the comparison found. */
+/* Looks for other explanations of what the comparison found. */
 static struct error *confirm(struct rounds *rounds)
 {
     struct finding *finding = &rounds->finding;
@@ -179,8 +179,6 @@ static struct error *confirm(struct rounds *rounds)
         TRY(check_for_overlay(rounds, BEFORE));
     for (unsigned left = FURTHER_REPEATS; left && finding->verdict == VERDICT_DIFFERS; left--)
         TRY(repeat_original(rounds, false));
-    if (finding->verdict == VERDICT_DIFFERS && has_moved_addresses(rounds))
-        TRY(repeat_original(rounds, true));
     return NULL;
 }
 
@@ -223,19 +221,15 @@ static struct error *rule_out_own_path(struct rounds *rounds)
     CLEANUP(finding_release) struct finding moved = {0};
     struct finding *finding = &rounds->finding;
     rounds->copy_name = path_file_name(rounds->target.real_paths[AFTER]);
-    struct error *error = record(rounds, BEFORE, false, &trial);
-    if (error) {
-        observer_notice(rounds->options->observer,
-                        "not checked whether the original depends on its file's name: %s",
-                        error->message);
-        error_free(error);
-        return NULL;
-    }
-    TRY(compare_with(rounds, BEFORE, &trial, &moved));
-    if (finding_has_other_results(&moved)) {
+    bool has_run = !error_discard(record(rounds, BEFORE, false, &trial));
+    rounds->copy_name = NULL;
+    if (has_run)
+        TRY(compare_with(rounds, BEFORE, &trial, &moved));
+    if (!has_run || finding_has_other_results(&moved)) {
         if (target_names_own_path(&rounds->target) && !finding->failure.signal)
-            withdraw_verdict(finding, "the original depends on its file's name or folder. Record "
-                                      "each file under one name, and validate the recordings");
+            withdraw_verdict(finding,
+                             "the original may depend on its file's name or folder. Record "
+                             "each file under one name, and validate the recordings");
         return NULL;
     }
     if (!moved.divergence.exists)
@@ -245,16 +239,22 @@ static struct error *rule_out_own_path(struct rounds *rounds)
     return run_and_compare(rounds);
 }
 
+static bool has_unproven_difference(const struct finding *finding)
+{
+    return finding->verdict == VERDICT_DIFFERS && finding->divergence.cause != CAUSE_CODE;
+}
+
 static struct error *play_round(struct rounds *rounds)
 {
     const struct target *target = &rounds->target;
     rounds->copy_name = NULL;
     TRY(run_and_compare(rounds));
-    if (rounds->finding.verdict != VERDICT_DIFFERS ||
-        rounds->finding.divergence.cause == CAUSE_CODE || target->is_library ||
-        strcmp(target->real_paths[BEFORE], target->real_paths[AFTER]) == 0)
-        return NULL;
-    return rule_out_own_path(rounds);
+    if (has_unproven_difference(&rounds->finding) && !target->is_library &&
+        strcmp(target->real_paths[BEFORE], target->real_paths[AFTER]) != 0)
+        TRY(rule_out_own_path(rounds));
+    if (has_unproven_difference(&rounds->finding) && has_moved_addresses(rounds))
+        TRY(repeat_original(rounds, true));
+    return NULL;
 }
 
 /* Hands the round's finding and its runs to the validation, unless that has one as bad. */

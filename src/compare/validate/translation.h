@@ -27,6 +27,9 @@ enum original_flag {
     ORIGINAL_LAYOUT = 1 << 0,
     ORIGINAL_HELD = 1 << 1,     /* it has a place of its own in the rewritten module */
     ORIGINAL_OPTIONAL = 1 << 2, /* lazy binding, or a lone call or return that inlining removes */
+    ORIGINAL_IGNORED = 1 << 3,  /* its function is not compared */
+    /* At the first of some twins: an ignored one has no place, and may run as any other. */
+    ORIGINAL_HAS_IGNORED_TWIN = 1 << 4,
 };
 
 struct translation {

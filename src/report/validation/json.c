@@ -182,8 +182,8 @@ static void write_checked(FILE *out, const struct checked_module *module)
     write_text(out, ", \"mapping\": ", means[module->means]);
     fprintf(out,
             ", \"blocks\": %" PRIu32 ", \"ran\": %" PRIu32 ", \"unobserved\": %" PRIu32
-            ", \"edited\": %" PRIu32 ", \"unmapped\": [",
-            module->blocks, module->ran, module->unobserved, module->edited);
+            ", \"ignored\": %" PRIu32 ", \"edited\": %" PRIu32 ", \"unmapped\": [",
+            module->blocks, module->ran, module->unobserved, module->ignored, module->edited);
     ARRAY_FOR(block, module->unmapped) {
         fprintf(out, "%s\n   {\"side\": \"%s\", \"addr\": \"0x%" PRIx64 "\"",
                 block == module->unmapped.items ? "" : ",",

@@ -116,6 +116,8 @@ static void write_checked(const struct terminal *terminal, const struct checked_
     fprintf(out, " ran, %" PRIu32 " of %" PRIu32 " blocks\n", module->ran, module->blocks);
     if (module->unobserved)
         fprintf(out, "  Blocks that could not be observed: %" PRIu32 "\n", module->unobserved);
+    if (module->ignored)
+        fprintf(out, "  Blocks that ran in ignored functions: %" PRIu32 "\n", module->ignored);
     if (module->means == MEANS_NONE) {
         fputs("  The rewritten file was not compared\n", out);
         return;
