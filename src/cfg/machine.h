@@ -32,6 +32,7 @@ void registers_return(struct registers *registers, uint64_t caller);
 /* The system call by which the thread last entered the kernel, or -1 if it came another way. */
 long registers_call(const struct registers *registers);
 uint64_t registers_argument(const struct registers *registers, unsigned index);
+void registers_set_first_argument(struct registers *registers, uint64_t value);
 int64_t registers_result(const struct registers *registers);
 void registers_set_result(struct registers *registers, int64_t result);
 

@@ -54,6 +54,12 @@ def test_signals_are_as_untraced(situation, mode, situations):
     record("ptrace", mode, "--", situations, situation)
 
 
+@pytest.mark.parametrize("mode", ["hit", "trace"])
+def test_child_that_asks_not_to_be_traced(mode, engine, situations):
+    record(engine, mode, "--", situations, "untraced")
+    assert "untraced_child" in covered_functions()
+
+
 def test_library_that_was_mapped_unseen_is_reported(situations):
     library = plugins()[0]
     result = record("ptrace", "hit", "-m", situations, "-m", library, "--", situations, "map",

@@ -47,6 +47,11 @@ uint64_t registers_argument(const struct registers *registers, unsigned index)
     return arguments[index];
 }
 
+void registers_set_first_argument(struct registers *registers, uint64_t value)
+{
+    registers->values.rdi = value;
+}
+
 int64_t registers_result(const struct registers *registers)
 {
     return (int64_t)registers->values.rax;

@@ -2,6 +2,7 @@
 #include "trace/ptrace/system_calls.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -54,6 +55,15 @@ static bool sets_trap_action(const struct system_call *call)
            call->arguments[1];
 }
 
+/* A child that escaped us would die at its first breakpoint. The flag does nothing else. */
+static struct error *keep_child_traced(const struct thread *thread)
+{
+    struct registers registers;
+    TRY(tracee_get_registers(thread->tid, &registers));
+    registers_set_first_argument(&registers, thread->call.arguments[0] & ~(uint64_t)CLONE_UNTRACED);
+    return tracee_set_registers(thread->tid, &registers);
+}
+
 static struct error *enter_call(struct tracer *tracer, struct thread *thread,
                                 const struct __ptrace_syscall_info *information)
 {
@@ -74,6 +84,8 @@ static struct error *enter_call(struct tracer *tracer, struct thread *thread,
     if (sets_trap_action(call))
         error_discard(
             tracee_read(thread->tid, call->arguments[1], &call->action, sizeof(call->action)));
+    if (call->number == SYS_clone && call->arguments[0] & CLONE_UNTRACED)
+        return keep_child_traced(thread);
     /* Afterwards its breakpoints could not be removed, nor those that its children inherit. */
     if (call->number == SYS_prctl && (int)call->arguments[0] == PR_SET_DUMPABLE &&
         !call->arguments[1] && geteuid() != 0)

@@ -6,9 +6,11 @@
  *     poll           prints its id, then waits for input in epoll_wait, with SIGTRAP in use
  *     ignored        waits in epoll_wait while a child's end sends it a signal that it ignores
  *     undumpable     forks after forbidding others to inspect it
+ *     untraced       starts a child that asks not to be traced
  *     map LIBRARY    maps a file as code by itself, long after the start
  */
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -100,6 +102,19 @@ static void map_unseen(int file)
                 0L);
 }
 
+static int untraced_child(void *argument)
+{
+    return argument != NULL;
+}
+
+static void start_untraced_child(void)
+{
+    static _Alignas(16) char stack[1 << 16];
+    int status;
+    pid_t child = clone(untraced_child, stack + sizeof(stack), CLONE_UNTRACED | SIGCHLD, NULL);
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
 int main(int count, char **arguments)
 {
     REQUIRE(count > 1);
@@ -120,6 +135,8 @@ int main(int count, char **arguments)
         outwait_ignored_signal();
     } else if (!strcmp(arguments[1], "undumpable")) {
         fork_undumpable();
+    } else if (!strcmp(arguments[1], "untraced")) {
+        start_untraced_child();
     } else {
         map_unseen(open(arguments[2], O_RDONLY));
     }
