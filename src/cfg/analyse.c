@@ -24,6 +24,7 @@ static void finder_free(struct finder *finder)
     free(finder->pointers.items);
     free(finder->unwalked.items);
     free(finder->returning.items);
+    free(finder->doubted_calls.items);
     free(finder->trial_marks);
 }
 
@@ -72,7 +73,7 @@ static struct error *complete(struct finder *finder)
     for (unsigned round = 0; round < ROUND_LIMIT; round++) {
         uint64_t before = finder->walked_size;
         TRY(tables_resolve(finder, 0));
-        TRY(descent_run(finder));
+        TRY(descent_finish(finder));
         TRY(pointers_follow(finder));
         if (finder->walked_size == before)
             break;

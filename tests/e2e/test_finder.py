@@ -115,6 +115,17 @@ def test_identity_changes_with_one_byte_of_code():
     assert before["content_hash"] != after["content_hash"]
 
 
+def check_labels(listing, labels):
+    for name, address in labels.items():
+        if name.startswith("block_"):
+            assert address in listing.blocks, name
+        elif name.startswith("inner_"):
+            assert address not in listing.blocks, name
+        elif name.startswith("data_") and name != "data_start":
+            data = range(address, labels[name.replace("data_", "end_")])
+            assert listing.outside(data) == list(data), name
+
+
 @pytest.mark.parametrize("link", ["pie", "fixed"])
 @pytest.mark.parametrize("unwind", [[], ["-Wa,--defsym,UNWIND=1"]], ids=["bare", "unwind"])
 def test_assembly(link, unwind):
@@ -124,14 +135,7 @@ def test_assembly(link, unwind):
     for twin in binary, stripped(binary), without_sections(binary):
         listing = Listing(twin)
         assert not listing.outside(reached), oracle.listed(listing.outside(reached))
-        for name, address in labels.items():
-            if name.startswith("block_"):
-                assert address in listing.blocks, name
-            elif name.startswith("inner_"):
-                assert address not in listing.blocks, name
-            elif name.startswith("data_") and name != "data_start":
-                data = range(address, labels[name.replace("data_", "end_")])
-                assert listing.outside(data) == list(data), name
+        check_labels(listing, labels)
         assert labels["block_unlocked"] not in listing.probes
         assert labels["block_locked"] not in listing.probes
         assert listing.successors(labels["block_locked"]) == [labels["block_after_lock"]]
@@ -144,6 +148,14 @@ def test_data_in_text():
     table = range(symbols(binary)["table"], symbols(binary)["table"] + 8)
     for twin in binary, stripped(binary), without_sections(binary):
         assert Listing(twin).outside(table) == list(table)
+
+
+@pytest.mark.parametrize("link", ["pie", "fixed"])
+def test_data_whose_address_is_only_passed_on(link):
+    binary = build("finder/passed_data.s", *LINKS[link])
+    for twin in binary, stripped(binary), without_sections(binary):
+        check_labels(Listing(twin), symbols(binary))
+    assert ucov("record", "--engine", "ptrace", "--", binary).stdout == run(binary).stdout
 
 
 def test_relocated_instruction_is_not_probed():

@@ -181,6 +181,13 @@ bool calls_can_resume(struct finder *finder, uint32_t position)
            (is_swept || trial_starts_well(finder, next));
 }
 
+bool calls_may_precede_data(const struct finder *finder, uint32_t next)
+{
+    const struct code *code = &finder->code;
+    return !(code->marks[next] & (MARK_SWEPT | MARK_INSTRUCTION)) &&
+           ((code->marks[next] & MARK_POINTED_AT) || sweep_names(finder, code_address(code, next)));
+}
+
 uint32_t calls_landing_pad(const struct finder *finder, uint32_t position)
 {
     if (!finder->unwind.call_sites.count)

@@ -2,7 +2,7 @@
  * Recursive descent. What follows a call is walked only once the callee is known to return, and
  * that knowledge spreads backwards from each return, so one linear pass reaches the fixed point.
  */
-#include "cfg/finder/finder.h"
+#include "cfg/finder/trial.h"
 
 enum {
     PROGRESS_INTERVAL = 1 << 18
@@ -51,7 +51,11 @@ static struct error *fall(struct finder *finder, uint32_t source, unsigned marks
 
 static struct error *resume(struct finder *finder, uint32_t call)
 {
-    return calls_can_resume(finder, call) ? fall(finder, call, MARK_OPEN) : NULL;
+    if (!calls_can_resume(finder, call))
+        return NULL;
+    return calls_may_precede_data(finder, code_next(&finder->code, call))
+               ? ARRAY_PUSH(finder->doubted_calls, call)
+               : fall(finder, call, MARK_OPEN);
 }
 
 static struct error *follow_call(struct finder *finder, uint32_t position,
@@ -170,6 +174,23 @@ struct error *descent_run(struct finder *finder)
             return NULL;
         }
     }
+}
+
+struct error *descent_finish(struct finder *finder)
+{
+    TRY(descent_run(finder));
+    while (finder->doubted_calls.count) {
+        uint32_t call = finder->doubted_calls.items[--finder->doubted_calls.count];
+        uint32_t next = code_next(&finder->code, call);
+        enum verdict verdict = VERDICT_PROVEN;
+        if (!(finder->code.marks[next] & MARK_INSTRUCTION))
+            TRY(trial_judge(finder, next, &verdict));
+        if (verdict == VERDICT_PROVEN ||
+            (verdict == VERDICT_POSSIBLE && trial_fills_gap(finder, next)))
+            TRY(fall(finder, call, MARK_OPEN));
+        TRY(descent_run(finder));
+    }
+    return NULL;
 }
 
 void descent_show_progress(const struct finder *finder, bool is_done)

@@ -73,6 +73,7 @@ struct finder {
 
     id_array unwalked;       /* leaders whose instructions are not marked yet */
     id_array returning;      /* marked MARK_RETURNS, while their predecessors are not */
+    id_array doubted_calls;  /* what follows them may be data: see calls_may_precede_data() */
     uint32_t resolved_count; /* of `jumps`; the rest have not been looked at */
     uint64_t walked_size;
     uint64_t entries_read; /* from jump tables */
@@ -86,6 +87,7 @@ struct region *region_at(const struct finder *finder, uint32_t position); /* or 
 
 /* sweep.c: fills the shapes, MARK_SWEPT and `data_starts`, on all cores. */
 MUST_CHECK struct error *sweep_code(struct finder *finder);
+bool sweep_names(const struct finder *finder, uint64_t address); /* see `data_starts` */
 
 /* roots.c: starts the descent wherever the file says that code is, and collects `pointers`. */
 MUST_CHECK struct error *roots_add(struct finder *finder);
@@ -97,6 +99,8 @@ MUST_CHECK struct error *descent_jump(struct finder *finder, uint32_t source, ui
 MUST_CHECK struct error *descent_mark_returning(struct finder *finder, uint32_t position);
 /* Follows all that has been reached, jump tables included, until nothing new appears. */
 MUST_CHECK struct error *descent_run(struct finder *finder);
+/* The same, and then judges what follows each doubted call against all that is known by then. */
+MUST_CHECK struct error *descent_finish(struct finder *finder);
 void descent_show_progress(const struct finder *finder, bool is_done);
 
 /* calls.c */
@@ -109,6 +113,8 @@ bool calls_never_return(const struct finder *finder, uint32_t position,
                         const struct instruction *instruction);
 /* Whether code follows the call, as opposed to padding, data or another function. */
 bool calls_can_resume(struct finder *finder, uint32_t position);
+/* Whether only the call that ends at `next` suggests code there, while something else names it. */
+bool calls_may_precede_data(const struct finder *finder, uint32_t next);
 uint32_t calls_landing_pad(const struct finder *finder, uint32_t position); /* or NO_ID */
 uint32_t calls_pad_position(const struct finder *finder,
                             const struct call_site *site); /* or NO_ID */

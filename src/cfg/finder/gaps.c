@@ -84,7 +84,7 @@ static struct error *try_gap(struct finder *finder, uint32_t position)
     bool is_entry = !region || calls_stub_slot(finder, position);
     TRY(descent_reach(finder, is_continuation ? resumed : position,
                       is_entry ? MARK_OPEN | MARK_ENTRY : MARK_OPEN));
-    return descent_run(finder);
+    return descent_finish(finder);
 }
 
 struct error *gaps_fill(struct finder *finder)

@@ -148,7 +148,7 @@ static struct error *try_unknown(struct finder *finder, const struct pointer *po
     if (!*is_code)
         return NULL;
     TRY(descent_reach(finder, position, region ? MARK_OPEN : MARK_OPEN | MARK_ENTRY));
-    return descent_run(finder);
+    return descent_finish(finder);
 }
 
 /* What cannot be settled now stays on the list: code that is found later may settle it. */

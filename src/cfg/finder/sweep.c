@@ -98,7 +98,7 @@ static struct error *cut_pieces(struct sweep *sweep)
     return NULL;
 }
 
-/* Only jump tables care, and they are never in memory that starts as zeros. */
+/* Only jump tables and code care, and they are never in memory that starts as zeros. */
 static struct error *gather_data_starts(struct sweep *sweep)
 {
     struct finder *finder = sweep->finder;
@@ -133,4 +133,11 @@ struct error *sweep_code(struct finder *finder)
     if (!error)
         mark_swept(finder);
     return error;
+}
+
+bool sweep_names(const struct finder *finder, uint64_t address)
+{
+    uint64_t offset;
+    return binary_offset_of(finder->binary, address, &offset) &&
+           (finder->data_starts[offset / 8] >> offset % 8 & 1);
 }

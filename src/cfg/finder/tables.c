@@ -87,10 +87,8 @@ static enum fitness fitness_of(const struct table *table, uint64_t target, uint3
 
 static bool is_named(const struct table *table, uint32_t index)
 {
-    uint64_t offset, address = table->value->table + (uint64_t)table->value->stride * index;
     return table->value->kind == VALUE_ENTRY &&
-           binary_offset_of(table->finder->binary, address, &offset) &&
-           (table->finder->data_starts[offset / 8] >> offset % 8 & 1);
+           sweep_names(table->finder, table->value->table + (uint64_t)table->value->stride * index);
 }
 
 /*

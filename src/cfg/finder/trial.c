@@ -4,6 +4,7 @@
 enum {
     TRIAL_LIMIT = 2048, /* instructions */
     START_LIMIT = 64,
+    TEXT_LENGTH = 48, /* pushes and pops are printable too: those of all registers make 24 bytes */
     LONG_TRANSFER_SIZE = 5, /* a distance of 32 bits hardly ever hits a given place by chance */
 };
 
@@ -72,6 +73,13 @@ bool trial_starts_well(const struct finder *finder, uint32_t position)
     return true;
 }
 
+/* Data that happens to decode seldom ends as code does: it runs on into whatever comes next. */
+static bool can_fall_into(const struct code *code, uint32_t position)
+{
+    return (code->marks[position] & (MARK_INSTRUCTION | MARK_ENTRY | MARK_REGION)) ==
+           MARK_INSTRUCTION;
+}
+
 bool trial_fills_gap(const struct finder *finder, uint32_t position)
 {
     const struct code *code = &finder->code;
@@ -83,13 +91,27 @@ bool trial_fills_gap(const struct finder *finder, uint32_t position)
         if (!decode_usual(code, position, &instruction, &effect))
             return false;
         position += instruction.size;
-        if (instruction.end != END_FALL)
+        bool falls = instruction.end == END_FALL || instruction.end == END_BRANCH;
+        if (!falls)
             position = code_skip_padding(code, position, position + TRIAL_LIMIT);
-        if (position >= end || (code->marks[position] & known) ||
-            (instruction.end != END_FALL && (code->marks[position] & MARK_POINTED_AT)))
+        if (position >= end || (code->marks[position] & known))
+            return !falls || can_fall_into(code, position);
+        if (!falls && (code->marks[position] & MARK_POINTED_AT))
             break;
     }
     return true;
+}
+
+/* Most strings decode, and one that is followed by a function would take the proof from that. */
+static bool starts_string(const struct code *code, uint32_t position)
+{
+    const uint8_t *bytes = code_bytes(code, position);
+    uint32_t room = code_area(code, position)->end - position, length = 0;
+    while (length < room && length < TEXT_LENGTH &&
+           ((bytes[length] >= ' ' && bytes[length] <= '~') || bytes[length] == '\t' ||
+            bytes[length] == '\n' || bytes[length] == '\r'))
+        length++;
+    return length >= TEXT_LENGTH || (length && length < room && !bytes[length]);
 }
 
 static bool claim(struct trial *trial, uint32_t position, unsigned size)
@@ -142,6 +164,8 @@ static bool ends_at_call(const struct trial *trial, const struct instruction *in
     if (callee != NO_ID &&
         (code->marks[callee] & (MARK_INSTRUCTION | MARK_RETURNS)) == MARK_INSTRUCTION)
         return true;
+    if (calls_may_precede_data(trial->finder, next))
+        return true;
     uint32_t after = code_skip_padding(code, next, next + START_LIMIT);
     return after >= code_area(code, next)->end ||
            (code->marks[after] & (MARK_ENTRY | MARK_REGION)) ||
@@ -178,7 +202,8 @@ struct error *trial_judge(struct finder *finder, uint32_t position, enum verdict
     trial.pending_count = 1;
     trial.visited_count = 0;
     trial.has_proof = false;
-    bool is_possible = true;
+    bool is_possible =
+        (finder->code.marks[position] & MARK_SWEPT) || !starts_string(&finder->code, position);
     while (is_possible && trial.pending_count)
         is_possible = walk(&trial, trial.pending[--trial.pending_count]);
     for (uint32_t index = 0; index < trial.visited_count; index++)

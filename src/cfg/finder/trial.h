@@ -19,5 +19,8 @@ bool trial_is_decodable(const struct finder *finder, uint32_t position);
 /* Whether they are also usual ones, which conflict with nothing that is known. */
 bool trial_starts_well(const struct finder *finder, uint32_t position);
 
-/* Whether all is usual instructions or padding up to the next thing that is known or pointed at. */
+/*
+ * Whether all is usual instructions or padding up to the next thing that is known or pointed at,
+ * and does not run on into data or another function.
+ */
 bool trial_fills_gap(const struct finder *finder, uint32_t position);
