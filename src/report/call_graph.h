@@ -3,14 +3,7 @@
 
 #include <stdio.h>
 
-#include "store/recording.h"
-
-enum call_kind {
-    CALL_ROOT,     /* above the outermost function of every thread */
-    CALL_FUNCTION, /* module, function */
-    CALL_SIGNAL,   /* function: the signal, or 0 for an interruption of unknown cause */
-    CALL_GAP,      /* what ran after a gap, whose callers are not known */
-};
+#include "report/call_stack.h"
 
 /* One stack of calls. A node comes after its parent, and node 0 is the root. */
 struct call_node {
@@ -32,18 +25,6 @@ MUST_CHECK struct error *call_graph_build(const char *path, const struct recordi
                                           struct call_graph **result);
 void call_graph_free(struct call_graph *graph);
 DEFINE_AUTO(call_graph, call_graph_free)
-
-struct call_frame {
-    uint8_t kind;              /* enum call_kind */
-    uint32_t module, function; /* as in a node */
-    uint32_t block;            /* the latest that ran in it; NO_ID unless it is a function */
-};
-
-typedef ARRAY(struct call_frame) call_stack;
-
-/* Appends a thread's frames, the outermost first, after its first `block_count` blocks. */
-MUST_CHECK struct error *call_stack_at(const char *path, const struct recording *recording,
-                                       uint32_t thread, uint64_t block_count, call_stack *frames);
 
 enum call_graph_format {
     CALL_GRAPH_TREE,   /* indented, the costliest callee first */

@@ -231,7 +231,7 @@ static struct error *write_history(struct page *page)
 
 static struct error *write_stack(struct page *page)
 {
-    AUTO_FREE call_stack frames = {0};
+    AUTO_FREE call_frame_array frames = {0};
     TRY(finding_call_stack(page->finding, &frames));
     write_title(page, "Call stack:\n");
     for (uint32_t depth = 0; depth < frames.count && depth < MOST_FRAMES; depth++) {

@@ -75,7 +75,7 @@ static struct error *write_order(FILE *out, const struct finding *finding)
         write_common(out, finding, &divergence->common[index]);
         fputc('}', out);
     }
-    AUTO_FREE call_stack frames = {0};
+    AUTO_FREE call_frame_array frames = {0};
     TRY(finding_call_stack(finding, &frames));
     fputs("],\n  \"call_stack\": [", out);
     const char *lead = "\n   {";

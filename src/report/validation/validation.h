@@ -4,7 +4,7 @@
 #include "binary/locate.h"
 #include "binary/source.h"
 #include "compare/validate.h"
-#include "report/call_graph.h"
+#include "report/call_stack.h"
 #include "report/terminal.h"
 
 /* Disassembles the recorded files if they are still there. `sources` may be NULL. */
@@ -30,7 +30,8 @@ const char *side_name(const struct finding *finding, enum side side);
 void format_step(char text[2 * FIGURE_SIZE], const struct step *step);
 
 /* The original's stack at the last common block; empty without order. */
-MUST_CHECK struct error *finding_call_stack(const struct finding *finding, call_stack *frames);
+MUST_CHECK struct error *finding_call_stack(const struct finding *finding,
+                                            call_frame_array *frames);
 
 static inline const struct module *finding_module(const struct finding *finding, enum side side,
                                                   uint32_t module)

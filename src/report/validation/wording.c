@@ -39,7 +39,7 @@ void format_step(char text[2 * FIGURE_SIZE], const struct step *step)
     snprintf(text, 2 * FIGURE_SIZE, "%s%s", phrase, detail);
 }
 
-struct error *finding_call_stack(const struct finding *finding, call_stack *frames)
+struct error *finding_call_stack(const struct finding *finding, call_frame_array *frames)
 {
     const struct divergence *divergence = &finding->divergence;
     if (!divergence->position)
