@@ -175,6 +175,10 @@ struct error *crosscheck_command(const struct runner *runner, const struct trace
     /* Code that the analysis lacks is a fault whatever the other run did. */
     if (crosscheck_verdict(check) == CROSSCHECK_DIFFERS && !check->witness.surprises.count)
         TRY(rule_out_chance(&trial, check, is_alike));
+    if (crosscheck_verdict(check) == CROSSCHECK_SAME && !is_alike)
+        observer_notice(options->observer,
+                        "the same blocks ran, but the command's output or exit status differed. "
+                        "Unless that varies by itself, the probes or the witness disturbed it");
     *result = TAKE(check);
     return NULL;
 }

@@ -76,6 +76,13 @@ def test_state_makes_it_inconclusive_until_setup_resets_it():
     crosscheck("same", "--source", "step", "--setup", "rm -f mark", "--", program, input="text")
 
 
+def test_other_output_from_the_same_blocks_gets_a_warning():
+    for setup, warns in ("echo 1 >text", False), ("echo 1 >>text", True):
+        result = ucov("crosscheck", "--source", "step", "--setup", setup, "--",
+                      build_bare("shows_text.c"))
+        assert ("output or exit status differed" in result.stderr) == warns
+
+
 def test_a_recording_against_a_perf_data():
     program = build_bare("stateful.c")
     first, second = true_path(program), true_path(program)
