@@ -33,6 +33,7 @@ enum block_flag {
     /* The first byte lies inside another instruction or a relocation: it takes no breakpoint. */
     BLOCK_HIDDEN_START = 1 << 5,
     BLOCK_END_EMULATED = 1 << 6, /* the last instruction is safe to probe, and emulated */
+    BLOCK_END_IMPORT = 1 << 7,   /* ends in a jump through the slot of another module's symbol */
 };
 
 /* `condition` of a branch that does not just test the flags: loop, jrcxz, xbegin. */

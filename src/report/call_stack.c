@@ -38,6 +38,13 @@ static bool is_import(const struct call_stack *stack, const struct call_frame *f
            graph_of(stack, frame->module)->functions.items[frame->function].flags & FUNCTION_IMPORT;
 }
 
+/* Whether the frame is that of an import stub, or has just jumped to an import without one. */
+static bool has_left_module(const struct call_stack *stack, const struct call_frame *frame)
+{
+    const struct block *block = latest_block(stack, frame);
+    return is_import(stack, frame) || (block && block->flags & BLOCK_END_IMPORT);
+}
+
 static struct call_frame *top_of(const struct call_stack *stack)
 {
     return stack->frames.count ? &stack->frames.items[stack->frames.count - 1] : NULL;
@@ -156,14 +163,30 @@ static struct error *follow_tail_call(struct call_stack *stack, const struct arr
     return push_function(stack, arrival, true);
 }
 
+/*
+ * The height of the frame that stands for unseen code which still runs, or else `waiting`. That is
+ * an import to which the waiting call led without any unseen step, so that its return would show.
+ */
+static uint32_t import_height(const struct call_stack *stack, uint32_t waiting)
+{
+    const struct call_frame *frames = stack->frames.items;
+    for (uint32_t index = waiting; index && index < stack->frames.count; index++) {
+        const struct block *from = latest_block(stack, &frames[index - 1]);
+        bool is_direct = from && from->end != END_INDIRECT_CALL && from->end != END_INDIRECT_JUMP;
+        if (index == waiting && is_import(stack, &frames[index]))
+            return index + 1;
+        if (!is_direct || (index > waiting && !frames[index].is_tail))
+            break;
+        if (has_left_module(stack, &frames[index]))
+            return index + 1;
+    }
+    return waiting;
+}
+
 /* A function starts, called by code that the trace does not show. */
 static struct error *follow_callback(struct call_stack *stack, const struct arrival *arrival)
 {
-    uint32_t height = waiting_height(stack);
-    /* An import stub stands for the unseen function, whose return to its caller would be seen. */
-    if (height && height < stack->frames.count && is_import(stack, &stack->frames.items[height]))
-        height++;
-    stack->frames.count = height;
+    stack->frames.count = import_height(stack, waiting_height(stack));
     return push_function(stack, arrival, false);
 }
 
@@ -179,16 +202,34 @@ static struct error *start_afresh(struct call_stack *stack, const struct arrival
 static bool is_indirect_tail_call(const struct call_stack *stack, const struct call_frame *top,
                                   const struct arrival *arrival)
 {
-    return !is_import(stack, top) || top->module != arrival->module;
+    return !has_left_module(stack, top) || top->module != arrival->module;
+}
+
+static bool is_return_site(const struct arrival *arrival)
+{
+    return arrival->id && is_call(arrival->block - 1);
+}
+
+/* An indirect jump may be a tail call, after which the same function is called or returned to. */
+static bool stays_in_frame(const struct call_stack *stack, const struct call_frame *top,
+                           const struct arrival *arrival)
+{
+    if (!runs_in(top, arrival))
+        return false;
+    if (latest_block(stack, top)->end != END_INDIRECT_JUMP)
+        return true;
+    if (has_left_module(stack, top))
+        return false;
+    return !(arrival->block->flags & BLOCK_ENTRY || is_return_site(arrival)) ||
+           has_edge(stack, top, arrival, EDGE_TABLE);
 }
 
 /* With branch protection, a stub's first call leads to an entry elsewhere that binds it. */
 static bool is_lazy_binding(const struct call_stack *stack, const struct call_frame *top,
                             const struct arrival *arrival)
 {
-    bool is_return_site = arrival->id && is_call(arrival->block - 1);
     return is_import(stack, top) && top->module == arrival->module &&
-           arrival->block->end == END_JUMP && !is_return_site;
+           arrival->block->end == END_JUMP && !is_return_site(arrival);
 }
 
 /* Moves the stack so that its top frame is the one in which the block runs. */
@@ -198,7 +239,7 @@ static struct error *follow(struct call_stack *stack, const struct arrival *arri
     const struct block *from = top ? latest_block(stack, top) : NULL;
     bool is_entry = arrival->block->flags & BLOCK_ENTRY;
     if (from && !is_call(from) && from->end != END_RETURN) {
-        if (runs_in(top, arrival) && (from->end != END_INDIRECT_JUMP || !is_import(stack, top)))
+        if (stays_in_frame(stack, top, arrival))
             return NULL;
         /* The lazy-binding code that import stubs share counts as part of each. */
         if (has_edge(stack, top, arrival, EDGE_JUMP) || has_edge(stack, top, arrival, EDGE_FALL))

@@ -41,6 +41,18 @@ def test_callbacks_from_a_library_that_is_not_traced(engine, flags):
     assert stacks_of("after") == {"main;after"}
 
 
+@pytest.mark.parametrize("flags", [[], ["-fno-plt"]])
+def test_tail_calls_into_a_library_that_is_not_traced(flags):
+    record("auto", "into_library", *flags)
+    assert stacks_of("compare") == {"main;sort;compare"}
+    stacks = folded()
+    assert {stack for stack in stacks if stack.endswith("leaf")} == {
+        "_start;main;flush;leaf", "_start;tail;leaf"}
+    comparisons = max(count for stack, count in stacks.items() if stack.endswith("compare"))
+    rows = [line.split() for line in ucov("report", "--call-graph").stdout.splitlines()]
+    assert [int(row[2]) for row in rows if row[-1] == "compare"] == [comparisons]
+
+
 def test_longjmp_out_of_a_recursion(engine):
     record(engine, "longjmp")
     assert "main;nest;nest;nest;nest" in stacks_of("nest")

@@ -139,7 +139,12 @@ static struct error *connect_block(const struct builder *builder, struct piece *
         TRY(add_edge(builder, piece, next, block_end_resumes(end) ? EDGE_RESUME : EDGE_FALL));
     if (end == END_CALL || end == END_INDIRECT_CALL)
         return add_edge(builder, piece, calls_landing_pad(builder->finder, last), EDGE_UNWIND);
-    return end == END_INDIRECT_JUMP ? add_table_edges(builder, piece, last, block) : NULL;
+    if (end != END_INDIRECT_JUMP)
+        return NULL;
+    const struct relocation *slot = calls_stub_slot(builder->finder, last);
+    if (slot && slot->name && !slot->target)
+        block->flags |= BLOCK_END_IMPORT;
+    return add_table_edges(builder, piece, last, block);
 }
 
 static struct error *connect_blocks(void *context, uint32_t index)

@@ -1,6 +1,7 @@
 // Calls whose stacks a test knows. The first argument names the case.
 #include <csetjmp>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -42,6 +43,26 @@ SEPARATE void pong(int left)
 SEPARATE int compare(const void *left, const void *right)
 {
     return strcmp(*static_cast<char *const *>(left), *static_cast<char *const *>(right));
+}
+
+SEPARATE void sort(const char **words)
+{
+    qsort(words, 4, sizeof(words[0]), compare);
+}
+
+// The inner call leaves by a tail call into the library, which returns to the outer one.
+SEPARATE int flush(int depth)
+{
+    if (!depth)
+        return fflush(stdout);
+    sink = flush(depth - 1);
+    leaf();
+    return sink;
+}
+
+SEPARATE void first_at_exit()
+{
+    fflush(stdout);
 }
 
 // Every level sets a buffer, and the innermost jumps to that of the outermost.
@@ -98,6 +119,11 @@ int main(int, char **arguments)
         ping(50);
     } else if (name == 'c') {
         qsort(words, 4, sizeof(words[0]), compare);
+    } else if (name == 'i') {
+        sort(words);
+        flush(1);
+        atexit(tail);
+        atexit(first_at_exit);
     } else if (name == 'l') {
         nest(3, true);
     } else if (name == 'e') {
