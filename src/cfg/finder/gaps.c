@@ -4,7 +4,8 @@
 #include "cfg/finder/trial.h"
 
 enum {
-    EXPLAINED = MARK_INSTRUCTION | MARK_INSIDE | MARK_DATA
+    EXPLAINED = MARK_INSTRUCTION | MARK_INSIDE | MARK_DATA,
+    NAMED = MARK_READ | MARK_POINTED_AT,
 };
 
 /* The next byte that is neither explained nor padding, or `end`. */
@@ -87,21 +88,39 @@ static struct error *try_gap(struct finder *finder, uint32_t position)
     return descent_finish(finder);
 }
 
-struct error *gaps_fill(struct finder *finder)
+/* The end of a table often decodes, and would take the proof from a function that follows it. */
+static bool may_start_after_data(const struct finder *finder, uint32_t position)
+{
+    return region_at(finder, position) ||
+           code_address(&finder->code, position) % FUNCTION_ALIGNMENT == 0;
+}
+
+static struct error *fill_area(struct finder *finder, const struct area *area)
 {
     const struct code *code = &finder->code;
-    ARRAY_FOR(area, code->areas) {
-        for (uint32_t position = area->start;
-             (position = next_gap(code, position, area->end)) < area->end;) {
+    bool follows_data = false;
+    for (uint32_t position = area->start;;) {
+        uint32_t start = next_gap(code, position, area->end);
+        if (start >= area->end)
+            return NULL;
+        unsigned passed = code_marks_of(code, position, start - position);
+        follows_data = !(passed & EXPLAINED) && (follows_data || passed & NAMED);
+        position = start;
+        if (!follows_data || may_start_after_data(finder, position))
             TRY(try_gap(finder, position));
-            if (code->marks[position] & EXPLAINED)
-                continue;
-            do
-                position++;
-            while (position < area->end && !(code->marks[position] & EXPLAINED) &&
-                   !gaps_is_boundary(finder, position));
-        }
+        if (code->marks[position] & EXPLAINED)
+            continue;
+        do
+            follows_data |= code->marks[position++] & NAMED;
+        while (position < area->end && !(code->marks[position] & EXPLAINED) &&
+               !gaps_is_boundary(finder, position));
     }
+}
+
+struct error *gaps_fill(struct finder *finder)
+{
+    ARRAY_FOR(area, finder->code.areas)
+        TRY(fill_area(finder, area));
     return NULL;
 }
 

@@ -14,6 +14,8 @@ main:
 	prints	format
 	lea	data_numbers(%rip), %rdi
 	call	strlen@plt
+	lea	data_table(%rip), %rdi
+	call	strlen@plt
 	prints	before_unused
 	prints	skipped
 	jmp	block_after_skipped
@@ -48,6 +50,12 @@ end_before_unused:
 
 	.p2align 4
 unused:
+	jmp	fflush@plt
+
+	.p2align 4
+data_table:
+	.long	0x06060606, 0x06060606, 0x00000006, 0x02030201
+end_table:
 	jmp	fflush@plt
 
 	# As printable as a string.
