@@ -30,22 +30,22 @@ struct ucov_error;
 
 /* More may be added. */
 enum ucov_code {
-    UCOV_NO_MEMORY = 1,
-    UCOV_SYSTEM = 2,      /* a system call failed: see ucov_error_errno() */
-    UCOV_INVALID = 3,     /* a bad argument or option */
-    UCOV_FORMAT = 4,      /* a damaged or foreign file */
-    UCOV_LIMIT = 5,       /* input beyond a stated limit */
-    UCOV_UNSUPPORTED = 6, /* this kernel, privilege level or library version cannot do it */
-    UCOV_NOT_FOUND = 7,
-    UCOV_CANNOT_RUN = 8, /* the command could not be started: see ucov_error_errno() */
+    UCOV_ERROR_NO_MEMORY = 1,
+    UCOV_ERROR_SYSTEM = 2,      /* a system call failed: see ucov_error_errno() */
+    UCOV_ERROR_INVALID = 3,     /* a bad argument or option */
+    UCOV_ERROR_FORMAT = 4,      /* a damaged or foreign file */
+    UCOV_ERROR_LIMIT = 5,       /* input beyond a stated limit */
+    UCOV_ERROR_UNSUPPORTED = 6, /* this kernel, privilege level or library version cannot do it */
+    UCOV_ERROR_NOT_FOUND = 7,   /* a module or process; a missing file is ENOENT */
+    UCOV_ERROR_CANNOT_RUN = 8,  /* the command could not be started: see ucov_error_errno() */
 };
 
 enum ucov_code ucov_error_code(const struct ucov_error *error);
 
-/* 0 if no system call failed. */
+/* The errno behind the error, or 0 if there is none. */
 int ucov_error_errno(const struct ucov_error *error);
 
-/* It lasts as long as the error. File names in it are not escaped. */
+/* For people: the words may change. It lasts as long as the error. File names are not escaped. */
 const char *ucov_error_message(const struct ucov_error *error);
 
 /* Does nothing to NULL. */
@@ -67,6 +67,11 @@ enum ucov_engine {
     UCOV_ENGINE_PTRACE = 2,
 };
 
+enum ucov_flag {
+    UCOV_FLAG_NO_WAIT = 1 << 0,  /* return when the command ends, even if its children run on */
+    UCOV_FLAG_IN_PLACE = 1 << 1, /* BPF: probe no private copies, so other processes trap too */
+};
+
 /*
  * Zero is the default of every field, and NULL stands for all defaults. Lists end with NULL.
  * Nothing here is used after the call that takes it has returned.
@@ -85,10 +90,12 @@ struct ucov_options {
     /* Not for a tracer. */
     const char *output; /* save the recording here as well */
     double seconds;     /* after this time a command is killed, and a process is left alone */
+    size_t buffer_size; /* BPF: bytes for events that wait to be read, at most 2 GiB */
 
     /* Only for a command. */
     const char *const *environment; /* instead of the caller's */
     const int *streams;             /* three descriptors: its standard input, output and error */
+    uint64_t flags;                 /* of enum ucov_flag */
 };
 
 /* Finds the blocks of a file without running it. In the result nothing is covered. */
@@ -105,7 +112,7 @@ ucov_record_process(pid_t pid, const struct ucov_options *options, struct ucov_r
 
 UCOV_MUST_CHECK struct ucov_error *ucov_load(const char *path, struct ucov_recording **result);
 
-/* Replaces `path` atomically. Of a trace, only the counts are saved. */
+/* Replaces `path` atomically. A trace keeps its order. */
 UCOV_MUST_CHECK struct ucov_error *ucov_save(const struct ucov_recording *recording,
                                              const char *path);
 
@@ -116,7 +123,7 @@ void ucov_recording_free(struct ucov_recording *recording);
 
 struct ucov_summary {
     size_t struct_size;
-    const char *engine;
+    const char *engine; /* "bpf", "ptrace", "pt" and so on; in a merge, several with commas */
     enum ucov_mode mode;
     uint32_t module_count;
     uint32_t gap_count; /* unless it is 0, something was lost: the recording is incomplete */
@@ -127,15 +134,15 @@ struct ucov_module {
     size_t struct_size;
     const char *path;
     const uint8_t *build_id;
-    uint32_t build_id_size;
+    uint32_t build_id_size; /* 0 if the file has none */
     uint32_t block_count;
 };
 
 enum ucov_state {
-    UCOV_NOT_COVERED = 0,
-    UCOV_COVERED = 1,
-    UCOV_UNKNOWN = 2,  /* could not be observed */
-    UCOV_EXCLUDED = 3, /* by `functions` or `excludes` */
+    UCOV_STATE_NOT_COVERED = 0,
+    UCOV_STATE_COVERED = 1,
+    UCOV_STATE_UNKNOWN = 2,  /* could not be observed */
+    UCOV_STATE_EXCLUDED = 3, /* by `functions` or `excludes` */
 };
 
 struct ucov_block {
@@ -155,7 +162,7 @@ bool ucov_get_module(const struct ucov_recording *recording, uint32_t module,
 bool ucov_get_block(const struct ucov_recording *recording, uint32_t module, uint32_t block,
                     struct ucov_block *result);
 
-/* Gives the number of the block that holds `address`. */
+/* Gives the number of the block that holds `address`; where blocks overlap, of the last. */
 bool ucov_find_block(const struct ucov_recording *recording, uint32_t module, uint64_t address,
                      uint32_t *block);
 

@@ -22,7 +22,7 @@ int main(int argc, char **argv)
 
     struct ucov_block block = {.struct_size = sizeof(block)};
     for (uint32_t id = 0; ucov_get_block(recording, 0, id, &block); id++)
-        if (block.state == UCOV_COVERED)
+        if (block.state == UCOV_STATE_COVERED)
             printf("0x%" PRIx64 " %s %" PRIu64 "\n", block.address, block.function, block.count);
 
     uint32_t gaps = 0;

@@ -7,10 +7,12 @@
 
 #define SAME(public, internal) ((int)(public) == (int)(internal))
 
-_Static_assert(SAME(UCOV_NO_MEMORY, ERROR_NO_MEMORY) && SAME(UCOV_SYSTEM, ERROR_SYSTEM) &&
-                   SAME(UCOV_INVALID, ERROR_INVALID) && SAME(UCOV_FORMAT, ERROR_FORMAT) &&
-                   SAME(UCOV_LIMIT, ERROR_LIMIT) && SAME(UCOV_UNSUPPORTED, ERROR_UNSUPPORTED) &&
-                   SAME(UCOV_NOT_FOUND, ERROR_NOT_FOUND),
+_Static_assert(SAME(UCOV_ERROR_NO_MEMORY, ERROR_NO_MEMORY) &&
+                   SAME(UCOV_ERROR_SYSTEM, ERROR_SYSTEM) &&
+                   SAME(UCOV_ERROR_INVALID, ERROR_INVALID) &&
+                   SAME(UCOV_ERROR_FORMAT, ERROR_FORMAT) && SAME(UCOV_ERROR_LIMIT, ERROR_LIMIT) &&
+                   SAME(UCOV_ERROR_UNSUPPORTED, ERROR_UNSUPPORTED) &&
+                   SAME(UCOV_ERROR_NOT_FOUND, ERROR_NOT_FOUND),
                "error codes are public");
 _Static_assert(SAME(UCOV_MODE_HIT, MODE_HIT) && SAME(UCOV_MODE_COUNT, MODE_COUNT) &&
                    SAME(UCOV_MODE_TRACE, MODE_TRACE),
@@ -18,12 +20,24 @@ _Static_assert(SAME(UCOV_MODE_HIT, MODE_HIT) && SAME(UCOV_MODE_COUNT, MODE_COUNT
 _Static_assert(SAME(UCOV_ENGINE_AUTO, ENGINE_AUTO) && SAME(UCOV_ENGINE_BPF, ENGINE_BPF) &&
                    SAME(UCOV_ENGINE_PTRACE, ENGINE_PTRACE),
                "engine choices are public");
-_Static_assert(SAME(UCOV_NOT_COVERED, STATE_NOT_COVERED) && SAME(UCOV_COVERED, STATE_COVERED) &&
-                   SAME(UCOV_UNKNOWN, STATE_UNKNOWN) && SAME(UCOV_EXCLUDED, STATE_EXCLUDED),
+_Static_assert(SAME(UCOV_STATE_NOT_COVERED, STATE_NOT_COVERED) &&
+                   SAME(UCOV_STATE_COVERED, STATE_COVERED) &&
+                   SAME(UCOV_STATE_UNKNOWN, STATE_UNKNOWN) &&
+                   SAME(UCOV_STATE_EXCLUDED, STATE_EXCLUDED),
                "block states are public");
 
 enum {
     STRUCT_MAX_SIZE = 4096, /* a larger struct_size was never set */
+    KNOWN_FLAGS = UCOV_FLAG_NO_WAIT | UCOV_FLAG_IN_PLACE,
+};
+
+static const struct option_names field_names = {
+    .modules = "options.modules",
+    .functions = "options.functions",
+    .output = "options.output",
+    .ptrace = "UCOV_ENGINE_PTRACE",
+    .in_place = "UCOV_FLAG_IN_PLACE",
+    .buffer_size = "options.buffer_size",
 };
 
 const char *ucov_version(void)
@@ -54,7 +68,7 @@ void ucov_error_free(struct ucov_error *error)
 struct error *error_cannot_run(struct error *cause, int number)
 {
     if (cause != error_no_memory()) {
-        cause->code = (enum error_code)UCOV_CANNOT_RUN;
+        cause->code = (enum error_code)UCOV_ERROR_CANNOT_RUN;
         cause->number = number;
     }
     return cause;
@@ -75,14 +89,16 @@ bool struct_give(void *theirs, const void *ours, size_t our_size, size_t least_s
 static struct error *copy_options(const struct ucov_options *given, struct ucov_options *copy)
 {
     size_t size = given->struct_size;
-    if (size < SIZE_THROUGH(struct ucov_options, streams) || size > STRUCT_MAX_SIZE)
+    if (size < SIZE_THROUGH(struct ucov_options, flags) || size > STRUCT_MAX_SIZE)
         return error_new(ERROR_INVALID,
                          "the options' struct_size is %zu. Set it to sizeof(struct ucov_options)",
                          size);
+    bool is_newer = given->flags & ~(uint64_t)KNOWN_FLAGS;
     for (size_t offset = sizeof(*copy); offset < size; offset++)
-        if (((const char *)given)[offset])
-            return error_new(ERROR_UNSUPPORTED,
-                             "an option is set that libucov " UCOV_VERSION " does not have");
+        is_newer |= ((const char *)given)[offset] != 0;
+    if (is_newer)
+        return error_new(ERROR_UNSUPPORTED,
+                         "an option is set that libucov " UCOV_VERSION " does not have");
     memcpy(copy, given, MIN(size, sizeof(*copy)));
     return NULL;
 }
@@ -96,8 +112,11 @@ static struct error *check_options(const struct ucov_options *options, pid_t pid
     if (!isfinite(options->seconds) || options->seconds < 0)
         return error_new(ERROR_INVALID, "seconds is %g. Give a time, or 0 for no limit",
                          options->seconds);
-    if (pid && (options->environment || options->streams))
-        return error_new(ERROR_INVALID, "environment and streams are only for a command");
+    if (options->buffer_size > TRACE_MAX_BUFFER_SIZE)
+        return error_new(ERROR_INVALID, "buffer_size is %zu, and may be at most %zu",
+                         options->buffer_size, TRACE_MAX_BUFFER_SIZE);
+    if (pid && (options->environment || options->streams || options->flags))
+        return error_new(ERROR_INVALID, "environment, streams and flags are only for a command");
     return NULL;
 }
 
@@ -112,6 +131,7 @@ struct error *api_options_read(const struct ucov_options *given, pid_t pid,
     options->trace = (struct trace_options){
         .environment = (char *const *)copy.environment,
         .streams = copy.streams,
+        .skips_orphans = copy.flags & UCOV_FLAG_NO_WAIT,
         .pid = pid,
         .seconds = copy.seconds,
         .mode = (enum mode)copy.mode,
@@ -119,8 +139,11 @@ struct error *api_options_read(const struct ucov_options *given, pid_t pid,
         .modules = (char *const *)copy.modules,
         .functions = (char *const *)copy.functions,
         .excludes = (char *const *)copy.excludes,
+        .is_in_place = copy.flags & UCOV_FLAG_IN_PLACE,
+        .buffer_size = copy.buffer_size,
         .output = copy.output,
         .observer = &options->observer,
+        .names = &field_names,
     };
     return NULL;
 }

@@ -20,7 +20,7 @@ static inline const struct recording *internal_recording(const struct ucov_recor
     return (const struct recording *)recording;
 }
 
-/* Consumes an error and gives one that the caller sees as UCOV_CANNOT_RUN. */
+/* Consumes an error and gives one that the caller sees as UCOV_ERROR_CANNOT_RUN. */
 ERROR_RESULT struct error *error_cannot_run(struct error *cause, int number);
 
 /* The end of a struct's field. The last field of the first release gives its least size. */

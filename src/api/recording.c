@@ -1,5 +1,6 @@
 /* Reading, saving and freeing a recording. */
 #include "api/boundary.h"
+#include "store/load.h"
 #include "store/writer.h"
 
 /* `last` is the last field that the struct had in its first release. */
@@ -51,7 +52,7 @@ bool ucov_get_block(const struct ucov_recording *recording, uint32_t module_id, 
     struct ucov_block description = {
         .address = block->address,
         .size = block->size,
-        .state = state_is_covered(state) ? UCOV_COVERED : (enum ucov_state)state,
+        .state = state_is_covered(state) ? UCOV_STATE_COVERED : (enum ucov_state)state,
         .count = module->counts[block_id],
         .is_lower_bound = state == STATE_AT_LEAST,
         .function = graph_function_name(module->graph, block->function),
@@ -73,9 +74,26 @@ const char *ucov_get_gap(const struct ucov_recording *handle, uint32_t gap)
     return gap < recording->gaps.count ? recording->gaps.items[gap].description : NULL;
 }
 
-struct ucov_error *ucov_save(const struct ucov_recording *recording, const char *path)
+static struct error *save_trace(const struct recording *recording, const char *path)
 {
-    return public_error(recording_save(internal_recording(recording), path));
+    AUTO(trace_cursor) cursor = NULL;
+    AUTO(writer) writer = NULL;
+    TRY(trace_cursor_open("the trace", recording, ALL_THREADS, &cursor));
+    TRY(writer_open(path, &writer));
+    for (;;) {
+        const struct event *event;
+        TRY(trace_cursor_next(cursor, &event));
+        if (!event)
+            return writer_finish(writer, recording);
+        TRY(writer_add_event(writer, recording, event));
+    }
+}
+
+struct ucov_error *ucov_save(const struct ucov_recording *handle, const char *path)
+{
+    const struct recording *recording = internal_recording(handle);
+    return public_error(recording->trace ? save_trace(recording, path)
+                                         : recording_save(recording, path));
 }
 
 void ucov_recording_free(struct ucov_recording *recording)

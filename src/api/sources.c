@@ -1,4 +1,7 @@
 /* The ways to get a recording that the caller owns: analysing, recording and loading. */
+#include <string.h>
+#include <sys/stat.h>
+
 #include "api/boundary.h"
 #include "store/cache.h"
 #include "store/load.h"
@@ -24,19 +27,40 @@ struct ucov_error *ucov_analyse(const char *path, struct ucov_recording **result
     return public_error(analyse(path, result));
 }
 
+/* Only on the command line does "-" stand for standard input. */
+static struct error *load(const char *path, struct recording **result)
+{
+    return recording_load(strcmp(path, "-") == 0 ? "./-" : path, result);
+}
+
+/* A trace's events are only in its file. Where that cannot be read back, the counts remain. */
+static void recover_order(const char *path, struct recording **recording)
+{
+    struct stat status;
+    struct recording *saved = NULL;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && !error_discard(load(path, &saved))) {
+        recording_free(*recording);
+        *recording = saved;
+    } else {
+        (*recording)->mode = MODE_COUNT;
+    }
+}
+
 static struct error *record(const char *const *command, pid_t pid, const struct ucov_options *given,
                             struct ucov_recording **result)
 {
     struct api_options options;
     TRY(api_options_read(given, pid, &options));
     if (options.trace.mode == MODE_TRACE && !options.trace.output)
-        return error_new(ERROR_INVALID, "a trace is kept only in a file. Set output");
+        return error_new(ERROR_INVALID, "a trace is kept only in a file. Set options.output");
     options.trace.command = (char *const *)command;
     struct trace_result outcome = {0};
     struct error *error = trace_run(&options.trace, &outcome);
     if (outcome.timed_out)
         observer_notice(&options.observer, "the command was killed after %g seconds",
                         options.trace.seconds);
+    if (!error && options.trace.mode == MODE_TRACE)
+        recover_order(options.trace.output, &outcome.recording);
     *result = public_recording(outcome.recording);
     return error && outcome.exec_error ? error_cannot_run(error, outcome.exec_error) : error;
 }
@@ -64,7 +88,7 @@ struct ucov_error *ucov_record_process(pid_t pid, const struct ucov_options *opt
 struct ucov_error *ucov_load(const char *path, struct ucov_recording **result)
 {
     struct recording *recording = NULL;
-    struct error *error = recording_load(path, &recording);
+    struct error *error = load(path, &recording);
     *result = error ? NULL : public_recording(recording);
     return public_error(error);
 }

@@ -32,8 +32,10 @@ struct error *own_status_field(const char *name, char *value, size_t size)
 
 static struct error *check_request(const struct trace_options *options)
 {
-    if (options->mode == MODE_TRACE || options->output || options->seconds > 0)
-        return error_new(ERROR_INVALID, "a tracer has no trace mode, output or seconds");
+    if (options->mode == MODE_TRACE || options->output || options->seconds > 0 ||
+        options->buffer_size)
+        return error_new(ERROR_INVALID,
+                         "a tracer has no trace mode, output, seconds or buffer_size");
     if (options->engine == ENGINE_PTRACE)
         return error_new(ERROR_UNSUPPORTED, "a process cannot trace itself with ptrace");
     char features[64];

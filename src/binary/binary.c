@@ -41,7 +41,7 @@ static struct error *check_header(const struct binary *binary, const Elf64_Ehdr 
     if (size >= 2 && magic[0] == '#' && magic[1] == '!')
         return error_new(ERROR_FORMAT,
                          "%s is a script, not an ELF file. Name its interpreter or a program that "
-                         "it runs instead (when recording, with -m).",
+                         "it runs instead.",
                          binary->path);
     if (size < SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
         return error_new(ERROR_FORMAT,

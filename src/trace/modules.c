@@ -170,7 +170,8 @@ struct error *modules_select_for_command(struct modules *modules, const char *pr
     char *const *names = modules->options->modules;
     if ((!names || !*names) && starts_with(program, "#!"))
         return error_new(ERROR_INVALID,
-                         "%s is a script. Name the program or library to trace with -m", program);
+                         "%s is a script. Name the program or library to trace with %s", program,
+                         option_names(modules->options)->modules);
     if (!names || !*names)
         return add_path(modules, program);
 

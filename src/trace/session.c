@@ -48,13 +48,13 @@ static struct error *check_selection(const struct session *session)
     if (overwrites)
         return error_new(
             ERROR_INVALID,
-            "the recording would replace %s, which is to be run. Choose another with -o",
-            options->output);
+            "the recording would replace %s, which is to be run. Choose another with %s",
+            options->output, option_names(options)->output);
     if (!has_probes && options->functions && *options->functions &&
         !modules_expect_more(&session->modules))
-        return error_new(
-            ERROR_INVALID,
-            "--function leaves nothing to probe. 'ucov blocks' lists the functions of a file");
+        return error_new(ERROR_INVALID,
+                         "%s leaves nothing to probe. 'ucov blocks' lists the functions of a file",
+                         option_names(options)->functions);
     return NULL;
 }
 
@@ -259,7 +259,8 @@ struct error *session_attend(struct session *session)
     if (time_to_announce_orphans(session) && clock_seconds() >= time_to_announce_orphans(session)) {
         session->has_announced_orphans = true;
         observer_notice(session->options->observer,
-                        "waiting for children that outlive the command. Press Ctrl-C to stop");
+                        "waiting for children that outlive the command%s",
+                        session->options->control ? ". Press Ctrl-C to stop" : "");
     }
     return NULL;
 }
@@ -289,8 +290,8 @@ void session_warn_of_silence(const struct session *session)
     }
     ARRAY_FOR(pattern, session->modules.patterns)
         if (!pattern->has_matched)
-            observer_notice(observer, "warning: no hit for -m %s: no file of that name was loaded",
-                            pattern->glob);
+            observer_notice(observer, "warning: no hit for %s %s: no file of that name was loaded",
+                            option_names(session->options)->modules, pattern->glob);
 }
 
 struct error *session_collect(struct session *session)

@@ -3,6 +3,19 @@
 
 #include "trace/engine.h"
 
+const struct option_names *option_names(const struct trace_options *options)
+{
+    static const struct option_names command_line = {
+        .modules = "-m",
+        .functions = "--function",
+        .output = "-o",
+        .ptrace = "--engine ptrace",
+        .in_place = "--in-place",
+        .buffer_size = "--buffer-size",
+    };
+    return options->names ?: &command_line;
+}
+
 static enum plan_style choose_style(const struct trace_options *options, bool has_breakpoints)
 {
     if (has_breakpoints && options->mode == MODE_HIT)
@@ -40,8 +53,8 @@ struct error *trace_run(const struct trace_options *options, struct trace_result
         if (!may_retry)
             return error;
         if (options->engine == ENGINE_BPF) {
-            struct error *advice = error_new(
-                ERROR_UNSUPPORTED, "%s. Use --engine ptrace, or see 'ucov doctor'", error->message);
+            struct error *advice = error_new(ERROR_UNSUPPORTED, "%s. Use %s, or see 'ucov doctor'",
+                                             error->message, option_names(options)->ptrace);
             error_free(error);
             return advice;
         }

@@ -7,6 +7,8 @@
 #include "base/observer.h"
 #include "store/recording.h"
 
+#define TRACE_MAX_BUFFER_SIZE ((size_t)2 << 30)
+
 enum engine_choice {
     ENGINE_AUTO,
     ENGINE_BPF,
@@ -32,6 +34,11 @@ struct control_message {
     enum control_action action;
     int signal;
     pid_t sender;
+};
+
+/* What the caller calls its options, for messages that advise one. */
+struct option_names {
+    const char *modules, *functions, *output, *ptrace, *in_place, *buffer_size;
 };
 
 /* Zero is the default of every field. Lists end with NULL, and a NULL list is empty. */
@@ -61,7 +68,10 @@ struct trace_options {
     const char *output; /* without it nothing is saved, and a trace keeps only its counts */
     const int *control; /* the reading end of a pipe of control_message */
     const struct observer *observer;
+    const struct option_names *names; /* if not those of the command line */
 };
+
+const struct option_names *option_names(const struct trace_options *options);
 
 struct trace_result {
     struct recording *recording; /* the caller frees it; NULL after an error */

@@ -36,6 +36,12 @@ def client(prefix):
 
 
 @pytest.fixture(scope="module")
+def host(prefix):
+    run("gcc", "-D_GNU_SOURCE", SOURCES / "host.c", *library_flags(prefix), "-o", prefix / "host")
+    return prefix / "host"
+
+
+@pytest.fixture(scope="module")
 def self_folder(prefix, tmp_path_factory):
     folder = tmp_path_factory.mktemp("self")
     run("gcc", "-shared", "-fPIC", "-fcf-protection=none", "-ftls-model=initial-exec",
@@ -104,7 +110,9 @@ def test_records_saves_and_loads_a_command(client, engine):
     assert count_of(recording, program, "tick") == 7
     trace = ucov("export", "--format", "trace", "trace.data").stdout
     assert trace.split().count(hex(symbols(program)["tick"])) == 7
-    assert check_printed(run(client, "load", "copy.data").stdout, recording)[1] == "1"
+    assert ucov("export", "--format", "trace", "copy.data").stdout == trace
+    assert check_printed(run(client, "load", "copy.data").stdout, recording)[1] == "2"
+    assert ucov("export", "--format", "trace", "copy.data").stdout == trace
 
 
 def test_records_a_running_process(client, engine):
@@ -122,6 +130,7 @@ def test_records_a_running_process(client, engine):
 @pytest.mark.parametrize("arguments, code, number, words", [
     (["load", "missing"], SYSTEM, errno.ENOENT, "missing"),
     (["load", __file__], FORMAT, 0, "test_api.py"),
+    (["load", "-"], SYSTEM, errno.ENOENT, "-"),
     (["analyse", __file__], FORMAT, 0, "test_api.py"),
     (["count", "ptrace", "./missing"], CANNOT_RUN, errno.ENOENT, "./missing"),
     (["count", "ptrace"], INVALID, 0, "command"),
@@ -133,6 +142,16 @@ def test_errors_have_a_code_and_a_message(client, arguments, code, number, words
     result = run(client, *arguments, status=1)
     assert result.stdout.startswith(f"{code} {number} ") and words in result.stdout
     assert result.stderr == ""
+
+
+@pytest.mark.parametrize("scenario", [
+    "advises_its_own_options", "refuses_what_it_lacks", "leaves_orphans", "records_side_by_side",
+])
+def test_recording_inside_a_program(host, engine, scenario):
+    build("api/ticker.c")
+    Path("script").write_text("#!/bin/sh\n")
+    Path("script").chmod(0o755)
+    assert run(host, engine, scenario).stderr == ""
 
 
 @pytest.mark.parametrize("scenario", [

@@ -51,7 +51,7 @@ static struct error *attach(struct arming *arming, struct traced_module *module)
     int file = -1;
     close_descriptor(&armed->mount);
     if (uses_copies(arming->session))
-        TRY(view_copy(&arming->view, module, options->user, &armed->mount, &file));
+        TRY(view_copy(&arming->view, module, options, &armed->mount, &file));
     else if ((file = fcntl(module->descriptor, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_errno("cannot open %s", module->path);
     TRY((arming->defers_links ? probes_load : probes_attach)(

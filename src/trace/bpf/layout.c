@@ -42,24 +42,24 @@ static bool has_taken_place_of(const struct traced_module *module,
 static void explain_escape(struct modules *modules, const struct map_message *message, char *text,
                            size_t size)
 {
+    const struct option_names *names = option_names(modules->options);
     ARRAY_FOR(module, modules->list) {
         if (is_original(*module, message))
             snprintf(text, size,
                      "%s ran without probes as %s, through a hard link or another mount. Use "
-                     "--in-place or --engine ptrace",
-                     (*module)->path, message->name);
+                     "%s or %s",
+                     (*module)->path, message->name, names->in_place, names->ptrace);
         else if (!*text && has_taken_place_of(*module, message))
             snprintf(text, size,
-                     "%s was replaced during the run, and the new file ran without probes. Use "
-                     "--engine ptrace",
-                     (*module)->path);
+                     "%s was replaced during the run, and the new file ran without probes. Use %s",
+                     (*module)->path, names->ptrace);
     }
     if (!*text && strcmp(message->name, LOADER_LIBRARY_NAME) != 0 &&
         modules_want_name(modules, message->name))
         snprintf(text, size,
-                 "%s matches -m, but was loaded where it could not be armed first. Give its path, "
-                 "or use --engine ptrace",
-                 message->name);
+                 "%s matches %s, but was loaded where it could not be armed first. Give its path, "
+                 "or use %s",
+                 message->name, names->modules, names->ptrace);
 }
 
 static struct error *note_escape(struct tree *tree, uint32_t thread,

@@ -55,8 +55,9 @@ struct error *loader_install(struct loader *loader, const struct view *view, pid
 {
     const char *folder = choose_folder();
     if (!folder)
-        return error_new(ERROR_UNSUPPORTED, "a -m glob needs an empty folder such as /mnt to hold "
-                                            "the loader hook; give the module by its path instead");
+        return error_new(ERROR_UNSUPPORTED,
+                         "a module's glob needs an empty folder such as /mnt to hold "
+                         "the loader hook; give the module by its path instead");
     AUTO_CLOSE int mount = -1;
     TRY(view_make_folder(view, &mount));
     TRY(write_library(mount, folder));

@@ -101,11 +101,11 @@ static struct error *note_refusal(struct tree *tree, const struct refusal_messag
     ARRAY_FOR(armed, tree->arming->armed) {
         const char *path = armed->probes && armed->mount >= 0 ? armed->probes->module->path : NULL;
         if (path && strcmp(path_file_name(path), path_file_name(message->path)) == 0)
-            return recording_add_gap(
-                tree->session->recording,
-                "the command could not change %s, because a private copy "
-                "lies over it. Build first, or use --engine ptrace or --in-place",
-                path);
+            return recording_add_gap(tree->session->recording,
+                                     "the command could not change %s, because a private copy "
+                                     "lies over it. Build first, or use %s or %s",
+                                     path, option_names(tree->session->options)->ptrace,
+                                     option_names(tree->session->options)->in_place);
     }
     return NULL;
 }
@@ -116,10 +116,9 @@ static struct error *note_unfollowed(struct tree *tree, uint32_t thread, pid_t c
     pid_t creator = tree->session->collector.threads.items[thread].tid;
     if (syscall(SYS_kcmp, creator, child, KCMP_VM, 0, 0) > 0)
         TRY(ARRAY_PUSH(tree->unfollowed, (uint32_t)child));
-    return recording_add_gap(tree->session->recording,
-                             "process %d forked children, which were not followed. Use "
-                             "--engine ptrace",
-                             tree->session->options->pid);
+    return recording_add_gap(
+        tree->session->recording, "process %d forked children, which were not followed. Use %s",
+        tree->session->options->pid, option_names(tree->session->options)->ptrace);
 }
 
 static struct error *take_thread_message(struct tree *tree, uint32_t thread,
@@ -205,7 +204,7 @@ struct error *tree_finish(struct tree *tree)
     if (lost)
         TRY(recording_add_gap(recording,
                               "%" PRIu64 " events were lost because the buffer was full. Use a "
-                              "larger --buffer-size",
-                              lost));
+                              "larger %s",
+                              lost, option_names(tree->session->options)->buffer_size));
     return NULL;
 }

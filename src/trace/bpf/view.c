@@ -197,13 +197,13 @@ static struct error *fill_copy(int copy, const struct traced_module *module)
 }
 
 struct error *view_copy(const struct view *view, const struct traced_module *module,
-                        const struct trace_user *user, int *mount, int *file)
+                        const struct trace_options *options, int *mount, int *file)
 {
-    if (gains_privilege(module, user))
+    if (gains_privilege(module, options->user))
         return error_new(ERROR_INVALID,
                          "%s gains privileges when it runs, which a private copy would not. Run "
-                         "ucov as its owner, or use --in-place",
-                         module->path);
+                         "ucov as its owner, or use %s",
+                         module->path, option_names(options)->in_place);
     struct errand errand = {.mount = -1, .file = -1};
     struct error *error = run_errand(view, make_file, &errand);
     AUTO_CLOSE int made = errand.mount;

@@ -13,10 +13,8 @@
 
 #include <ucov.h>
 
+#include "check.h"
 #include "subject.h"
-
-#define CHECK(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 enum {
     THREADS = 4,
@@ -26,18 +24,6 @@ enum {
 
 static struct ucov_tracer *tracer;
 static const struct ucov_recording *recording;
-
-static _Noreturn void fail(int line, const char *what)
-{
-    fprintf(stderr, "line %d: %s\n", line, what);
-    abort();
-}
-
-static void must(struct ucov_error *error)
-{
-    if (error)
-        fail(0, ucov_error_message(error));
-}
 
 static struct ucov_error *try_start(enum ucov_mode mode, const char *const *modules,
                                     const char *const *functions)
@@ -269,10 +255,10 @@ static void expect(enum ucov_code code, struct ucov_error *error)
 static void refuses_and_cleans_up(void)
 {
     int before = count_descriptors();
-    expect(UCOV_NOT_FOUND, try_start(UCOV_MODE_HIT, LIST("libplugin.so"), NULL));
-    expect(UCOV_NOT_FOUND, try_start(UCOV_MODE_HIT, LIST("./libplugin.so"), NULL));
-    expect(UCOV_INVALID, try_start(UCOV_MODE_TRACE, LIST("libsubject.so"), NULL));
-    expect(UCOV_INVALID, try_start(UCOV_MODE_HIT, LIST("libsubject.so"), LIST("nothing")));
+    expect(UCOV_ERROR_NOT_FOUND, try_start(UCOV_MODE_HIT, LIST("libplugin.so"), NULL));
+    expect(UCOV_ERROR_NOT_FOUND, try_start(UCOV_MODE_HIT, LIST("./libplugin.so"), NULL));
+    expect(UCOV_ERROR_INVALID, try_start(UCOV_MODE_TRACE, LIST("libsubject.so"), NULL));
+    expect(UCOV_ERROR_INVALID, try_start(UCOV_MODE_HIT, LIST("libsubject.so"), LIST("nothing")));
     start(UCOV_MODE_HIT);
     ucov_tracer_stop(tracer);
     CHECK(count_descriptors() == before && wait(NULL) < 0);
