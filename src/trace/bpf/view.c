@@ -16,8 +16,6 @@
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
-#include "base/file.h"
-
 #define COPY_NAME "module"
 #define ACCESS_LIST "system.posix_acl_access"
 
@@ -85,6 +83,7 @@ struct errand {
     int mount, file, destination;
     int number; /* errno */
     bool inherits_noexec;
+    const struct binary *contents;
 };
 
 /* Only a process with one thread can join a user namespace, and we must not leave our own. */
@@ -129,6 +128,27 @@ static int make_folder(struct errand *errand)
 }
 
 /*
+ * A file that is open for writing cannot be run. So no such descriptor may enter the table that we
+ * share with the caller, where a fork by another of its threads would keep it open.
+ */
+static int write_contents(const struct errand *errand)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", errand->file);
+    int writable = unshare(CLONE_FILES) < 0 ? -1 : open(path, O_WRONLY | O_CLOEXEC);
+    if (writable < 0)
+        return -1;
+    for (size_t done = 0; done < errand->contents->size;) {
+        ssize_t size = TEMP_FAILURE_RETRY(
+            write(writable, errand->contents->bytes + done, errand->contents->size - done));
+        if (size < 0)
+            return -1;
+        done += (size_t)size;
+    }
+    return close(writable);
+}
+
+/*
  * Before Linux 6.15 a file can be bound only out of a mount that is attached. It is then attached
  * in a namespace that ends with the helper.
  */
@@ -137,7 +157,7 @@ static int make_file(struct errand *errand)
     if (make_folder(errand) < 0)
         return -1;
     int folder = take_descriptor(&errand->mount);
-    errand->file = openat(folder, COPY_NAME, O_CREAT | O_WRONLY | O_CLOEXEC, 0600);
+    errand->file = openat(folder, COPY_NAME, O_CREAT | O_RDONLY | O_CLOEXEC, 0600);
     if (errand->file >= 0)
         errand->mount = open_tree(folder, COPY_NAME, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     if (errand->mount < 0 && errno == EINVAL && unshare(CLONE_NEWNS) == 0 &&
@@ -145,7 +165,7 @@ static int make_file(struct errand *errand)
         move_mount(folder, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) == 0)
         errand->mount = open_tree(folder, COPY_NAME, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     close(folder);
-    return errand->mount;
+    return errand->mount < 0 ? -1 : write_contents(errand);
 }
 
 static int place(struct errand *errand)
@@ -178,10 +198,9 @@ static bool gains_privilege(const struct traced_module *module, const struct tra
 }
 
 /* The copy is open to no one to whom the original is not, and make finds it just as old. */
-static struct error *fill_copy(int copy, const struct traced_module *module)
+static struct error *copy_attributes(int copy, const struct traced_module *module)
 {
     const struct stat *status = &module->status;
-    TRY(file_write_all(copy, module->binary->bytes, module->binary->size, "a private copy"));
     mode_t mode = status->st_mode & ACCESSPERMS;
     /* If it stays ours, the owner's rights must be those by which we read and run the original. */
     if (fchown(copy, status->st_uid, status->st_gid) < 0 && status->st_uid != geteuid())
@@ -204,18 +223,13 @@ struct error *view_copy(const struct view *view, const struct traced_module *mod
                          "%s gains privileges when it runs, which a private copy would not. Run "
                          "ucov as its owner, or use %s",
                          module->path, option_names(options)->in_place);
-    struct errand errand = {.mount = -1, .file = -1};
+    struct errand errand = {.mount = -1, .file = -1, .contents = module->binary};
     struct error *error = run_errand(view, make_file, &errand);
     AUTO_CLOSE int made = errand.mount;
-    AUTO_CLOSE int writable = errand.file;
+    AUTO_CLOSE int copy = errand.file;
     TRY(error);
-    TRY(fill_copy(writable, module));
-
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", writable);
-    *file = open(path, O_RDONLY | O_CLOEXEC);
-    if (*file < 0)
-        return error_errno("cannot make a private copy of %s", module->path);
+    TRY(copy_attributes(copy, module));
+    *file = take_descriptor(&copy);
     *mount = take_descriptor(&made);
     return NULL;
 }
@@ -236,6 +250,6 @@ struct error *view_place(const struct view *view, int mount, pid_t pid, const ch
     struct stat status;
     if (destination < 0 || fstat(destination, &status) < 0)
         return error_errno("cannot mount over %s", path);
-    struct errand errand = {mount, -1, destination, 0, S_ISREG(status.st_mode)};
+    struct errand errand = {mount, -1, destination, 0, S_ISREG(status.st_mode), NULL};
     return run_errand(view, place, &errand);
 }
