@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "cli/cli.h"
+#include "cli/output.h"
 #include "cli/relay.h"
 #include "cli/scope.h"
 #include "fuzz/afl.h"
@@ -46,8 +47,11 @@ static struct error *read_options(int argc, char **argv, struct afl_options *opt
         else
             TRY(scope_take_option(scope, option));
     }
-    return optind == argc ? cli_usage_error("give a command after --")
-                          : scope_finish(scope, argv + optind);
+    if (optind == argc)
+        return cli_usage_error("give a command after --");
+    if (options->output)
+        TRY(output_check_recording(options->output, argv[optind]));
+    return scope_finish(scope, argv + optind);
 }
 
 /* The fuzzer ends the process that it started with SIGKILL, so a child does the work and saves. */

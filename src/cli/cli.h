@@ -50,6 +50,10 @@ MUST_CHECK struct error *cli_parse_choice(const char *option, const char *value,
 MUST_CHECK struct error *cli_parse_number(const char *option, const char *value, double least,
                                           double most, double *number);
 
+/* Takes decimal digits only. */
+MUST_CHECK struct error *cli_parse_whole(const char *option, const char *value, uint32_t least,
+                                         uint32_t most, uint32_t *number);
+
 /* One escaped line on standard error, after "ucov: ". */
 void cli_message(const char *format, ...) PRINTF_LIKE(1);
 

@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "cli/cli.h"
+#include "cli/output.h"
 #include "cli/relay.h"
 #include "cli/scope.h"
 #include "fuzz/corpus.h"
@@ -39,7 +40,7 @@ static const struct option long_options[] = {
 struct request {
     struct corpus_options options;
     const char *output, *minimized;
-    double frontier_length;
+    uint32_t frontier_length;
 };
 
 static struct error *read_request(int argc, char **argv, struct request *request,
@@ -58,7 +59,7 @@ static struct error *read_request(int argc, char **argv, struct request *request
         else if (option == 'T')
             TRY(cli_parse_number("--timeout", optarg, 0.001, 1e6, &options->seconds));
         else if (option == 'N')
-            TRY(cli_parse_number("--frontier", optarg, 0, 1e9, &request->frontier_length));
+            TRY(cli_parse_whole("--frontier", optarg, 0, UINT32_MAX, &request->frontier_length));
         else if (option == 'S')
             options->executor.start = optarg;
         else
@@ -66,6 +67,7 @@ static struct error *read_request(int argc, char **argv, struct request *request
     }
     if (!options->folder || optind == argc)
         return cli_usage_error("give a folder of inputs, then -- and a command");
+    TRY(output_check_recording(request->output, argv[optind]));
     options->minimizes = request->minimized != NULL;
     return scope_finish(scope, argv + optind);
 }

@@ -4,6 +4,7 @@
 
 #include "branch/decode.h"
 #include "cli/cli.h"
+#include "cli/output.h"
 
 static const char help[] =
     "Usage: ucov decode [-o FILE] [--stats] [--symfs DIR] [--vmlinux FILE] PERF_DATA\n"
@@ -66,6 +67,7 @@ static struct error *read_options(int argc, char **argv, struct request *request
     }
     if (argc - optind != 1)
         return cli_usage_error("give one perf.data file");
+    TRY(output_check_recording(request->output, argv[optind]));
     request->options.input = argv[optind];
     request->options.module_globs = request->globs.items;
     request->options.module_glob_count = request->globs.count;

@@ -29,14 +29,6 @@ static void request_free(struct request *request)
     free(request->job.sources.items);
 }
 
-static struct error *parse_thread(const char *text, uint32_t *thread)
-{
-    double number;
-    TRY(cli_parse_number("--thread", text, 0, TRACE_MAX_THREADS - 1, &number));
-    *thread = (uint32_t)number;
-    return *thread == number ? NULL : cli_usage_error("--thread takes a whole number");
-}
-
 static struct error *parse_option(int option, struct request *request)
 {
     struct export_job *job = &request->job;
@@ -55,7 +47,7 @@ static struct error *parse_option(int option, struct request *request)
     case 's':
         return source_map_add(&job->sources, optarg);
     case 't':
-        return parse_thread(optarg, &job->thread);
+        return cli_parse_whole("--thread", optarg, 0, TRACE_MAX_THREADS - 1, &job->thread);
     default:
         return NULL;
     }

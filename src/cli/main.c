@@ -2,17 +2,13 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/suggest.h"
 
 extern const struct command *const __start_ucov_commands[] __attribute__((weak));
 extern const struct command *const __stop_ucov_commands[] __attribute__((weak));
-
-enum {
-    TYPO_MAX_DISTANCE = 2,
-};
 
 static void list_commands(FILE *out)
 {
@@ -22,53 +18,39 @@ static void list_commands(FILE *out)
     for (const struct command *const *at = __start_ucov_commands; at < __stop_ucov_commands; at++)
         fprintf(out, "  %-11s %s\n", (*at)->name, (*at)->summary);
     fputs("\nExample:\n  ucov record -- gzip -9 -c some-file >/dev/null\n  ucov report\n\n"
-          "'ucov COMMAND --help' describes one command.\n",
+          "'ucov COMMAND --help' describes one command, and 'ucov --version' gives the release.\n",
           out);
-}
-
-/* Counts letters added, dropped, replaced or swapped, and gives up beyond `budget`. */
-static size_t edit_distance(const char *typed, const char *name, size_t budget)
-{
-    for (; *typed && *typed == *name; name++)
-        typed++;
-    if (!*typed || !*name)
-        return strlen(typed) + strlen(name);
-    if (budget == 0)
-        return 1;
-    size_t swapped = typed[0] == name[1] && typed[1] == name[0] ? 2 : 1;
-    size_t replaced = edit_distance(typed + swapped, name + swapped, budget - 1);
-    size_t added = edit_distance(typed + 1, name, budget - 1);
-    size_t dropped = edit_distance(typed, name + 1, budget - 1);
-    return 1 + MIN(replaced, MIN(added, dropped));
 }
 
 static struct error *find_command(const char *typed)
 {
-    const char *nearest = NULL;
-    size_t least = TYPO_MAX_DISTANCE + 1;
+    struct suggestion guess = {.typed = typed};
     for (const struct command *const *at = __start_ucov_commands; at < __stop_ucov_commands; at++) {
-        size_t distance = edit_distance(typed, (*at)->name, TYPO_MAX_DISTANCE);
-        if (distance == 0) {
+        if (strcmp(typed, (*at)->name) == 0) {
             cli_command = *at;
             return NULL;
         }
-        if (distance < least) {
-            least = distance;
-            nearest = (*at)->name;
-        }
+        suggestion_offer(&guess, (*at)->name);
     }
-    if (nearest)
-        return error_new(ERROR_INVALID, "no command '%s'. Did you mean '%s'?", typed, nearest);
+    suggestion_offer(&guess, "--help");
+    suggestion_offer(&guess, "--version");
+    if (guess.nearest && guess.distance)
+        return error_new(ERROR_INVALID, "no command '%s'. Did you mean '%s'?", typed,
+                         guess.nearest);
     return error_new(ERROR_INVALID, "no command '%s'. See 'ucov --help'", typed);
+}
+
+static bool is_help(const char *word)
+{
+    return !strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h");
 }
 
 static struct error *dispatch(int argc, char **argv, int *status)
 {
-    bool wants_help =
-        !strcmp(argv[0], "help") || !strcmp(argv[0], "--help") || !strcmp(argv[0], "-h");
+    bool wants_help = is_help(argv[0]);
     if (!strcmp(argv[0], "--version")) {
         puts("ucov " UCOV_VERSION);
-    } else if (wants_help && argc == 1) {
+    } else if (wants_help && (argc == 1 || is_help(argv[1]))) {
         list_commands(stdout);
     } else if (wants_help) {
         TRY(find_command(argv[1]));

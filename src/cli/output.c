@@ -24,3 +24,13 @@ bool output_is_input(const char *output, const char *input)
     int result = strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &file) : stat(input, &file);
     return result == 0 && S_ISREG(file.st_mode) && names_file(output, &file);
 }
+
+struct error *output_check_recording(const char *output, const char *source)
+{
+    if (strcmp(output, "-") == 0)
+        return error_new(ERROR_INVALID, "-o - does not work here. Name a file for the recording");
+    if (source && output_is_input(output, source))
+        return error_new(ERROR_INVALID,
+                         "the recording would replace %s. Choose another file with -o", source);
+    return NULL;
+}

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "cli/cli.h"
+#include "cli/output.h"
 #include "cli/relay.h"
 #include "cli/scope.h"
 #include "cli/sudo.h"
@@ -57,6 +58,7 @@ static struct error *take_option(struct scope *scope, int option)
     struct trace_options *options = scope->options;
     int choice;
     double number;
+    uint32_t pid;
     switch (option) {
     case 'o':
         options->output = optarg;
@@ -74,13 +76,13 @@ static struct error *take_option(struct scope *scope, int option)
     case 'X':
         return scope_take_option(scope, option);
     case 'p':
-        TRY(cli_parse_number("-p", optarg, 1, INT_MAX, &number));
-        options->pid = (pid_t)number;
+        TRY(cli_parse_whole("-p", optarg, 1, INT_MAX, &pid));
+        options->pid = (pid_t)pid;
         break;
     case 'D':
         return cli_parse_number("--duration", optarg, 0.001, 1e9, &options->seconds);
     case 'B':
-        TRY(cli_parse_number("--buffer-size", optarg, 0.001, 2048, &number));
+        TRY(cli_parse_number("--buffer-size", optarg, 0.001, TRACE_MAX_BUFFER_SIZE >> 20, &number));
         options->buffer_size = (size_t)(number * (1 << 20));
         break;
     case 'R':
@@ -103,6 +105,7 @@ static struct error *read_request(int argc, char **argv, struct scope *scope)
         return cli_usage_error("give either a command after -- or -p PID");
     if (options->seconds > 0 && !options->pid)
         return cli_usage_error("--duration goes with -p");
+    TRY(output_check_recording(options->output, NULL));
     return scope_finish(scope, argv + optind);
 }
 

@@ -52,7 +52,6 @@ static struct error *read_table_option(struct request *request, int option)
     static const char *const keys[] = {"missed", "coverage", "size", "count",
                                        "name",   "address",  NULL};
     int choice = 0;
-    double number = 0;
     if (option == OPTION_BY) {
         TRY(cli_parse_choice("--by", optarg, kinds, &choice));
         request->tables |= 1U << choice;
@@ -61,11 +60,8 @@ static struct error *read_table_option(struct request *request, int option)
         request->order.key = (enum sort_key)choice;
         request->has_sort = true;
     } else if (option == OPTION_LIMIT) {
-        TRY(cli_parse_number("--limit", optarg, 0, 1e9, &number));
-        request->order.limit = (uint32_t)number;
+        TRY(cli_parse_whole("--limit", optarg, 0, UINT32_MAX, &request->order.limit));
         request->has_limit = true;
-        if (request->order.limit != number)
-            return cli_usage_error("--limit takes a whole number, not '%s'", optarg);
     } else {
         request->order.is_reversed = true;
     }

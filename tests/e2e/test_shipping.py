@@ -84,6 +84,7 @@ def test_package_names_its_version_files_and_needs(shipped):
     assert {row.split()[1] for row in rows} == {"root/root"}
     paths = {row.split()[5].replace("/x86_64-linux-gnu", "").removesuffix(".gz") for row in rows}
     assert paths >= {f"./usr/{name}" for name in INSTALLED}
+    assert "./usr/share/doc/ucov/examples/api-minimal/counts.c" in paths
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -97,6 +98,30 @@ def test_help_has_an_example(command):
 def test_a_typo_gets_a_suggestion(command):
     for typo in (command[:-1], command + "x", command[0] + command[2:0:-1] + command[3:]):
         assert f"Did you mean '{command}'?" in ucov(typo, status=2).stderr
+
+
+@pytest.mark.parametrize("line, status, words", [
+    ("cross", 2, "Did you mean 'crosscheck'?"),
+    ("version", 2, "Did you mean '--version'?"),
+    ("record --moed=count -- true", 125, "Did you mean --mode?"),
+    ("report --anotate", 2, "Did you mean --annotate?"),
+    ("report --annotate=1", 2, "--annotate takes no value"),
+    ("report --reverse -xy", 2, "unknown option -x."),
+    ("record -p 2e9", 125, "whole number"),
+    ("record -o - -- true", 125, "Name a file"),
+    ("corpus -o precious . -- ./precious", 2, "would replace ./precious"),
+    ("afl -o precious -- ./precious", 2, "would replace ./precious"),
+    ("decode -o precious precious", 2, "would replace precious"),
+])
+def test_a_wrong_command_line_is_explained(line, status, words):
+    Path("precious").write_text("kept")
+    assert words in ucov(*line.split(), status=status).stderr
+    assert Path("precious").read_text() == "kept" and not Path("-").exists()
+
+
+def test_help_that_cannot_be_written_is_an_error():
+    with open("/dev/full", "w") as full:
+        assert "cannot write" in ucov("report", "--help", stdout=full, status=2).stderr
 
 
 def test_manual_has_every_word_of_the_help():
