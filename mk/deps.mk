@@ -1,6 +1,7 @@
 # `make deps` installs the Debian packages of packages.txt that are missing.
+# With DEPS=build it installs only the first group there, which is what the build needs.
 
-PACKAGES = $(shell sed 's/\#.*//' mk/packages.txt)
+PACKAGES = $(shell sed $(if $(filter build,$(DEPS)),-e '/^$$/q') -e 's/\#.*//' mk/packages.txt)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: deps

@@ -25,7 +25,7 @@ refresh_loader = $(Q)$(if $(DESTDIR)$(SUDO)$(filter-out /usr%,$(LIBDIR)),:,/sbin
 .PHONY: install uninstall deb
 all: $(BUILD)/ucov.1
 
-$(BUILD)/ucov.1: $(BUILD)/ucov packaging/manual.sh packaging/manual.awk
+$(BUILD)/ucov.1: $(BUILD)/ucov $(wildcard packaging/manual*)
 	$(call say,MAN,$@)
 	$(Q)packaging/manual.sh $< >$@
 

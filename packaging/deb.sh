@@ -12,6 +12,7 @@ doc=$root/usr/share/doc/ucov
 # dpkg's tools read these two files of a source package.
 cp "$source/packaging/control" debian/control
 maintainer=$(sed -n 's/^Maintainer: //p' debian/control)
+[ -z "${DEBEMAIL-}" ] || maintainer="${DEBFULLNAME:-${maintainer% <*}} <$DEBEMAIL>"
 date=$(date -uR -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")
 printf 'ucov (%s) unstable; urgency=medium\n\n  * Release %s.\n\n -- %s  %s\n' \
     "$version" "$version" "$maintainer" "$date" >debian/changelog
@@ -21,7 +22,9 @@ strip --strip-unneeded "$root/usr/bin/ucov" "$library"
 strip --strip-debug "$root"/usr/lib/*/libucov.a
 gzip -9n "$root/usr/share/man/man1/ucov.1"
 mkdir -p "$doc" "$root/DEBIAN"
-cp -R --no-preserve=mode "$source/docs" "$doc/"
+cp -R "$source/README.md" "$source/docs" "$source/examples" "$doc/"
+chmod -R u=rwX,go=rX "$doc"
+ln -s ../../../include "$doc/include"
 install -m 644 "$source/LICENSE" "$doc/copyright"
 gzip -9n <debian/changelog >"$doc/changelog.gz"
 
@@ -29,5 +32,5 @@ echo "libucov ${library##*.} ucov (>= $version)" >"$root/DEBIAN/shlibs"
 echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"
 (cd "$root" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
 dpkg-shlibdeps "$root/usr/bin/ucov" "$library"
-dpkg-gencontrol -P"$root"
+dpkg-gencontrol -P"$root" -DMaintainer="$maintainer"
 dpkg-deb --root-owner-group --build "$root" ..

@@ -16,5 +16,4 @@ for command in $(printf '%s\n' "$overview" | sed -n '/^Commands:/,/^$/s/^  \([a-
     help=$("$ucov" "$command" --help)
     convert "$command" "$help"
 done
-printf '.SH SEE ALSO\n.BR afl\\-fuzz (8),\n.BR perf\\-record (1),\n'
-printf 'and the docs folder of ucov, which describes each command in depth.\n'
+cat "$(dirname "$0")/manual-end.man"
