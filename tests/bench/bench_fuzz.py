@@ -21,11 +21,11 @@ def png() -> bytes:
             + chunk(b"IDAT", zlib.compress(bytes(52))) + chunk(b"IEND", b""))
 
 
-def steady_speed(output: str) -> float:
-    """Executions a second after the first sample, which takes in the start and the early finds."""
-    rows = [line.split(",") for line in Path(output, "plot_data").read_text().splitlines()[1:]]
-    (start, before), (end, after) = ((float(row[0]), float(row[-2])) for row in (rows[0], rows[-1]))
-    return (after - before) / (end - start)
+def fuzz(inputs: str, output: str, command: Command) -> int:
+    """One campaign. Returns the number of executions, with those of the one that it resumes."""
+    run("afl-fuzz", "-s", 1, "-V", SECONDS, "-i", inputs, "-o", output, "--", *command, "@@",
+        timeout=SECONDS + 100)
+    return int(statistics(f"{output}/default")["execs_done"])
 
 
 def compare(name: str, source: Path, seeds: dict[str, bytes]) -> None:
@@ -36,12 +36,12 @@ def compare(name: str, source: Path, seeds: dict[str, bytes]) -> None:
     commands: dict[str, Command] = {"source": [built_in], "ucov": [UCOV, "afl", "--", plain]}
     for side, command in commands.items():
         output = f"{name}-{side}"
-        run("afl-fuzz", "-s", 1, "-V", SECONDS, "-i", f"{name}-in", "-o", output, "--", *command,
-            "@@", timeout=SECONDS + 100)
-        speed[side] = steady_speed(f"{output}/default")
+        early_runs = fuzz(f"{name}-in", output, command)
         ucov("corpus", "-o", "queue.data", f"{output}/default/queue", "--", plain, "@@")
         rows = export("queue.data")["modules"][0]["blocks"]
         blocks[side] = sum(bool(row["count"]) for row in rows)
+        # The steady state is a resumed campaign, which has the easy finds behind it.
+        speed[side] = (fuzz("-", output, command) - early_runs) / SECONDS
     show(f"fuzz: speed / afl-clang-fast, {name}", speed["ucov"] / speed["source"], at_least=0.8,
          detail=f"{speed['ucov']:.0f} / {speed['source']:.0f} a second, stability "
                 f"{statistics(f'{name}-ucov/default')['stability']}")
