@@ -1,7 +1,6 @@
 /* Runs the target to an address, and puts the fork server's code into it. */
 #include "fuzz/startup.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -13,10 +12,9 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
-#include "base/reader.h"
 #include "binary/demangle.h"
 #include "store/cache.h"
+#include "trace/auxiliary.h"
 #include "trace/mappings.h"
 
 enum {
@@ -69,21 +67,6 @@ static struct error *run_to(struct startup *startup, uint64_t address)
         if (WSTOPSIG(status) == SIGSEGV && registers.rip == address)
             return exchange(startup, address, saved, NULL, sizeof(halt));
     }
-}
-
-static struct error *find_entry(const struct startup *startup, uint64_t *entry)
-{
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/auxv", startup->pid);
-    AUTO_FREE struct buffer vector = {0};
-    TRY(file_read(path, &vector));
-    for (struct reader reader = reader_of(vector.bytes, vector.size); reader_left(&reader);) {
-        uint64_t type = read_u64(&reader);
-        *entry = read_u64(&reader);
-        if (type == AT_ENTRY)
-            return NULL;
-    }
-    return error_new(ERROR_FORMAT, "%s has no entry point", startup->session->program);
 }
 
 static bool find_in_graph(const struct graph *graph, const char *point, uint64_t *address)
@@ -155,8 +138,9 @@ struct error *startup_reach(struct startup *startup, struct launch *launch, cons
     startup->memory = open(path, O_RDWR | O_CLOEXEC);
     if (startup->memory < 0)
         return control_error(startup);
-    uint64_t entry = 0, address = 0;
-    TRY(find_entry(startup, &entry));
+    struct auxiliary auxiliary;
+    TRY(auxiliary_read(startup->pid, &auxiliary));
+    uint64_t entry = auxiliary.entry, address = 0;
     TRY(run_to(startup, entry));
     if (point)
         TRY(find_point(startup, point, &address));

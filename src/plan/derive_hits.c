@@ -115,7 +115,7 @@ struct error *derive_hits(const struct tally *tally, struct module *module)
     struct inference inference = {tally, tally->plan, module->states};
     uint32_t block_count = tally->plan->graph->blocks.count;
     AUTO_FREE id_array open = {0};
-    /* Last block first, because the plan implies blocks by later ones. */
+    /* Last block first, because the plan implies most blocks by later ones. */
     for (uint32_t block = block_count; block-- > 0;) {
         module->states[block] = observe_block(tally, block);
         if (module->states[block] == STATE_UNKNOWN)

@@ -54,9 +54,9 @@ static bool is_implied(const struct plan *plan, uint32_t block)
         return false;
     for (unsigned outcome = 0; outcome < outcomes; outcome++) {
         uint32_t next = flow_successor(plan, block, outcome);
-        /* Looking only forward rules out blocks that imply each other. */
-        if (next == NO_ID || next <= block || !can_probe(plan, next) ||
-            !flow_dominates(plan, block, next, NULL, IMPLICATION_BUDGET))
+        /* An earlier one must have a probe, which rules out blocks that imply each other. */
+        if (next == NO_ID || (next <= block && !has(plan, next, TRAIT_PROBED)) ||
+            !can_probe(plan, next) || !flow_dominates(plan, block, next, NULL, IMPLICATION_BUDGET))
             return false;
     }
     return true;

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 
@@ -30,6 +31,9 @@ static bool parse_line(char *line, struct mapping *mapping)
     mapping_trim_path(line + path_start);
     mapping->device = makedev(major, minor);
     mapping->is_executable = permissions[2] == 'x';
+    mapping->protection = (permissions[0] == 'r' ? PROT_READ : 0) |
+                          (permissions[1] == 'w' ? PROT_WRITE : 0) |
+                          (mapping->is_executable ? PROT_EXEC : 0);
     mapping->is_shared = permissions[3] == 's';
     mapping->path = line + path_start;
     return true;
@@ -61,6 +65,14 @@ void mappings_free(struct mappings *mappings)
 {
     ARRAY_FREE(mappings->list);
     buffer_free(&mappings->text);
+}
+
+const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)
+{
+    ARRAY_FOR(mapping, mappings->list)
+        if (mapping->start <= address && address < mapping->end)
+            return mapping;
+    return NULL;
 }
 
 void mapping_source(pid_t pid, const struct mapping *mapping, char source[MAPPING_SOURCE_SIZE])

@@ -11,7 +11,8 @@
 struct mapping {
     uint64_t start, end, offset;
     dev_t device;
-    ino_t inode; /* 0 without a file */
+    ino_t inode;    /* 0 without a file */
+    int protection; /* as for mmap() */
     bool is_executable, is_shared;
     const char *path;
 };
@@ -23,6 +24,9 @@ struct mappings {
 
 MUST_CHECK struct error *mappings_read(pid_t pid, struct mappings *mappings);
 void mappings_free(struct mappings *mappings);
+
+/* The one that holds `address`, or NULL. */
+const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
 
 /* What loading added to the addresses of `binary`. False if the mapping holds none of its code. */
 bool mapping_bias(const struct mapping *mapping, const struct binary *binary, uint64_t *bias);

@@ -52,6 +52,12 @@ class Live:
         assert line, f"the output ended: {self.errors.read_text()}"
         return [int(word) for word in line.split()]
 
+    def has_ended_in_silence(self) -> bool:
+        """Waits for a line, which it leaves unread, or for the end of the output."""
+        waiter = select.poll()
+        waiter.register(self.output, select.POLLIN)
+        return [events for _, events in waiter.poll(WATCHDOG_SECONDS * 1000)] == [select.POLLHUP]
+
     def tell(self, line: str) -> None:
         self.input.write(f"{line}\n".encode())
 

@@ -23,12 +23,15 @@ def unusual_surroundings():
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("prepare", [None, unusual_surroundings], ids=["usual", "unusual"])
-def test_target_inherits_what_it_would_untraced(prepare, mode, engine):
-    command = [program("record/surroundings.c"), "", "two words", "--mode", "-o"]
+@pytest.mark.parametrize("flags", [[], ["-DBALLAST", "-pie"], ["-DBALLAST", "-static-pie"]],
+                         ids=["small", "large", "large_static"])
+def test_target_inherits_what_it_would_untraced(flags, prepare, mode, engine):
+    command = [program("record/surroundings.c", *flags), "", "two words", "--mode", "-o"]
     options = dict(input="some \udcff bytes\n" * 3, status=42, preexec_fn=prepare, close_fds=False)
     untraced, traced = run(*command, **options), record(engine, mode, "--", *command, **options)
     assert traced.stdout == untraced.stdout
     assert untraced.stderr in traced.stderr
+    assert "main" in covered_functions() and "ballast" not in covered_functions()
 
 
 def test_closed_standard_streams_stay_closed(engine):

@@ -120,6 +120,9 @@ def test_sigkill_at_random_moments(bpf, orphans, monkeypatch):
             target.process.wait()
             survivors = surviving_servers(orphans)
             assert survivors or phase != "run"
+            if phase == "start" and survivors and target.has_ended_in_silence():
+                # It was still held before its first instruction, and must not run on from there.
+                assert os.waitpid(survivors.pop(), 0)[1] == signal.SIGKILL
             for process in survivors:
                 check_survivor(target, process, server, lines)
             target.errors.unlink()

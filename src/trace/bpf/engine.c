@@ -7,11 +7,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "trace/bpf/disarm.h"
+#include "trace/bpf/hold.h"
 #include "trace/bpf/hooks.h"
 #include "trace/bpf/layout.h"
 #include "trace/bpf/loader.h"
@@ -26,7 +26,6 @@ enum {
     IDLE_POLL_MILLISECONDS = 200,
     BASE_DESCRIPTORS = 48,
     MODULE_DESCRIPTORS = 12,
-    HOLD_LEAST_SITES = 4096,
 };
 
 enum source {
@@ -103,24 +102,6 @@ static void *attach_hooks(void *argument)
                         options->mode != MODE_HIT || may_have_libraries);
 }
 
-/*
- * An exec plants the probes of a position-independent program nearly three times over, as it maps
- * and trims the whole file. Attaching to one that is held just after its exec plants them once.
- */
-static bool try_to_hold(const struct run *run)
-{
-    const struct session *session = run->session;
-    struct stat status;
-    const struct traced_module *program = !session->options->pid &&
-                                                  !session->options->is_in_place &&
-                                                  stat(session->program, &status) == 0
-                                              ? modules_find_file(&session->modules, &status)
-                                              : NULL;
-    return program && program->binary->is_position_independent &&
-           program->plan->sites.count >= HOLD_LEAST_SITES &&
-           ptrace(PTRACE_SEIZE, run->pid, NULL, (void *)PTRACE_O_TRACEEXEC) == 0;
-}
-
 static const char *audit_library(const struct run *run)
 {
     return run->loader.library[0] ? run->loader.library : NULL;
@@ -133,10 +114,7 @@ static struct error *arm_modules(struct run *run)
     TRY(arming_start(&run->arming, run->pid));
     if (!session->options->pid && modules_expect_more(&session->modules))
         TRY(loader_install(&run->loader, &run->arming.view, run->pid));
-    if (!run->is_held)
-        return NULL;
-    TRY(launch_hold(&run->launch, audit_library(run), session->program, &session->exec_error));
-    return arming_link(&run->arming);
+    return run->is_held ? hold_and_link(&run->arming, &run->launch, audit_library(run)) : NULL;
 }
 
 /* Arming mostly waits for the kernel, so the hooks are loaded meanwhile. */
@@ -172,7 +150,7 @@ static struct error *start(struct run *run)
     if (!options->pid)
         TRY(arming_launch(&run->arming, &run->launch));
     run->pid = options->pid ?: run->launch.pid;
-    run->is_held = try_to_hold(run);
+    run->is_held = hold_try(session, run->pid);
     run->channel.state->adopts_dormant = !options->pid && !run->is_held;
     TRY(prepare(run));
     TRY(hooks_hand_over(&run->hooks, &run->keeper));

@@ -194,6 +194,9 @@ struct error *layout_exec(struct tree *tree, uint32_t thread)
     bool is_command = !tree->has_seen_program;
     tree->has_seen_program = true;
     process->execs++;
+    if (process->is_restarting)
+        free(TAKE(process->escape));
+    process->is_restarting = false;
     process->parent = NO_ID;
     process->ranges.count = 0;
     /* A thread that execs takes over the id of its process. */

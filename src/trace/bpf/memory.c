@@ -7,8 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
-#include "base/reader.h"
+#include "trace/auxiliary.h"
 #include "trace/mappings.h"
 
 enum {
@@ -16,29 +15,9 @@ enum {
     CHAIN_MAX_LENGTH = 4096, /* bounds walks through the target's memory */
 };
 
-/* The auxiliary vector, which also tells one program in a process from the next. */
-struct startup {
-    uint64_t headers, header_count, entry, loader_base, random, name;
-};
-
-static bool read_startup(pid_t pid, struct startup *startup)
+static bool read_auxiliary(pid_t pid, struct auxiliary *auxiliary)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/auxv", pid);
-    AUTO_FREE struct buffer vector = {0};
-    *startup = (struct startup){0};
-    if (error_discard(file_read(path, &vector)))
-        return false;
-    for (struct reader reader = reader_of(vector.bytes, vector.size); reader_left(&reader);) {
-        uint64_t type = read_u64(&reader), value = read_u64(&reader);
-        startup->headers = type == AT_PHDR ? value : startup->headers;
-        startup->header_count = type == AT_PHNUM ? value : startup->header_count;
-        startup->entry = type == AT_ENTRY ? value : startup->entry;
-        startup->loader_base = type == AT_BASE ? value : startup->loader_base;
-        startup->random = type == AT_RANDOM ? value : startup->random;
-        startup->name = type == AT_EXECFN ? value : startup->name;
-    }
-    return startup->entry != 0;
+    return !error_discard(auxiliary_read(pid, auxiliary)) && auxiliary->entry != 0;
 }
 
 static bool peek(int descriptor, uint64_t address, void *bytes, size_t size)
@@ -47,14 +26,14 @@ static bool peek(int descriptor, uint64_t address, void *bytes, size_t size)
 }
 
 /* The dynamic loader's list of objects, which it names in the program's DT_DEBUG entry. */
-static uint64_t find_object_list(int descriptor, const struct startup *startup)
+static uint64_t find_object_list(int descriptor, const struct auxiliary *auxiliary)
 {
     uint64_t bias = 0, dynamic = 0;
     Elf64_Phdr header;
-    for (uint64_t index = 0; index < startup->header_count; index++) {
-        if (!peek(descriptor, startup->headers + index * sizeof(header), &header, sizeof(header)))
+    for (uint64_t index = 0; index < auxiliary->header_count; index++) {
+        if (!peek(descriptor, auxiliary->headers + index * sizeof(header), &header, sizeof(header)))
             return 0;
-        bias = header.p_type == PT_PHDR ? startup->headers - header.p_vaddr : bias;
+        bias = header.p_type == PT_PHDR ? auxiliary->headers - header.p_vaddr : bias;
         dynamic = header.p_type == PT_DYNAMIC ? header.p_vaddr : dynamic;
     }
     Elf64_Dyn entry = {.d_tag = DT_NULL};
@@ -70,22 +49,22 @@ static uint64_t find_object_list(int descriptor, const struct startup *startup)
 }
 
 /* dlopen() appends to the list, so whatever precedes the loader itself was loaded at start. */
-static bool was_loaded_at_start(int descriptor, const struct startup *startup, uint64_t bias)
+static bool was_loaded_at_start(int descriptor, const struct auxiliary *auxiliary, uint64_t bias)
 {
     bool has_seen_module = false;
     struct link_map object;
-    uint64_t address = startup->loader_base ? find_object_list(descriptor, startup) : 0;
+    uint64_t address = auxiliary->loader_base ? find_object_list(descriptor, auxiliary) : 0;
     for (unsigned length = 0;
          address && length < CHAIN_MAX_LENGTH && peek(descriptor, address, &object, sizeof(object));
          length++, address = (uintptr_t)object.l_next) {
         has_seen_module |= object.l_addr == bias;
-        if (object.l_addr == startup->loader_base)
+        if (object.l_addr == auxiliary->loader_base)
             return has_seen_module;
     }
     return false;
 }
 
-static bool find_lasting_mapping(struct memory *memory, const struct startup *startup,
+static bool find_lasting_mapping(struct memory *memory, const struct auxiliary *auxiliary,
                                  bool is_still)
 {
     const struct binary *binary = memory->probes->module->binary;
@@ -97,9 +76,9 @@ static bool find_lasting_mapping(struct memory *memory, const struct startup *st
             !probes_are_in(memory->probes, mapping->device, mapping->inode, mapping->path) ||
             !mapping_bias(mapping, binary, &memory->bias))
             continue;
-        if (is_still || memory->bias + binary->entry == startup->entry ||
-            (startup->loader_base && memory->bias == startup->loader_base) ||
-            was_loaded_at_start(memory->descriptor, startup, memory->bias))
+        if (is_still || memory->bias + binary->entry == auxiliary->entry ||
+            (auxiliary->loader_base && memory->bias == auxiliary->loader_base) ||
+            was_loaded_at_start(memory->descriptor, auxiliary, memory->bias))
             return true;
     }
     return false;
@@ -111,11 +90,11 @@ void memory_open(struct memory *memory, const struct probes *probes, pid_t pid, 
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d/mem", pid);
     /* If no exec came between the two reads, the descriptor and the maps are of one program. */
-    struct startup before, after;
-    if (read_startup(pid, &before))
+    struct auxiliary before, after;
+    if (read_auxiliary(pid, &before))
         memory->descriptor = open(path, O_RDWR | O_CLOEXEC);
     if (memory->descriptor >= 0 &&
-        !(find_lasting_mapping(memory, &before, is_still) && read_startup(pid, &after) &&
+        !(find_lasting_mapping(memory, &before, is_still) && read_auxiliary(pid, &after) &&
           memcmp(&before, &after, sizeof(before)) == 0))
         close_descriptor(&memory->descriptor);
 }

@@ -189,7 +189,7 @@ struct error *tree_expect_exec(struct tree *tree, pid_t pid)
     TRY(tree_update(tree));
     uint32_t process = map_get(&tree->process_of_pid, (uint64_t)pid);
     if (process != NO_ID)
-        free(TAKE(tree->processes.items[process].escape));
+        tree->processes.items[process].is_restarting = true;
     return NULL;
 }
 

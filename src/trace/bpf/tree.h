@@ -15,7 +15,8 @@ struct tree_process {
     uint32_t parent; /* whose memory it has a copy of, or NO_ID after an exec */
     uint32_t thread; /* one of its threads */
     uint32_t execs;
-    char *escape; /* a gap, unless the loader hook has the process start again */
+    char *escape;       /* a gap, unless the loader hook has the process start again */
+    bool is_restarting; /* it was told to, but its exec may fail */
     ARRAY(struct loaded_range) ranges;
 };
 

@@ -8,9 +8,9 @@
 #include <elf.h>
 #include <stdio.h>
 
-#include "base/file.h"
 #include "binary/dynamic.h"
 #include "binary/symbols.h"
+#include "trace/auxiliary.h"
 #include "trace/ptrace/system_calls.h"
 
 #define HOOK_NAME "_dl_debug_state"
@@ -88,18 +88,10 @@ static struct error *find_loader(struct tracer *tracer, pid_t tid, const struct 
 /* An address in the interpreter, or else in the program, which may be a loader itself. */
 static struct error *find_start(pid_t tid, uint64_t *start, bool *has_interpreter)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/auxv", tid);
-    AUTO_FREE struct buffer contents = {0};
-    TRY(file_read(path, &contents));
-    uint64_t base = 0, entry = 0;
-    for (struct reader reader = reader_of(contents.bytes, contents.size); reader_left(&reader);) {
-        uint64_t type = read_u64(&reader), value = read_u64(&reader);
-        base = type == AT_BASE ? value : base;
-        entry = type == AT_ENTRY ? value : entry;
-    }
-    *has_interpreter = base != 0;
-    *start = base ?: entry;
+    struct auxiliary auxiliary;
+    TRY(auxiliary_read(tid, &auxiliary));
+    *has_interpreter = auxiliary.loader_base != 0;
+    *start = auxiliary.loader_base ?: auxiliary.entry;
     return NULL;
 }
 

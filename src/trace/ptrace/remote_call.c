@@ -5,38 +5,6 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "trace/mappings.h"
-
-static struct error *search_for_gate(const struct thread *thread, const struct mapping *mapping)
-{
-    size_t size = mapping->end - mapping->start;
-    AUTO_FREE uint8_t *code = NULL;
-    TRY(ALLOCATE(code, size));
-    if (error_discard(tracee_read(thread->tid, mapping->start, code, size)))
-        return NULL;
-    const uint8_t *gate = machine_find_gate(code, size);
-    thread_space(thread)->gate = gate ? mapping->start + (uint64_t)(gate - code) : 0;
-    return NULL;
-}
-
-/* The vDSO is best, being small and never unloaded. The loader is next, as it lies highest. */
-static struct error *find_gate(const struct thread *thread)
-{
-    const struct space *space = thread_space(thread);
-    CLEANUP(mappings_free) struct mappings mappings = {0};
-    TRY(mappings_read(thread->tid, &mappings));
-    ARRAY_FOR(mapping, mappings.list)
-        if (strcmp(mapping->path, "[vdso]") == 0)
-            TRY(search_for_gate(thread, mapping));
-    for (uint32_t index = mappings.list.count; index-- > 0 && !space->gate;)
-        if (mappings.list.items[index].is_executable && mappings.list.items[index].inode)
-            TRY(search_for_gate(thread, &mappings.list.items[index]));
-    if (!space->gate)
-        return error_new(ERROR_NOT_FOUND, "process %d has no system call instruction",
-                         thread->process->pid);
-    return NULL;
-}
-
 /* Lets the thread run from its stop through the call's entry to its exit. */
 static struct error *run_call(struct tracer *tracer, struct thread *thread)
 {
@@ -73,7 +41,7 @@ struct error *remote_call(struct tracer *tracer, struct thread *thread, long num
                           const uint64_t arguments[CALL_ARGUMENTS], int64_t *result)
 {
     if (!thread_space(thread)->gate)
-        TRY(find_gate(thread));
+        TRY(tracee_find_gate(thread->tid, &thread_space(thread)->gate));
     struct registers saved;
     uint64_t mask = 0;
     TRY(tracee_get_registers(thread->tid, &saved));

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "trace/mappings.h"
 
 enum {
     WORD_SIZE = sizeof(uint64_t),
@@ -173,4 +174,32 @@ struct error *tracee_get_status(pid_t tid, struct tracee_status *status)
         .caught = status_number(text, "\nSigCgt:", 16),
     };
     return NULL;
+}
+
+static struct error *search_for_gate(pid_t tid, const struct mapping *mapping, uint64_t *gate)
+{
+    size_t size = mapping->end - mapping->start;
+    AUTO_FREE uint8_t *code = NULL;
+    TRY(ALLOCATE(code, size));
+    if (error_discard(tracee_read(tid, mapping->start, code, size)))
+        return NULL;
+    const uint8_t *found = machine_find_gate(code, size);
+    *gate = found ? mapping->start + (uint64_t)(found - code) : 0;
+    return NULL;
+}
+
+/* The vDSO is best, being small and never unloaded. The loader is next, as it lies highest. */
+struct error *tracee_find_gate(pid_t tid, uint64_t *gate)
+{
+    CLEANUP(mappings_free) struct mappings mappings = {0};
+    TRY(mappings_read(tid, &mappings));
+    *gate = 0;
+    ARRAY_FOR(mapping, mappings.list)
+        if (strcmp(mapping->path, "[vdso]") == 0)
+            TRY(search_for_gate(tid, mapping, gate));
+    for (uint32_t index = mappings.list.count; index-- > 0 && !*gate;)
+        if (mappings.list.items[index].is_executable && mappings.list.items[index].inode)
+            TRY(search_for_gate(tid, &mappings.list.items[index], gate));
+    return *gate ? NULL
+                 : error_new(ERROR_NOT_FOUND, "thread %d has no system call instruction", tid);
 }

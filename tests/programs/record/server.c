@@ -10,6 +10,7 @@
  */
 #include <semaphore.h>
 
+#include "ballast.h"
 #include "counted.h"
 
 DEFINE_WORK(first)
@@ -18,10 +19,6 @@ DEFINE_WORK(third)
 DEFINE_WORK(in_thread)
 DEFINE_WORK(in_child)
 DEFINE_WORK(in_worker)
-
-#ifdef BALLAST /* many probes, so that attaching and detaching take a while */
-ASSEMBLE(ballast, ".rept 10000; test %eax, %eax; jz 1f; inc %eax; 1:; .endr; ret");
-#endif
 
 static long counts[COUNTED_BLOCKS];
 static sem_t asked, answered;

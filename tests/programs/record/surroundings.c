@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "../work.h"
+#include "ballast.h"
 
 static void print_signals(void)
 {
@@ -17,6 +17,16 @@ static void print_signals(void)
         printf("signal %d: %d %d\n", signal, sigismember(&blocked, signal),
                action.sa_handler == SIG_IGN);
     }
+}
+
+static void print_mappings(const char *program)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    unsigned long start, end, offset;
+    for (char line[4096], rights[5]; maps && fgets(line, sizeof line, maps);)
+        if (strstr(line, program) &&
+            sscanf(line, "%lx-%lx %4s %lx", &start, &end, rights, &offset) == 4)
+            printf("mapping of %lu bytes from %lu, %s\n", end - start, offset, rights);
 }
 
 int main(int count, char **arguments)
@@ -35,6 +45,7 @@ int main(int count, char **arguments)
     char program[4096] = "", folder[4096];
     REQUIRE(readlink("/proc/self/exe", program, sizeof program - 1) > 0);
     printf("%s in %s\n", program, getcwd(folder, sizeof folder));
+    print_mappings(program);
     printf("user %d, group %d, umask %o, process group %d, personality %x, no new privileges %d\n",
            getuid(), getgid(), umask(0), getpgrp(), personality(-1),
            prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0));
