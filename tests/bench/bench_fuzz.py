@@ -47,6 +47,10 @@ def compare(name: str, source: Path, seeds: dict[str, bytes]) -> None:
                 f"{statistics(f'{name}-ucov/default')['stability']}")
     show(f"fuzz: blocks reached in {SECONDS} s / afl-clang-fast, {name}",
          blocks["ucov"] / blocks["source"], detail=f"{blocks['ucov']} / {blocks['source']}")
+    for option in "--full", "--counts":
+        runs = fuzz(f"{name}-in", f"{name}{option}", [UCOV, "afl", option, "--", plain])
+        show(f"fuzz: speed with {option} / afl-clang-fast, {name}",
+             runs / SECONDS / speed["source"], detail=f"{runs / SECONDS:.0f} a second")
 
 
 if __name__ == "__main__":

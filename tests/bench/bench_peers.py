@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,6 +14,9 @@ LONG_SECONDS = float(os.environ.get("UCOV_LONG_SECONDS", 5))
 # The slow peers get a run this much shorter, so that the table takes minutes. Less their cost for
 # an empty run, their time grows with the work, and is scaled back up.
 SHORTENING = 20
+# Noise only ever adds time, so the best round counts, for every column alike.
+LONG_ROUNDS, SHORT_ROUNDS = 5, 7
+DETACH_SECONDS = 1
 
 
 @dataclass
@@ -35,7 +37,9 @@ def repeated(row: Row, command: Command, starts: int) -> Command:
 
 def long_row(name: str, arguments: Callable[[int], list[object]], trial: int) -> Row:
     program = private_copy(name)
-    size = trial * LONG_SECONDS / cost([program, *arguments(trial)]).seconds
+    size = trial
+    for _ in range(2):  # the time is not quite linear in the size
+        size = int(size * LONG_SECONDS / cost([program, *arguments(size)]).seconds)
     return Row(name, program, lambda share: arguments(max(int(size * share), 1)), is_long=True)
 
 
@@ -86,7 +90,7 @@ def time_peer(row: Row, words: Command) -> float:
         return cost(repeated(row, command, int(row.starts * share))).seconds
 
     if not row.is_long and row.starts == 1:
-        return seconds(1)
+        return min(seconds(1) for _ in range(SHORT_ROUNDS))
     empty = seconds(0)
     return empty + (seconds(1 / SHORTENING) - empty) * SHORTENING
 
@@ -106,16 +110,17 @@ def time_row(row: Row) -> None:
             commands[engine] = repeated(row, [*record, *own, "--", *command], 1)
         shutil.rmtree("cache", ignore_errors=True)
         row.seconds[f"{engine} cold"] = cost(commands[engine]).seconds
+        time.sleep(DETACH_SECONDS)
     if row.gcov_build:
         os.environ["GCOV_PREFIX"] = "gcov.out"
         commands["gcov"] = repeated(row, [row.gcov_build], row.starts)
     times: dict[str, list[float]] = {name: [] for name in commands}
-    for _ in range(3 if row.is_long else 7):
+    for _ in range(LONG_ROUNDS if row.is_long else SHORT_ROUNDS):
         for name, words in commands.items():
             # The keeper detaches in the background, which must not fall on the next command.
-            time.sleep(0.3 if name == "ptrace" else 0)
+            time.sleep(DETACH_SECONDS if name == "ptrace" else 0)
             times[name].append(cost(words).seconds)
-    row.seconds.update({name: statistics.median(values) for name, values in times.items()})
+    row.seconds.update({name: min(values) for name, values in times.items()})
     row.seconds.update({name: time_peer(row, words) for name, words in peers().items()})
 
 

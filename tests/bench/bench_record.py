@@ -2,9 +2,11 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 from harness import PROGRAMS, UCOV, export, private_copy
+from live import recording
 from measure import Command, cost, median_seconds, scratch_folder, show
 from recorder import program
 
@@ -26,6 +28,7 @@ def hit_against_native(what: str, command: Command, at_most: float) -> None:
 def counting_against_every_block(what: str, command: Command) -> None:
     seconds = median_seconds({
         "every block": recorded("count", "--probe-every-block", "--", *command),
+        "ptrace": recorded("count", "--engine", "ptrace", "--", *command),
         "count": recorded("count", "--", *command),
         "trace": recorded("trace", "--", *command),
     }, rounds=1)  # the baseline alone takes many seconds
@@ -33,9 +36,26 @@ def counting_against_every_block(what: str, command: Command) -> None:
         show(f"record: {mode} / a probe on every block, {what}",
              seconds[mode] / seconds["every block"], 0.4,
              detail=f"{seconds[mode]:.2f} s / {seconds['every block']:.2f} s")
+    show(f"record: count by ptrace / by BPF, {what}", seconds["ptrace"] / seconds["count"])
     blocks = sum(block["count"] or 0 for block in export()["modules"][0]["blocks"])
     show(f"record: trace file's bytes a block, {what}", os.path.getsize("ucov.data") / blocks, 1,
          detail=f"{blocks:,} blocks")
+
+
+def cost_to_others() -> None:
+    """In count mode, every system call on the machine passes a hook."""
+    calls = 4_000_000
+    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={calls // 2}", "status=none"]
+    alone, beside = [], []
+    for _ in range(5):
+        alone.append(cost(command).seconds)
+        with recording("bpf", "count", "--", program("record/server.c")) as target:
+            target.read()
+            beside.append(cost(command).seconds)
+            target.finish()
+        time.sleep(0.5)  # for the keeper to detach
+    show("record: another process's system calls, beside / alone", min(beside) / min(alone),
+         detail=f"{(min(beside) - min(alone)) / calls * 1e9:.0f} ns a call")
 
 
 def main() -> None:
@@ -51,6 +71,7 @@ def main() -> None:
     counting_against_every_block("Lua", [lua, SCRIPT, 3])
     Path("input").write_bytes(lua.read_bytes()[:12_000])
     counting_against_every_block("gzip", [gzip, "-c", "input"])
+    cost_to_others()
 
 
 if __name__ == "__main__":
