@@ -7,7 +7,7 @@ ucov=${UCOV:-ucov}
 
 "${CC:-cc}" -O1 -s -o lock "$here/lock.c"
 mkdir -p in
-printf 'AAAAAAAA' >in/seed
+printf 'aaaaaaaa' >in/seed
 
 # These spare a trial the tuning of the machine that afl-fuzz asks for; ucov needs none of them.
 export AFL_SKIP_CPUFREQ=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_NO_AFFINITY=1 AFL_NO_UI=1

@@ -144,7 +144,7 @@ def test_the_example_finds_what_blind_fuzzing_does_not():
     output = run(EXAMPLE / "run.sh", env={**os.environ, "UCOV": str(UCOV)}, timeout=600).stdout
     guided = statistics("out/default")
     assert "crash: unlock" in output and float(guided["stability"].rstrip("%")) >= 95
-    run("afl-fuzz", "-n", "-D", "-s", 1, "-E", min(int(guided["execs_done"]), 3000), "-i", "in",
+    run("afl-fuzz", "-n", "-D", "-s", 1, "-E", guided["execs_done"], "-i", "in",
         "-o", "blind", "--", "./lock", "@@")
     assert not list(Path("blind").glob("**/crashes/id*"))
 
