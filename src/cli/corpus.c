@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/relay.h"
 #include "cli/scope.h"
+#include "cli/sudo.h"
 #include "fuzz/corpus.h"
 #include "fuzz/frontier.h"
 #include "report/terminal.h"
@@ -23,6 +24,7 @@ static const char help[] =
     "      --minimize OUT_DIR  copy a small subset with the same coverage there\n"
     "      --timeout SECONDS   after which an input counts as a hang (1)\n"
     "      --frontier COUNT    how many branches to list (10)\n"
+    "      --keep-root      under sudo, run the command and write the results as root\n"
     "      --start WHERE    start the fork server at this function or 0xADDRESS\n" SCOPE_HELP "\n"
     "Example:\n"
     "  ucov corpus --minimize small out/default/queue -- ./stripped-target @@\n";
@@ -33,6 +35,7 @@ static const struct option long_options[] = {
     {"timeout", required_argument, NULL, 'T'},
     {"frontier", required_argument, NULL, 'N'},
     {"start", required_argument, NULL, 'S'},
+    {"keep-root", no_argument, NULL, 'R'},
     SCOPE_OPTIONS,
     {0},
 };
@@ -60,6 +63,8 @@ static struct error *read_request(int argc, char **argv, struct request *request
             TRY(cli_parse_number("--timeout", optarg, 0.001, 1e6, &options->seconds));
         else if (option == 'N')
             TRY(cli_parse_whole("--frontier", optarg, 0, UINT32_MAX, &request->frontier_length));
+        else if (option == 'R')
+            options->executor.trace.user = NULL;
         else if (option == 'S')
             options->executor.start = optarg;
         else
@@ -142,15 +147,19 @@ static struct error *show_results(const struct corpus *corpus, const struct requ
 static struct error *run(int argc, char **argv, int *status)
 {
     (void)status;
-    struct request request = {
-        .options.seconds = 1, .output = DEFAULT_RECORDING, .frontier_length = 10};
+    struct request request = {.options = {.seconds = 1, .executor.trace.user = sudo_user()},
+                              .output = DEFAULT_RECORDING,
+                              .frontier_length = 10};
     CLEANUP(scope_release) struct scope scope = {.options = &request.options.executor.trace};
     TRY(read_request(argc, argv, &request, &scope));
     survive_failed_writes();
     AUTO(writer) writer = NULL;
     TRY(writer_open(request.output, &writer));
+    const struct trace_user *user = request.options.executor.trace.user;
+    if (user)
+        TRY(writer_set_owner(writer, user->uid, user->gid));
     if (request.minimized)
-        TRY(corpus_prepare_folder(request.minimized));
+        TRY(corpus_prepare_folder(request.minimized, user));
 
     AUTO(corpus) corpus = NULL;
     TRY(corpus_measure(&request.options, &corpus));

@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/guard.h"
+#include "cli/sudo.h"
 #include "report/crosscheck.h"
 
 static const char help[] =
@@ -21,6 +22,7 @@ static const char help[] =
     "  -m, --module MODULE  a path, or a glob on file names (default: the command's executable)\n"
     "      --engine ENGINE  of the probes: auto (default), bpf or ptrace\n"
     "      --setup COMMAND  a shell command that resets state before each run\n"
+    "      --keep-root      under sudo, run the commands as root\n"
     "      --symfs DIR      look for the files of PERF_DATA under DIR first\n"
     "\n"
     "Example:\n"
@@ -28,7 +30,7 @@ static const char help[] =
 
 struct request {
     ARRAY(char *) modules; /* first, for AUTO_FREE */
-    bool is_json, has_run_options, is_command;
+    bool is_json, keeps_root, has_run_options, is_command;
     int source, engine;
     const char *setup, *symfs;
 };
@@ -40,16 +42,14 @@ static struct error *read_options(int argc, char **argv, struct request *request
         SOURCE,
         ENGINE,
         SETUP,
+        KEEP_ROOT,
         SYMFS
     };
     static const struct option options[] = {
-        {"json", no_argument, NULL, JSON},
-        {"source", required_argument, NULL, SOURCE},
-        {"module", required_argument, NULL, 'm'},
-        {"engine", required_argument, NULL, ENGINE},
-        {"setup", required_argument, NULL, SETUP},
-        {"symfs", required_argument, NULL, SYMFS},
-        {0},
+        {"json", no_argument, NULL, JSON},         {"source", required_argument, NULL, SOURCE},
+        {"module", required_argument, NULL, 'm'},  {"engine", required_argument, NULL, ENGINE},
+        {"setup", required_argument, NULL, SETUP}, {"keep-root", no_argument, NULL, KEEP_ROOT},
+        {"symfs", required_argument, NULL, SYMFS}, {0},
     };
     static const char *const sources[] = {[SOURCE_AUTO] = "auto",
                                           [SOURCE_PT] = "pt",
@@ -71,6 +71,8 @@ static struct error *read_options(int argc, char **argv, struct request *request
             TRY(cli_parse_choice("--engine", optarg, engines, &request->engine));
         else if (option == SETUP)
             request->setup = optarg;
+        else if (option == KEEP_ROOT)
+            request->keeps_root = true;
         else if (option == SYMFS)
             request->symfs = optarg;
         else
@@ -83,7 +85,7 @@ static struct error *read_options(int argc, char **argv, struct request *request
         return cli_usage_error("--symfs is for a perf.data, not for a command");
     if (!request->is_command && request->has_run_options)
         return cli_usage_error(
-            "--source, --module, --engine and --setup are for a command after --");
+            "--source, --module, --engine, --setup and --keep-root are for a command after --");
     return NULL;
 }
 
@@ -92,12 +94,14 @@ static struct error *check_command(struct request *request, char **command,
 {
     AUTO(runner) runner = NULL;
     TRY(ARRAY_PUSH(request->modules, NULL));
-    TRY(runner_new(request->setup, NULL, &cli_observer, &runner));
+    const struct trace_user *user = request->keeps_root ? NULL : sudo_user();
+    TRY(runner_new(request->setup, user, &cli_observer, &runner));
 
     struct trace_options options = {.command = command,
                                     .mode = MODE_HIT,
                                     .engine = request->engine,
                                     .modules = request->modules.items,
+                                    .user = user,
                                     .observer = &cli_observer};
     guard_runner(runner);
     struct error *error = runner_take_input(runner, STDIN_FILENO)

@@ -37,6 +37,20 @@ static struct error *explain_perf_failure(const struct run *run)
                      *text ? text : "it printed nothing");
 }
 
+/* perf needs to stay root, so its command starts with these words, each ending in a zero. */
+static struct error *describe_user_change(const struct trace_user *user, struct buffer *words)
+{
+    char word[32];
+    put_string(words, "setpriv");
+    snprintf(word, sizeof(word), "--reuid=%u", user->uid);
+    put_string(words, word);
+    snprintf(word, sizeof(word), "--regid=%u", user->gid);
+    put_string(words, word);
+    put_string(words, user->group_count ? "--init-groups" : "--clear-groups");
+    put_string(words, "--");
+    return buffer_check(words);
+}
+
 /* Without return compression, code that cannot be decoded hides nothing of the rest. */
 static struct error *witness_with_perf(const struct trial *trial, const struct run *run,
                                        struct crosscheck *check)
@@ -58,6 +72,11 @@ static struct error *witness_with_perf(const struct trial *trial, const struct r
     if (geteuid() == 0) /* others may not lock this much memory */
         TRY(ARRAY_PUSH(words, "-m,64M"));
     TRY(ARRAY_PUSH(words, "--"));
+    AUTO_FREE struct buffer change = {0};
+    if (trial->options.user)
+        TRY(describe_user_change(trial->options.user, &change));
+    for (size_t at = 0; at < change.size; at += strlen((char *)change.bytes + at) + 1)
+        TRY(ARRAY_PUSH(words, (char *)change.bytes + at));
     for (char *const *word = trial->options.command; *word; word++)
         TRY(ARRAY_PUSH(words, *word));
     TRY(ARRAY_PUSH(words, NULL));

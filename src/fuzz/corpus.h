@@ -40,4 +40,7 @@ DEFINE_AUTO(corpus, corpus_free)
 MUST_CHECK struct error *corpus_minimize(struct corpus *corpus, const char *folder);
 
 /* Creates the folder for corpus_minimize(), which must not hold anything yet. */
-MUST_CHECK struct error *corpus_prepare_folder(const char *folder);
+MUST_CHECK struct error *corpus_prepare_folder(const char *folder, const struct trace_user *user);
+
+/* Does nothing without a user. */
+MUST_CHECK struct error *corpus_give_file(int file, const struct trace_user *user);

@@ -29,6 +29,18 @@ def bpf_refusal():
 
 
 @pytest.fixture
+def install_perf(monkeypatch):
+    """No test machine has PT or BTS, so a script stands in for `perf record`."""
+    def install(script):
+        os.mkdir("bin")
+        with open("bin/perf", "w") as file:
+            file.write(f"#!/bin/sh\n{script}\n")
+        os.chmod("bin/perf", 0o755)
+        monkeypatch.setenv("PATH", f"{os.path.abspath('bin')}:{os.environ['PATH']}")
+    return install
+
+
+@pytest.fixture
 def bpf():
     """For tests that need the BPF engine."""
     if bpf_refusal():

@@ -1,7 +1,6 @@
 """`ucov crosscheck` finds what the analysis and the probes miss, and nothing else."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -103,29 +102,21 @@ def test_a_recording_against_a_perf_data():
     assert "saw nothing of" in crosscheck("inconclusive", "ucov.data", "perf.data")["reasons"][0]
 
 
-def install_perf(monkeypatch, script):
-    """No test machine has PT or BTS, so a script stands in for `perf record`."""
-    Path("bin").mkdir()
-    Path("bin/perf").write_text(f"#!/bin/sh\n{script}\n")
-    os.chmod("bin/perf", 0o755)
-    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
-
-
 @pytest.mark.parametrize("source", ["pt", "bts"])
-def test_hardware_witnesses_come_from_perf_record(source, monkeypatch):
+def test_hardware_witnesses_come_from_perf_record(source, install_perf):
     program = build_bare("mixed.c")
     path = true_path(program)
     simple_file(program, encode_bts(taken_branches(path)) if source == "bts"
                 else PtEncoder(compress=False).follow(path).finish(), source, False).save()
-    install_perf(monkeypatch, 'echo "$@" >words\n'
-                              'while [ "$1" != -o ]; do shift; done; cp perf.data "$2"')
+    install_perf('echo "$@" >words\n'
+                 'while [ "$1" != -o ]; do shift; done; cp perf.data "$2"')
     assert crosscheck("same", "--source", source, "--", program, "word")["source"] == source
     words = Path("words").read_text()
     assert f"-e intel_{source}/" in words and words.endswith(f"-- {program} word\n")
 
 
-def test_perf_failing_is_explained(monkeypatch):
-    install_perf(monkeypatch, "echo 'Cannot find PMU' >&2; exit 129")
+def test_perf_failing_is_explained(install_perf):
+    install_perf("echo 'Cannot find PMU' >&2; exit 129")
     message = ucov("crosscheck", "--source", "pt", "--", build_bare("mixed.c"), status=2).stderr
     assert "Cannot find PMU" in message and "--source step" in message
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from elf_file import ElfFile
+from fuzzer import write_inputs
 from harness import BUILD, ROOT, UCOV, export, private_copy, run, ucov
 from live import Live, changed_code, counted_addresses, recording, wait_until
 from recorder import (FAILED, MODES, check_recording, covered_functions, plugins, program, record,
@@ -139,6 +140,28 @@ def test_under_sudo_validate_runs_its_commands_as_the_user(sudo, engine):
     Path("ids").unlink()
     ucov(words[0], "--keep-root", *words[1:], input="text\n", status=None)
     assert set(Path("ids").read_text().split()) == {"0"}
+
+
+def test_under_sudo_crosscheck_runs_its_commands_as_the_user(sudo, engine):
+    source = program("record/identity.c", "-static")
+    ucov("crosscheck", "--engine", engine, "--source", "step", "--setup", "id -u >>ids", "--",
+         source, input="")
+    assert set(Path("ids").read_text().split()) == {str(USER)}
+
+
+def test_under_sudo_perf_stays_root_and_its_command_does_not(sudo, install_perf):
+    install_perf('id -u >ids; while [ "$1" != -- ]; do shift; done; shift; "$@" >>ids')
+    ucov("crosscheck", "--source", "pt", "--", private_copy("id"), "-u", input="", status=2)
+    assert Path("ids").read_text().split() == ["0", str(USER)]
+
+
+def test_under_sudo_a_corpus_runs_as_the_user(sudo, bpf):
+    write_inputs("in", {"a": b"id -u >>ids; touch $0.beside && echo written >>ids"})
+    ucov("corpus", "--minimize", "small", "in", "--", private_copy("dash"), "@@", umask=0o077)
+    assert set(Path("ids").read_text().split()) == {str(USER), "written"}
+    assert {owner(path) for path in ("ucov.data", "small", "small/a")} == {(USER, GROUP)}
+    ucov("corpus", "--keep-root", "in", "--", "./dash", "@@")
+    assert "0" in Path("ids").read_text().split() and owner("ucov.data") == (0, 0)
 
 
 def test_under_sudo_validate_substitutes_a_library(sudo, engine):

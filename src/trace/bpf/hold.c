@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "trace/auxiliary.h"
-#include "trace/ptrace/tracee.h"
+#include "trace/tracee.h"
 
 enum {
     /* Below this, the stops cost more than they save. */

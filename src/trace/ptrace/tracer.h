@@ -1,9 +1,9 @@
 /* What the ptrace engine knows of the target: its threads, processes and address spaces. */
 #pragma once
 
-#include "trace/ptrace/tracee.h"
 #include "trace/ptrace/waiter.h"
 #include "trace/session.h"
+#include "trace/tracee.h"
 
 /* Code of a module that is mapped, and has its breakpoints. */
 struct placement {

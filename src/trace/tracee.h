@@ -35,6 +35,7 @@ MUST_CHECK struct error *tracee_write(pid_t tid, uint64_t address, const void *b
 /* Does nothing unless the byte is `expected`. */
 MUST_CHECK struct error *tracee_replace_byte(pid_t tid, uint64_t address, uint8_t expected,
                                              uint8_t byte);
+
 /* The address of a system call instruction, for registers_prepare_call(). */
 MUST_CHECK struct error *tracee_find_gate(pid_t tid, uint64_t *gate);
 

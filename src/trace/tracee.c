@@ -1,5 +1,5 @@
 /* Wraps ptrace() and a thread's files in /proc. */
-#include "trace/ptrace/tracee.h"
+#include "trace/tracee.h"
 
 #include <fcntl.h>
 #include <stdio.h>
