@@ -15,7 +15,8 @@ MUST_CHECK struct error *file_read_at_most(const char *path, size_t limit, struc
 MUST_CHECK struct error *file_write_all(int descriptor, const void *bytes, size_t size,
                                         const char *name);
 
-/* Stops early if the stream does not start with `magic`, since a foreign one may never end. */
+/* Stops early unless the stream starts with `magic`, which may be "": a foreign one may never end.
+ */
 MUST_CHECK struct error *file_copy_stream(int from, int to, const char *magic, const char *name);
 
 /* What follows the last slash. */

@@ -100,17 +100,6 @@ struct error *run_plainly(const struct trace_options *options, int *wait_status)
     return NULL;
 }
 
-struct error *file_copy(int from, int to, const char *name)
-{
-    char piece[PIECE_SIZE];
-    for (;;) {
-        ssize_t size = TEMP_FAILURE_RETRY(read(from, piece, sizeof(piece)));
-        if (size <= 0)
-            return size ? error_errno("cannot read %s", name) : NULL;
-        TRY(file_write_all(to, piece, (size_t)size, "a temporary file"));
-    }
-}
-
 struct error *runner_take_input(struct runner *runner, int descriptor)
 {
     close_descriptor(&runner->input);
@@ -121,7 +110,7 @@ struct error *runner_take_input(struct runner *runner, int descriptor)
     if (poll(&input, 1, INPUT_PATIENCE_MILLISECONDS) == 0)
         observer_notice(runner->observer, "waiting for standard input, which every run will get. "
                                           "If there is none, add </dev/null");
-    return file_copy(descriptor, runner->input, "the input");
+    return file_copy_stream(descriptor, runner->input, "", "the input");
 }
 
 /* What the command prints goes to standard error, because standard output holds the result. */

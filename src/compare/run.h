@@ -54,6 +54,3 @@ void run_release(struct run *run);
 
 /* The offset of the first byte that differs or that only one file has, or FILES_ARE_EQUAL. */
 MUST_CHECK struct error *files_compare(int left, int right, uint64_t *offset);
-
-/* Appends what is left of `from` to `to`. `name` is that of `from`, for messages. */
-MUST_CHECK struct error *file_copy(int from, int to, const char *name);

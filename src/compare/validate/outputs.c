@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/temporary.h"
 #include "compare/validate/comparison.h"
 
@@ -31,7 +32,7 @@ static struct error *keep_file(const char *path, const struct stat *earlier, int
         memcmp(&status.st_ctim, &earlier->st_ctim, sizeof(status.st_ctim)) == 0)
         return NULL;
     TRY(temporary_file(copy));
-    return file_copy(file, *copy, path);
+    return file_copy_stream(file, *copy, "", path);
 }
 
 struct error *trial_record(const struct runner *runner, const struct trace_options *options,
