@@ -64,7 +64,7 @@ bool tracee_is_dying(pid_t tid)
 {
     siginfo_t information;
     return error_discard(tracee_get_signal(tid, &information)) ||
-           information.si_code == (SIGTRAP | PTRACE_EVENT_EXIT << 8);
+           information.si_code == EXIT_STOP_CODE;
 }
 
 bool tracee_has_pending_trap(pid_t tid)

@@ -61,3 +61,6 @@ static inline int stop_event(int status)
 
 /* The signal of a stop at a system call's entry or exit. */
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
+
+/* The si_code of a thread in its exit stop. */
+#define EXIT_STOP_CODE (SIGTRAP | PTRACE_EVENT_EXIT << 8)

@@ -127,3 +127,13 @@ def test_proc_of_another_pid_namespace_is_refused(engine):
     result = run("unshare", "--pid", "--fork", UCOV, "record", "--engine", engine, "--",
                  program("record/version.c"), status=FAILED)
     assert result.stdout == "" and "pid namespace" in result.stderr
+
+
+def test_sigkill_of_a_thread_that_waits_at_a_breakpoint():
+    """On one processor, the kill often comes between a stop and our look at it."""
+    binary = program("record/killed_busy.c")
+    processor = {min(os.sched_getaffinity(0))}
+    for _ in range(40):
+        record("ptrace", "count", "--", binary,
+               preexec_fn=lambda: os.sched_setaffinity(0, processor))
+    assert export()["complete"]

@@ -66,6 +66,9 @@ struct error *signals_deliver(struct thread *thread, int signal)
     struct delivery *delivery = &thread->delivery;
     siginfo_t information;
     TRY(tracee_get_signal(thread->tid, &information));
+    /* Killed since its stop, it may have stood at a breakpoint of ours. Its exit stop will tell. */
+    if (information.si_code == EXIT_STOP_CODE && information.si_signo == SIGTRAP)
+        return NULL;
     TRY(tracee_get_registers(thread->tid, &delivery->displaced));
     /* Another thread's breakpoint may have reset the action for a moment. */
     if (signal == SIGTRAP && information.si_code <= 0 && sigtrap_is_ignored(thread->process))

@@ -34,9 +34,10 @@ int main(int count, char **arguments)
     jump = !strcmp(arguments[1], "longjmp");
     handle(SIGALRM, handler, 0);
     sigsetjmp(top, 1);
-    while (interruptions < 100) {
+    /* On a slow machine the first timers expire before the loop has begun. */
+    while (interruptions < 100 || !counts[1] || !counts[2] || !counts[3]) {
         inside = 1;
-        set_timer(300 + interruptions);
+        set_timer(300 + interruptions * (interruptions < 100 ? 1 : 20));
         while (inside)
             count_rounds(counts, 50);
     }
