@@ -39,7 +39,8 @@ def long_row(name: str, arguments: Callable[[int], list[object]], trial: int) ->
     program = private_copy(name)
     size = trial
     for _ in range(2):  # the time is not quite linear in the size
-        size = int(size * LONG_SECONDS / cost([program, *arguments(size)]).seconds)
+        seconds = best_seconds({name: [program, *arguments(size)]}, 3)[name]
+        size = int(size * LONG_SECONDS / seconds)
     return Row(name, program, lambda share: arguments(max(int(size * share), 1)), is_long=True)
 
 
@@ -95,33 +96,48 @@ def time_peer(row: Row, words: Command) -> float:
     return empty + (seconds(1 / SHORTENING) - empty) * SHORTENING
 
 
-def time_row(row: Row) -> None:
-    command = [row.program, *row.arguments(1)]
-    native = repeated(row, command, row.starts)
+def own_commands(row: Row, share: float) -> dict[str, Command]:
+    command = [row.program, *row.arguments(share)]
+    commands = {"native": repeated(row, command, row.starts)}
     # Most of the work of xz and sqlite3 is done in their libraries.
     library = {"xz": "liblzma.so", "sqlite3": "libsqlite3.so"}.get(row.name)
-    commands = {"native": native}
     for engine in "bpf", "ptrace":
         record = [UCOV, "record", "--engine", engine, *(["-m", library] if library else [])]
         if row.starts > 1:
-            commands[engine] = [*record, "-m", row.program, "--", *native]
+            commands[engine] = [*record, "-m", row.program, "--", *commands["native"]]
         else:
             own = ["-m", row.program] if library else []
             commands[engine] = repeated(row, [*record, *own, "--", *command], 1)
+    return commands
+
+
+def best_seconds(commands: dict[str, Command], rounds: int) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, words in commands.items():
+            times[name].append(cost(words).seconds)
+            # The keeper detaches in the background, which must not fall on the next command.
+            time.sleep(DETACH_SECONDS if name == "bpf" else 0)
+    return {name: min(values) for name, values in times.items()}
+
+
+def time_row(row: Row) -> None:
+    commands = own_commands(row, 1)
+    for engine in "ptrace", "bpf":
         shutil.rmtree("cache", ignore_errors=True)
-        row.seconds[f"{engine} cold"] = cost(commands[engine]).seconds
-        time.sleep(DETACH_SECONDS)
+        row.seconds[f"{engine} cold"] = best_seconds({engine: commands[engine]}, 1)[engine]
     if row.gcov_build:
         os.environ["GCOV_PREFIX"] = "gcov.out"
         commands["gcov"] = repeated(row, [row.gcov_build], row.starts)
-    times: dict[str, list[float]] = {name: [] for name in commands}
-    for _ in range(LONG_ROUNDS if row.is_long else SHORT_ROUNDS):
-        for name, words in commands.items():
-            # The keeper detaches in the background, which must not fall on the next command.
-            time.sleep(DETACH_SECONDS if name == "ptrace" else 0)
-            times[name].append(cost(words).seconds)
-    row.seconds.update({name: min(values) for name, values in times.items()})
+    row.seconds.update(best_seconds(commands, LONG_ROUNDS if row.is_long else SHORT_ROUNDS))
     row.seconds.update({name: time_peer(row, words) for name, words in peers().items()})
+
+
+def show_fixed_cost(row: Row) -> None:
+    """Noise on a long run can exceed all that recording adds, which a short one shows better."""
+    seconds = best_seconds(own_commands(row, 1 / SHORTENING), SHORT_ROUNDS)
+    show(f"peers: seconds that bpf adds to a short run, {row.name}",
+         seconds["bpf"] - seconds["native"], detail=f"to {seconds['native']:.2f} s")
 
 
 def main() -> None:
@@ -138,6 +154,7 @@ def main() -> None:
         bpf = row.seconds["bpf"]
         if row.is_long:
             show(f"peers: bpf / native, {row.name}", bpf / row.seconds["native"], 1.05)
+            show_fixed_cost(row)
         show(f"peers: bpf / qemu-user, {row.name}", bpf / row.seconds["qemu-user"], 1)
 
 
