@@ -1,4 +1,4 @@
-"""A private folder for each test, the engines to run it on, and the closing line."""
+"""A private folder for each test, and the engines to run it on."""
 
 import functools
 import os
@@ -51,12 +51,3 @@ def bpf():
 @pytest.fixture(params=["bpf", "ptrace"])
 def engine(request):
     return request.getfixturevalue("bpf") if request.param == "bpf" else request.param
-
-
-def pytest_unconfigure(config):
-    reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter:
-        passed, failed, errors, skipped = (
-            len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")
-        )
-        reporter.write_line(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
