@@ -79,3 +79,11 @@ bool symbol_matches(const char *glob, const char *name)
     AUTO_FREE char *bare = demangle_with(name, DMGL_NO_OPTS);
     return text_matches(glob, bare);
 }
+
+bool symbol_matches_any(char *const *globs, const char *name)
+{
+    for (; globs && *globs; globs++)
+        if (symbol_matches(*globs, name))
+            return true;
+    return false;
+}

@@ -1,4 +1,4 @@
-/* The source names of C++ and Rust symbols. Both functions are thread-safe. */
+/* The source names of C++ and Rust symbols. All functions are thread-safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,3 +11,6 @@ char *demangle(const char *name);
 
 /* Whether `glob` is, or matches, the symbol or its source name with or without parameters. */
 bool symbol_matches(const char *glob, const char *name);
+
+/* The same for a list that ends with NULL. A NULL list is empty. */
+bool symbol_matches_any(char *const *globs, const char *name);

@@ -146,9 +146,8 @@ struct error *run_prepare(const struct runner *runner, struct run *run)
     TRY(temporary_file(&run->streams[STDOUT_FILENO]));
     TRY(temporary_file(&run->streams[STDERR_FILENO]));
     /* The command may open them again, as /dev/stdin and the like. */
-    for (unsigned stream = 0; runner->user && stream < LENGTH_OF(run->streams); stream++)
-        if (fchown(run->streams[stream], runner->user->uid, runner->user->gid) < 0)
-            return error_errno("cannot give a temporary file to user %u", runner->user->uid);
+    for (unsigned stream = 0; stream < LENGTH_OF(run->streams); stream++)
+        TRY(trace_user_give(run->streams[stream], runner->user, "a temporary file"));
     return NULL;
 }
 

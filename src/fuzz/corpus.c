@@ -54,13 +54,6 @@ static struct error *list_inputs(struct corpus *corpus, const char *folder)
     return corpus->inputs.count ? NULL : error_new(ERROR_INVALID, "%s holds no input", folder);
 }
 
-struct error *corpus_give_file(int file, const struct trace_user *user)
-{
-    if (user && fchown(file, user->uid, user->gid) < 0)
-        return error_errno("cannot give a file to user %u", user->uid);
-    return NULL;
-}
-
 /* Programs such as xz refuse a symbolic link, remove their input, or write next to it. */
 static struct error *make_input_folder(struct corpus *corpus, const struct trace_options *options)
 {
@@ -71,7 +64,7 @@ static struct error *make_input_folder(struct corpus *corpus, const struct trace
     TRY(view_open(&view, launch.pid));
     TRY(view_make_folder(&view, &folder));
     AUTO_CLOSE int top = openat(folder, ".", O_DIRECTORY | O_CLOEXEC);
-    TRY(corpus_give_file(top, options->user));
+    TRY(trace_user_give(top, options->user, "a file"));
     corpus->input_folder = fcntl(folder, F_DUPFD, INPUT_DESCRIPTOR);
     return corpus->input_folder < 0 ? error_errno("cannot make a folder for the inputs") : NULL;
 }
@@ -127,7 +120,7 @@ static struct error *write_input(struct corpus *corpus, const struct buffer *con
         openat(corpus->input_folder, INPUT_NAME, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0644);
     if (file < 0)
         return error_errno("cannot write the input");
-    TRY(corpus_give_file(file, corpus->executor->options.trace.user));
+    TRY(trace_user_give(file, corpus->executor->options.trace.user, "a file"));
     return file_write_all(file, contents->bytes, contents->size, "the input");
 }
 

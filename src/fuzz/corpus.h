@@ -41,6 +41,3 @@ MUST_CHECK struct error *corpus_minimize(struct corpus *corpus, const char *fold
 
 /* Creates the folder for corpus_minimize(), which must not hold anything yet. */
 MUST_CHECK struct error *corpus_prepare_folder(const char *folder, const struct trace_user *user);
-
-/* Does nothing without a user. */
-MUST_CHECK struct error *corpus_give_file(int file, const struct trace_user *user);

@@ -15,7 +15,7 @@ struct error *corpus_prepare_folder(const char *folder, const struct trace_user 
         return error_errno("cannot create %s", folder);
     AUTO_CLOSE int made = is_new ? open(folder, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
     if (made >= 0)
-        TRY(corpus_give_file(made, user));
+        TRY(trace_user_give(made, user, "a file"));
     if (access(folder, W_OK) < 0)
         return error_errno("cannot write %s", folder);
     if (!folder_is_empty(folder))
@@ -88,7 +88,7 @@ static struct error *copy_input(const struct corpus_input *input, const char *fo
     CLEANUP(output_file_close) struct output_file file = {0};
     TRY(file_read(input->path, &contents));
     TRY(output_file_create(path, &file));
-    TRY(corpus_give_file(file.descriptor, user));
+    TRY(trace_user_give(file.descriptor, user, "a file"));
     TRY(file_write_all(file.descriptor, contents.bytes, contents.size, path));
     return output_file_publish(&file);
 }

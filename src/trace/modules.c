@@ -72,14 +72,6 @@ struct traced_module *modules_find_path(const struct modules *modules, const cha
     return NULL;
 }
 
-static bool matches_any(char *const *globs, const char *name)
-{
-    for (; globs && *globs; globs++)
-        if (symbol_matches(*globs, name))
-            return true;
-    return false;
-}
-
 static struct error *plan_module(const struct modules *modules, const struct graph *graph,
                                  struct traced_module *module)
 {
@@ -89,8 +81,8 @@ static struct error *plan_module(const struct modules *modules, const struct gra
     TRY(ALLOCATE(excluded, graph->functions.count));
     for (uint32_t function = 0; function < graph->functions.count; function++) {
         const char *name = graph_function_name(graph, function);
-        excluded[function] = (has_selection && !matches_any(options->functions, name)) ||
-                             matches_any(options->excludes, name);
+        excluded[function] = (has_selection && !symbol_matches_any(options->functions, name)) ||
+                             symbol_matches_any(options->excludes, name);
     }
     TRY(plan_new(graph, options->mode, modules->style, excluded, &module->plan));
     return tally_init(&module->tally, module->plan);

@@ -16,6 +16,13 @@ const struct option_names *option_names(const struct trace_options *options)
     return options->names ?: &command_line;
 }
 
+struct error *trace_user_give(int file, const struct trace_user *user, const char *name)
+{
+    if (user && fchown(file, user->uid, user->gid) < 0)
+        return error_errno("cannot give %s to user %u", name, user->uid);
+    return NULL;
+}
+
 static enum plan_style choose_style(const struct trace_options *options, bool has_breakpoints)
 {
     if (has_breakpoints && options->mode == MODE_HIT)

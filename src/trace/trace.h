@@ -73,6 +73,9 @@ struct trace_options {
 
 const struct option_names *option_names(const struct trace_options *options);
 
+/* Makes an open file the user's, unless that is NULL. `name` is for the error message. */
+MUST_CHECK struct error *trace_user_give(int file, const struct trace_user *user, const char *name);
+
 struct trace_result {
     struct recording *recording; /* the caller frees it; NULL after an error */
     int exec_error;              /* errno, if the error is that the command could not be run */

@@ -29,14 +29,6 @@ static bool reads_layout(const char *name)
     return false;
 }
 
-static bool is_chosen(char *const *globs, const char *name)
-{
-    for (; globs && *globs; globs++)
-        if (symbol_matches(*globs, name))
-            return true;
-    return false;
-}
-
 static void flag_folded(struct translation *translation)
 {
     uint8_t *flags = translation->flags;
@@ -55,8 +47,8 @@ struct error *ignore_functions(const struct graph *const graphs[SIDES], char *co
     for (uint32_t function = 0; function < graph->functions.count; function++) {
         const char *name = graph_function_name(graph, function);
         bool is_import = graph->functions.items[function].flags & FUNCTION_IMPORT;
-        is_ignored[function] =
-            is_chosen(globs, name) || (is_laid_out_anew && !is_import && reads_layout(name));
+        is_ignored[function] = symbol_matches_any(globs, name) ||
+                               (is_laid_out_anew && !is_import && reads_layout(name));
     }
     for (uint32_t block = 0; block < graph->blocks.count; block++)
         if (is_ignored[graph->blocks.items[block].function])

@@ -124,15 +124,12 @@ struct error *target_set_input(struct target *target, const char *input, bool *i
 static struct error *write_code(const struct target *target, const char *path, const void *bytes,
                                 size_t size)
 {
-    const struct trace_user *user = target->options->user;
     unlink(path);
     AUTO_CLOSE int file = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0700);
     if (file < 0)
         return error_errno("cannot write %s", path);
     TRY(file_write_all(file, bytes, size, path));
-    if (user && fchown(file, user->uid, user->gid) < 0)
-        return error_errno("cannot give %s to user %u", path, user->uid);
-    return NULL;
+    return trace_user_give(file, target->options->user, path);
 }
 
 static struct error *write_substitute(const struct target *target, enum side side)
