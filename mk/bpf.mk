@@ -15,6 +15,6 @@ $(SKELETONS): $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
 	$(call say,SKEL,$@)
 	$(Q)mkdir -p $(@D) && $(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
-$(filter $(BUILD)/src/trace/bpf/%,$(LIBRARY_OBJECTS)): | $(SKELETONS)
+$(filter $(BUILD)/src/record/bpf/%,$(LIBRARY_OBJECTS)): | $(SKELETONS)
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
 .SECONDARY: $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.o,$(wildcard bpf/*.bpf.c))

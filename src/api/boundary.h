@@ -1,7 +1,7 @@
 /* What crosses the public interface: errors, recordings, and structs that can grow. */
 #pragma once
 
-#include "trace/trace.h"
+#include "record/record.h"
 #include "ucov.h"
 
 /* Each public handle is the internal object under another name. */

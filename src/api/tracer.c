@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "trace/mappings.h"
+#include "process/mappings.h"
 
 /* A ring holds one message for each counter, and the next while that one is being taken. */
 #define RING_BYTES_PER_SITE (2 * OUTCOMES * (sizeof(struct site_message) + sizeof(uint64_t)))

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "api/boundary.h"
-#include "trace/bpf/memory.h"
-#include "trace/session.h"
+#include "record/bpf/memory.h"
+#include "record/session.h"
 
 struct tracer_module {
     struct probes *probes;

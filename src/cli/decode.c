@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "branch/decode.h"
 #include "cli/cli.h"
 #include "cli/output.h"
+#include "hwtrace/decode.h"
 
 static const char help[] =
     "Usage: ucov decode [-o FILE] [--stats] [--symfs DIR] [--vmlinux FILE] PERF_DATA\n"

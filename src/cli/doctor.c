@@ -1,7 +1,7 @@
 /* ucov doctor */
 #include "base/escape.h"
 #include "cli/cli.h"
-#include "trace/diagnose.h"
+#include "record/diagnose.h"
 
 static const char help[] =
     "Usage: ucov doctor\n"

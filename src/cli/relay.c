@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 
-#include "trace/trace.h"
+#include "record/record.h"
 
 static int writing_end = -1;
 

@@ -1,7 +1,7 @@
 /* The options that choose what is probed, for every subcommand that runs a target. */
 #pragma once
 
-#include "trace/trace.h"
+#include "record/record.h"
 
 /* clang-format off */
 #define SCOPE_OPTIONS \

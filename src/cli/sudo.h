@@ -1,7 +1,7 @@
 /* Who is behind sudo. */
 #pragma once
 
-#include "trace/trace.h"
+#include "record/record.h"
 
 /* The user who ran us through sudo, or NULL. */
 const struct trace_user *sudo_user(void);

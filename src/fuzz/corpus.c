@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "trace/launch.h"
+#include "process/launch.h"
 
 #define INPUT_MARK "@@"
 #define INPUT_NAME "input"

@@ -8,8 +8,8 @@
 
 #include <signal.h>
 
-#include "trace/bpf/arming.h"
-#include "trace/bpf/memory.h"
+#include "record/bpf/arming.h"
+#include "record/bpf/memory.h"
 
 struct executor_options {
     struct trace_options trace; /* the command and the modules; its mode is not used */

@@ -13,9 +13,9 @@
 #include <sys/wait.h>
 
 #include "binary/demangle.h"
+#include "process/auxiliary.h"
+#include "process/mappings.h"
 #include "store/cache.h"
-#include "trace/auxiliary.h"
-#include "trace/mappings.h"
 
 enum {
     PAGE = 4096

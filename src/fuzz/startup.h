@@ -2,8 +2,8 @@
 #pragma once
 
 #include "inject/fork_stub.h"
-#include "trace/launch.h"
-#include "trace/session.h"
+#include "process/launch.h"
+#include "record/session.h"
 
 struct startup {
     const struct session *session;

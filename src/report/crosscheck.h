@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "compare/crosscheck.h"
+#include "crosscheck/crosscheck.h"
 
 void crosscheck_write_text(const struct crosscheck *check, FILE *out);
 void crosscheck_write_json(const struct crosscheck *check, FILE *out);

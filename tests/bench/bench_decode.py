@@ -21,7 +21,7 @@ def peak_bytes(mode: str, file: str) -> int:
 
 
 def main() -> None:
-    Path("input").write_bytes((ROOT / "src/branch/pt.c").read_bytes()[:3000])
+    Path("input").write_bytes((ROOT / "src/hwtrace/pt.c").read_bytes()[:3000])
     path, biases = dynamic_path(private_copy("gzip"), "-k", "input")
     once = PtEncoder(period=4096).follow(path).finish()
     times = BRANCHES // len(taken_branches(path))

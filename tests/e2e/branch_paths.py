@@ -35,7 +35,7 @@ Steps = Sequence[Instruction]
 
 
 def build_bare(source: str, *flags: object, name: str = "") -> Path:
-    return build(f"branch/{source}", "-O1", "-static", "-nostdlib", "-fPIE",
+    return build(f"hwtrace/{source}", "-O1", "-static", "-nostdlib", "-fPIE",
                  "-fno-stack-protector", "-Wl,--build-id", *flags, name=name)
 
 

@@ -20,7 +20,7 @@ def stacks_of(function):
 
 
 def record(engine, case, *flags):
-    program = build("branch/calls.cpp", "-O2", *flags, compiler="g++")
+    program = build("hwtrace/calls.cpp", "-O2", *flags, compiler="g++")
     ucov("record", "--engine", engine, "--mode", "trace", "--", program, case)
     assert sum(folded().values()) == len(decoded_blocks()[0])
 

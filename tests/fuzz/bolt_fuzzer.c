@@ -1,8 +1,8 @@
 /* BOLT's address map, as the note of programs/rewritten. */
 #include "binary/bolt_map.h"
 #include "cfg/analyse.h"
-#include "compare/validate/address_map.h"
 #include "fuzz.h"
+#include "validate/address_map.h"
 
 static struct binary *binaries[SIDES];
 static struct graph *original;

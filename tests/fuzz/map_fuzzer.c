@@ -1,6 +1,6 @@
 /* The file of `ucov validate --map`. */
-#include "compare/validate/address_map.h"
 #include "fuzz.h"
+#include "validate/address_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -1,8 +1,8 @@
 /* A perf.data, decoded as PT or BTS against the files in programs/. What is saved must load. */
 #include <stdio.h>
 
-#include "branch/decode.h"
 #include "fuzz.h"
+#include "hwtrace/decode.h"
 #include "store/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -1,8 +1,8 @@
 /* A cross-check of a real run, after faults have been planted in the probes' recording. */
 #include <string.h>
 
-#include "branch/step.h"
-#include "compare/crosscheck.h"
+#include "crosscheck/crosscheck.h"
+#include "hwtrace/step.h"
 #include "unit.h"
 
 /* The first block that ran, from `first` on. */

@@ -1,5 +1,5 @@
 /* Diffs of one build whose recordings cut it differently, or could not observe all of it. */
-#include "compare/diff.h"
+#include "diff/diff.h"
 
 #include <string.h>
 

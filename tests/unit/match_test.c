@@ -1,5 +1,5 @@
 /* The block matcher on small graphs that are written out, and on random ones. */
-#include "compare/match.h"
+#include "match/match.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "trace/trace.h"
+#include "record/record.h"
 #include "unit.h"
 
 static void note_thread(void *context, const char *message)

@@ -1,8 +1,8 @@
 /* The two address maps: the text file and BOLT's note. */
 #include "base/buffer.h"
 #include "binary/bolt_map.h"
-#include "compare/validate/address_map.h"
 #include "unit.h"
+#include "validate/address_map.h"
 
 static struct error *parse(const char *text, size_t size, address_map *map)
 {

@@ -1,7 +1,7 @@
 /* The blocks of a changed function in two columns, each beside its partner. */
 #pragma once
 
-#include "compare/diff.h"
+#include "diff/diff.h"
 
 struct aligned_row {
     uint32_t blocks[SIDES];      /* NO_ID leaves the column empty */

@@ -5,7 +5,7 @@
 
 #include "binary/locate.h"
 #include "binary/source.h"
-#include "compare/diff.h"
+#include "diff/diff.h"
 
 /* A diff needs neither: they add the text of source lines, and disassembly. Both may be NULL. */
 struct diff_extras {

@@ -3,9 +3,9 @@
 
 #include "binary/locate.h"
 #include "binary/source.h"
-#include "compare/validate.h"
 #include "report/call_stack.h"
 #include "report/terminal.h"
+#include "validate/validate.h"
 
 /* Disassembles the recorded files if they are still there. `sources` may be NULL. */
 MUST_CHECK struct error *validation_write_text(const struct terminal *terminal,

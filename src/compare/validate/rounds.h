@@ -1,9 +1,0 @@
-/* Validating by running both files. */
-#pragma once
-
-#include "compare/validate/comparison.h"
-
-/* `map` may be NULL. */
-MUST_CHECK struct error *validate_by_running(const struct validate_options *options,
-                                             const struct map_file *map,
-                                             struct validation *validation);

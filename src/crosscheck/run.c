@@ -1,0 +1,203 @@
+/* Runs a command for a cross-check: under probes, under a witness, and again to test for chance. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "crosscheck/crosscheck.h"
+#include "hwtrace/step.h"
+
+/* A program that tosses one coin passes for deterministic once in 2^9 times. */
+enum {
+    PROBE_REPEATS = 8
+};
+
+struct trial {
+    const struct runner *runner;
+    struct trace_options options;
+    enum witness_source source;
+};
+
+static enum witness_source best_source(void)
+{
+    if (access("/sys/bus/event_source/devices/intel_pt", F_OK) == 0)
+        return SOURCE_PT;
+    return access("/sys/bus/event_source/devices/intel_bts", F_OK) == 0 ? SOURCE_BTS : SOURCE_STEP;
+}
+
+static struct error *explain_perf_failure(const struct run *run)
+{
+    char text[300];
+    ssize_t size = pread(run->streams[STDERR_FILENO], text, sizeof(text) - 1, 0);
+    text[size < 0 ? 0 : size] = 0;
+    for (char *at = text; (at = strchr(at, '\n'));)
+        *at = ' ';
+    return error_new(ERROR_UNSUPPORTED, "'perf record' gave no branch trace: %s",
+                     *text ? text : "it printed nothing");
+}
+
+/* perf needs to stay root, so its command starts with these words, each ending in a zero. */
+static struct error *describe_user_change(const struct trace_user *user, struct buffer *words)
+{
+    char word[32];
+    put_string(words, "setpriv");
+    snprintf(word, sizeof(word), "--reuid=%u", user->uid);
+    put_string(words, word);
+    snprintf(word, sizeof(word), "--regid=%u", user->gid);
+    put_string(words, word);
+    put_string(words, user->group_count ? "--init-groups" : "--clear-groups");
+    put_string(words, "--");
+    return buffer_check(words);
+}
+
+/* Without return compression, code that cannot be decoded hides nothing of the rest. */
+static struct error *witness_with_perf(const struct trial *trial, const struct run *run,
+                                       struct crosscheck *check)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/perf.data", runner_folder(trial->runner));
+    const char *start[] = {"perf",
+                           "record",
+                           "--no-buildid-cache",
+                           "-o",
+                           path,
+                           "-e",
+                           trial->source == SOURCE_PT ? "intel_pt/noretcomp/u" : "intel_bts//u"};
+    AUTO_FREE ARRAY(const char *) words = {0};
+    for (unsigned index = 0; index < LENGTH_OF(start); index++)
+        TRY(ARRAY_PUSH(words, start[index]));
+    if (trial->source == SOURCE_BTS)
+        TRY(ARRAY_PUSH(words, "--per-thread"));
+    if (geteuid() == 0) /* others may not lock this much memory */
+        TRY(ARRAY_PUSH(words, "-m,64M"));
+    TRY(ARRAY_PUSH(words, "--"));
+    AUTO_FREE struct buffer change = {0};
+    if (trial->options.user)
+        TRY(describe_user_change(trial->options.user, &change));
+    for (size_t at = 0; at < change.size; at += strlen((char *)change.bytes + at) + 1)
+        TRY(ARRAY_PUSH(words, (char *)change.bytes + at));
+    for (char *const *word = trial->options.command; *word; word++)
+        TRY(ARRAY_PUSH(words, *word));
+    TRY(ARRAY_PUSH(words, NULL));
+
+    int wait_status;
+    TRY(run_plainly(&(struct trace_options){.command = (char *const *)words.items,
+                                            .streams = run->streams,
+                                            .has_fixed_addresses = true},
+                    &wait_status));
+    struct decode_options options = {.input = path, .observer = trial->options.observer};
+    struct stat status;
+    struct error *error = stat(path, &status) || !status.st_size
+                              ? explain_perf_failure(run)
+                              : decode_into(&options, check->witnessed, &check->witness);
+    unlink(path);
+    return error;
+}
+
+static struct error *run_witness(const struct trial *trial, struct run *run,
+                                 struct crosscheck *check)
+{
+    TRY(run_prepare(trial->runner, run));
+    if (trial->source != SOURCE_STEP)
+        return witness_with_perf(trial, run, check);
+    struct trace_options options = trial->options;
+    options.streams = run->streams;
+    options.has_fixed_addresses = true;
+    return step_into(&options, check->witnessed, &check->witness);
+}
+
+/* One run under probes and one under the witness. `is_alike` is about what the command did. */
+static struct error *run_pair(const struct trial *trial, struct crosscheck **result, bool *is_alike)
+{
+    CLEANUP(run_release) struct run probed = {0}, witnessed = {0};
+    AUTO(crosscheck) check = NULL;
+    TRY(run_record(trial->runner, &trial->options, &probed));
+    TRY(crosscheck_new(TAKE(probed.recording), &check));
+    TRY(run_witness(trial, &witnessed, check));
+    TRY(crosscheck_compare(check));
+    uint64_t offset;
+    TRY(files_compare(probed.streams[STDOUT_FILENO], witnessed.streams[STDOUT_FILENO], &offset));
+    *is_alike =
+        offset == FILES_ARE_EQUAL && (!check->witnessed->has_wait_status ||
+                                      check->witnessed->wait_status == check->probes->wait_status);
+    *result = TAKE(check);
+    return NULL;
+}
+
+static bool module_covers_alike(const struct module *left, const struct module *right)
+{
+    if (left->graph->blocks.count != right->graph->blocks.count)
+        return false;
+    for (uint32_t id = 0; id < left->graph->blocks.count; id++)
+        if (state_is_covered(left->states[id]) != state_is_covered(right->states[id]))
+            return false;
+    return true;
+}
+
+static bool cover_alike(const struct recording *left, const struct recording *right)
+{
+    uint32_t alike = 0;
+    ARRAY_FOR(ours, left->modules)
+        ARRAY_FOR(theirs, right->modules)
+            alike += !identity_compare(&ours->identity, &theirs->identity) &&
+                     module_covers_alike(ours, theirs);
+    return alike == left->modules.count && alike == right->modules.count;
+}
+
+/* Blocks that one side missed prove nothing unless each side gives the same result every time. */
+static struct error *rule_out_chance(const struct trial *trial, struct crosscheck *check,
+                                     bool is_alike)
+{
+    static const char advice[] =
+        "so the command is not deterministic. --setup can reset what it depends on";
+    observer_notice(trial->options.observer,
+                    "the two runs differ; running the command again to rule out chance");
+    for (unsigned repeat = 1; repeat < PROBE_REPEATS; repeat++) {
+        CLEANUP(run_release) struct run run = {0};
+        TRY(run_record(trial->runner, &trial->options, &run));
+        if (!cover_alike(check->probes, run.recording))
+            return crosscheck_add_doubt(check, "two runs under probes covered different blocks, %s",
+                                        advice);
+    }
+    if (!is_alike)
+        return crosscheck_add_doubt(
+            check, "the command's output or exit status was not the same under the witness");
+    AUTO(crosscheck) again = NULL;
+    TRY(run_pair(trial, &again, &is_alike));
+    if (!cover_alike(check->probes, again->probes) ||
+        !cover_alike(check->witnessed, again->witnessed))
+        return crosscheck_add_doubt(check, "a second pair of runs covered different blocks, %s",
+                                    advice);
+    if (check->witness.has_threads)
+        return crosscheck_add_doubt(
+            check, "the command has threads, which may meet differently at the witness's speed");
+    return NULL;
+}
+
+struct error *crosscheck_command(const struct runner *runner, const struct trace_options *options,
+                                 enum witness_source source, struct crosscheck **result)
+{
+    struct trial trial = {runner, *options, source == SOURCE_AUTO ? best_source() : source};
+    AUTO(crosscheck) check = NULL;
+    bool is_alike = false;
+    struct error *error = run_pair(&trial, &check, &is_alike);
+    if (error && source == SOURCE_AUTO && trial.source != SOURCE_STEP) {
+        observer_notice(options->observer, "%s. Single-stepping instead", error->message);
+        error_free(error);
+        trial.source = SOURCE_STEP;
+        error = run_pair(&trial, &check, &is_alike);
+    }
+    if (error && trial.source != SOURCE_STEP)
+        return error_wrap(error, "cannot use this witness (--source step works on any processor)");
+    TRY(error);
+    /* Code that the analysis lacks is a fault whatever the other run did. */
+    if (crosscheck_verdict(check) == CROSSCHECK_DIFFERS && !check->witness.surprises.count)
+        TRY(rule_out_chance(&trial, check, is_alike));
+    if (crosscheck_verdict(check) == CROSSCHECK_SAME && !is_alike)
+        observer_notice(options->observer,
+                        "the same blocks ran, but the command's output or exit status differed. "
+                        "Unless that varies by itself, the probes or the witness disturbed it");
+    *result = TAKE(check);
+    return NULL;
+}

@@ -1,0 +1,133 @@
+/* A diff from start to end: its steps are in diff/, its notes and its order here. */
+#include "diff/diff.h"
+
+#include "base/format.h"
+#include "diff/steps.h"
+
+struct error *diff_add_note(struct diff *diff, const char *format, ...)
+{
+    TRY(ARRAY_RESERVE(diff->notes, 1));
+    char *note = FORMAT_ARGUMENTS(format);
+    if (!note)
+        return error_no_memory();
+    diff->notes.items[diff->notes.count++] = note;
+    return NULL;
+}
+
+static struct error *study_input(struct diff *diff, const struct diff_input *input)
+{
+    for (uint32_t run = 0; run < input->count; run++) {
+        const struct recording *recording = input->recordings[run];
+        diff->has_counts = diff->has_counts && recording->mode != MODE_HIT;
+        diff->is_complete = diff->is_complete && recording_is_complete(recording);
+        ARRAY_FOR(gap, recording->gaps)
+            TRY(diff_add_note(diff, "%s is incomplete: %s", input->names[run], gap->description));
+    }
+    return NULL;
+}
+
+/* What a filter left out of just one side hides changes without a trace. */
+static bool is_filtered_differently(const struct diff_module *module)
+{
+    for (uint32_t block = 0; block < module->modules[AFTER]->graph->blocks.count; block++) {
+        uint32_t partner = module->match->blocks[AFTER][block];
+        if (pairing_is_mutual(module->match->pairings[AFTER][block]) &&
+            (module->modules[AFTER]->states[block] == STATE_EXCLUDED) !=
+                (module->modules[BEFORE]->states[partner] == STATE_EXCLUDED))
+            return true;
+    }
+    return false;
+}
+
+static struct error *note_limits(struct diff *diff, const struct diff_module *module)
+{
+    if (!module->match)
+        return NULL;
+    const char *path = module->modules[AFTER]->path;
+    if (is_filtered_differently(module))
+        TRY(diff_add_note(diff, "blocks of %s that a filter excluded on one side are not compared",
+                          path));
+    if (module->is_same_build)
+        return NULL;
+    uint64_t blocks = 0, unpaired = 0;
+    FOR_SIDES(side) {
+        blocks += module->modules[side]->graph->blocks.count;
+        for (uint32_t block = 0; block < module->modules[side]->graph->blocks.count; block++)
+            unpaired += module->match->pairings[side][block] == PAIRING_NONE;
+    }
+    if (unpaired <= blocks / 2)
+        return NULL;
+    return diff_add_note(diff,
+                         "most blocks of %s have no partner in %s: these are other programs, or "
+                         "were built with other compilers or options",
+                         path, module->modules[BEFORE]->path);
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *first = left, *second = right;
+    return COMPARE(first->kind, second->kind)
+               ?: COMPARE(first->blocks[AFTER], second->blocks[AFTER])
+                      ?: COMPARE(first->blocks[BEFORE], second->blocks[BEFORE]);
+}
+
+static int compare_importance(const void *left, const void *right)
+{
+    const struct changed_function *first = left, *second = right;
+    for (enum change_kind kind = 0; kind < CHANGE_KINDS; kind++)
+        if (first->counts[kind] != second->counts[kind])
+            return COMPARE(second->counts[kind], first->counts[kind]);
+    return COMPARE(first->module, second->module)
+               ?: COMPARE(first->functions[AFTER], second->functions[AFTER])
+                      ?: COMPARE(first->functions[BEFORE], second->functions[BEFORE]);
+}
+
+struct error *diff_recordings(const struct diff_input inputs[SIDES], struct diff **result)
+{
+    AUTO(diff) diff = NULL;
+    TRY(ALLOCATE(diff, 1));
+    diff->has_counts = diff->is_complete = true;
+    FOR_SIDES(side) {
+        diff->inputs[side] = inputs[side];
+        TRY(study_input(diff, &inputs[side]));
+    }
+    TRY(diff_pair_modules(diff));
+    for (uint32_t module = 0; module < diff->modules.count; module++) {
+        TRY(diff_find_changes(diff, module));
+        TRY(note_limits(diff, &diff->modules.items[module]));
+    }
+    ARRAY_FOR(function, diff->functions)
+        ARRAY_SORT(function->changes, compare_changes);
+    ARRAY_SORT(diff->functions, compare_importance);
+    *result = TAKE(diff);
+    return NULL;
+}
+
+bool diff_has_changes(const struct diff *diff)
+{
+    for (enum change_kind kind = 0; kind < CHANGE_FLAKY; kind++)
+        if (diff->counts[kind])
+            return true;
+    return false;
+}
+
+void diff_free(struct diff *diff)
+{
+    if (!diff)
+        return;
+    ARRAY_FOR(module, diff->modules) {
+        FOR_SIDES(side) {
+            ARRAY_FREE(module->runs[side]);
+            common_cut_free(&module->cuts[side]);
+        }
+        match_free(module->match);
+    }
+    ARRAY_FOR(function, diff->functions)
+        ARRAY_FREE(function->changes);
+    ARRAY_FOR(note, diff->notes)
+        free(*note);
+    ARRAY_FREE(diff->modules);
+    ARRAY_FREE(diff->functions);
+    ARRAY_FREE(diff->notes);
+    free(diff);
+}

@@ -1,0 +1,287 @@
+/* Keeps each thread's path and unfinished signal handlers. */
+#include "record/collector.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+enum {
+    /* Handlers that leave by longjmp never return, so old interruptions are forgotten. */
+    INTERRUPTIONS_MAX = 64,
+    SYSCALL_SIZE = 2,
+};
+
+/* Where route.h reports the blocks of one thread. */
+struct sink {
+    struct route_sink sink;
+    struct collector *collector;
+    uint32_t thread;
+    uint64_t stack; /* or 0 */
+};
+
+static bool is_tracing(const struct collector *collector)
+{
+    return collector->writer != NULL;
+}
+
+static struct error *emit(struct collector *collector, struct event event)
+{
+    return is_tracing(collector) ? writer_add_event(collector->writer, collector->recording, &event)
+                                 : NULL;
+}
+
+static struct error *emit_block(void *context, uint32_t module, uint32_t block,
+                                enum arrival arrival)
+{
+    struct sink *sink = context;
+    struct collector *collector = sink->collector;
+    struct collected_thread *thread = &collector->threads.items[sink->thread];
+    if (arrival == ARRIVAL_UNEXPLAINED) {
+        TRY(recording_add_gap(collector->recording,
+                              "a thread skipped a probe in %s, so its trace has a gap",
+                              collector->recording->modules.items[module].path));
+        TRY(emit(collector, (struct event){.kind = EVENT_GAP, .thread = sink->thread}));
+    }
+    if (arrival != ARRIVAL_DIRECT && sink->stack) {
+        thread->first_stack = thread->first_stack ?: sink->stack;
+        TRY(emit(collector, (struct event){.kind = EVENT_STACK_DEPTH,
+                                           .thread = sink->thread,
+                                           .value = (int64_t)(thread->first_stack - sink->stack)}));
+    }
+    return emit(collector,
+                (struct event){
+                    .kind = EVENT_BLOCK, .thread = sink->thread, .module = module, .block = block});
+}
+
+#define SINK(name, collector, thread, stack)                                                       \
+    struct sink name = {{emit_block, &(name)}, collector, thread, stack}
+
+void collector_release(struct collector *collector)
+{
+    ARRAY_FOR(thread, collector->threads)
+        ARRAY_FREE(thread->interruptions);
+    ARRAY_FREE(collector->threads);
+    ARRAY_FREE(collector->processes);
+}
+
+struct error *collector_start_thread(struct collector *collector, pid_t tid, uint32_t parent,
+                                     uint32_t sibling, uint32_t *thread)
+{
+    if (sibling == NO_ID)
+        TRY(ARRAY_PUSH(collector->processes, (struct collected_process){.crash = NO_ID}));
+    uint32_t process = sibling == NO_ID ? collector->processes.count - 1
+                                        : collector->threads.items[sibling].process;
+    *thread = collector->threads.count;
+    TRY(ARRAY_PUSH(collector->threads,
+                   (struct collected_thread){.tid = tid, .process = process, .is_alive = true}));
+    collector->processes.items[process].live_threads++;
+    collector->live_threads++;
+
+    /* A process that is forked inside a handler returns from it too. */
+    if (parent != NO_ID && sibling == NO_ID)
+        ARRAY_FOR(place, collector->threads.items[parent].interruptions)
+            TRY(ARRAY_PUSH(collector->threads.items[*thread].interruptions, *place));
+    return emit(collector, (struct event){.kind = EVENT_THREAD_START,
+                                          .thread = *thread,
+                                          .process = process,
+                                          .parent = parent,
+                                          .value = tid});
+}
+
+struct error *collector_hit(struct collector *collector, uint32_t thread,
+                            struct traced_module *module, uint32_t site, enum outcome outcome,
+                            uint64_t stack)
+{
+    module->tally.hits[site][outcome]++;
+    if (!is_tracing(collector))
+        return NULL;
+    SINK(sink, collector, thread, stack);
+    return route_hit(&collector->threads.items[thread].route, module->plan, module->id, site,
+                     outcome, &sink.sink);
+}
+
+static struct error *finish_route(struct collector *collector, uint32_t thread)
+{
+    SINK(sink, collector, thread, 0);
+    return route_finish(&collector->threads.items[thread].route, &sink.sink);
+}
+
+static struct error *leave(struct collector *collector, uint32_t thread, const struct place *place)
+{
+    struct traced_module *module = place->module;
+    if (module && place->is_in_system)
+        tally_reach(&module->tally, place->address - 1);
+    if (!module || place->is_in_system)
+        return finish_route(collector, thread);
+
+    tally_leave(&module->tally, place->address, place->has_fired);
+    if (!is_tracing(collector))
+        return NULL;
+    SINK(sink, collector, thread, 0);
+    return route_leave(&collector->threads.items[thread].route, module->plan, module->id,
+                       place->address, place->has_fired, &sink.sink);
+}
+
+/* A system call or an int3 has moved the thread on to the next block already. */
+static uint64_t last_instruction(const struct place *place)
+{
+    const struct graph *graph = place->module->plan->graph;
+    uint32_t block = graph_block_containing(graph, place->address - 1);
+    if (!place->is_in_system || block == NO_ID)
+        return place->address;
+    return place->address - graph->blocks.items[block].last_size;
+}
+
+static struct error *note_crash(struct collector *collector, uint32_t process, int signal,
+                                bool was_signalled, const struct place *place)
+{
+    struct recording *recording = collector->recording;
+    struct crash crash = {
+        .process = process,
+        .signal = (uint32_t)signal,
+        .module = place->module ? place->module->id : NO_ID,
+        .address = place->module ? last_instruction(place) : 0,
+    };
+    uint32_t *known = &collector->processes.items[process].crash;
+    if (*known == NO_ID) {
+        TRY(ARRAY_PUSH(recording->crashes, crash));
+        *known = recording->crashes.count - 1;
+    } else if (was_signalled) {
+        recording->crashes.items[*known] = crash;
+    }
+    return NULL;
+}
+
+struct error *collector_end_thread(struct collector *collector, uint32_t thread, int wait_status,
+                                   bool was_signalled, const struct place *place)
+{
+    struct collected_thread *ended = &collector->threads.items[thread];
+    TRY(leave(collector, thread, place));
+    if (WIFSIGNALED(wait_status))
+        TRY(note_crash(collector, ended->process, WTERMSIG(wait_status), was_signalled, place));
+    ARRAY_FREE(ended->interruptions);
+    ended->is_alive = false;
+    ended->end_time = clock_seconds();
+    collector->processes.items[ended->process].live_threads--;
+    collector->live_threads--;
+    return emit(collector,
+                (struct event){.kind = EVENT_THREAD_END, .thread = thread, .value = wait_status});
+}
+
+struct error *collector_enter_signal(struct collector *collector, uint32_t thread, int signal,
+                                     const struct place *place)
+{
+    TRY(leave(collector, thread, place));
+    __auto_type interruptions = &collector->threads.items[thread].interruptions;
+    if (interruptions->count == INTERRUPTIONS_MAX)
+        memmove(interruptions->items, interruptions->items + 1,
+                --interruptions->count * sizeof(*place));
+    TRY(ARRAY_PUSH(*interruptions, *place));
+    return emit(collector,
+                (struct event){.kind = EVENT_SIGNAL_ENTER, .thread = thread, .value = signal});
+}
+
+/* Takes the newest interruption with that stack pointer off the thread, and all after it. */
+static const struct place *take_interruption(struct collected_thread *thread, uint64_t stack)
+{
+    for (uint32_t index = thread->interruptions.count; index-- > 0;) {
+        if (thread->interruptions.items[index].stack == stack) {
+            thread->interruptions.count = index;
+            return &thread->interruptions.items[index];
+        }
+    }
+    return NULL;
+}
+
+/*
+ * Go's scheduler makes the interrupted code appear to have called a function, which later returns
+ * to it, perhaps on another thread. The counts can allow for that; the order cannot.
+ */
+static struct error *allow_for_injected_call(struct collector *collector, uint32_t thread,
+                                             const struct place *place)
+{
+    const struct place *caller =
+        take_interruption(&collector->threads.items[thread], place->stack + sizeof(uint64_t));
+    if (!caller || !caller->module || caller->is_fault || caller->is_in_system)
+        return NULL;
+    tally_join(&caller->module->tally, caller->address, false);
+    if (!is_tracing(collector))
+        return NULL;
+    TRY(recording_add_gap(collector->recording,
+                          "a signal handler made %s call a function, and the trace does not follow "
+                          "its return. For Go, set GODEBUG=asyncpreemptoff=1",
+                          caller->module->path));
+    return emit(collector, (struct event){.kind = EVENT_GAP, .thread = thread});
+}
+
+struct error *collector_return_from_signal(struct collector *collector, uint32_t thread,
+                                           const struct place *place)
+{
+    struct collected_thread *returning = &collector->threads.items[thread];
+    TRY(finish_route(collector, thread));
+    TRY(emit(collector, (struct event){.kind = EVENT_SIGNAL_RETURN, .thread = thread}));
+    const struct place *left = take_interruption(returning, place->stack);
+    if (!left)
+        TRY(allow_for_injected_call(collector, thread, place));
+    struct traced_module *module = place->module;
+    if (!module)
+        return NULL;
+
+    bool was_in_system = left && left->is_in_system;
+    bool restarts_call = was_in_system && place->pointer == left->pointer - SYSCALL_SIZE;
+    bool is_entry = !restarts_call && (!left || was_in_system || left->pointer != place->pointer);
+    if (!restarts_call)
+        tally_join(&module->tally, place->address, is_entry);
+    if (is_tracing(collector))
+        route_join(&returning->route, module->plan, module->id, place->address, is_entry);
+    return NULL;
+}
+
+struct error *collector_mark(struct collector *collector, uint32_t thread, enum event_kind kind,
+                             uint32_t module)
+{
+    struct collected_thread *marked = &collector->threads.items[thread];
+    if (kind == EVENT_GAP)
+        marked->route = (struct route){0};
+    TRY(finish_route(collector, thread));
+    if (kind == EVENT_EXEC)
+        marked->interruptions.count = 0;
+    return emit(collector, (struct event){.kind = kind, .thread = thread, .module = module});
+}
+
+/* A thread that sleeps is in a system call or a page fault; the second is too brief to matter. */
+static bool is_asleep(pid_t tid)
+{
+    char path[48];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
+    AUTO_FREE struct buffer text = {0};
+    if (error_discard(file_read(path, &text)))
+        return false;
+    const uint8_t *name_end = memrchr(text.bytes, ')', text.size);
+    return name_end && name_end + 2 < text.bytes + text.size && name_end[2] == 'S';
+}
+
+uint32_t collector_count_running(const struct collector *collector)
+{
+    uint32_t running = 0;
+    ARRAY_FOR(thread, collector->threads)
+        running += thread->is_alive && !is_asleep(thread->tid);
+    return running;
+}
+
+struct error *collector_finish(struct collector *collector)
+{
+    for (uint32_t thread = 0; thread < collector->threads.count; thread++) {
+        if (!collector->threads.items[thread].is_alive)
+            continue;
+        if (is_asleep(collector->threads.items[thread].tid))
+            TRY(finish_route(collector, thread));
+        TRY(emit(collector, (struct event){.kind = EVENT_THREAD_END,
+                                           .thread = thread,
+                                           .value = THREAD_STILL_RUNNING}));
+    }
+    return NULL;
+}

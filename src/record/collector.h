@@ -1,0 +1,75 @@
+/* Turns what an engine sees of each thread into tallies, crashes and the events of a trace. */
+#pragma once
+
+#include "plan/route.h"
+#include "record/modules.h"
+#include "store/writer.h"
+
+/* Where a thread stands. */
+struct place {
+    struct traced_module *module; /* NULL outside every module */
+    uint64_t address;             /* in the module; `pointer` is the same in the process */
+    uint64_t pointer, stack;
+    /* In a system call or just past an int3: the block before `address` ran, the next did not. */
+    bool is_in_system;
+    bool is_fault;  /* the instruction here raised the signal */
+    bool has_fired; /* a probe on the instruction here has already counted it */
+};
+
+struct collected_thread {
+    pid_t tid;
+    uint32_t process;
+    bool is_alive;
+    double end_time; /* when we heard of it */
+    struct route route;
+    uint64_t first_stack;
+    ARRAY(struct place) interruptions; /* by signals whose handlers have not returned */
+};
+
+struct collected_process {
+    uint32_t live_threads;
+    uint32_t crash; /* in the recording, or NO_ID */
+};
+
+struct collector {
+    struct recording *recording;
+    struct writer *writer; /* NULL unless events are kept */
+    ARRAY(struct collected_thread) threads;
+    ARRAY(struct collected_process) processes;
+    uint32_t live_threads;
+};
+
+void collector_release(struct collector *collector);
+
+/* `parent` is the creating thread or NO_ID. `sibling` is a thread of its process, or NO_ID. */
+MUST_CHECK struct error *collector_start_thread(struct collector *collector, pid_t tid,
+                                                uint32_t parent, uint32_t sibling,
+                                                uint32_t *thread);
+
+/* `was_signalled` says that this thread, not another of its process, took the fatal signal. */
+MUST_CHECK struct error *collector_end_thread(struct collector *collector, uint32_t thread,
+                                              int wait_status, bool was_signalled,
+                                              const struct place *place);
+
+/* Counts a hit and, in trace mode, follows the thread's path to it. */
+MUST_CHECK struct error *collector_hit(struct collector *collector, uint32_t thread,
+                                       struct traced_module *module, uint32_t site,
+                                       enum outcome outcome, uint64_t stack);
+
+/* A handler is about to run. Signals that are ignored, stop or kill are not reported here. */
+MUST_CHECK struct error *collector_enter_signal(struct collector *collector, uint32_t thread,
+                                                int signal, const struct place *place);
+
+/* A handler returned to `place`. Hit mode does not need to hear of it. */
+MUST_CHECK struct error *collector_return_from_signal(struct collector *collector, uint32_t thread,
+                                                      const struct place *place);
+
+/* EVENT_EXEC or EVENT_GAP; or EVENT_MODULE_LOAD or EVENT_MODULE_UNLOAD with its module. */
+MUST_CHECK struct error *collector_mark(struct collector *collector, uint32_t thread,
+                                        enum event_kind kind, uint32_t module);
+
+/* Ends the trace of each thread that is still alive. */
+MUST_CHECK struct error *collector_finish(struct collector *collector);
+
+/* How many live threads may be between two probes, not being blocked in the kernel. */
+uint32_t collector_count_running(const struct collector *collector);

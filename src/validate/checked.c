@@ -1,0 +1,94 @@
+/* Adds up, over all inputs, how much of each module ran and what of that could not be mapped. */
+#include "validate/comparison.h"
+
+void checked_module_free(struct checked_module *module)
+{
+    ARRAY_FOR(block, module->unmapped)
+        free(block->function);
+    ARRAY_FREE(module->unmapped);
+    FOR_SIDES(side)
+        free(module->was_counted[side]);
+    free(module->path);
+}
+
+static struct error *add_unmapped(struct checked_module *checked, enum side side,
+                                  const struct graph *graph, uint32_t id)
+{
+    const struct block *block = &graph->blocks.items[id];
+    TRY(ARRAY_RESERVE(checked->unmapped, 1));
+    char *function = strdup(graph_function_name(graph, block->function));
+    if (!function)
+        return error_no_memory();
+    checked->unmapped.items[checked->unmapped.count++] =
+        (struct unmapped_block){side, block->address, function};
+    return NULL;
+}
+
+static struct error *is_new(struct checked_module *checked, enum side side,
+                            const struct module *module, uint32_t block, bool *result)
+{
+    if (!checked->was_counted[side])
+        TRY(ALLOCATE(checked->was_counted[side], module->graph->blocks.count));
+    *result = state_is_covered(module->states[block]) && !checked->was_counted[side][block];
+    checked->was_counted[side][block] |= *result;
+    return NULL;
+}
+
+static struct error *tally_original(struct checked_module *checked, const struct module *module,
+                                    const struct translation *translation)
+{
+    AUTO_FREE bool *has_place = NULL;
+    checked->blocks = module->graph->blocks.count;
+    checked->unobserved = 0;
+    TRY(ALLOCATE(has_place, checked->blocks));
+    ARRAY_FOR(held, translation->held)
+        has_place[translation->twins[*held]] = true;
+    for (uint32_t block = 0; block < checked->blocks; block++) {
+        bool counts;
+        TRY(is_new(checked, BEFORE, module, block, &counts));
+        checked->ran += counts;
+        checked->ignored += counts && translation->flags[block] & ORIGINAL_IGNORED;
+        checked->unobserved += is_unobserved(module, block);
+        if (counts && !translation->flags[block] && !has_place[translation->twins[block]])
+            TRY(add_unmapped(checked, BEFORE, module->graph, block));
+    }
+    return NULL;
+}
+
+static struct error *tally_rewritten(struct checked_module *checked, const struct module *module,
+                                     const struct translation *translation)
+{
+    for (uint32_t block = 0; block < module->graph->blocks.count; block++) {
+        bool counts;
+        TRY(is_new(checked, AFTER, module, block, &counts));
+        const struct placement *placement = &translation->placements[block];
+        checked->edited += counts && placement->kind == PLACEMENT_EDITED && !placement->is_guess;
+        if (counts && placement_is_unmapped(placement))
+            TRY(add_unmapped(checked, AFTER, module->graph, block));
+    }
+    return NULL;
+}
+
+struct error *tally_checked(const struct module_pairs *pairs, const struct finding *finding,
+                            struct validation *validation)
+{
+    validation->compared_blocks += finding->is_repeat ? 0 : finding->compared_blocks;
+    ARRAY_FOR(pair, pairs->list) {
+        const struct module *original =
+            &finding->recordings[BEFORE]->modules.items[pair->modules[BEFORE]];
+        if (validation->modules.count == pair->modules[BEFORE])
+            TRY(ARRAY_PUSH(validation->modules, (struct checked_module){0}));
+        struct checked_module *checked = &validation->modules.items[pair->modules[BEFORE]];
+        checked->path = checked->path ?: strdup(original->path);
+        if (!checked->path)
+            return error_no_memory();
+        TRY(tally_original(checked, original, pair->translation));
+        if (finding->is_repeat)
+            continue;
+        checked->means = pair->translation->means;
+        TRY(tally_rewritten(checked,
+                            &finding->recordings[AFTER]->modules.items[pair->modules[AFTER]],
+                            pair->translation));
+    }
+    return NULL;
+}

@@ -1,0 +1,259 @@
+/*
+ * Places rewritten blocks, and spreads from them along the edges. An edge only suggests where to
+ * look: the instructions decide, so that an edge that a rewriter got wrong is not taken on trust.
+ */
+#include "validate/placer.h"
+
+enum {
+    /* Beyond this, a table's target is only compared with the one in the same place. */
+    MOST_TABLE_CANDIDATES = 256,
+};
+
+/* The best of the original blocks that a rewritten one could be. */
+struct choice {
+    uint32_t block;
+    unsigned score;
+    struct fit fit;
+};
+
+static struct position moved(struct position position, uint32_t block)
+{
+    position.block = block;
+    return position;
+}
+
+struct error *place_fit(struct placer *placer, const struct fit *fit, enum placement_kind kind)
+{
+    struct translation *translation = placer->translation;
+    struct placement *placement = &translation->placements[fit->block];
+    bool is_left_behind =
+        !placer->hints[fit->block] && placer_block(placer, AFTER, fit->block)->address ==
+                                          placer_block(placer, BEFORE, fit->held[0])->address;
+    placement->kind = kind;
+    placement->origin = fit->held[0];
+    placement->first_held = translation->held.count;
+    placement->held_count = fit->held_count;
+    placement->piece_count = fit->piece_count;
+    for (uint32_t index = 0; index < fit->held_count; index++) {
+        TRY(ARRAY_PUSH(translation->held, fit->held[index]));
+        translation->flags[fit->held[index]] |= is_left_behind ? 0 : ORIGINAL_HELD;
+    }
+    for (uint32_t index = 0; index < fit->piece_count; index++) {
+        placement = &translation->placements[placement->next];
+        placement->is_piece = true;
+        if (placement->kind == PLACEMENT_NONE)
+            placement->origin = fit->held[fit->held_count - 1];
+    }
+    return NULL;
+}
+
+void place_part(struct placer *placer, uint32_t block, uint32_t origin)
+{
+    struct placement *placement = &placer->translation->placements[block];
+    enum block_end end = placer_block(placer, AFTER, block)->end;
+    placement->kind = PLACEMENT_PART;
+    placement->is_guess = false;
+    placement->origin = origin;
+    placement->held_count = placement->piece_count = 0;
+    placement->is_unfinished =
+        end != placer_block(placer, BEFORE, origin)->end || end == END_FALL || end == END_JUMP;
+}
+
+static struct choice start_choice(const struct placer *placer, uint32_t block)
+{
+    block = skip_layout(placer->graphs[AFTER], block);
+    return (struct choice){.block = block == NO_ID || is_placed(placer, block) ? NO_ID : block};
+}
+
+static void consider(const struct placer *placer, struct choice *choice, struct position start,
+                     bool is_expected)
+{
+    struct fit fit;
+    if (choice->block == NO_ID || !fit_exactly(placer, choice->block, start, &fit))
+        return;
+    unsigned score = 1 + is_expected + 2 * fit.has_same_details;
+    if (score > choice->score) {
+        choice->score = score;
+        choice->fit = fit;
+    }
+}
+
+static struct error *settle(struct placer *placer, const struct choice *choice)
+{
+    if (!choice->score)
+        return NULL;
+    TRY(place_fit(placer, &choice->fit, PLACEMENT_EXACT));
+    return ARRAY_PUSH(placer->leads, (struct lead){choice->fit.last, choice->fit.end});
+}
+
+struct error *place_exactly(struct placer *placer, uint32_t block, struct position start)
+{
+    struct choice choice = start_choice(placer, block);
+    consider(placer, &choice, start, true);
+    return settle(placer, &choice);
+}
+
+/* A map may give the address of the original's start for each of its parts. */
+static struct error *place_further_parts(struct placer *placer, uint32_t head, uint32_t block,
+                                         struct position origin)
+{
+    const struct placement *placements = placer->translation->placements;
+    FOR_EDGES(edge, placer->graphs[AFTER], block) {
+        uint32_t next = skip_layout(placer->graphs[AFTER], edge->to);
+        if (next == NO_ID || next == head ||
+            placer->hints[next] != placer_block(placer, BEFORE, origin.block)->address ||
+            (is_placed(placer, next) && placements[next].kind != PLACEMENT_EDITED))
+            continue;
+        place_part(placer, next, origin.block);
+        TRY(placements[next].is_unfinished
+                ? place_further_parts(placer, head, next, origin)
+                : ARRAY_PUSH(placer->leads, (struct lead){next, origin}));
+    }
+    return NULL;
+}
+
+/* How many instructions the rewritten block has more than those it would hold. */
+static int64_t count_surplus(const struct placer *placer, const struct fit *fit)
+{
+    int64_t surplus = placer_block(placer, AFTER, fit->block)->instruction_count;
+    for (uint32_t index = 0; index < fit->held_count; index++) {
+        const struct block *block = placer_block(placer, BEFORE, fit->held[index]);
+        surplus -=
+            block->instruction_count - (index + 1 < fit->held_count && block->end != END_FALL);
+    }
+    return surplus;
+}
+
+static bool follows_dead_code(const struct graph *graph, uint32_t block)
+{
+    uint64_t address = graph->blocks.items[block].address;
+    uint32_t count = ARRAY_COUNT_UP_TO(graph->unexplained, address, address);
+    const struct range *range = count ? &graph->unexplained.items[count - 1] : NULL;
+    return range && range->address + range->size == address;
+}
+
+struct error *place_loosely(struct placer *placer, uint32_t block, struct position start)
+{
+    TRY(place_promotion(placer, block, start));
+    struct fit fit;
+    struct placement *placement = &placer->translation->placements[block];
+    if (!placement_is_unexplained(placement) || !fit_loosely(placer, block, start, &fit))
+        return NULL;
+    bool ends_alike = fit_ends_alike(placer, &fit);
+    bool is_open = runs_on(placer_block(placer, AFTER, block));
+    int64_t surplus = placer->is_vouched_for[block] ? 0 : count_surplus(placer, &fit);
+    /* If the only jump to a block now lands inside it, its start is left behind as dead code. */
+    if (surplus < 0 && follows_dead_code(placer->graphs[AFTER], block)) {
+        placement->is_piece = true;
+        placement->origin = fit.held[0];
+    } else {
+        TRY(place_fit(placer, &fit, PLACEMENT_EDITED));
+        placement->is_unfinished = !ends_alike || is_open;
+        placement->is_guess = surplus != 0;
+    }
+    if (!ends_alike)
+        return place_further_parts(placer, block, block, fit.end);
+    if (is_open)
+        fit.end.block = sure_successor(placer->graphs[BEFORE], fit.end.block);
+    return ARRAY_PUSH(placer->leads, (struct lead){block, fit.end});
+}
+
+static struct error *follow_branch(struct placer *placer, struct lead lead)
+{
+    const struct graph *original = placer->graphs[BEFORE];
+    bool is_inverted = placer_block(placer, AFTER, lead.last)->condition !=
+                       placer_block(placer, BEFORE, lead.end.block)->condition;
+    FOR_EDGES(edge, placer->graphs[AFTER], lead.last) {
+        struct choice choice = start_choice(placer, edge->to);
+        struct position expected = moved(lead.end, NO_ID);
+        FOR_EDGES(way, original, lead.end.block) {
+            bool is_expected = (way->kind != edge->kind) == is_inverted;
+            consider(placer, &choice, moved(lead.end, way->to), is_expected);
+            if (is_expected)
+                expected.block = way->to;
+        }
+        TRY(settle(placer, &choice));
+        if (choice.block == NO_ID)
+            continue;
+        TRY(place_promotion(placer, choice.block, expected));
+        if (edge->to == choice.block && !is_placed(placer, choice.block))
+            TRY(ARRAY_PUSH(placer->misfits, (struct lead){choice.block, expected}));
+    }
+    return NULL;
+}
+
+static struct error *follow_table(struct placer *placer, struct lead lead)
+{
+    const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
+    uint32_t first = original->blocks.items[lead.end.block].first_edge;
+    uint32_t count = graph_edges_end(original, lead.end.block) - first, place = 0;
+    FOR_EDGES(edge, rewritten, lead.last) {
+        struct choice choice = start_choice(placer, edge->to);
+        if (place < count)
+            consider(placer, &choice, moved(lead.end, original->edges.items[first + place].to),
+                     true);
+        for (uint32_t other = 0; count <= MOST_TABLE_CANDIDATES && other < count &&
+                                 choice.block != NO_ID && !choice.fit.has_same_details;
+             other++)
+            consider(placer, &choice, moved(lead.end, original->edges.items[first + other].to),
+                     false);
+        TRY(settle(placer, &choice));
+        place++;
+    }
+    return NULL;
+}
+
+static struct error *follow_to(struct placer *placer, uint32_t block, struct position start)
+{
+    TRY(place_exactly(placer, block, start));
+    block = skip_layout(placer->graphs[AFTER], block);
+    return block == NO_ID ? NULL : place_promotion(placer, block, start);
+}
+
+static struct error *follow_call(struct placer *placer, struct lead lead)
+{
+    const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
+    uint32_t caller = lead.end.block, callee = graph_successor(original, caller, EDGE_CALL);
+    struct position after = moved(lead.end, graph_successor(original, caller, EDGE_RESUME));
+    enum block_end end = original->blocks.items[caller].end;
+    if ((end == END_JUMP || end == END_INDIRECT_JUMP) && after.depth) {
+        callee = sure_successor(original, caller);
+        after.block = after.returns[--after.depth];
+    }
+    TRY(follow_to(placer, graph_successor(rewritten, lead.last, EDGE_CALL),
+                  (struct position){.block = callee}));
+    TRY(follow_to(placer, graph_successor(rewritten, lead.last, EDGE_UNWIND),
+                  moved(lead.end, graph_successor(original, caller, EDGE_UNWIND))));
+    uint32_t resumed = graph_successor(rewritten, lead.last, EDGE_RESUME);
+    TRY(follow_to(placer, resumed, after));
+    if (resumed == NO_ID || is_placed(placer, resumed))
+        return NULL;
+    return ARRAY_PUSH(placer->misfits, (struct lead){resumed, after});
+}
+
+static struct error *follow_lead(struct placer *placer, struct lead lead)
+{
+    switch (placer_block(placer, AFTER, lead.last)->end) {
+    case END_FALL:
+    case END_JUMP:
+        return follow_to(placer, sure_successor(placer->graphs[AFTER], lead.last), lead.end);
+    case END_BRANCH:
+        return follow_branch(placer, lead);
+    case END_INDIRECT_JUMP:
+        return follow_table(placer, lead);
+    case END_CALL:
+    case END_INDIRECT_CALL:
+    case END_SYSTEM:
+        return follow_call(placer, lead);
+    default:
+        return NULL;
+    }
+}
+
+struct error *follow_leads(struct placer *placer)
+{
+    for (uint32_t index = 0; index < placer->leads.count; index++)
+        TRY(follow_lead(placer, placer->leads.items[index]));
+    placer->leads.count = 0;
+    return NULL;
+}

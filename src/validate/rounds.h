@@ -1,0 +1,9 @@
+/* Validating by running both files. */
+#pragma once
+
+#include "validate/comparison.h"
+
+/* `map` may be NULL. */
+MUST_CHECK struct error *validate_by_running(const struct validate_options *options,
+                                             const struct map_file *map,
+                                             struct validation *validation);

@@ -1,0 +1,221 @@
+/* The setup command, the replayed input and the captured output of repeated runs. */
+#include "validate/run.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/temporary.h"
+#include "process/launch.h"
+#include "store/load.h"
+
+enum {
+    PIECE_SIZE = 1 << 16,
+    INPUT_PATIENCE_MILLISECONDS = 2000,
+};
+
+struct runner {
+    const char *setup;
+    const struct trace_user *user;
+    const struct observer *observer;
+    char *folder;
+    int input;
+};
+
+struct error *runner_new(const char *setup, const struct trace_user *user,
+                         const struct observer *observer, struct runner **result)
+{
+    AUTO(runner) runner = NULL;
+    TRY(ALLOCATE(runner, 1));
+    *runner = (struct runner){.setup = setup, .user = user, .observer = observer, .input = -1};
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : "/tmp";
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof(folder), "%s/ucov-XXXXXX", parent);
+    if (!mkdtemp(folder))
+        return error_errno("cannot make a folder in %s, which TMPDIR can change", parent);
+    runner->folder = realpath(folder, NULL);
+    if (!runner->folder) {
+        rmdir(folder);
+        return error_no_memory();
+    }
+    /* The user may pass through the folder, but must not swap the files that we trust. */
+    if (user && chmod(folder, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
+        return error_errno("cannot open %s to user %u", folder, user->uid);
+    TRY(temporary_file(&runner->input));
+    *result = TAKE(runner);
+    return NULL;
+}
+
+void runner_remove_folder(const struct runner *runner)
+{
+    /* opendir() allocates, which a signal handler must not. */
+    _Alignas(struct dirent64) char entries[4096];
+    AUTO_CLOSE int folder = open(runner->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (ssize_t size; (size = getdents64(folder, entries, sizeof(entries))) > 0;) {
+        for (ssize_t offset = 0; offset < size;) {
+            const struct dirent64 *entry = (const void *)(entries + offset);
+            unlinkat(folder, entry->d_name, 0);
+            offset += entry->d_reclen;
+        }
+    }
+    rmdir(runner->folder);
+}
+
+void runner_free(struct runner *runner)
+{
+    if (!runner)
+        return;
+    if (runner->folder)
+        runner_remove_folder(runner);
+    close_descriptor(&runner->input);
+    free(runner->folder);
+    free(runner);
+}
+
+const char *runner_folder(const struct runner *runner)
+{
+    return runner->folder;
+}
+
+struct error *run_plainly(const struct trace_options *options, int *wait_status)
+{
+    AUTO_FREE char *program = NULL;
+    int exec_error;
+    CLEANUP(launch_abandon) struct launch launch = {0};
+    TRY(launch_find_program(options, &program, &exec_error));
+    TRY(launch_fork(options, program, NULL, &launch));
+    TRY(launch_release(&launch, NULL));
+    TRY(launch_confirm(&launch, program, &exec_error));
+    if (TEMP_FAILURE_RETRY(waitpid(launch.pid, wait_status, 0)) < 0)
+        return error_errno("cannot wait for %s", program);
+    return NULL;
+}
+
+struct error *runner_take_input(struct runner *runner, int descriptor)
+{
+    close_descriptor(&runner->input);
+    TRY(temporary_file(&runner->input));
+    if (isatty(descriptor) || fcntl(descriptor, F_GETFD) < 0)
+        return NULL;
+    struct pollfd input = {.fd = descriptor, .events = POLLIN};
+    if (poll(&input, 1, INPUT_PATIENCE_MILLISECONDS) == 0)
+        observer_notice(runner->observer, "waiting for standard input, which every run will get. "
+                                          "If there is none, add </dev/null");
+    return file_copy_stream(descriptor, runner->input, "", "the input");
+}
+
+/* What the command prints goes to standard error, because standard output holds the result. */
+static struct error *run_setup(const struct runner *runner)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (nothing < 0)
+        return error_errno("cannot run the setup command");
+    const char *words[] = {"/bin/sh", "-c", runner->setup, NULL};
+    int status;
+    TRY(run_plainly(
+        &(struct trace_options){.command = (char *const *)words,
+                                .streams = (int[]){nothing, STDERR_FILENO, STDERR_FILENO},
+                                .user = runner->user},
+        &status));
+    if (!status)
+        return NULL;
+    return error_new(ERROR_INVALID, "the setup command '%s' failed with status %d", runner->setup,
+                     WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+struct error *run_prepare(const struct runner *runner, struct run *run)
+{
+    *run = (struct run){.has_streams = true, .streams = {-1, -1, -1}};
+    if (runner->setup)
+        TRY(run_setup(runner));
+    /* Opened anew, so that it has its own position and cannot be written. */
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", runner->input);
+    run->streams[STDIN_FILENO] = open(path, O_RDONLY | O_CLOEXEC);
+    if (run->streams[STDIN_FILENO] < 0)
+        return error_errno("cannot replay standard input");
+    TRY(temporary_file(&run->streams[STDOUT_FILENO]));
+    TRY(temporary_file(&run->streams[STDERR_FILENO]));
+    /* The command may open them again, as /dev/stdin and the like. */
+    for (unsigned stream = 0; stream < LENGTH_OF(run->streams); stream++)
+        TRY(trace_user_give(run->streams[stream], runner->user, "a temporary file"));
+    return NULL;
+}
+
+static struct error *record(const struct runner *runner, struct trace_options options,
+                            bool has_fixed_addresses, struct run *run)
+{
+    TRY(run_prepare(runner, run));
+    /* A file without a name is closed to others, and is not left behind if we are killed. */
+    AUTO_CLOSE int file = -1;
+    TRY(temporary_file(&file));
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+    options.output = path;
+    options.streams = run->streams;
+    options.has_fixed_addresses = has_fixed_addresses;
+
+    struct trace_result result;
+    double start = clock_seconds();
+    struct error *error = trace_run(&options, &result);
+    if (error && (error->number == ENOSPC || error->number == EDQUOT))
+        return error_wrap(error, "no room for a recording in the folder that TMPDIR chooses");
+    TRY(error);
+    run->seconds = clock_seconds() - start;
+    run->timed_out = result.timed_out;
+    recording_free(result.recording);
+    return recording_load(path, &run->recording);
+}
+
+struct error *run_record(const struct runner *runner, const struct trace_options *options,
+                         struct run *run)
+{
+    return record(runner, *options, true, run);
+}
+
+struct error *run_record_displaced(const struct runner *runner, const struct trace_options *options,
+                                   struct run *run)
+{
+    return record(runner, *options, false, run);
+}
+
+void run_release(struct run *run)
+{
+    for (unsigned stream = 0; run->has_streams && stream < LENGTH_OF(run->streams); stream++)
+        close_descriptor(&run->streams[stream]);
+    if (run->recording)
+        recording_free(run->recording);
+    *run = (struct run){0};
+}
+
+struct error *files_compare(int left, int right, uint64_t *offset)
+{
+    char left_piece[PIECE_SIZE], right_piece[PIECE_SIZE];
+    for (*offset = 0;;) {
+        ssize_t left_size = pread(left, left_piece, PIECE_SIZE, (off_t)*offset);
+        ssize_t right_size = pread(right, right_piece, PIECE_SIZE, (off_t)*offset);
+        if (left_size < 0 || right_size < 0)
+            return error_errno("cannot read the captured output");
+        ssize_t common = left_size < right_size ? left_size : right_size, equal = 0;
+        if (memcmp(left_piece, right_piece, (size_t)common) == 0)
+            equal = common;
+        while (equal < common && left_piece[equal] == right_piece[equal])
+            equal++;
+        *offset += (uint64_t)equal;
+        if (equal < common || left_size != right_size)
+            return NULL;
+        if (!common) {
+            *offset = FILES_ARE_EQUAL;
+            return NULL;
+        }
+    }
+}

@@ -1,0 +1,56 @@
+/* Running a command several times under the same conditions, and keeping what it wrote. */
+#pragma once
+
+#include "record/record.h"
+
+/* What the runs share: their standard input, and a private folder under TMPDIR. */
+struct runner;
+
+/*
+ * `setup`, unless NULL, is a shell command that precedes each run. `user`, unless NULL, runs it and
+ * owns the streams. Both outlive the runner.
+ */
+MUST_CHECK struct error *runner_new(const char *setup, const struct trace_user *user,
+                                    const struct observer *observer, struct runner **result);
+
+/* Removes the folder and the files in it. */
+void runner_free(struct runner *runner);
+DEFINE_AUTO(runner, runner_free)
+
+const char *runner_folder(const struct runner *runner);
+
+/* For a handler of a fatal signal: removes the folder and the files in it, and frees nothing. */
+void runner_remove_folder(const struct runner *runner);
+
+/* Reads `descriptor` to its end as the input of all later runs. A terminal counts as empty. */
+MUST_CHECK struct error *runner_take_input(struct runner *runner, int descriptor);
+
+/* A zeroed run is empty. */
+struct run {
+    bool has_streams;
+    int streams[3];              /* the input from its start, and two files that take the output */
+    struct recording *recording; /* loaded, so that cursors can be opened on a trace */
+    bool timed_out;
+    double seconds;
+};
+
+/* Runs the setup command and opens the streams, for a caller that starts the command itself. */
+MUST_CHECK struct error *run_prepare(const struct runner *runner, struct run *run);
+
+/* run_prepare(), then trace_run() with the run's streams, fixed addresses and a private output. */
+MUST_CHECK struct error *run_record(const struct runner *runner,
+                                    const struct trace_options *options, struct run *run);
+
+/* The same with the system's address randomisation, to see whether addresses matter. */
+MUST_CHECK struct error *run_record_displaced(const struct runner *runner,
+                                              const struct trace_options *options, struct run *run);
+
+/* Runs a command to its end without probes. */
+MUST_CHECK struct error *run_plainly(const struct trace_options *options, int *wait_status);
+
+void run_release(struct run *run);
+
+#define FILES_ARE_EQUAL UINT64_MAX
+
+/* The offset of the first byte that differs or that only one file has, or FILES_ARE_EQUAL. */
+MUST_CHECK struct error *files_compare(int left, int right, uint64_t *offset);

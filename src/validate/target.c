@@ -1,0 +1,186 @@
+/* Both sides start through one path, so that even the name given to exec is the same. */
+#include "validate/target.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "binary/dynamic.h"
+#include "inject/substitute.h"
+
+#define AUDIT_PREFIX "LD_AUDIT="
+#define INPUT_MARK "@@"
+
+static void clear_command(struct target *target)
+{
+    ARRAY_FOR(word, target->command)
+        free(*word);
+    ARRAY_FREE(target->command);
+}
+
+void target_release(struct target *target)
+{
+    FOR_SIDES(side) {
+        if (target->binaries[side])
+            binary_free(target->binaries[side]);
+        free(target->real_paths[side]);
+    }
+    free(target->stand_in);
+    free(target->audit_setting);
+    ARRAY_FREE(target->environment);
+    clear_command(target);
+}
+
+/* The name by which programs ask for a library, or NULL. */
+static const char *shared_name(const struct binary *binary)
+{
+    struct reader names = dynamic_table(binary, DT_STRTAB, DT_STRSZ);
+    uint64_t offset = dynamic_value(binary, DT_SONAME);
+    read_bytes(&names, offset);
+    const char *name = read_string(&names);
+    return offset && *name ? name : NULL;
+}
+
+static bool is_library(const struct binary *binary)
+{
+    return binary->is_position_independent && !(dynamic_value(binary, DT_FLAGS_1) & DF_1_PIE) &&
+           (shared_name(binary) || !binary->interpreter);
+}
+
+static struct error *make_environment(struct target *target)
+{
+    const char *others = getenv("LD_AUDIT");
+    char *setting;
+    if (asprintf(&setting, AUDIT_PREFIX "%s%s%s", target->stand_in, others ? ":" : "",
+                 others ?: "") < 0)
+        return error_no_memory();
+    target->audit_setting = setting;
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, AUDIT_PREFIX, strlen(AUDIT_PREFIX)) != 0)
+            TRY(ARRAY_PUSH(target->environment, *entry));
+    TRY(ARRAY_PUSH(target->environment, setting));
+    return ARRAY_PUSH(target->environment, NULL);
+}
+
+struct error *target_open(const struct validate_options *options, const struct runner *runner,
+                          struct target *target)
+{
+    target->options = options;
+    const char *const *paths = options->paths;
+    FOR_SIDES(side) {
+        TRY(binary_open(paths[side], &target->binaries[side]));
+        target->real_paths[side] = realpath(paths[side], NULL);
+        if (!target->real_paths[side])
+            return error_errno("cannot open %s", paths[side]);
+    }
+    target->is_library = is_library(target->binaries[BEFORE]);
+    if (target->is_library != is_library(target->binaries[AFTER]))
+        return error_new(ERROR_INVALID, "%s is a library and %s is a program. Give two of a kind",
+                         paths[!target->is_library], paths[target->is_library]);
+    if (target->is_library && !(options->arguments && options->arguments[0]))
+        return error_new(ERROR_INVALID, "%s is a library. Give a command that uses it after --",
+                         paths[BEFORE]);
+    FOR_SIDES(side)
+        if (!target->is_library && access(paths[side], X_OK) < 0)
+            return error_errno("cannot run %s", paths[side]);
+    char *stand_in;
+    if (asprintf(&stand_in, "%s/%s", runner_folder(runner),
+                 target->is_library ? "substitute.so" : path_file_name(paths[BEFORE])) < 0)
+        return error_no_memory();
+    target->stand_in = stand_in;
+    return target->is_library ? make_environment(target) : NULL;
+}
+
+static struct error *add_word(struct target *target, const char *word, const char *input,
+                              bool *is_named)
+{
+    AUTO_FREE struct buffer text = {0};
+    for (const char *mark; input && (mark = strstr(word, INPUT_MARK));
+         word = mark + strlen(INPUT_MARK)) {
+        put_bytes(&text, word, (size_t)(mark - word));
+        put_bytes(&text, input, strlen(input));
+        *is_named = true;
+    }
+    put_string(&text, word);
+    TRY(buffer_check(&text));
+    TRY(ARRAY_PUSH(target->command, (char *)text.bytes));
+    text.bytes = NULL;
+    return NULL;
+}
+
+struct error *target_set_input(struct target *target, const char *input, bool *is_named)
+{
+    clear_command(target);
+    *is_named = false;
+    if (!target->is_library)
+        TRY(add_word(target, target->options->paths[BEFORE], NULL, is_named));
+    for (char *const *word = target->options->arguments; word && *word; word++)
+        TRY(add_word(target, *word, input, is_named));
+    return ARRAY_PUSH(target->command, NULL);
+}
+
+static struct error *write_code(const struct target *target, const char *path, const void *bytes,
+                                size_t size)
+{
+    unlink(path);
+    AUTO_CLOSE int file = open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0700);
+    if (file < 0)
+        return error_errno("cannot write %s", path);
+    TRY(file_write_all(file, bytes, size, path));
+    return trace_user_give(file, target->options->user, path);
+}
+
+static struct error *write_substitute(const struct target *target, enum side side)
+{
+    const char *name = path_file_name(target->options->paths[BEFORE]);
+    AUTO_FREE struct buffer image = {0};
+    TRY(substitute_image(name, shared_name(target->binaries[BEFORE]) ?: name,
+                         target->real_paths[side], &image));
+    return write_code(target, target->stand_in, image.bytes, image.size);
+}
+
+struct error *target_select(struct target *target, enum side side, struct trace_options *options)
+{
+    unlink(target->stand_in);
+    if (target->is_library)
+        TRY(write_substitute(target, side));
+    else if (symlink(target->real_paths[side], target->stand_in) < 0)
+        return error_errno("cannot write %s", target->stand_in);
+    target->modules[0] = target->real_paths[side];
+    *options = (struct trace_options){
+        .command = target->command.items,
+        .program = target->is_library ? NULL : target->stand_in,
+        .environment = target->environment.items,
+        .modules = target->is_library ? target->modules : NULL,
+        .user = target->options->user,
+        .observer = target->options->observer,
+    };
+    return NULL;
+}
+
+struct error *target_copy(const struct target *target, enum side side, const char *name)
+{
+    const struct binary *binary = target->binaries[side];
+    const struct trace_user *user = target->options->user;
+    struct stat status;
+    if (user && (stat(target->real_paths[side], &status) < 0 ||
+                 !(status.st_mode & (status.st_uid == user->uid ? S_IRUSR : S_IROTH))))
+        return error_new(ERROR_INVALID, "%s is closed to user %u", binary->path, user->uid);
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%.*s%s",
+             (int)(path_file_name(target->stand_in) - target->stand_in), target->stand_in, name);
+    unlink(target->stand_in);
+    TRY(write_code(target, path, binary->bytes, binary->size));
+    if (strcmp(path, target->stand_in) != 0 && symlink(path, target->stand_in) < 0)
+        return error_errno("cannot write %s", target->stand_in);
+    return NULL;
+}
+
+bool target_names_own_path(const struct target *target)
+{
+    static const char name[] = "/proc/self/exe";
+    const struct binary *binary = target->binaries[BEFORE];
+    return memmem(binary->bytes, binary->size, name, strlen(name));
+}
