@@ -112,9 +112,9 @@ static struct error *check_options(const struct ucov_options *options, pid_t pid
     if (!isfinite(options->seconds) || options->seconds < 0)
         return error_new(ERROR_INVALID, "seconds is %g. Give a time, or 0 for no limit",
                          options->seconds);
-    if (options->buffer_size > TRACE_MAX_BUFFER_SIZE)
+    if (options->buffer_size > RECORD_MAX_BUFFER_SIZE)
         return error_new(ERROR_INVALID, "buffer_size is %zu, and may be at most %zu",
-                         options->buffer_size, TRACE_MAX_BUFFER_SIZE);
+                         options->buffer_size, RECORD_MAX_BUFFER_SIZE);
     if (pid && (options->environment || options->streams || options->flags))
         return error_new(ERROR_INVALID, "environment, streams and flags are only for a command");
     return NULL;
@@ -128,9 +128,9 @@ struct error *api_options_read(const struct ucov_options *given, pid_t pid,
         TRY(copy_options(given, &copy));
     TRY(check_options(&copy, pid));
     options->observer = (struct observer){.notice = copy.notice, .context = copy.context};
-    options->trace = (struct trace_options){
-        .environment = (char *const *)copy.environment,
-        .streams = copy.streams,
+    options->record = (struct record_options){
+        .launch.environment = (char *const *)copy.environment,
+        .launch.streams = copy.streams,
         .skips_orphans = copy.flags & UCOV_FLAG_NO_WAIT,
         .pid = pid,
         .seconds = copy.seconds,

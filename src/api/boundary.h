@@ -31,7 +31,7 @@ bool struct_give(void *theirs, const void *ours, size_t our_size, size_t least_s
 
 /* The public options in internal form. It points into itself, so it cannot be copied. */
 struct api_options {
-    struct trace_options trace;
+    struct record_options record;
     struct observer observer;
 };
 

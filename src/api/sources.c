@@ -51,16 +51,16 @@ static struct error *record(const char *const *command, pid_t pid, const struct 
 {
     struct api_options options;
     TRY(api_options_read(given, pid, &options));
-    if (options.trace.mode == MODE_TRACE && !options.trace.output)
+    if (options.record.mode == MODE_TRACE && !options.record.output)
         return error_new(ERROR_INVALID, "a trace is kept only in a file. Set options.output");
-    options.trace.command = (char *const *)command;
-    struct trace_result outcome = {0};
-    struct error *error = trace_run(&options.trace, &outcome);
+    options.record.launch.command = (char *const *)command;
+    struct record_result outcome = {0};
+    struct error *error = record_run(&options.record, &outcome);
     if (outcome.timed_out)
         observer_notice(&options.observer, "the command was killed after %g seconds",
-                        options.trace.seconds);
-    if (!error && options.trace.mode == MODE_TRACE)
-        recover_order(options.trace.output, &outcome.recording);
+                        options.record.seconds);
+    if (!error && options.record.mode == MODE_TRACE)
+        recover_order(options.record.output, &outcome.recording);
     *result = public_recording(outcome.recording);
     return error && outcome.exec_error ? error_cannot_run(error, outcome.exec_error) : error;
 }

@@ -30,7 +30,7 @@ struct error *own_status_field(const char *name, char *value, size_t size)
     return NULL;
 }
 
-static struct error *check_request(const struct trace_options *options)
+static struct error *check_request(const struct record_options *options)
 {
     if (options->mode == MODE_TRACE || options->output || options->seconds > 0 ||
         options->buffer_size)
@@ -79,7 +79,7 @@ static struct error *check_mapped(const struct probes *probes)
 /* Some kernels forbid writes to code, and a process with file capabilities cannot open its own. */
 static struct error *prepare_disarming(struct ucov_tracer *tracer, struct tracer_module *module)
 {
-    const struct traced_module *traced = module->probes->module;
+    const struct probed_module *traced = module->probes->module;
     memory_open(&module->memory, module->probes, module->probes->pid, module->pin != NULL);
     if (!traced->plan->sites.count)
         return NULL;
@@ -94,7 +94,7 @@ static struct error *prepare_disarming(struct ucov_tracer *tracer, struct tracer
     return NULL;
 }
 
-static struct error *arm_module(struct ucov_tracer *tracer, struct traced_module *traced)
+static struct error *arm_module(struct ucov_tracer *tracer, struct probed_module *traced)
 {
     TRY(ARRAY_PUSH(tracer->modules, (struct tracer_module){.memory.descriptor = -1}));
     struct tracer_module *module = &tracer->modules.items[traced->id];
@@ -104,7 +104,7 @@ static struct error *arm_module(struct ucov_tracer *tracer, struct traced_module
     if (file < 0)
         return error_errno("cannot open %s", traced->path);
     struct probe_options options = {
-        .action = ACTION_COUNT, .lists_first_hits = true, .pid = tracer->options.trace.pid};
+        .action = ACTION_COUNT, .lists_first_hits = true, .pid = tracer->options.record.pid};
     TRY(probes_attach(&tracer->channel, &tracer->keeper, traced, file, options, &module->probes));
     TRY(check_mapped(module->probes));
     return traced->plan->mode == MODE_HIT ? prepare_disarming(tracer, module) : NULL;
@@ -136,7 +136,7 @@ static struct error *start(const struct ucov_options *given, struct ucov_tracer 
 {
     AUTO(ucov_tracer) tracer = NULL;
     TRY(ALLOCATE(tracer, 1));
-    const struct trace_options *options = &tracer->options.trace;
+    const struct record_options *options = &tracer->options.record;
     TRY(api_options_read(given, getpid(), &tracer->options));
     TRY(check_request(options));
     TRY(mark_owner(tracer));

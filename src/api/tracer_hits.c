@@ -71,7 +71,7 @@ static struct error *check_owner(const struct ucov_tracer *tracer)
                            "the tracer belongs to the parent process. Start one after fork()");
 }
 
-static struct error *derive_module(struct recording *recording, const struct traced_module *traced,
+static struct error *derive_module(struct recording *recording, const struct probed_module *traced,
                                    uint32_t other_threads)
 {
     AUTO_FREE uint64_t(*sums)[OUTCOMES] = NULL;
@@ -124,7 +124,7 @@ struct ucov_error *ucov_tracer_snapshot(struct ucov_tracer *tracer,
 
 static struct error *rearm(struct tracer_module *module)
 {
-    const struct traced_module *traced = module->probes->module;
+    const struct probed_module *traced = module->probes->module;
     for (uint32_t site = 0; site < traced->plan->sites.count; site++) {
         if (module->probes->was_restored[site] && !memory_rearm(&module->memory, site))
             return error_errno("cannot arm %s again", traced->path);

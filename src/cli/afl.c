@@ -94,7 +94,7 @@ static struct error *run(int argc, char **argv, int *status)
 {
     bool is_listening = afl_is_listening();
     struct afl_options options = {0};
-    CLEANUP(scope_release) struct scope scope = {.options = &options.executor.trace};
+    CLEANUP(scope_release) struct scope scope = {.options = &options.executor.record};
     TRY(read_options(argc, argv, &options, &scope));
     return is_listening ? serve(&options, status) : run_once(&options, status);
 }

@@ -64,7 +64,7 @@ static struct error *read_request(int argc, char **argv, struct request *request
         else if (option == 'N')
             TRY(cli_parse_whole("--frontier", optarg, 0, UINT32_MAX, &request->frontier_length));
         else if (option == 'R')
-            options->executor.trace.user = NULL;
+            options->executor.record.launch.user = NULL;
         else if (option == 'S')
             options->executor.start = optarg;
         else
@@ -147,15 +147,15 @@ static struct error *show_results(const struct corpus *corpus, const struct requ
 static struct error *run(int argc, char **argv, int *status)
 {
     (void)status;
-    struct request request = {.options = {.seconds = 1, .executor.trace.user = sudo_user()},
+    struct request request = {.options = {.seconds = 1, .executor.record.launch.user = sudo_user()},
                               .output = DEFAULT_RECORDING,
                               .frontier_length = 10};
-    CLEANUP(scope_release) struct scope scope = {.options = &request.options.executor.trace};
+    CLEANUP(scope_release) struct scope scope = {.options = &request.options.executor.record};
     TRY(read_request(argc, argv, &request, &scope));
     survive_failed_writes();
     AUTO(writer) writer = NULL;
     TRY(writer_open(request.output, &writer));
-    const struct trace_user *user = request.options.executor.trace.user;
+    const struct launch_user *user = request.options.executor.record.launch.user;
     if (user)
         TRY(writer_set_owner(writer, user->uid, user->gid));
     if (request.minimized)

@@ -94,15 +94,15 @@ static struct error *check_command(struct request *request, char **command,
 {
     AUTO(runner) runner = NULL;
     TRY(ARRAY_PUSH(request->modules, NULL));
-    const struct trace_user *user = request->keeps_root ? NULL : sudo_user();
+    const struct launch_user *user = request->keeps_root ? NULL : sudo_user();
     TRY(runner_new(request->setup, user, &cli_observer, &runner));
 
-    struct trace_options options = {.command = command,
-                                    .mode = MODE_HIT,
-                                    .engine = request->engine,
-                                    .modules = request->modules.items,
-                                    .user = user,
-                                    .observer = &cli_observer};
+    struct record_options options = {.launch.command = command,
+                                     .mode = MODE_HIT,
+                                     .engine = request->engine,
+                                     .modules = request->modules.items,
+                                     .launch.user = user,
+                                     .observer = &cli_observer};
     guard_runner(runner);
     struct error *error = runner_take_input(runner, STDIN_FILENO)
                               ?: crosscheck_command(runner, &options, request->source, check);

@@ -55,7 +55,7 @@ static struct error *take_option(struct scope *scope, int option)
 {
     static const char *const modes[] = {"hit", "count", "trace", NULL};
     static const char *const engines[] = {"auto", "bpf", "ptrace", NULL};
-    struct trace_options *options = scope->options;
+    struct record_options *options = scope->options;
     int choice;
     double number;
     uint32_t pid;
@@ -82,11 +82,12 @@ static struct error *take_option(struct scope *scope, int option)
     case 'D':
         return cli_parse_number("--duration", optarg, 0.001, 1e9, &options->seconds);
     case 'B':
-        TRY(cli_parse_number("--buffer-size", optarg, 0.001, TRACE_MAX_BUFFER_SIZE >> 20, &number));
+        TRY(cli_parse_number("--buffer-size", optarg, 0.001, RECORD_MAX_BUFFER_SIZE >> 20,
+                             &number));
         options->buffer_size = (size_t)(number * (1 << 20));
         break;
     case 'R':
-        options->user = NULL;
+        options->launch.user = NULL;
         break;
     default:
         options->skips_orphans |= option == 'W';
@@ -98,7 +99,7 @@ static struct error *take_option(struct scope *scope, int option)
 
 static struct error *read_request(int argc, char **argv, struct scope *scope)
 {
-    struct trace_options *options = scope->options;
+    struct record_options *options = scope->options;
     for (int option; (option = cli_next_option(argc, argv, "+o:m:p:", long_options)) != -1;)
         TRY(take_option(scope, option));
     if (!options->pid == (optind == argc))
@@ -123,14 +124,14 @@ static int exit_status(const struct recording *recording)
 static struct error *run(int argc, char **argv, int *status)
 {
     int control;
-    struct trace_options options = {
-        .output = DEFAULT_RECORDING, .user = sudo_user(), .control = &control};
+    struct record_options options = {
+        .output = DEFAULT_RECORDING, .launch.user = sudo_user(), .control = &control};
     CLEANUP(scope_release) struct scope scope = {.options = &options};
     TRY(read_request(argc, argv, &scope));
     TRY(relay_signals(options.pid != 0, &control));
 
-    struct trace_result result;
-    struct error *error = trace_run(&options, &result);
+    struct record_result result;
+    struct error *error = record_run(&options, &result);
     if (result.exec_error)
         *status = result.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     TRY(error);

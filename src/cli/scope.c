@@ -23,11 +23,11 @@ struct error *scope_finish(struct scope *scope, char **command)
     TRY(ARRAY_PUSH(scope->modules, NULL));
     TRY(ARRAY_PUSH(scope->functions, NULL));
     TRY(ARRAY_PUSH(scope->excludes, NULL));
-    struct trace_options *options = scope->options;
+    struct record_options *options = scope->options;
     options->modules = scope->modules.items;
     options->functions = scope->functions.items;
     options->excludes = scope->excludes.items;
-    options->command = command;
+    options->launch.command = command;
     options->observer = &cli_observer;
     return NULL;
 }

@@ -17,7 +17,7 @@
     "      --exclude GLOB   do not probe matching functions; may be repeated\n"
 
 struct scope {
-    struct trace_options *options;
+    struct record_options *options;
     ARRAY(char *) modules, functions, excludes;
 };
 

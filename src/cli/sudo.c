@@ -14,10 +14,10 @@ static bool read_id(const char *variable, unsigned *id)
     return text && *text && !*end && value < UINT_MAX;
 }
 
-const struct trace_user *sudo_user(void)
+const struct launch_user *sudo_user(void)
 {
     static gid_t groups[NGROUPS_MAX];
-    static struct trace_user user = {.groups = groups};
+    static struct launch_user user = {.groups = groups};
     if (geteuid() != 0 || !read_id("SUDO_UID", &user.uid) || !read_id("SUDO_GID", &user.gid) ||
         user.uid == 0)
         return NULL;

@@ -4,4 +4,4 @@
 #include "record/record.h"
 
 /* The user who ran us through sudo, or NULL. */
-const struct trace_user *sudo_user(void);
+const struct launch_user *sudo_user(void);

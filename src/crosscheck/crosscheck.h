@@ -63,5 +63,5 @@ MUST_CHECK struct error *crosscheck_files(const char *recording_path,
 
 /* Runs the command under probes and under a witness, and again if the two differ. */
 MUST_CHECK struct error *crosscheck_command(const struct runner *runner,
-                                            const struct trace_options *options,
+                                            const struct record_options *options,
                                             enum witness_source source, struct crosscheck **result);

@@ -15,7 +15,7 @@ enum {
 
 struct trial {
     const struct runner *runner;
-    struct trace_options options;
+    struct record_options options;
     enum witness_source source;
 };
 
@@ -38,7 +38,7 @@ static struct error *explain_perf_failure(const struct run *run)
 }
 
 /* perf needs to stay root, so its command starts with these words, each ending in a zero. */
-static struct error *describe_user_change(const struct trace_user *user, struct buffer *words)
+static struct error *describe_user_change(const struct launch_user *user, struct buffer *words)
 {
     char word[32];
     put_string(words, "setpriv");
@@ -73,18 +73,18 @@ static struct error *witness_with_perf(const struct trial *trial, const struct r
         TRY(ARRAY_PUSH(words, "-m,64M"));
     TRY(ARRAY_PUSH(words, "--"));
     AUTO_FREE struct buffer change = {0};
-    if (trial->options.user)
-        TRY(describe_user_change(trial->options.user, &change));
+    if (trial->options.launch.user)
+        TRY(describe_user_change(trial->options.launch.user, &change));
     for (size_t at = 0; at < change.size; at += strlen((char *)change.bytes + at) + 1)
         TRY(ARRAY_PUSH(words, (char *)change.bytes + at));
-    for (char *const *word = trial->options.command; *word; word++)
+    for (char *const *word = trial->options.launch.command; *word; word++)
         TRY(ARRAY_PUSH(words, *word));
     TRY(ARRAY_PUSH(words, NULL));
 
     int wait_status;
-    TRY(run_plainly(&(struct trace_options){.command = (char *const *)words.items,
-                                            .streams = run->streams,
-                                            .has_fixed_addresses = true},
+    TRY(run_plainly(&(struct launch_options){.command = (char *const *)words.items,
+                                             .streams = run->streams,
+                                             .has_fixed_addresses = true},
                     &wait_status));
     struct decode_options options = {.input = path, .observer = trial->options.observer};
     struct stat status;
@@ -101,9 +101,9 @@ static struct error *run_witness(const struct trial *trial, struct run *run,
     TRY(run_prepare(trial->runner, run));
     if (trial->source != SOURCE_STEP)
         return witness_with_perf(trial, run, check);
-    struct trace_options options = trial->options;
-    options.streams = run->streams;
-    options.has_fixed_addresses = true;
+    struct record_options options = trial->options;
+    options.launch.streams = run->streams;
+    options.launch.has_fixed_addresses = true;
     return step_into(&options, check->witnessed, &check->witness);
 }
 
@@ -175,7 +175,7 @@ static struct error *rule_out_chance(const struct trial *trial, struct crosschec
     return NULL;
 }
 
-struct error *crosscheck_command(const struct runner *runner, const struct trace_options *options,
+struct error *crosscheck_command(const struct runner *runner, const struct record_options *options,
                                  enum witness_source source, struct crosscheck **result)
 {
     struct trial trial = {runner, *options, source == SOURCE_AUTO ? best_source() : source};

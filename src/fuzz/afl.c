@@ -240,10 +240,10 @@ static struct error *serve_input(struct afl *afl, bool previous_timed_out)
 
 static struct error *find_input(struct afl *afl)
 {
-    TRY(input_find(&afl->input, afl->options->executor.trace.command, afl->campaign.start));
+    TRY(input_find(&afl->input, afl->options->executor.record.launch.command, afl->campaign.start));
     if (!input_is_found(&afl->input) && !afl->is_full) {
         observer_notice(
-            afl->options->executor.trace.observer,
+            afl->options->executor.record.observer,
             "the input is neither an argument nor standard input, so every run is fully "
             "armed");
         afl->is_full = true;

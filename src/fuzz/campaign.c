@@ -68,7 +68,7 @@ void campaign_save_now_and_then(struct campaign *campaign, struct executor *exec
     campaign->has_changed = false;
     struct error *error = campaign_save(campaign, executor);
     if (error)
-        observer_notice(executor->options.trace.observer, "warning: %s", error->message);
+        observer_notice(executor->options.record.observer, "warning: %s", error->message);
     error_free(error);
     campaign->next_save = clock_seconds() + SAVE_INTERVAL_SECONDS;
 }

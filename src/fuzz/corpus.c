@@ -55,29 +55,29 @@ static struct error *list_inputs(struct corpus *corpus, const char *folder)
 }
 
 /* Programs such as xz refuse a symbolic link, remove their input, or write next to it. */
-static struct error *make_input_folder(struct corpus *corpus, const struct trace_options *options)
+static struct error *make_input_folder(struct corpus *corpus, const struct record_options *options)
 {
     CLEANUP(launch_abandon) struct launch launch = {0};
     CLEANUP(view_close) struct view view = {0};
     AUTO_CLOSE int folder = -1;
-    TRY(launch_fork(options, options->command[0], view_enter, &launch));
+    TRY(launch_fork(&options->launch, options->launch.command[0], view_enter, &launch));
     TRY(view_open(&view, launch.pid));
     TRY(view_make_folder(&view, &folder));
     AUTO_CLOSE int top = openat(folder, ".", O_DIRECTORY | O_CLOEXEC);
-    TRY(trace_user_give(top, options->user, "a file"));
+    TRY(launch_user_give(top, options->launch.user, "a file"));
     corpus->input_folder = fcntl(folder, F_DUPFD, INPUT_DESCRIPTOR);
     return corpus->input_folder < 0 ? error_errno("cannot make a folder for the inputs") : NULL;
 }
 
 /* The input lies in memory, so that nothing is left on disk and no input is changed. */
-static struct error *prepare_command(struct corpus *corpus, const struct trace_options *options)
+static struct error *prepare_command(struct corpus *corpus, const struct record_options *options)
 {
     corpus->input_file = memfd_create(INPUT_NAME, MFD_CLOEXEC);
     corpus->streams[1] = corpus->streams[2] = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (corpus->input_file < 0 || corpus->streams[1] < 0)
         return error_errno("cannot make a file for the inputs");
     corpus->streams[0] = corpus->input_file;
-    for (char *const *command = options->command; *command; command++) {
+    for (char *const *command = options->launch.command; *command; command++) {
         const char *mark = strstr(*command, INPUT_MARK);
         if (mark && corpus->input_folder < 0)
             TRY(make_input_folder(corpus, options));
@@ -120,7 +120,7 @@ static struct error *write_input(struct corpus *corpus, const struct buffer *con
         openat(corpus->input_folder, INPUT_NAME, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0644);
     if (file < 0)
         return error_errno("cannot write the input");
-    TRY(trace_user_give(file, corpus->executor->options.trace.user, "a file"));
+    TRY(launch_user_give(file, corpus->executor->options.record.launch.user, "a file"));
     return file_write_all(file, contents->bytes, contents->size, "the input");
 }
 
@@ -174,16 +174,16 @@ struct error *corpus_measure(const struct corpus_options *options, struct corpus
     TRY(ALLOCATE(corpus, 1));
     corpus->input_file = corpus->input_folder = corpus->streams[1] = -1;
     TRY(list_inputs(corpus, options->folder));
-    TRY(prepare_command(corpus, &options->executor.trace));
+    TRY(prepare_command(corpus, &options->executor.record));
     struct executor_options executor = options->executor;
-    executor.trace.command = corpus->command.items;
-    executor.trace.streams = corpus->streams;
+    executor.record.launch.command = corpus->command.items;
+    executor.record.launch.streams = corpus->streams;
     executor.awaits_orphans = true;
     TRY(executor_new(&executor, &corpus->executor));
 
     for (uint32_t index = 0; index < corpus->inputs.count; index++) {
         TRY(measure_input(corpus, options, &corpus->inputs.items[index]));
-        observer_progress(executor.trace.observer, "running the inputs", index + 1,
+        observer_progress(executor.record.observer, "running the inputs", index + 1,
                           corpus->inputs.count);
     }
     TRY(executor_summarise(corpus->executor, &corpus->recording));

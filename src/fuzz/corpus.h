@@ -40,4 +40,4 @@ DEFINE_AUTO(corpus, corpus_free)
 MUST_CHECK struct error *corpus_minimize(struct corpus *corpus, const char *folder);
 
 /* Creates the folder for corpus_minimize(), which must not hold anything yet. */
-MUST_CHECK struct error *corpus_prepare_folder(const char *folder, const struct trace_user *user);
+MUST_CHECK struct error *corpus_prepare_folder(const char *folder, const struct launch_user *user);

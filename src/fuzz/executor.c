@@ -30,7 +30,7 @@ struct error *servers_request(struct executor *executor, enum server_kind kind,
 
 struct error *executor_begin(struct executor *executor, enum server_kind kind)
 {
-    const int *streams = executor->options.trace.streams;
+    const int *streams = executor->options.record.launch.streams;
     lseek(streams ? streams[0] : STDIN_FILENO, 0, SEEK_SET);
     TRY(servers_request(executor, kind, FORK_RUN));
     executor->is_running = true;

@@ -12,9 +12,9 @@
 #include "record/bpf/memory.h"
 
 struct executor_options {
-    struct trace_options trace; /* the command and the modules; its mode is not used */
-    const char *start;          /* see startup_reach() */
-    bool counts;                /* a feature is a block or a branch direction, with its count */
+    struct record_options record; /* the command and the modules; its mode is not used */
+    const char *start;            /* see startup_reach() */
+    bool counts;                  /* a feature is a block or a branch direction, with its count */
     bool awaits_orphans; /* a run lasts until its children end; they are killed at the deadline */
 };
 

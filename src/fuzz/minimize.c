@@ -8,14 +8,14 @@
 #include "base/file.h"
 #include "fuzz/corpus.h"
 
-struct error *corpus_prepare_folder(const char *folder, const struct trace_user *user)
+struct error *corpus_prepare_folder(const char *folder, const struct launch_user *user)
 {
     bool is_new = mkdir(folder, 0777) == 0;
     if (!is_new && errno != EEXIST)
         return error_errno("cannot create %s", folder);
     AUTO_CLOSE int made = is_new ? open(folder, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
     if (made >= 0)
-        TRY(trace_user_give(made, user, "a file"));
+        TRY(launch_user_give(made, user, "a file"));
     if (access(folder, W_OK) < 0)
         return error_errno("cannot write %s", folder);
     if (!folder_is_empty(folder))
@@ -78,7 +78,7 @@ static void drop_needless(struct corpus *corpus, uint32_t *holders)
 
 /* Inputs from different subfolders may have one name. */
 static struct error *copy_input(const struct corpus_input *input, const char *folder,
-                                const struct trace_user *user)
+                                const struct launch_user *user)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/%s", folder, path_file_name(input->path));
@@ -88,7 +88,7 @@ static struct error *copy_input(const struct corpus_input *input, const char *fo
     CLEANUP(output_file_close) struct output_file file = {0};
     TRY(file_read(input->path, &contents));
     TRY(output_file_create(path, &file));
-    TRY(trace_user_give(file.descriptor, user, "a file"));
+    TRY(launch_user_give(file.descriptor, user, "a file"));
     TRY(file_write_all(file.descriptor, contents.bytes, contents.size, path));
     return output_file_publish(&file);
 }
@@ -110,6 +110,6 @@ struct error *corpus_minimize(struct corpus *corpus, const char *folder)
     }
     ARRAY_FOR(input, corpus->inputs)
         if (input->is_chosen)
-            TRY(copy_input(input, folder, corpus->executor->options.trace.user));
+            TRY(copy_input(input, folder, corpus->executor->options.record.launch.user));
     return NULL;
 }

@@ -40,7 +40,7 @@ static struct error *find_libraries(struct executor *executor)
     CLEANUP(launch_abandon) struct launch launch = {0};
     CLEANUP(startup_release)
     struct startup startup = {.session = session, .memory = -1, .wait = wait_plainly};
-    TRY(launch_fork(session->options, session->program, NULL, &launch));
+    TRY(launch_fork(&session->options->launch, session->program, NULL, &launch));
     TRY(startup_reach(&startup, &launch, executor->options.start));
     TRY(modules_select_mapped(&session->modules, startup.pid));
     ARRAY_FOR(pattern, session->modules.patterns)
@@ -143,7 +143,7 @@ static struct error *watch_children(struct executor *executor)
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     pthread_sigmask(SIG_BLOCK, &child, &executor->signal_mask);
-    executor->options.trace.signal_mask = &executor->signal_mask;
+    executor->options.record.launch.signal_mask = &executor->signal_mask;
     executor->child_signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
     return executor->child_signals < 0 ? error_errno("cannot wait for the target") : NULL;
 }
@@ -153,11 +153,11 @@ struct error *executor_new(const struct executor_options *options, struct execut
     AUTO(executor) executor = NULL;
     TRY(ALLOCATE(executor, 1));
     executor->options = *options;
-    executor->options.trace.mode = MODE_HIT;
+    executor->options.record.mode = MODE_HIT;
     executor->servers[SERVER_QUICK] = executor->servers[SERVER_FULL] = (struct server){0, -1, -1};
     TRY(watch_children(executor));
     /* Nothing reports where a run crashed, so a block's probe comes as early as it can. */
-    TRY(session_init(&executor->session, &executor->options.trace, "bpf",
+    TRY(session_init(&executor->session, &executor->options.record, "bpf",
                      options->counts ? PLAN_DENSE : PLAN_FIRST_SAFE));
     if (modules_expect_more(&executor->session.modules))
         TRY(find_libraries(executor));

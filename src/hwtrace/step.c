@@ -249,16 +249,16 @@ static struct error *step_all(struct stepper *stepper)
     }
 }
 
-struct error *step_into(const struct trace_options *options, struct recording *recording,
+struct error *step_into(const struct record_options *options, struct recording *recording,
                         struct witness *witness)
 {
     const long events = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                         PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
     AUTO_FREE char *program = NULL;
     int exec_error;
-    TRY(launch_find_program(options, &program, &exec_error));
+    TRY(launch_find_program(&options->launch, &program, &exec_error));
     CLEANUP(launch_abandon) struct launch launch = {0};
-    TRY(launch_fork(options, program, NULL, &launch));
+    TRY(launch_fork(&options->launch, program, NULL, &launch));
     if (ptrace(PTRACE_SEIZE, launch.pid, NULL, (void *)events))
         return error_errno("cannot single-step %s, which needs ptrace", program);
     TRY(launch_release(&launch, NULL));

@@ -9,5 +9,5 @@
  * the wait status of `recording`, which is in hit mode, for just the modules and blocks it has. The
  * calling thread must have no other children.
  */
-MUST_CHECK struct error *step_into(const struct trace_options *options, struct recording *recording,
-                                   struct witness *witness);
+MUST_CHECK struct error *step_into(const struct record_options *options,
+                                   struct recording *recording, struct witness *witness);

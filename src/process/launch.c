@@ -14,7 +14,16 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/array.h"
+
 #define AUDIT_PREFIX "LD_AUDIT="
+
+struct error *launch_user_give(int file, const struct launch_user *user, const char *name)
+{
+    if (user && fchown(file, user->uid, user->gid) < 0)
+        return error_errno("cannot give %s to user %u", name, user->uid);
+    return NULL;
+}
 
 static int check_program(const char *path)
 {
@@ -42,7 +51,7 @@ static int search_path(const char *name, char candidate[PATH_MAX])
     }
 }
 
-struct error *launch_find_program(const struct trace_options *options, char **program,
+struct error *launch_find_program(const struct launch_options *options, char **program,
                                   int *exec_error)
 {
     const char *name = options->program ?: options->command[0];
@@ -58,7 +67,7 @@ struct error *launch_find_program(const struct trace_options *options, char **pr
 
 /* All that the child needs, allocated before the fork. */
 struct child {
-    const struct trace_options *options;
+    const struct launch_options *options;
     const char *program;
     char **environment; /* with room for one more */
     char *audit;        /* the LD_AUDIT entry so far, with room for a path more */
@@ -99,8 +108,8 @@ static int take_streams(const int *streams)
 /* Returns only on failure. */
 static void exec_command(const struct child *child)
 {
-    const struct trace_options *options = child->options;
-    const struct trace_user *user = options->user;
+    const struct launch_options *options = child->options;
+    const struct launch_user *user = options->user;
     if (options->streams && take_streams(options->streams) < 0)
         return;
     if (options->has_fixed_addresses && personality(personality(-1UL) | ADDR_NO_RANDOMIZE) < 0)
@@ -157,7 +166,7 @@ static struct error *fork_child(struct child *child, int (*prepare)(void), struc
     return error;
 }
 
-struct error *launch_fork(const struct trace_options *options, const char *program,
+struct error *launch_fork(const struct launch_options *options, const char *program,
                           int (*prepare)(void), struct launch *launch)
 {
     struct child child = {.options = options, .program = program};

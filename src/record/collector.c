@@ -92,7 +92,7 @@ struct error *collector_start_thread(struct collector *collector, pid_t tid, uin
 }
 
 struct error *collector_hit(struct collector *collector, uint32_t thread,
-                            struct traced_module *module, uint32_t site, enum outcome outcome,
+                            struct probed_module *module, uint32_t site, enum outcome outcome,
                             uint64_t stack)
 {
     module->tally.hits[site][outcome]++;
@@ -111,7 +111,7 @@ static struct error *finish_route(struct collector *collector, uint32_t thread)
 
 static struct error *leave(struct collector *collector, uint32_t thread, const struct place *place)
 {
-    struct traced_module *module = place->module;
+    struct probed_module *module = place->module;
     if (module && place->is_in_system)
         tally_reach(&module->tally, place->address - 1);
     if (!module || place->is_in_system)
@@ -226,7 +226,7 @@ struct error *collector_return_from_signal(struct collector *collector, uint32_t
     const struct place *left = take_interruption(returning, place->stack);
     if (!left)
         TRY(allow_for_injected_call(collector, thread, place));
-    struct traced_module *module = place->module;
+    struct probed_module *module = place->module;
     if (!module)
         return NULL;
 

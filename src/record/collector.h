@@ -7,7 +7,7 @@
 
 /* Where a thread stands. */
 struct place {
-    struct traced_module *module; /* NULL outside every module */
+    struct probed_module *module; /* NULL outside every module */
     uint64_t address;             /* in the module; `pointer` is the same in the process */
     uint64_t pointer, stack;
     /* In a system call or just past an int3: the block before `address` ran, the next did not. */
@@ -53,7 +53,7 @@ MUST_CHECK struct error *collector_end_thread(struct collector *collector, uint3
 
 /* Counts a hit and, in trace mode, follows the thread's path to it. */
 MUST_CHECK struct error *collector_hit(struct collector *collector, uint32_t thread,
-                                       struct traced_module *module, uint32_t site,
+                                       struct probed_module *module, uint32_t site,
                                        enum outcome outcome, uint64_t stack);
 
 /* A handler is about to run. Signals that are ignored, stop or kill are not reported here. */

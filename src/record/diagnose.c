@@ -17,7 +17,7 @@ enum {
 /* A child that waits to exec, and never does. */
 static struct error *start_idle_child(int (*prepare)(void), struct launch *launch)
 {
-    static const struct trace_options options = {0};
+    static const struct launch_options options = {0};
     return launch_fork(&options, "a test", prepare, launch);
 }
 

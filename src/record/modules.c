@@ -15,7 +15,7 @@
  * scripts. */
 #define DEFAULT_INTERPRETER "/lib64/ld-linux-x86-64.so.2"
 
-static void free_module(struct traced_module *module)
+static void free_module(struct probed_module *module)
 {
     tally_release(&module->tally);
     plan_free(module->plan);
@@ -24,7 +24,7 @@ static void free_module(struct traced_module *module)
     close_descriptor(&module->descriptor);
     free(module);
 }
-DEFINE_AUTO(traced_module, free_module)
+DEFINE_AUTO(probed_module, free_module)
 
 void modules_release(struct modules *modules)
 {
@@ -51,7 +51,7 @@ bool modules_expect_more(const struct modules *modules)
     return false;
 }
 
-struct traced_module *modules_find_file(const struct modules *modules, const struct stat *status)
+struct probed_module *modules_find_file(const struct modules *modules, const struct stat *status)
 {
     ARRAY_FOR(module, modules->list) {
         const struct stat *known = &(*module)->status;
@@ -64,7 +64,7 @@ struct traced_module *modules_find_file(const struct modules *modules, const str
     return NULL;
 }
 
-struct traced_module *modules_find_path(const struct modules *modules, const char *path)
+struct probed_module *modules_find_path(const struct modules *modules, const char *path)
 {
     for (uint32_t id = modules->list.count; id-- > 0;)
         if (strcmp(modules->list.items[id]->path, path) == 0)
@@ -73,9 +73,9 @@ struct traced_module *modules_find_path(const struct modules *modules, const cha
 }
 
 static struct error *plan_module(const struct modules *modules, const struct graph *graph,
-                                 struct traced_module *module)
+                                 struct probed_module *module)
 {
-    const struct trace_options *options = modules->options;
+    const struct record_options *options = modules->options;
     bool has_selection = options->functions && *options->functions;
     AUTO_FREE bool *excluded = NULL;
     TRY(ALLOCATE(excluded, graph->functions.count));
@@ -89,9 +89,9 @@ static struct error *plan_module(const struct modules *modules, const struct gra
 }
 
 struct error *modules_add(struct modules *modules, const char *source, const char *path,
-                          struct traced_module **result)
+                          struct probed_module **result)
 {
-    AUTO(traced_module) module = NULL;
+    AUTO(probed_module) module = NULL;
     TRY(ALLOCATE(module, 1));
     module->descriptor = open(source, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (module->descriptor < 0 || fstat(module->descriptor, &module->status) < 0)
@@ -121,7 +121,7 @@ static struct error *add_path(struct modules *modules, const char *path)
             "there is no file %s. A glob matches file names only, so leave its folder out", path);
     if (!real_path)
         return error_errno("cannot open %s", path);
-    struct traced_module *module;
+    struct probed_module *module;
     return modules_add(modules, real_path, real_path, &module);
 }
 
@@ -188,7 +188,7 @@ static struct error *add_process_path(struct modules *modules, const char *path)
     if (path[0] != '/' || stat(source, &theirs) < 0 ||
         (stat(path, &ours) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino))
         return add_path(modules, path);
-    struct traced_module *module;
+    struct probed_module *module;
     return modules_add(modules, source, path, &module);
 }
 
@@ -201,7 +201,7 @@ struct error *modules_select_mapped(struct modules *modules, pid_t pid)
             !modules_want_name(modules, mapping->path))
             continue;
         char source[MAPPING_SOURCE_SIZE];
-        struct traced_module *module;
+        struct probed_module *module;
         mapping_source(pid, mapping, source);
         TRY(modules_add(modules, source, mapping->path, &module));
     }
@@ -225,6 +225,6 @@ struct error *modules_select_for_process(struct modules *modules)
     if (readlink(source, path, sizeof(path) - 1) < 0)
         return error_errno("cannot find the program of process %d", pid);
     mapping_trim_path(path);
-    struct traced_module *module;
+    struct probed_module *module;
     return modules_add(modules, source, path, &module);
 }

@@ -7,7 +7,7 @@
 #include "plan/tally.h"
 #include "record/record.h"
 
-struct traced_module {
+struct probed_module {
     uint32_t id;        /* here and in the recording */
     const char *path;   /* as the target sees it, without symbolic links */
     int descriptor;     /* of the file itself */
@@ -25,10 +25,10 @@ struct module_pattern {
 };
 
 struct modules {
-    const struct trace_options *options;
+    const struct record_options *options;
     struct recording *recording;
     enum plan_style style;
-    ARRAY(struct traced_module *) list;
+    ARRAY(struct probed_module *) list;
     ARRAY(struct module_pattern) patterns;
 };
 
@@ -50,14 +50,14 @@ bool modules_want_name(struct modules *modules, const char *path);
 bool modules_expect_more(const struct modules *modules);
 
 /* The module that is this file, or NULL. */
-struct traced_module *modules_find_file(const struct modules *modules, const struct stat *status);
+struct probed_module *modules_find_file(const struct modules *modules, const struct stat *status);
 
 /* The newest module that was found at `path`, or NULL. The file there may be another by now. */
-struct traced_module *modules_find_path(const struct modules *modules, const char *path);
+struct probed_module *modules_find_path(const struct modules *modules, const char *path);
 
 /*
  * Opens `source`, which the target knows as `path`, and gives its module. A file that is none yet
  * is analysed and added.
  */
 MUST_CHECK struct error *modules_add(struct modules *modules, const char *source, const char *path,
-                                     struct traced_module **module);
+                                     struct probed_module **module);

@@ -3,7 +3,7 @@
 
 #include "record/engine.h"
 
-const struct option_names *option_names(const struct trace_options *options)
+const struct option_names *option_names(const struct record_options *options)
 {
     static const struct option_names command_line = {
         .modules = "-m",
@@ -16,14 +16,7 @@ const struct option_names *option_names(const struct trace_options *options)
     return options->names ?: &command_line;
 }
 
-struct error *trace_user_give(int file, const struct trace_user *user, const char *name)
-{
-    if (user && fchown(file, user->uid, user->gid) < 0)
-        return error_errno("cannot give %s to user %u", name, user->uid);
-    return NULL;
-}
-
-static enum plan_style choose_style(const struct trace_options *options, bool has_breakpoints)
+static enum plan_style choose_style(const struct record_options *options, bool has_breakpoints)
 {
     if (has_breakpoints && options->mode == MODE_HIT)
         return PLAN_FIRST;
@@ -33,8 +26,8 @@ static enum plan_style choose_style(const struct trace_options *options, bool ha
 }
 
 /* Sets `may_retry` if the engine gave up before anything happened to the target. */
-static struct error *run_on(const struct engine *engine, const struct trace_options *options,
-                            struct trace_result *result, bool *may_retry)
+static struct error *run_on(const struct engine *engine, const struct record_options *options,
+                            struct record_result *result, bool *may_retry)
 {
     CLEANUP(session_release) struct session session = {0};
     struct error *error = session_init(&session, options, engine->name,
@@ -43,7 +36,7 @@ static struct error *run_on(const struct engine *engine, const struct trace_opti
         error = engine->run(&session);
     if (!error)
         error = session_save(&session);
-    *result = (struct trace_result){
+    *result = (struct record_result){
         .recording = error ? NULL : TAKE(session.recording),
         .exec_error = session.exec_error,
         .timed_out = session.timed_out,
@@ -52,7 +45,7 @@ static struct error *run_on(const struct engine *engine, const struct trace_opti
     return error;
 }
 
-struct error *trace_run(const struct trace_options *options, struct trace_result *result)
+struct error *record_run(const struct record_options *options, struct record_result *result)
 {
     bool may_retry;
     if (options->engine != ENGINE_PTRACE) {

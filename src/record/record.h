@@ -1,26 +1,16 @@
 /* Recording a command or a running process. */
 #pragma once
 
-#include <signal.h>
-#include <sys/types.h>
-
 #include "base/observer.h"
+#include "process/launch.h"
 #include "store/recording.h"
 
-#define TRACE_MAX_BUFFER_SIZE ((size_t)2 << 30)
+#define RECORD_MAX_BUFFER_SIZE ((size_t)2 << 30)
 
 enum engine_choice {
     ENGINE_AUTO,
     ENGINE_BPF,
     ENGINE_PTRACE,
-};
-
-/* A user to run the command as and to give the output to. */
-struct trace_user {
-    uid_t uid;
-    gid_t gid;
-    const gid_t *groups;
-    size_t group_count;
 };
 
 enum control_action {
@@ -42,15 +32,9 @@ struct option_names {
 };
 
 /* Zero is the default of every field. Lists end with NULL, and a NULL list is empty. */
-struct trace_options {
-    char *const *command;     /* the arguments, from the program's name on */
-    const char *program;      /* the file to run, if it is not command[0] */
-    char *const *environment; /* if not the caller's */
-    const int *streams;       /* three descriptors for the command, if not the caller's */
-    const struct trace_user *user;
-    const sigset_t *signal_mask; /* if not the calling thread's */
-    bool has_fixed_addresses;    /* switches address randomisation off */
-    bool skips_orphans;          /* stop when the command ends, even if children outlive it */
+struct record_options {
+    struct launch_options launch;
+    bool skips_orphans; /* stop when the command ends, even if children outlive it */
 
     pid_t pid; /* instead of a command */
     /* After this time a running process is left alone, and a command's tree is killed. */
@@ -71,17 +55,14 @@ struct trace_options {
     const struct option_names *names; /* if not those of the command line */
 };
 
-const struct option_names *option_names(const struct trace_options *options);
+const struct option_names *option_names(const struct record_options *options);
 
-/* Makes an open file the user's, unless that is NULL. `name` is for the error message. */
-MUST_CHECK struct error *trace_user_give(int file, const struct trace_user *user, const char *name);
-
-struct trace_result {
+struct record_result {
     struct recording *recording; /* the caller frees it; NULL after an error */
     int exec_error;              /* errno, if the error is that the command could not be run */
     bool timed_out;
 };
 
 /* Blocks until the recording is over and saved. Waits for no child but those it starts. */
-MUST_CHECK struct error *trace_run(const struct trace_options *options,
-                                   struct trace_result *result);
+MUST_CHECK struct error *record_run(const struct record_options *options,
+                                    struct record_result *result);

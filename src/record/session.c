@@ -20,11 +20,13 @@
 /* How much of a trace is lost at most if we are killed. */
 #define FLUSH_INTERVAL_SECONDS 1.0
 
-static struct error *open_output(const struct trace_options *options, const char *path,
+static struct error *open_output(const struct record_options *options, const char *path,
                                  struct writer **writer)
 {
     TRY(writer_open(path, writer));
-    return options->user ? writer_set_owner(*writer, options->user->uid, options->user->gid) : NULL;
+    return options->launch.user
+               ? writer_set_owner(*writer, options->launch.user->uid, options->launch.user->gid)
+               : NULL;
 }
 
 static bool is_output(const struct session *session, const struct stat *file)
@@ -36,7 +38,7 @@ static bool is_output(const struct session *session, const struct stat *file)
 
 static struct error *check_selection(const struct session *session)
 {
-    const struct trace_options *options = session->options;
+    const struct record_options *options = session->options;
     struct stat program;
     bool overwrites =
         session->program && stat(session->program, &program) == 0 && is_output(session, &program);
@@ -68,17 +70,17 @@ static struct error *check_proc(void)
     return NULL;
 }
 
-struct error *session_init(struct session *session, const struct trace_options *options,
+struct error *session_init(struct session *session, const struct record_options *options,
                            const char *engine_name, enum plan_style style)
 {
     session->options = options;
-    if (!options->pid == !(options->command && options->command[0]))
+    if (!options->pid == !(options->launch.command && options->launch.command[0]))
         return error_new(ERROR_INVALID, "give either a command or a process to record");
     TRY(check_proc());
     TRY(recording_new(options->mode, engine_name, &session->recording));
     if (!options->pid) {
-        TRY(launch_find_program(options, &session->program, &session->exec_error));
-        TRY(recording_set_command(session->recording, options->command));
+        TRY(launch_find_program(&options->launch, &session->program, &session->exec_error));
+        TRY(recording_set_command(session->recording, options->launch.command));
     }
     if (options->output)
         TRY(open_output(options, options->output, &session->writer));
@@ -105,7 +107,7 @@ void session_release(struct session *session)
     free(session->program);
 }
 
-static void note_earlier_children(const struct trace_options *options)
+static void note_earlier_children(const struct record_options *options)
 {
     char path[64], first;
     snprintf(path, sizeof(path), "/proc/%d/task/%d/children", options->pid, options->pid);

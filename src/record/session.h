@@ -4,7 +4,7 @@
 #include "record/collector.h"
 
 struct session {
-    const struct trace_options *options;
+    const struct record_options *options;
     struct recording *recording;
     struct writer *writer;
     struct modules modules;
@@ -21,7 +21,7 @@ struct session {
 };
 
 /* Checks the options, opens the output and analyses the modules that are known already. */
-MUST_CHECK struct error *session_init(struct session *session, const struct trace_options *options,
+MUST_CHECK struct error *session_init(struct session *session, const struct record_options *options,
                                       const char *engine_name, enum plan_style style);
 void session_release(struct session *session);
 

@@ -53,7 +53,7 @@ MUST_CHECK struct error *compare_counts(const struct comparison *comparison,
 
 /* Records a run, and keeps those of `files` that it wrote. */
 MUST_CHECK struct error *trial_record(const struct runner *runner,
-                                      const struct trace_options *options, char *const *files,
+                                      const struct record_options *options, char *const *files,
                                       bool is_displaced, struct trial *trial);
 void trial_release(struct trial *trial);
 

@@ -35,7 +35,7 @@ static struct error *keep_file(const char *path, const struct stat *earlier, int
     return file_copy_stream(file, *copy, "", path);
 }
 
-struct error *trial_record(const struct runner *runner, const struct trace_options *options,
+struct error *trial_record(const struct runner *runner, const struct record_options *options,
                            char *const *files, bool is_displaced, struct trial *trial)
 {
     trial_release(trial);

@@ -88,12 +88,12 @@ static struct error *watch(pid_t pid, double seconds, const struct binary *binar
     }
 }
 
-struct error *find_overlay(const struct runner *runner, const struct trace_options *options,
+struct error *find_overlay(const struct runner *runner, const struct record_options *options,
                            const struct binary *binary, bool *is_overlaid)
 {
     CLEANUP(run_release) struct run run = {0};
     TRY(run_prepare(runner, &run));
-    struct trace_options plain = *options;
+    struct launch_options plain = options->launch;
     plain.streams = run.streams;
     plain.has_fixed_addresses = true;
     AUTO_FREE char *program = NULL;

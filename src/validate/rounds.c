@@ -55,7 +55,7 @@ static void rounds_free(struct rounds *rounds)
 static struct error *record(struct rounds *rounds, enum side side, bool is_displaced,
                             struct trial *trial)
 {
-    struct trace_options options;
+    struct record_options options;
     TRY(target_select(&rounds->target, side, &options));
     options.mode = rounds->validation->level;
     options.seconds = rounds->seconds;
@@ -149,7 +149,7 @@ static void withdraw_verdict(struct finding *finding, const char *reason)
 static struct error *check_for_overlay(struct rounds *rounds, enum side side)
 {
     struct finding *finding = &rounds->finding;
-    struct trace_options options;
+    struct record_options options;
     bool is_overlaid = false;
     TRY(target_select(&rounds->target, side, &options));
     options.seconds = rounds->seconds;

@@ -24,13 +24,13 @@ enum {
 
 struct runner {
     const char *setup;
-    const struct trace_user *user;
+    const struct launch_user *user;
     const struct observer *observer;
     char *folder;
     int input;
 };
 
-struct error *runner_new(const char *setup, const struct trace_user *user,
+struct error *runner_new(const char *setup, const struct launch_user *user,
                          const struct observer *observer, struct runner **result)
 {
     AUTO(runner) runner = NULL;
@@ -86,7 +86,7 @@ const char *runner_folder(const struct runner *runner)
     return runner->folder;
 }
 
-struct error *run_plainly(const struct trace_options *options, int *wait_status)
+struct error *run_plainly(const struct launch_options *options, int *wait_status)
 {
     AUTO_FREE char *program = NULL;
     int exec_error;
@@ -122,9 +122,9 @@ static struct error *run_setup(const struct runner *runner)
     const char *words[] = {"/bin/sh", "-c", runner->setup, NULL};
     int status;
     TRY(run_plainly(
-        &(struct trace_options){.command = (char *const *)words,
-                                .streams = (int[]){nothing, STDERR_FILENO, STDERR_FILENO},
-                                .user = runner->user},
+        &(struct launch_options){.command = (char *const *)words,
+                                 .streams = (int[]){nothing, STDERR_FILENO, STDERR_FILENO},
+                                 .user = runner->user},
         &status));
     if (!status)
         return NULL;
@@ -147,11 +147,11 @@ struct error *run_prepare(const struct runner *runner, struct run *run)
     TRY(temporary_file(&run->streams[STDERR_FILENO]));
     /* The command may open them again, as /dev/stdin and the like. */
     for (unsigned stream = 0; stream < LENGTH_OF(run->streams); stream++)
-        TRY(trace_user_give(run->streams[stream], runner->user, "a temporary file"));
+        TRY(launch_user_give(run->streams[stream], runner->user, "a temporary file"));
     return NULL;
 }
 
-static struct error *record(const struct runner *runner, struct trace_options options,
+static struct error *record(const struct runner *runner, struct record_options options,
                             bool has_fixed_addresses, struct run *run)
 {
     TRY(run_prepare(runner, run));
@@ -161,12 +161,12 @@ static struct error *record(const struct runner *runner, struct trace_options op
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
     options.output = path;
-    options.streams = run->streams;
-    options.has_fixed_addresses = has_fixed_addresses;
+    options.launch.streams = run->streams;
+    options.launch.has_fixed_addresses = has_fixed_addresses;
 
-    struct trace_result result;
+    struct record_result result;
     double start = clock_seconds();
-    struct error *error = trace_run(&options, &result);
+    struct error *error = record_run(&options, &result);
     if (error && (error->number == ENOSPC || error->number == EDQUOT))
         return error_wrap(error, "no room for a recording in the folder that TMPDIR chooses");
     TRY(error);
@@ -176,14 +176,14 @@ static struct error *record(const struct runner *runner, struct trace_options op
     return recording_load(path, &run->recording);
 }
 
-struct error *run_record(const struct runner *runner, const struct trace_options *options,
+struct error *run_record(const struct runner *runner, const struct record_options *options,
                          struct run *run)
 {
     return record(runner, *options, true, run);
 }
 
-struct error *run_record_displaced(const struct runner *runner, const struct trace_options *options,
-                                   struct run *run)
+struct error *run_record_displaced(const struct runner *runner,
+                                   const struct record_options *options, struct run *run)
 {
     return record(runner, *options, false, run);
 }

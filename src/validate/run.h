@@ -10,7 +10,7 @@ struct runner;
  * `setup`, unless NULL, is a shell command that precedes each run. `user`, unless NULL, runs it and
  * owns the streams. Both outlive the runner.
  */
-MUST_CHECK struct error *runner_new(const char *setup, const struct trace_user *user,
+MUST_CHECK struct error *runner_new(const char *setup, const struct launch_user *user,
                                     const struct observer *observer, struct runner **result);
 
 /* Removes the folder and the files in it. */
@@ -37,16 +37,17 @@ struct run {
 /* Runs the setup command and opens the streams, for a caller that starts the command itself. */
 MUST_CHECK struct error *run_prepare(const struct runner *runner, struct run *run);
 
-/* run_prepare(), then trace_run() with the run's streams, fixed addresses and a private output. */
+/* run_prepare(), then record_run() with the run's streams, fixed addresses and a private output. */
 MUST_CHECK struct error *run_record(const struct runner *runner,
-                                    const struct trace_options *options, struct run *run);
+                                    const struct record_options *options, struct run *run);
 
 /* The same with the system's address randomisation, to see whether addresses matter. */
 MUST_CHECK struct error *run_record_displaced(const struct runner *runner,
-                                              const struct trace_options *options, struct run *run);
+                                              const struct record_options *options,
+                                              struct run *run);
 
 /* Runs a command to its end without probes. */
-MUST_CHECK struct error *run_plainly(const struct trace_options *options, int *wait_status);
+MUST_CHECK struct error *run_plainly(const struct launch_options *options, int *wait_status);
 
 void run_release(struct run *run);
 

@@ -129,7 +129,7 @@ static struct error *write_code(const struct target *target, const char *path, c
     if (file < 0)
         return error_errno("cannot write %s", path);
     TRY(file_write_all(file, bytes, size, path));
-    return trace_user_give(file, target->options->user, path);
+    return launch_user_give(file, target->options->user, path);
 }
 
 static struct error *write_substitute(const struct target *target, enum side side)
@@ -141,7 +141,7 @@ static struct error *write_substitute(const struct target *target, enum side sid
     return write_code(target, target->stand_in, image.bytes, image.size);
 }
 
-struct error *target_select(struct target *target, enum side side, struct trace_options *options)
+struct error *target_select(struct target *target, enum side side, struct record_options *options)
 {
     unlink(target->stand_in);
     if (target->is_library)
@@ -149,12 +149,12 @@ struct error *target_select(struct target *target, enum side side, struct trace_
     else if (symlink(target->real_paths[side], target->stand_in) < 0)
         return error_errno("cannot write %s", target->stand_in);
     target->modules[0] = target->real_paths[side];
-    *options = (struct trace_options){
-        .command = target->command.items,
-        .program = target->is_library ? NULL : target->stand_in,
-        .environment = target->environment.items,
+    *options = (struct record_options){
+        .launch.command = target->command.items,
+        .launch.program = target->is_library ? NULL : target->stand_in,
+        .launch.environment = target->environment.items,
         .modules = target->is_library ? target->modules : NULL,
-        .user = target->options->user,
+        .launch.user = target->options->user,
         .observer = target->options->observer,
     };
     return NULL;
@@ -163,7 +163,7 @@ struct error *target_select(struct target *target, enum side side, struct trace_
 struct error *target_copy(const struct target *target, enum side side, const char *name)
 {
     const struct binary *binary = target->binaries[side];
-    const struct trace_user *user = target->options->user;
+    const struct launch_user *user = target->options->user;
     struct stat status;
     if (user && (stat(target->real_paths[side], &status) < 0 ||
                  !(status.st_mode & (status.st_uid == user->uid ? S_IRUSR : S_IROTH))))

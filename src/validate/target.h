@@ -27,7 +27,7 @@ MUST_CHECK struct error *target_set_input(struct target *target, const char *inp
 
 /* Gives the options that run one side, valid until the next call. */
 MUST_CHECK struct error *target_select(struct target *target, enum side side,
-                                       struct trace_options *options);
+                                       struct record_options *options);
 
 /* After target_select(): has a copy of the program run instead, named `name`, beside the link. */
 MUST_CHECK struct error *target_copy(const struct target *target, enum side side, const char *name);
@@ -40,5 +40,5 @@ bool target_names_own_path(const struct target *target);
  * code at the addresses of `binary` than that file's own. Probes there would never have fired.
  */
 MUST_CHECK struct error *find_overlay(const struct runner *runner,
-                                      const struct trace_options *options,
+                                      const struct record_options *options,
                                       const struct binary *binary, bool *is_overlaid);

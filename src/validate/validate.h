@@ -33,7 +33,7 @@ struct validate_options {
     char *const *files;     /* that the command writes */
     const char *inputs;     /* a folder: one round of runs for each file */
     const char *setup;
-    const struct trace_user *user; /* who runs the commands, if not the caller */
+    const struct launch_user *user; /* who runs the commands, if not the caller */
     double seconds;
     enum engine_choice engine;
     const struct observer *observer;

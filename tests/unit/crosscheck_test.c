@@ -27,9 +27,9 @@ TEST(crosscheck_reports_a_removed_block_and_a_dropped_probe)
 {
     char program[] = "true";
     char *command[] = {program, NULL};
-    struct trace_options options = {.command = command, .engine = ENGINE_PTRACE};
-    struct trace_result traced;
-    CHECK_OK(trace_run(&options, &traced));
+    struct record_options options = {.launch.command = command, .engine = ENGINE_PTRACE};
+    struct record_result traced;
+    CHECK_OK(record_run(&options, &traced));
     struct module *module = &traced.recording->modules.items[0];
 
     uint32_t dropped = pick_covered(module, 0), removed = dropped;

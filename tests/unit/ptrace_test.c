@@ -25,15 +25,15 @@ TEST(ptrace_leaves_other_children_and_threads_alone)
 
     pthread_t noticed_on = 0;
     char program[] = "/bin/false", glob[] = "libnone*";
-    struct trace_options options = {
-        .command = (char *[]){program, NULL},
+    struct record_options options = {
+        .launch.command = (char *[]){program, NULL},
         .modules = (char *[]){program, glob, NULL},
         .engine = ENGINE_PTRACE,
         .seconds = 100,
         .observer = &(struct observer){.notice = note_thread, .context = &noticed_on},
     };
-    struct trace_result result;
-    CHECK_OK(trace_run(&options, &result));
+    struct record_result result;
+    CHECK_OK(record_run(&options, &result));
     CHECK_EQUAL(result.recording->wait_status, W_EXITCODE(1, 0));
     CHECK(pthread_equal(noticed_on, pthread_self()));
     recording_free(result.recording);

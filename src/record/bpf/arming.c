@@ -19,7 +19,7 @@ static bool needs_view(const struct session *session)
 struct error *arming_launch(struct arming *arming, struct launch *launch)
 {
     const struct session *session = arming->session;
-    struct error *error = launch_fork(session->options, session->program,
+    struct error *error = launch_fork(&session->options->launch, session->program,
                                       needs_view(session) ? view_enter : NULL, launch);
     if (!error || (error->number != EPERM && error->number != EINVAL && error->number != ENOSPC &&
                    error->number != EACCES))
@@ -39,9 +39,9 @@ void arming_release(struct arming *arming)
     view_close(&arming->view);
 }
 
-static struct error *attach(struct arming *arming, struct traced_module *module)
+static struct error *attach(struct arming *arming, struct probed_module *module)
 {
-    const struct trace_options *options = arming->session->options;
+    const struct record_options *options = arming->session->options;
     while (arming->armed.count <= module->id)
         TRY(ARRAY_PUSH(arming->armed, (struct armed_module){.mount = -1}));
     struct armed_module *armed = &arming->armed.items[module->id];
@@ -67,7 +67,7 @@ struct error *arming_link(struct arming *arming)
     return NULL;
 }
 
-static struct error *arm(struct arming *arming, struct traced_module *module, pid_t pid,
+static struct error *arm(struct arming *arming, struct probed_module *module, pid_t pid,
                          const char *path)
 {
     TRY(attach(arming, module));
@@ -81,7 +81,7 @@ static struct error *offer_command(struct arming *arming, pid_t pid)
     const char *program = arming->session->program;
     AUTO_FREE char *path = realpath(program, NULL);
     struct stat status;
-    struct traced_module *module = path && stat(path, &status) == 0
+    struct probed_module *module = path && stat(path, &status) == 0
                                        ? modules_find_file(&arming->session->modules, &status)
                                        : NULL;
     return module && modules_find_path(&arming->session->modules, path) != module
@@ -108,7 +108,7 @@ struct error *arming_offer(struct arming *arming, pid_t pid, int file, const cha
     bool is_wanted = modules_want_name(modules, name);
     is_wanted |= modules_want_name(modules, path);
     struct mapping mapping = {.device = status.st_dev, .inode = status.st_ino, .path = path};
-    struct traced_module *module = modules_find_file(modules, &status);
+    struct probed_module *module = modules_find_file(modules, &status);
     if (arming_find(arming, &mapping) && (module || uses_copies(arming->session)))
         return NULL;
     if (!module && !is_wanted && !modules_find_path(modules, path))
@@ -136,7 +136,7 @@ struct probes *arming_find(const struct arming *arming, const struct mapping *ma
     return NULL;
 }
 
-static struct error *check_module(struct arming *arming, struct traced_module *module)
+static struct error *check_module(struct arming *arming, struct probed_module *module)
 {
     struct session *session = arming->session;
     struct probes *probes =

@@ -48,7 +48,7 @@ static struct error *serve(struct disarmer *disarmer, struct tree *tree,
                            const struct site_message *request)
 {
     struct probes *probes = tree->arming->armed.items[request->module].probes;
-    const struct traced_module *module = probes->module;
+    const struct probed_module *module = probes->module;
     const struct site *site = &module->plan->sites.items[request->site];
     const uint64_t *hits = module->tally.hits[request->site];
     if (!site_is_settled(site, hits))

@@ -70,9 +70,10 @@ static void release(struct run *run)
 }
 
 /* On Linux 6.12, a probed call leaves the shadow stack out of step, which is fatal. */
-static struct error *refuse_shadow_stacks(const struct trace_options *options)
+static struct error *refuse_shadow_stacks(const struct record_options *options)
 {
-    for (char *const *entry = options->environment ?: environ; !options->pid && *entry; entry++)
+    for (char *const *entry = options->launch.environment ?: environ; !options->pid && *entry;
+         entry++)
         if (strncmp(*entry, "GLIBC_TUNABLES=", 15) == 0 && strstr(*entry, "SHSTK") &&
             !strstr(*entry, "-SHSTK"))
             return error_new(ERROR_UNSUPPORTED, "uprobes are not safe under shadow stacks");
@@ -96,7 +97,7 @@ static struct error *check_descriptors(const struct session *session)
 static void *attach_hooks(void *argument)
 {
     struct run *run = argument;
-    const struct trace_options *options = run->session->options;
+    const struct record_options *options = run->session->options;
     bool may_have_libraries = options->modules && *options->modules;
     return hooks_attach(&run->hooks, &run->channel,
                         options->mode != MODE_HIT || may_have_libraries);
@@ -134,7 +135,7 @@ static struct error *prepare(struct run *run)
 static struct error *start(struct run *run)
 {
     struct session *session = run->session;
-    const struct trace_options *options = session->options;
+    const struct record_options *options = session->options;
     size_t ring_bytes = session->collector.writer ? TRACE_RING_BYTES : LIFECYCLE_RING_BYTES;
     TRY(refuse_shadow_stacks(options));
     TRY(check_descriptors(session));

@@ -36,7 +36,7 @@ bool hold_try(const struct session *session, pid_t pid)
     if (session->options->pid || session->options->is_in_place ||
         stat(session->program, &status) < 0)
         return false;
-    const struct traced_module *program = modules_find_file(&session->modules, &status);
+    const struct probed_module *program = modules_find_file(&session->modules, &status);
     /* Without its code it must not run on if we die. */
     intptr_t options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL;
     return program && program->binary->is_position_independent &&

@@ -20,13 +20,13 @@ struct error *layout_settle_escape(struct tree *tree, struct tree_process *proce
 
 /* On overlayfs and btrfs the kernel's device is not that of stat(), so the size stands in for it.
  */
-static bool is_original(const struct traced_module *module, const struct map_message *message)
+static bool is_original(const struct probed_module *module, const struct map_message *message)
 {
     return (uint32_t)message->inode == (uint32_t)module->status.st_ino &&
            message->file_size == (uint64_t)module->status.st_size;
 }
 
-static bool has_taken_place_of(const struct traced_module *module,
+static bool has_taken_place_of(const struct probed_module *module,
                                const struct map_message *message)
 {
     const char *name = path_file_name(module->path);
@@ -76,7 +76,7 @@ static struct error *note_escape(struct tree *tree, uint32_t thread,
     return process->escape ? NULL : error_no_memory();
 }
 
-static bool has_module(const struct tree_process *process, const struct traced_module *module)
+static bool has_module(const struct tree_process *process, const struct probed_module *module)
 {
     ARRAY_FOR(range, process->ranges)
         if (range->module == module)
@@ -118,7 +118,7 @@ static struct error *add_mapping(struct tree *tree, uint32_t thread, const struc
 }
 
 /* The kernel has loaded the whole file. */
-static struct error *add_segments(struct tree *tree, uint32_t thread, struct traced_module *module,
+static struct error *add_segments(struct tree *tree, uint32_t thread, struct probed_module *module,
                                   const struct map_message *message)
 {
     if (has_module(tree_process_of(tree, thread), module))

@@ -87,7 +87,7 @@ static struct error *share_counters(struct probes *probes)
 
 uint64_t probes_offset_of(const struct probes *probes, uint32_t site)
 {
-    const struct traced_module *module = probes->module;
+    const struct probed_module *module = probes->module;
     uint64_t offset = 0;
     binary_offset_of(module->binary, module->plan->sites.items[site].address, &offset);
     return offset;
@@ -96,7 +96,7 @@ uint64_t probes_offset_of(const struct probes *probes, uint32_t site)
 /* Attaches the new link before it drops the old one, so that no site is ever without a probe. */
 static struct error *link_shard(struct probes *probes, struct shard *shard)
 {
-    const struct traced_module *module = probes->module;
+    const struct probed_module *module = probes->module;
     AUTO_FREE struct link_probes *link = malloc(sizeof(*link));
     if (!link)
         return error_no_memory();
@@ -125,7 +125,7 @@ static struct error *link_shard(struct probes *probes, struct shard *shard)
 }
 
 struct error *probes_load(const struct channel *channel, struct keeper *keeper,
-                          struct traced_module *module, int file, struct probe_options options,
+                          struct probed_module *module, int file, struct probe_options options,
                           struct probes **result)
 {
     AUTO_CLOSE int owned_file = file;
@@ -167,7 +167,7 @@ struct error *probes_link(struct probes *probes)
 }
 
 struct error *probes_attach(const struct channel *channel, struct keeper *keeper,
-                            struct traced_module *module, int file, struct probe_options options,
+                            struct probed_module *module, int file, struct probe_options options,
                             struct probes **result)
 {
     AUTO(probes) probes = NULL;

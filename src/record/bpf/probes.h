@@ -19,7 +19,7 @@ struct shard {
 };
 
 struct probes {
-    struct traced_module *module;
+    struct probed_module *module;
     struct keeper *keeper;
     struct probe_bpf *program;
     int file;           /* the module or its private copy */
@@ -37,12 +37,12 @@ struct probes {
  * tally then counts in memory that the kernel shares, until the probes are freed.
  */
 MUST_CHECK struct error *probes_attach(const struct channel *channel, struct keeper *keeper,
-                                       struct traced_module *module, int file,
+                                       struct probed_module *module, int file,
                                        struct probe_options options, struct probes **result);
 
 /* The two halves of probes_attach(). */
 MUST_CHECK struct error *probes_load(const struct channel *channel, struct keeper *keeper,
-                                     struct traced_module *module, int file,
+                                     struct probed_module *module, int file,
                                      struct probe_options options, struct probes **result);
 MUST_CHECK struct error *probes_link(struct probes *probes);
 

@@ -24,7 +24,7 @@ static void free_forms(struct forms *forms)
     free(forms->is_armed);
 }
 
-static struct error *group_by_form(const struct traced_module *module, struct forms *forms)
+static struct error *group_by_form(const struct probed_module *module, struct forms *forms)
 {
     TRY(ALLOCATE(forms->form_of, module->plan->sites.count));
     for (uint32_t site = 0; site < module->plan->sites.count; site++) {
@@ -43,7 +43,7 @@ static struct error *group_by_form(const struct traced_module *module, struct fo
 
 struct error *find_refusals(struct probes *probes, int program)
 {
-    struct traced_module *module = probes->module;
+    struct probed_module *module = probes->module;
     CLEANUP(free_forms) struct forms forms = {0};
     TRY(group_by_form(module, &forms));
     AUTO_FREE struct link_probes *link = malloc(sizeof(*link));

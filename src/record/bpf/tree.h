@@ -7,7 +7,7 @@
 struct loaded_range {
     uint64_t start, end;
     uint64_t bias; /* added to the module's addresses */
-    struct traced_module *module;
+    struct probed_module *module;
 };
 
 struct tree_process {

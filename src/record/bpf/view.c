@@ -187,7 +187,7 @@ static int place(struct errand *errand)
 }
 
 /* A copy never lends privilege, so a program that relies on it would behave differently. */
-static bool gains_privilege(const struct traced_module *module, const struct trace_user *user)
+static bool gains_privilege(const struct probed_module *module, const struct launch_user *user)
 {
     const struct stat *status = &module->status;
     uid_t uid = user ? user->uid : geteuid();
@@ -198,7 +198,7 @@ static bool gains_privilege(const struct traced_module *module, const struct tra
 }
 
 /* The copy is open to no one to whom the original is not, and make finds it just as old. */
-static struct error *copy_attributes(int copy, const struct traced_module *module)
+static struct error *copy_attributes(int copy, const struct probed_module *module)
 {
     const struct stat *status = &module->status;
     mode_t mode = status->st_mode & ACCESSPERMS;
@@ -215,10 +215,10 @@ static struct error *copy_attributes(int copy, const struct traced_module *modul
     return NULL;
 }
 
-struct error *view_copy(const struct view *view, const struct traced_module *module,
-                        const struct trace_options *options, int *mount, int *file)
+struct error *view_copy(const struct view *view, const struct probed_module *module,
+                        const struct record_options *options, int *mount, int *file)
 {
-    if (gains_privilege(module, options->user))
+    if (gains_privilege(module, options->launch.user))
         return error_new(ERROR_INVALID,
                          "%s gains privileges when it runs, which a private copy would not. Run "
                          "ucov as its owner, or use %s",

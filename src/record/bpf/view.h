@@ -22,8 +22,8 @@ MUST_CHECK struct error *view_open(struct view *view, pid_t pid);
 void view_close(struct view *view);
 
 /* Gives a copy that is mounted nowhere, as a mount to place and as a descriptor to read. */
-MUST_CHECK struct error *view_copy(const struct view *view, const struct traced_module *module,
-                                   const struct trace_options *options, int *mount, int *file);
+MUST_CHECK struct error *view_copy(const struct view *view, const struct probed_module *module,
+                                   const struct record_options *options, int *mount, int *file);
 
 /* Gives an empty folder in memory that is mounted nowhere. */
 MUST_CHECK struct error *view_make_folder(const struct view *view, int *mount);

@@ -12,13 +12,13 @@ enum {
     ONE_BY_ONE_MAX = 128,
 };
 
-static const uint8_t *site_bytes(const struct traced_module *module, uint32_t site,
+static const uint8_t *site_bytes(const struct probed_module *module, uint32_t site,
                                  size_t *available)
 {
     return binary_bytes_at(module->binary, module->plan->sites.items[site].address, available);
 }
 
-const uint8_t *site_decode(const struct traced_module *module, uint32_t site, uint64_t bias,
+const uint8_t *site_decode(const struct probed_module *module, uint32_t site, uint64_t bias,
                            struct instruction *instruction)
 {
     size_t available = 0;
@@ -29,12 +29,12 @@ const uint8_t *site_decode(const struct traced_module *module, uint32_t site, ui
     return bytes;
 }
 
-static bool is_covered(const struct traced_module *module, uint32_t site)
+static bool is_covered(const struct probed_module *module, uint32_t site)
 {
     return module->tally.hits[site][OUTCOME_PLAIN] || module->tally.hits[site][OUTCOME_TAKEN];
 }
 
-static uint32_t covered_count(const struct tracer *tracer, const struct traced_module *module)
+static uint32_t covered_count(const struct tracer *tracer, const struct probed_module *module)
 {
     return module->id < tracer->covered.count ? tracer->covered.items[module->id].count : 0;
 }
@@ -60,7 +60,7 @@ static struct error *write_pages(pid_t tid, const struct placement *placement, c
 static struct error *rewrite(const struct tracer *tracer, const struct thread *thread,
                              struct placement *placement, bool is_armed)
 {
-    struct traced_module *module = placement->module;
+    struct probed_module *module = placement->module;
     size_t size = placement->end - placement->start, available = 0;
     const uint8_t *file =
         binary_bytes_at(module->binary, placement->start - placement->bias, &available);
@@ -114,7 +114,7 @@ struct error *breakpoints_remove(const struct thread *thread, const struct place
 
 struct error *breakpoints_retire(struct tracer *tracer, struct placement *placement, uint32_t site)
 {
-    const struct traced_module *module = placement->module;
+    const struct probed_module *module = placement->module;
     if (is_covered(module, site))
         return NULL;
     while (tracer->covered.count <= module->id)

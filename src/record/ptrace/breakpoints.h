@@ -21,5 +21,5 @@ MUST_CHECK struct error *breakpoints_catch_up(struct tracer *tracer, const struc
 MUST_CHECK struct error *breakpoints_clear(struct tracer *tracer, const struct thread *thread);
 
 /* The file's bytes of a site's instruction, and that instruction as loaded at `bias`. */
-const uint8_t *site_decode(const struct traced_module *module, uint32_t site, uint64_t bias,
+const uint8_t *site_decode(const struct probed_module *module, uint32_t site, uint64_t bias,
                            struct instruction *instruction);

@@ -44,7 +44,7 @@ void loader_note_open(struct tracer *tracer, const struct thread *thread, uint64
     path[length] = 0;
     mapping_trim_path(path);
     /* The loader also opens files that it then passes over, such as those of other machines. */
-    struct traced_module *module;
+    struct probed_module *module;
     error_discard(modules_add(modules, source, path, &module));
 }
 

@@ -70,8 +70,8 @@ struct error *own_thread_run(struct session *session, struct error *(*run)(struc
     struct relay relay = {.session = session, .run = run};
     sem_init(&relay.asked, 0, 0);
     sem_init(&relay.answered, 0, 0);
-    const struct trace_options *options = session->options;
-    struct trace_options relayed = *options;
+    const struct record_options *options = session->options;
+    struct record_options relayed = *options;
     relayed.observer = &(struct observer){relay_notice, relay_progress, &relay};
     session->options = session->modules.options = &relayed;
 

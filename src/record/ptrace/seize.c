@@ -44,7 +44,7 @@ static struct error *start_child(struct launch *launch)
 struct error *seize_command(struct tracer *tracer, struct launch *launch)
 {
     struct session *session = tracer->session;
-    TRY(launch_fork(session->options, session->program, become_traceable, launch));
+    TRY(launch_fork(&session->options->launch, session->program, become_traceable, launch));
     struct error *error = start_child(launch);
     if (error) {
         /* Once it is seized, its death would wait in the exit stop. */

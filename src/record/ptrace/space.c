@@ -80,12 +80,12 @@ static bool may_be_wanted(struct modules *modules, const struct mapping *mapping
 
 /* Sets `module` to NULL if the file is not wanted, or cannot be traced, which is a gap. */
 static struct error *identify(struct tracer *tracer, pid_t tid, const struct mapping *mapping,
-                              struct traced_module **module)
+                              struct probed_module **module)
 {
     struct modules *modules = &tracer->session->modules;
     char source[MAPPING_SOURCE_SIZE];
     mapping_source(tid, mapping, source);
-    struct traced_module *namesake = modules_find_path(modules, mapping->path);
+    struct probed_module *namesake = modules_find_path(modules, mapping->path);
     bool is_named = modules_want_name(modules, mapping->path) || namesake;
     struct stat status;
     bool exists = stat(source, &status) == 0;
@@ -132,7 +132,7 @@ static void remove_doomed(struct space *space)
 }
 
 static struct error *place(struct tracer *tracer, struct thread *thread,
-                           const struct mapping *mapping, struct traced_module *module)
+                           const struct mapping *mapping, struct probed_module *module)
 {
     struct space *space = thread_space(thread);
     if (mapping->is_shared)
@@ -209,7 +209,7 @@ static struct error *follow_mappings(struct tracer *tracer, struct thread *threa
         if (!is_code(mapping) || is_placed(space, mapping) ||
             !may_be_wanted(&tracer->session->modules, mapping))
             continue;
-        struct traced_module *module;
+        struct probed_module *module;
         TRY(identify(tracer, thread->tid, mapping, &module));
         if (module)
             TRY(place(tracer, thread, mapping, module));
@@ -251,7 +251,7 @@ struct error *space_audit(struct tracer *tracer, struct thread *thread)
         error_discard(mappings_read(thread->tid, &mappings)))
         return NULL;
     ARRAY_FOR(mapping, mappings.list) {
-        struct traced_module *module = NULL;
+        struct probed_module *module = NULL;
         if (is_code(mapping) && !is_placed(space, mapping) &&
             may_be_wanted(&tracer->session->modules, mapping))
             TRY(identify(tracer, thread->tid, mapping, &module));

@@ -7,7 +7,7 @@
 
 /* Code of a module that is mapped, and has its breakpoints. */
 struct placement {
-    struct traced_module *module;
+    struct probed_module *module;
     uint64_t start, end;
     uint64_t bias;     /* what the process adds to the module's addresses */
     ino_t inode;       /* as the list of mappings gives it */
@@ -17,7 +17,7 @@ struct placement {
 
 /* Memory that we mapped into the target. It has a slot for a copy of each site's instruction. */
 struct annex {
-    struct traced_module *module;
+    struct probed_module *module;
     uint64_t bias;
     uint64_t start, size;
 };

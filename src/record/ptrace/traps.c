@@ -54,7 +54,7 @@ bool traps_is_unreported(const struct thread *thread, const struct registers *re
 static struct error *abandon_site(struct tracer *tracer, const struct thread *thread,
                                   const struct trap *trap)
 {
-    struct traced_module *module = trap->placement->module;
+    struct probed_module *module = trap->placement->module;
     module->tally.is_unarmed[trap->site] = true;
     TRY(breakpoints_remove(thread, trap->placement, trap->site));
     return recording_add_gap(tracer->session->recording,
@@ -96,7 +96,7 @@ static struct error *pass(struct tracer *tracer, struct thread *thread, const st
 static struct error *count_hit(struct tracer *tracer, const struct thread *thread,
                                const struct trap *trap, const struct registers *registers)
 {
-    struct traced_module *module = trap->placement->module;
+    struct probed_module *module = trap->placement->module;
     uint8_t condition = module->plan->sites.items[trap->site].condition;
     bool is_taken = condition != CONDITION_OTHER &&
                     instruction_branch_is_taken(condition, registers_flags(registers));
