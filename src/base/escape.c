@@ -38,9 +38,19 @@ enum syntax {
     SYNTAX_MARKUP,
 };
 
+/* Stands for itself in every syntax. Nearly all text is such, so it is tried first. */
+static bool is_plain(unsigned char byte)
+{
+    return (byte > '>' && byte < 0x7f && byte != '\\') || (byte > '\'' && byte < '<');
+}
+
 static void escape(FILE *out, const char *text, enum syntax syntax)
 {
     for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        if (is_plain(*at)) {
+            putc_unlocked(*at++, out);
+            continue;
+        }
         uint32_t point;
         size_t length = decode(at, &point);
         if (!length || (syntax != SYNTAX_JSON && is_control(point))) {
