@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "binary/demangle.h"
 
 enum {
@@ -79,42 +80,38 @@ void crosscheck_write_text(const struct crosscheck *check, FILE *out)
         write_kind(check, kind, out);
 }
 
-static void write_json_kind(const struct crosscheck *check, enum discrepancy_kind kind, FILE *out)
+static void write_json_kind(const struct crosscheck *check, enum discrepancy_kind kind,
+                            struct json *json)
 {
-    const char *separator = "";
-    fprintf(out, ",\n \"%s\": [", kinds[kind].key);
+    json_begin_array(json, kinds[kind].key);
     ARRAY_FOR(found, check->discrepancies) {
         if (found->kind != kind)
             continue;
-        fprintf(out, "%s\n  {\"module\": ", separator);
-        escape_json(out, check->probes->modules.items[found->module].path);
-        fprintf(out, ", \"addr\": \"0x%" PRIx64 "\", \"size\": %" PRIu32 ", \"function\": ",
-                found->address, found->size);
-        if (function_of(check, found))
-            escape_json(out, function_of(check, found));
-        else
-            fputs("null", out);
-        fputc('}', out);
-        separator = ",";
+        json_begin_object(json, NULL);
+        json_string(json, "module", check->probes->modules.items[found->module].path);
+        json_address(json, "addr", found->address);
+        json_unsigned(json, "size", found->size);
+        json_string(json, "function", function_of(check, found));
+        json_end(json);
     }
-    fputc(']', out);
+    json_end(json);
 }
 
 void crosscheck_write_json(const struct crosscheck *check, FILE *out)
 {
-    fprintf(out, "{\"verdict\": \"%s\", \"source\": \"%s\", \"engine\": ",
-            verdicts[crosscheck_verdict(check)], check->witnessed->engine);
-    escape_json(out, check->probes->engine);
-    fprintf(out,
-            ",\n \"blocks_compared\": %" PRIu64 ", \"blocks_in_both\": %" PRIu64
-            ", \"blocks_skipped\": %" PRIu64 ",\n \"reasons\": [",
-            check->blocks_compared, check->blocks_in_both, check->blocks_skipped);
-    ARRAY_FOR(doubt, check->doubts) {
-        fputs(doubt == check->doubts.items ? "" : ", ", out);
-        escape_json(out, doubt->description);
-    }
-    fputc(']', out);
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "verdict", verdicts[crosscheck_verdict(check)]);
+    json_string(&json, "source", check->witnessed->engine);
+    json_string(&json, "engine", check->probes->engine);
+    json_unsigned(&json, "blocks_compared", check->blocks_compared);
+    json_unsigned(&json, "blocks_in_both", check->blocks_in_both);
+    json_unsigned(&json, "blocks_skipped", check->blocks_skipped);
+    json_begin_array(&json, "reasons");
+    ARRAY_FOR(doubt, check->doubts)
+        json_string(&json, NULL, doubt->description);
+    json_end(&json);
     for (unsigned kind = 0; kind < DISCREPANCY_KINDS; kind++)
-        write_json_kind(check, kind, out);
-    fputs("}\n", out);
+        write_json_kind(check, kind, &json);
+    json_end(&json);
 }

@@ -1,176 +1,183 @@
 /* A validation as JSON. docs/validate.md lists the fields. */
-#include <inttypes.h>
+#include "base/json.h"
 
-#include "base/escape.h"
 #include "report/validation/validation.h"
 
-static void write_text(FILE *out, const char *lead, const char *text)
-{
-    fputs(lead, out);
-    if (text)
-        escape_json(out, text);
-    else
-        fputs("null", out);
-}
-
-/* The members that name a block, without braces. */
-static void write_block(FILE *out, const struct module *module, uint32_t id)
+/* The members that name a block. */
+static void write_block(struct json *json, const struct module *module, uint32_t id)
 {
     const struct graph *graph = module->graph;
     const struct block *block = &graph->blocks.items[id];
-    write_text(out, "\"function\": ", graph_function_name(graph, block->function));
-    fprintf(out, ", \"addr\": \"0x%" PRIx64 "\"", block->address);
-    write_text(out, ", \"module\": ", module->path);
+    json_string(json, "function", graph_function_name(graph, block->function));
+    json_address(json, "addr", block->address);
+    json_string(json, "module", module->path);
     if (graph->lines.count && graph->lines.items[id].line) {
-        write_text(out, ", \"file\": ", graph_text(graph, graph->lines.items[id].file));
-        fprintf(out, ", \"line\": %" PRIu32, graph->lines.items[id].line);
+        json_string(json, "file", graph_text(graph, graph->lines.items[id].file));
+        json_unsigned(json, "line", graph->lines.items[id].line);
     }
 }
 
-static void write_address(FILE *out, const char *key, const struct finding *finding, enum side side,
-                          uint32_t module, uint32_t block)
+static void write_address(struct json *json, const char *key, const struct finding *finding,
+                          enum side side, uint32_t module, uint32_t block)
 {
     if (block == NO_ID)
-        fprintf(out, ", \"%s\": null", key);
+        json_null(json, key);
     else
-        fprintf(out, ", \"%s\": \"0x%" PRIx64 "\"", key,
-                finding_module(finding, side, module)->graph->blocks.items[block].address);
+        json_address(json, key,
+                     finding_module(finding, side, module)->graph->blocks.items[block].address);
 }
 
-static void write_common(FILE *out, const struct finding *finding,
+static void write_common(struct json *json, const struct finding *finding,
                          const struct common_block *common)
 {
-    write_block(out, finding_module(finding, BEFORE, common->modules[BEFORE]),
+    write_block(json, finding_module(finding, BEFORE, common->modules[BEFORE]),
                 common->blocks[BEFORE]);
-    write_address(out, "rewritten_addr", finding, AFTER, common->modules[AFTER],
+    write_address(json, "rewritten_addr", finding, AFTER, common->modules[AFTER],
                   common->blocks[AFTER]);
 }
 
-static void write_next(FILE *out, const struct finding *finding, enum side side)
+static void write_next(struct json *json, const struct finding *finding, enum side side)
 {
     const struct step *step = &finding->divergence.next[side];
-    fprintf(out, ",\n  \"%s_next\": {", side_name(finding, side));
+    char key[32];
+    snprintf(key, sizeof(key), "%s_next", side_name(finding, side));
+    json_begin_object(json, key);
     if (step->kind == STEP_BLOCK) {
-        write_block(out, finding_module(finding, side, step->module), step->block);
+        write_block(json, finding_module(finding, side, step->module), step->block);
         if (side == AFTER)
-            write_address(out, "original_addr", finding, BEFORE, step->origin_module, step->origin);
+            write_address(json, "original_addr", finding, BEFORE, step->origin_module,
+                          step->origin);
     } else {
         char text[2 * FIGURE_SIZE];
         format_step(text, step);
-        write_text(out, "\"event\": ", text);
+        json_string(json, "event", text);
     }
-    fputc('}', out);
+    json_end(json);
 }
 
-static struct error *write_order(FILE *out, const struct finding *finding)
+static struct error *write_call_stack(struct json *json, const struct finding *finding)
 {
-    const struct divergence *divergence = &finding->divergence;
-    fprintf(out, ",\n  \"thread\": %" PRIu32 ", \"process\": %" PRIu32 ", \"position\": %" PRIu64,
-            divergence->thread, divergence->process, divergence->position);
-    FOR_SIDES(side)
-        write_next(out, finding, side);
-    fputs(",\n  \"common\": [", out);
-    for (uint32_t index = 0; index < divergence->common_count; index++) {
-        fputs(index ? ",\n   {" : "\n   {", out);
-        write_common(out, finding, &divergence->common[index]);
-        fputc('}', out);
-    }
     AUTO_FREE call_frame_array frames = {0};
     TRY(finding_call_stack(finding, &frames));
-    fputs("],\n  \"call_stack\": [", out);
-    const char *lead = "\n   {";
+    json_begin_array(json, "call_stack");
     for (uint32_t depth = frames.count; depth-- > 0;) {
         const struct call_frame *frame = &frames.items[depth];
         if (frame->block == NO_ID)
             continue;
-        fputs(lead, out);
-        write_block(out, finding_module(finding, BEFORE, frame->module), frame->block);
-        fputc('}', out);
-        lead = ",\n   {";
+        json_begin_object(json, NULL);
+        write_block(json, finding_module(finding, BEFORE, frame->module), frame->block);
+        json_end(json);
     }
-    fputc(']', out);
+    json_end(json);
     return NULL;
 }
 
-static void write_counts(FILE *out, const struct finding *finding)
+static struct error *write_order(struct json *json, const struct finding *finding)
+{
+    const struct divergence *divergence = &finding->divergence;
+    json_unsigned(json, "thread", divergence->thread);
+    json_unsigned(json, "process", divergence->process);
+    json_unsigned(json, "position", divergence->position);
+    FOR_SIDES(side)
+        write_next(json, finding, side);
+    json_begin_array(json, "common");
+    for (uint32_t index = 0; index < divergence->common_count; index++) {
+        json_begin_object(json, NULL);
+        write_common(json, finding, &divergence->common[index]);
+        json_end(json);
+    }
+    json_end(json);
+    return write_call_stack(json, finding);
+}
+
+static void write_counts(struct json *json, const struct finding *finding)
 {
     const struct divergence *divergence = &finding->divergence;
     const struct step *step = &divergence->next[BEFORE];
-    fprintf(out, ",\n  \"differing_blocks\": %" PRIu32 ", \"example\": {",
-            divergence->differing_blocks);
-    write_block(out, finding_module(finding, BEFORE, step->module), step->block);
+    json_unsigned(json, "differing_blocks", divergence->differing_blocks);
+    json_begin_object(json, "example");
+    write_block(json, finding_module(finding, BEFORE, step->module), step->block);
     FOR_SIDES(side)
-        fprintf(out, ", \"%s\": %" PRIu64, side_name(finding, side), divergence->counts[side]);
-    fputc('}', out);
+        json_unsigned(json, side_name(finding, side), divergence->counts[side]);
+    json_end(json);
 }
 
-static struct error *write_divergence(FILE *out, const struct finding *finding, enum mode level)
+static struct error *write_divergence(struct json *json, const struct finding *finding,
+                                      enum mode level)
 {
     static const char *const causes[] = {[CAUSE_DATA] = "data", [CAUSE_CODE] = "code"};
     const struct divergence *divergence = &finding->divergence;
-    fputs(",\n \"first_divergence\": {", out);
-    if (divergence->common_count)
-        write_common(out, finding, &divergence->common[divergence->common_count - 1]);
-    else
-        fputs("\"function\": null, \"addr\": null", out);
-    write_text(out, ",\n  \"cause\": ", causes[divergence->cause]);
-    write_text(out, ", \"doubt\": ", divergence->doubt);
+    json_begin_object(json, "first_divergence");
+    if (divergence->common_count) {
+        write_common(json, finding, &divergence->common[divergence->common_count - 1]);
+    } else {
+        json_null(json, "function");
+        json_null(json, "addr");
+    }
+    json_string(json, "cause", causes[divergence->cause]);
+    json_string(json, "doubt", divergence->doubt);
     if (divergence->exists && level == MODE_TRACE)
-        TRY(write_order(out, finding));
+        TRY(write_order(json, finding));
     else if (divergence->exists)
-        write_counts(out, finding);
-    fputc('}', out);
+        write_counts(json, finding);
+    json_end(json);
     return NULL;
 }
 
-static void write_failure(FILE *out, const struct finding *finding)
+static void write_failure(struct json *json, const struct finding *finding)
 {
     const struct failure *failure = &finding->failure;
-    fprintf(out, ",\n \"%s\": {\"signal\": %" PRIu32, finding->timed_out[AFTER] ? "hang" : "crash",
-            failure->signal);
+    json_begin_object(json, finding->timed_out[AFTER] ? "hang" : "crash");
+    json_unsigned(json, "signal", failure->signal);
     if (failure->address)
-        fprintf(out, ", \"instruction\": \"0x%" PRIx64 "\"", failure->address);
+        json_address(json, "instruction", failure->address);
     if (failure->block != NO_ID) {
-        fputs(", ", out);
-        write_block(out, finding_module(finding, AFTER, failure->module), failure->block);
-        write_address(out, "original_addr", finding, BEFORE, failure->origin_module,
+        write_block(json, finding_module(finding, AFTER, failure->module), failure->block);
+        write_address(json, "original_addr", finding, BEFORE, failure->origin_module,
                       failure->origin);
     }
-    fputc('}', out);
+    json_end(json);
 }
 
-static void write_results(FILE *out, const struct finding *finding)
+static void write_endings(struct json *json, const struct finding *finding)
 {
-    fputs(",\n \"endings\": {", out);
+    json_begin_object(json, "endings");
     FOR_SIDES(side) {
         char ending[FIGURE_SIZE];
         format_ending(ending, finding->recordings[side]);
-        fprintf(out, "%s\"%s\": ", side ? ", " : "", side_name(finding, side));
-        write_text(out, "", finding->timed_out[side] ? "time limit" : *ending ? ending : NULL);
+        const char *known = *ending ? ending : NULL;
+        json_string(json, side_name(finding, side),
+                    finding->timed_out[side] ? "time limit" : known);
     }
-    fputs("},\n \"outputs\": [", out);
-    ARRAY_FOR(output, finding->outputs) {
-        write_text(
-            out, output == finding->outputs.items ? "{\"name\": " : ", {\"name\": ", output->name);
-        fprintf(out, ", \"offset\": %" PRIu64 ", \"line\": %" PRIu64, output->offset, output->line);
-        FOR_SIDES(side) {
-            fprintf(out, ", \"%s\": ", side_name(finding, side));
-            write_text(out, "", output->is_missing[side] ? NULL : output->excerpts[side]);
-        }
-        fputc('}', out);
-    }
-    fputs("],\n \"gaps\": [", out);
-    const char *lead = "";
-    FOR_SIDES(side) {
-        ARRAY_FOR(gap, finding->recordings[side]->gaps) {
-            write_text(out, lead, gap->description);
-            lead = ", ";
-        }
-    }
-    fputc(']', out);
+    json_end(json);
 }
 
-static void write_checked(FILE *out, const struct checked_module *module)
+static void write_outputs(struct json *json, const struct finding *finding)
+{
+    json_begin_array(json, "outputs");
+    ARRAY_FOR(output, finding->outputs) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", output->name);
+        json_unsigned(json, "offset", output->offset);
+        json_unsigned(json, "line", output->line);
+        FOR_SIDES(side)
+            json_string(json, side_name(finding, side),
+                        output->is_missing[side] ? NULL : output->excerpts[side]);
+        json_end(json);
+    }
+    json_end(json);
+}
+
+static void write_gaps(struct json *json, const struct finding *finding)
+{
+    json_begin_array(json, "gaps");
+    FOR_SIDES(side)
+        ARRAY_FOR(gap, finding->recordings[side]->gaps)
+            json_string(json, NULL, gap->description);
+    json_end(json);
+}
+
+static void write_checked(struct json *json, const struct checked_module *module)
 {
     static const char *const means[] = {
         [MEANS_ADDRESSES] = "addresses",
@@ -178,55 +185,62 @@ static void write_checked(FILE *out, const struct checked_module *module)
         [MEANS_FILE] = "file",
         [MEANS_MATCHER] = "matcher",
     };
-    write_text(out, "\n  {\"path\": ", module->path);
-    write_text(out, ", \"mapping\": ", means[module->means]);
-    fprintf(out,
-            ", \"blocks\": %" PRIu32 ", \"ran\": %" PRIu32 ", \"unobserved\": %" PRIu32
-            ", \"ignored\": %" PRIu32 ", \"edited\": %" PRIu32 ", \"unmapped\": [",
-            module->blocks, module->ran, module->unobserved, module->ignored, module->edited);
+    json_begin_object(json, NULL);
+    json_string(json, "path", module->path);
+    json_string(json, "mapping", means[module->means]);
+    json_unsigned(json, "blocks", module->blocks);
+    json_unsigned(json, "ran", module->ran);
+    json_unsigned(json, "unobserved", module->unobserved);
+    json_unsigned(json, "ignored", module->ignored);
+    json_unsigned(json, "edited", module->edited);
+    json_begin_array(json, "unmapped");
     ARRAY_FOR(block, module->unmapped) {
-        fprintf(out, "%s\n   {\"side\": \"%s\", \"addr\": \"0x%" PRIx64 "\"",
-                block == module->unmapped.items ? "" : ",",
-                block->side == BEFORE ? "original" : "rewritten", block->address);
-        write_text(out, ", \"function\": ", block->function);
-        fputc('}', out);
+        json_begin_object(json, NULL);
+        json_string(json, "side", block->side == BEFORE ? "original" : "rewritten");
+        json_address(json, "addr", block->address);
+        json_string(json, "function", block->function);
+        json_end(json);
     }
-    fputs("]}", out);
+    json_end(json);
+    json_end(json);
 }
 
-static void write_inputs(FILE *out, const struct validation *validation)
+static void write_inputs(struct json *json, const struct validation *validation)
 {
-    write_text(out, ",\n \"input\": ", validation->input);
-    fputs(",\n \"inputs\": [", out);
+    json_string(json, "input", validation->input);
+    json_begin_array(json, "inputs");
     ARRAY_FOR(input, validation->inputs) {
-        fputs(input == validation->inputs.items ? "" : ",", out);
-        write_text(out, "\n  {\"path\": ", input->path);
-        write_text(out, ", \"verdict\": ", verdict_names[input->verdict]);
-        write_text(out, ", \"reason\": ", input->reason);
-        fputc('}', out);
+        json_begin_object(json, NULL);
+        json_string(json, "path", input->path);
+        json_string(json, "verdict", verdict_names[input->verdict]);
+        json_string(json, "reason", input->reason);
+        json_end(json);
     }
-    fputc(']', out);
+    json_end(json);
 }
 
 struct error *validation_write_json(FILE *out, const struct validation *validation)
 {
     const struct finding *finding = &validation->finding;
-    write_text(out, "{\"verdict\": ", verdict_names[finding->verdict]);
-    write_text(out, ", \"reason\": ", finding->reason);
-    write_text(out, ", \"level\": ", level_names[validation->level]);
-    fprintf(out, ", \"compared\": %" PRIu64, validation->compared_blocks);
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_string(&json, "verdict", verdict_names[finding->verdict]);
+    json_string(&json, "reason", finding->reason);
+    json_string(&json, "level", level_names[validation->level]);
+    json_unsigned(&json, "compared", validation->compared_blocks);
     if (finding->divergence.exists || finding->verdict == VERDICT_DIFFERS)
-        TRY(write_divergence(out, finding, validation->level));
+        TRY(write_divergence(&json, finding, validation->level));
     if (finding->failure.signal)
-        write_failure(out, finding);
-    write_results(out, finding);
+        write_failure(&json, finding);
+    write_endings(&json, finding);
+    write_outputs(&json, finding);
+    write_gaps(&json, finding);
     if (validation->inputs.count)
-        write_inputs(out, validation);
-    fputs(",\n \"modules\": [", out);
-    ARRAY_FOR(module, validation->modules) {
-        fputs(module == validation->modules.items ? "" : ",", out);
-        write_checked(out, module);
-    }
-    fputs("]}\n", out);
+        write_inputs(&json, validation);
+    json_begin_array(&json, "modules");
+    ARRAY_FOR(module, validation->modules)
+        write_checked(&json, module);
+    json_end(&json);
+    json_end(&json);
     return NULL;
 }
