@@ -109,8 +109,8 @@ static struct error *read_arguments(int argc, char **argv, struct request *reque
 
 static struct error *run(int argc, char **argv, int *status)
 {
-    static const int statuses[VERDICTS] = {
-        [VERDICT_DIFFERS] = EXIT_DIFFERENT, [VERDICT_INCONCLUSIVE] = EXIT_TROUBLE};
+    static const int statuses[VALIDATION_VERDICTS] = {
+        [VALIDATION_DIFFERS] = EXIT_DIFFERENT, [VALIDATION_INCONCLUSIVE] = EXIT_TROUBLE};
     CLEANUP(request_free)
     struct request request = {
         .options = {.user = sudo_user(), .observer = &cli_observer, .guard = guard_runner}};

@@ -13,7 +13,7 @@ enum {
     PROBE_REPEATS = 8
 };
 
-struct trial {
+struct experiment {
     const struct runner *runner;
     struct record_options options;
     enum witness_source source;
@@ -52,32 +52,33 @@ static struct error *describe_user_change(const struct launch_user *user, struct
 }
 
 /* Without return compression, code that cannot be decoded hides nothing of the rest. */
-static struct error *witness_with_perf(const struct trial *trial, const struct run *run,
+static struct error *witness_with_perf(const struct experiment *experiment, const struct run *run,
                                        struct crosscheck *check)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/perf.data", runner_folder(trial->runner));
+    snprintf(path, sizeof(path), "%s/perf.data", runner_folder(experiment->runner));
     const char *start[] = {"perf",
                            "record",
                            "--no-buildid-cache",
                            "-o",
                            path,
                            "-e",
-                           trial->source == SOURCE_PT ? "intel_pt/noretcomp/u" : "intel_bts//u"};
+                           experiment->source == SOURCE_PT ? "intel_pt/noretcomp/u"
+                                                           : "intel_bts//u"};
     AUTO_FREE ARRAY(const char *) words = {0};
     for (unsigned index = 0; index < LENGTH_OF(start); index++)
         TRY(ARRAY_PUSH(words, start[index]));
-    if (trial->source == SOURCE_BTS)
+    if (experiment->source == SOURCE_BTS)
         TRY(ARRAY_PUSH(words, "--per-thread"));
     if (geteuid() == 0) /* others may not lock this much memory */
         TRY(ARRAY_PUSH(words, "-m,64M"));
     TRY(ARRAY_PUSH(words, "--"));
     AUTO_FREE struct buffer change = {0};
-    if (trial->options.launch.user)
-        TRY(describe_user_change(trial->options.launch.user, &change));
+    if (experiment->options.launch.user)
+        TRY(describe_user_change(experiment->options.launch.user, &change));
     for (size_t at = 0; at < change.size; at += strlen((char *)change.bytes + at) + 1)
         TRY(ARRAY_PUSH(words, (char *)change.bytes + at));
-    for (char *const *word = trial->options.launch.command; *word; word++)
+    for (char *const *word = experiment->options.launch.command; *word; word++)
         TRY(ARRAY_PUSH(words, *word));
     TRY(ARRAY_PUSH(words, NULL));
 
@@ -86,7 +87,7 @@ static struct error *witness_with_perf(const struct trial *trial, const struct r
                                              .streams = run->streams,
                                              .has_fixed_addresses = true},
                     &wait_status));
-    struct decode_options options = {.input = path, .observer = trial->options.observer};
+    struct decode_options options = {.input = path, .observer = experiment->options.observer};
     struct stat status;
     struct error *error = stat(path, &status) || !status.st_size
                               ? explain_perf_failure(run)
@@ -95,26 +96,27 @@ static struct error *witness_with_perf(const struct trial *trial, const struct r
     return error;
 }
 
-static struct error *run_witness(const struct trial *trial, struct run *run,
+static struct error *run_witness(const struct experiment *experiment, struct run *run,
                                  struct crosscheck *check)
 {
-    TRY(run_prepare(trial->runner, run));
-    if (trial->source != SOURCE_STEP)
-        return witness_with_perf(trial, run, check);
-    struct record_options options = trial->options;
+    TRY(run_prepare(experiment->runner, run));
+    if (experiment->source != SOURCE_STEP)
+        return witness_with_perf(experiment, run, check);
+    struct record_options options = experiment->options;
     options.launch.streams = run->streams;
     options.launch.has_fixed_addresses = true;
     return step_into(&options, check->witnessed, &check->witness);
 }
 
 /* One run under probes and one under the witness. `is_alike` is about what the command did. */
-static struct error *run_pair(const struct trial *trial, struct crosscheck **result, bool *is_alike)
+static struct error *run_pair(const struct experiment *experiment, struct crosscheck **result,
+                              bool *is_alike)
 {
     CLEANUP(run_release) struct run probed = {0}, witnessed = {0};
     AUTO(crosscheck) check = NULL;
-    TRY(run_record(trial->runner, &trial->options, &probed));
+    TRY(run_record(experiment->runner, &experiment->options, &probed));
     TRY(crosscheck_new(TAKE(probed.recording), &check));
-    TRY(run_witness(trial, &witnessed, check));
+    TRY(run_witness(experiment, &witnessed, check));
     TRY(crosscheck_compare(check));
     uint64_t offset;
     TRY(files_compare(probed.streams[STDOUT_FILENO], witnessed.streams[STDOUT_FILENO], &offset));
@@ -146,16 +148,16 @@ static bool cover_alike(const struct recording *left, const struct recording *ri
 }
 
 /* Blocks that one side missed prove nothing unless each side gives the same result every time. */
-static struct error *rule_out_chance(const struct trial *trial, struct crosscheck *check,
+static struct error *rule_out_chance(const struct experiment *experiment, struct crosscheck *check,
                                      bool is_alike)
 {
     static const char advice[] =
         "so the command is not deterministic. --setup can reset what it depends on";
-    observer_notice(trial->options.observer,
+    observer_notice(experiment->options.observer,
                     "the two runs differ; running the command again to rule out chance");
     for (unsigned repeat = 1; repeat < PROBE_REPEATS; repeat++) {
         CLEANUP(run_release) struct run run = {0};
-        TRY(run_record(trial->runner, &trial->options, &run));
+        TRY(run_record(experiment->runner, &experiment->options, &run));
         if (!cover_alike(check->probes, run.recording))
             return crosscheck_add_doubt(check, "two runs under probes covered different blocks, %s",
                                         advice);
@@ -164,7 +166,7 @@ static struct error *rule_out_chance(const struct trial *trial, struct crosschec
         return crosscheck_add_doubt(
             check, "the command's output or exit status was not the same under the witness");
     AUTO(crosscheck) again = NULL;
-    TRY(run_pair(trial, &again, &is_alike));
+    TRY(run_pair(experiment, &again, &is_alike));
     if (!cover_alike(check->probes, again->probes) ||
         !cover_alike(check->witnessed, again->witnessed))
         return crosscheck_add_doubt(check, "a second pair of runs covered different blocks, %s",
@@ -178,22 +180,23 @@ static struct error *rule_out_chance(const struct trial *trial, struct crosschec
 struct error *crosscheck_command(const struct runner *runner, const struct record_options *options,
                                  enum witness_source source, struct crosscheck **result)
 {
-    struct trial trial = {runner, *options, source == SOURCE_AUTO ? best_source() : source};
+    struct experiment experiment = {runner, *options,
+                                    source == SOURCE_AUTO ? best_source() : source};
     AUTO(crosscheck) check = NULL;
     bool is_alike = false;
-    struct error *error = run_pair(&trial, &check, &is_alike);
-    if (error && source == SOURCE_AUTO && trial.source != SOURCE_STEP) {
+    struct error *error = run_pair(&experiment, &check, &is_alike);
+    if (error && source == SOURCE_AUTO && experiment.source != SOURCE_STEP) {
         observer_notice(options->observer, "%s. Single-stepping instead", error->message);
         error_free(error);
-        trial.source = SOURCE_STEP;
-        error = run_pair(&trial, &check, &is_alike);
+        experiment.source = SOURCE_STEP;
+        error = run_pair(&experiment, &check, &is_alike);
     }
-    if (error && trial.source != SOURCE_STEP)
+    if (error && experiment.source != SOURCE_STEP)
         return error_wrap(error, "cannot use this witness (--source step works on any processor)");
     TRY(error);
     /* Code that the analysis lacks is a fault whatever the other run did. */
     if (crosscheck_verdict(check) == CROSSCHECK_DIFFERS && !check->witness.surprises.count)
-        TRY(rule_out_chance(&trial, check, is_alike));
+        TRY(rule_out_chance(&experiment, check, is_alike));
     if (crosscheck_verdict(check) == CROSSCHECK_SAME && !is_alike)
         observer_notice(options->observer,
                         "the same blocks ran, but the command's output or exit status differed. "

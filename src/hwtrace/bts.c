@@ -15,7 +15,7 @@ static bool is_transfer_at(const struct walker *walker, uint64_t address)
 {
     const struct code_run *run = walker_run(walker);
     return run->transfer != TRANSFER_NONE &&
-           run_end(run) - run->last_size + walker->view.bias == address;
+           run_end(run) - run->last_size + walker->range.bias == address;
 }
 
 /* Goes on, taking no branch, to the run that holds `address` or that must transfer control. */
@@ -29,7 +29,7 @@ static struct error *fall_towards(struct walker *walker, uint64_t address)
             (run->transfer != TRANSFER_NONE && run->transfer != TRANSFER_BRANCH && !goes_on))
             break;
         TRY(walker_pass(walker,
-                        run->transfer == TRANSFER_BRANCH ? OUTCOME_NOT_TAKEN : OUTCOME_NONE));
+                        run->transfer == TRANSFER_BRANCH ? RUN_EXIT_NOT_TAKEN : RUN_EXIT_PLAIN));
         TRY(walker_follow(walker, false));
     }
     return NULL;
@@ -71,22 +71,22 @@ static struct error *follow_branch(struct walker *walker, uint64_t from, uint64_
         return walker_leave(walker);
     bool is_direct = run->transfer <= TRANSFER_BRANCH;
     bool fits = is_transfer_at(walker, from) &&
-                (is_direct ? to == run->target + walker->view.bias
+                (is_direct ? to == run->target + walker->range.bias
                            : to && is_kernel_address(to) == is_kernel_address(from));
     if (!fits)
         return !to || is_kernel_address(to) || !is_transfer_at(walker, from)
                    ? interrupt_at(walker, from)
                    : walker_mismatch(walker);
-    TRY(walker_pass(walker, run->transfer == TRANSFER_BRANCH ? OUTCOME_TAKEN : OUTCOME_NONE));
+    TRY(walker_pass(walker, run->transfer == TRANSFER_BRANCH ? RUN_EXIT_TAKEN : RUN_EXIT_PLAIN));
     TRY(walker_confirm(walker, 0));
-    return is_direct ? walker_follow(walker, true) : walker_move(walker, to, ARRIVAL_TRANSFER);
+    return is_direct ? walker_follow(walker, true) : walker_move(walker, to, RUN_ENTRY_TRANSFER);
 }
 
 static struct error *follow_record(struct walker *walker, uint64_t from, uint64_t to)
 {
     if (walker->state == WALKER_RUNNING) {
         bool is_from_outside =
-            !from || (is_kernel_address(from) && !is_kernel_address(walker->view.start));
+            !from || (is_kernel_address(from) && !is_kernel_address(walker->range.start));
         TRY(is_from_outside
                 ? leave_unrecorded(walker, to, "BTS does not say where a signal arrived")
                 : follow_branch(walker, from, to));
@@ -98,7 +98,7 @@ static struct error *follow_record(struct walker *walker, uint64_t from, uint64_
     return to && !is_untraced ? walker_resume(walker, to) : NULL;
 }
 
-static struct error *follow_piece(struct walker *walker, const struct piece *piece)
+static struct error *follow_piece(struct walker *walker, const struct perf_piece *piece)
 {
     struct decoding *decoding = walker->decoding;
     AUTO_FREE struct buffer bytes = {0};

@@ -19,11 +19,11 @@ static inline bool period_holds(struct period period, uint64_t time)
 }
 
 /* How control came to a run. */
-enum arrival {
-    ARRIVAL_FALL = 1 << 0,
-    ARRIVAL_TRANSFER = 1 << 1, /* by a jump, a call or a return */
-    ARRIVAL_RESUME = 1 << 2,   /* the thread goes on where it was interrupted */
-    ARRIVAL_OUTSIDE = 1 << 3,  /* from the kernel or a gap, perhaps into the middle of a block */
+enum run_entry {
+    RUN_ENTRY_FALL = 1 << 0,
+    RUN_ENTRY_TRANSFER = 1 << 1, /* by a jump, a call or a return */
+    RUN_ENTRY_RESUME = 1 << 2,   /* the thread goes on where it was interrupted */
+    RUN_ENTRY_OUTSIDE = 1 << 3,  /* from the kernel or a gap, perhaps into the middle of a block */
 };
 
 /* Why a run has no instructions. */
@@ -42,11 +42,11 @@ struct code_run {
     uint32_t block;   /* that starts here, or NO_ID */
     uint8_t transfer; /* enum transfer, of the last instruction */
     uint8_t last_size;
-    uint8_t barrier;                  /* enum barrier */
-    uint8_t arrivals;                 /* enum arrival: all that were seen */
-    bool is_doubtful;                 /* it may have run where the trace does not prove it */
-    bool is_patched;                  /* the bytes are these only during `period` */
-    uint64_t executions, outcomes[2]; /* of a conditional branch: not taken, taken */
+    uint8_t barrier;               /* enum barrier */
+    uint8_t entries;               /* enum run_entry: all that were seen */
+    bool is_doubtful;              /* it may have run where the trace does not prove it */
+    bool is_patched;               /* the bytes are these only during `period` */
+    uint64_t executions, exits[2]; /* of a conditional branch: not taken, taken */
     struct period period;
     uint32_t older; /* the run at this address in another period, or NO_ID */
 };

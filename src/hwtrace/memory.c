@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
-static void clip(struct view *view, uint64_t address, uint64_t edge)
+static void clip(struct memory_range *range, uint64_t address, uint64_t edge)
 {
-    if (edge <= address && edge > view->start)
-        view->start = edge;
-    if (edge > address && edge < view->end)
-        view->end = edge;
+    if (edge <= address && edge > range->start)
+        range->start = edge;
+    if (edge > address && edge < range->end)
+        range->end = edge;
 }
 
 static bool map_alike(const struct perf_data *data, const struct perf_mapping *left,
@@ -35,114 +35,115 @@ static bool was_modified(const struct perf_data *data, const struct perf_mapping
  * is made later does.
  */
 static void choose_mapping(const struct decoding *decoding, uint64_t address, uint64_t time,
-                           struct view *view)
+                           struct memory_range *range)
 {
     const struct perf_data *data = decoding->data;
-    const struct placement *placements = decoding->tasks.placements.items, *chosen = NULL;
+    const struct task_mapping *mappings = decoding->tasks.mappings.items, *chosen = NULL;
     bool has_time = data->pt.has_time, is_user = !is_kernel_address(address);
-    for (uint32_t id = decoding->tasks.spaces.items[view->space].newest; id != NO_ID;
-         id = placements[id].older) {
-        const struct perf_mapping *mapping = &data->mappings.items[placements[id].mapping];
+    for (uint32_t id = decoding->tasks.spaces.items[range->space].newest; id != NO_ID;
+         id = mappings[id].older) {
+        const struct perf_mapping *mapping = &data->mappings.items[mappings[id].mapping];
         const struct perf_mapping *newer = chosen ? &data->mappings.items[chosen->mapping] : NULL;
-        clip(view, address, mapping->start);
-        clip(view, address, mapping->end);
+        clip(range, address, mapping->start);
+        clip(range, address, mapping->end);
         if (address < mapping->start || address >= mapping->end)
             continue;
         if (!chosen || (has_time && chosen->time > time)) {
-            view->period.until = chosen ? chosen->time : UINT64_MAX;
-            chosen = &placements[id];
+            range->period.until = chosen ? chosen->time : UINT64_MAX;
+            chosen = &mappings[id];
         } else if (is_user && was_modified(data, newer, mapping)) {
-            view->obstacle = OBSTACLE_MODIFIED;
+            range->obstacle = OBSTACLE_MODIFIED;
         } else if (!map_alike(data, newer, mapping)) {
             if (is_user && !has_time)
-                view->obstacle = OBSTACLE_AMBIGUOUS;
+                range->obstacle = OBSTACLE_AMBIGUOUS;
             break;
         }
     }
     if (!chosen) {
-        view->obstacle = OBSTACLE_UNMAPPED;
+        range->obstacle = OBSTACLE_UNMAPPED;
         return;
     }
-    view->mapping = chosen->mapping;
-    view->period.from = has_time && chosen->time <= time ? chosen->time : 0;
+    range->mapping = chosen->mapping;
+    range->period.from = has_time && chosen->time <= time ? chosen->time : 0;
     const struct perf_mapping *mapping = &data->mappings.items[chosen->mapping];
     if (is_user && mapping->is_writable && !mapping_is_anonymous(perf_text(data, mapping->path)))
-        view->obstacle = OBSTACLE_MODIFIED;
+        range->obstacle = OBSTACLE_MODIFIED;
 }
 
-/* Narrows the view to the image's segment, and says whether there is one. */
+/* Narrows the range to the image's segment, and says whether there is one. */
 static bool show_image(const struct decoding *decoding, uint32_t image, uint64_t address,
-                       struct view *view)
+                       struct memory_range *range)
 {
     const struct binary *binary = decoding->path.code.images.items[image].binary;
     ARRAY_FOR(segment, binary->segments) {
-        clip(view, address, segment->address + view->bias);
-        clip(view, address, segment->address + segment->file_size + view->bias);
+        clip(range, address, segment->address + range->bias);
+        clip(range, address, segment->address + segment->file_size + range->bias);
     }
-    view->image = image;
-    return binary_segment_at(binary, address - view->bias) != NULL;
+    range->image = image;
+    return binary_segment_at(binary, address - range->bias) != NULL;
 }
 
-static struct error *find_image(struct decoding *decoding, uint64_t address, struct view *view)
+static struct error *find_image(struct decoding *decoding, uint64_t address,
+                                struct memory_range *range)
 {
-    const struct perf_mapping *mapping = &decoding->data->mappings.items[view->mapping];
+    const struct perf_mapping *mapping = &decoding->data->mappings.items[range->mapping];
     struct found_file *file;
-    TRY(files_find(&decoding->files, view->mapping, &file));
+    TRY(files_find(&decoding->files, range->mapping, &file));
     if (file->image == NO_ID) {
-        view->obstacle = OBSTACLE_FILE;
+        range->obstacle = OBSTACLE_FILE;
         return NULL;
     }
     const struct image *image = &decoding->path.code.images.items[file->image];
     uint64_t in_file = address - image->bias;
     if (!image->patches &&
         !binary_address_of(image->binary, address - mapping->start + mapping->offset, &in_file)) {
-        *view = (struct view){address, address + 1, .period = view->period, .space = view->space,
-                              .obstacle = OBSTACLE_UNMAPPED};
+        *range = (struct memory_range){address, address + 1, .period = range->period,
+                                       .space = range->space, .obstacle = OBSTACLE_UNMAPPED};
         return NULL;
     }
-    view->bias = address - in_file;
-    if (!show_image(decoding, file->image, address, view))
-        view->obstacle = OBSTACLE_UNMAPPED;
+    range->bias = address - in_file;
+    if (!show_image(decoding, file->image, address, range))
+        range->obstacle = OBSTACLE_UNMAPPED;
     return NULL;
 }
 
-struct error *memory_view(struct decoding *decoding, uint32_t space, uint64_t address,
-                          uint64_t time, struct view *view)
+struct error *memory_find(struct decoding *decoding, uint32_t space, uint64_t address,
+                          uint64_t time, struct memory_range *range)
 {
-    *view = (struct view){.end = UINT64_MAX, .period = ALWAYS, .space = space};
-    clip(view, address, 1ULL << 63);
-    choose_mapping(decoding, address, time, view);
-    if (!view->obstacle)
-        TRY(find_image(decoding, address, view));
-    if (!view->obstacle || !is_kernel_address(address))
+    *range = (struct memory_range){.end = UINT64_MAX, .period = ALWAYS, .space = space};
+    clip(range, address, 1ULL << 63);
+    choose_mapping(decoding, address, time, range);
+    if (!range->obstacle)
+        TRY(find_image(decoding, address, range));
+    if (!range->obstacle || !is_kernel_address(address))
         return NULL;
     uint32_t kcore;
     TRY(files_kcore(&decoding->files, &kcore));
-    view->bias = 0;
-    if (kcore != NO_ID && show_image(decoding, kcore, address, view))
-        view->obstacle = OBSTACLE_NONE;
+    range->bias = 0;
+    if (kcore != NO_ID && show_image(decoding, kcore, address, range))
+        range->obstacle = OBSTACLE_NONE;
     return NULL;
 }
 
-static const char *name_of(const struct decoding *decoding, const struct view *view)
+static const char *name_of(const struct decoding *decoding, const struct memory_range *range)
 {
-    return perf_text(decoding->data, decoding->data->mappings.items[view->mapping].path);
+    return perf_text(decoding->data, decoding->data->mappings.items[range->mapping].path);
 }
 
-bool memory_is_wanted(const struct decoding *decoding, const struct view *view)
+bool memory_is_wanted(const struct decoding *decoding, const struct memory_range *range)
 {
-    if (view->obstacle == OBSTACLE_UNMAPPED)
-        return !is_kernel_address(view->start) || path_wants_module(&decoding->path, "vmlinux");
-    return path_wants_module(&decoding->path, name_of(decoding, view));
+    if (range->obstacle == OBSTACLE_UNMAPPED)
+        return !is_kernel_address(range->start) || path_wants_module(&decoding->path, "vmlinux");
+    return path_wants_module(&decoding->path, name_of(decoding, range));
 }
 
-struct error *memory_report(struct decoding *decoding, const struct view *view)
+struct error *memory_report(struct decoding *decoding, const struct memory_range *range)
 {
     struct recording *recording = decoding->path.recording;
     struct found_file *file;
-    switch (view->obstacle) {
+    switch (range->obstacle) {
     case OBSTACLE_FILE:
-        TRY(files_find(&decoding->files, view->mapping, &file));
+        TRY(files_find(&decoding->files, range->mapping, &file));
         if (file->is_reported)
             return NULL;
         file->is_reported = true;
@@ -151,15 +152,15 @@ struct error *memory_report(struct decoding *decoding, const struct view *view)
         return recording_add_gap(recording,
                                  "code of %s was not decoded where it had been made writable: it "
                                  "may differ from the file",
-                                 name_of(decoding, view));
+                                 name_of(decoding, range));
     case OBSTACLE_AMBIGUOUS:
         return recording_add_gap(recording,
                                  "%s was not decoded where it replaced another mapping: the trace "
                                  "has no timestamps that tell which ran",
-                                 name_of(decoding, view));
+                                 name_of(decoding, range));
     default:
         return recording_add_gap(recording,
                                  "%s code ran at addresses for which the recording names no file",
-                                 is_kernel_address(view->start) ? "kernel" : "user");
+                                 is_kernel_address(range->start) ? "kernel" : "user");
     }
 }

@@ -12,7 +12,7 @@ struct decoding {
     struct files files;
     struct path path;
     uint32_t tasks_numbered, process_count;
-    struct progress progress;
+    struct decode_progress progress;
     bool has_seen_kernel; /* some of its code was decoded */
 };
 
@@ -25,8 +25,8 @@ enum obstacle {
     OBSTACLE_AMBIGUOUS, /* mapped twice, in a trace without time */
 };
 
-/* Addresses that map alike during `period`. A zeroed view holds none. */
-struct view {
+/* Addresses that map alike during `period`. A zeroed range holds none. */
+struct memory_range {
     uint64_t start, end;
     uint64_t bias; /* run-time address less the file's */
     struct period period;
@@ -36,16 +36,17 @@ struct view {
     uint8_t obstacle; /* enum obstacle */
 };
 
-static inline bool view_holds(const struct view *view, uint64_t address, uint64_t time)
+static inline bool memory_range_holds(const struct memory_range *range, uint64_t address,
+                                      uint64_t time)
 {
-    return address - view->start < view->end - view->start && period_holds(view->period, time);
+    return address - range->start < range->end - range->start && period_holds(range->period, time);
 }
 
-MUST_CHECK struct error *memory_view(struct decoding *decoding, uint32_t space, uint64_t address,
-                                     uint64_t time, struct view *view);
+MUST_CHECK struct error *memory_find(struct decoding *decoding, uint32_t space, uint64_t address,
+                                     uint64_t time, struct memory_range *range);
 
 /* Whether the code behind an obstacle would have been recorded. */
-bool memory_is_wanted(const struct decoding *decoding, const struct view *view);
+bool memory_is_wanted(const struct decoding *decoding, const struct memory_range *range);
 
 /* Adds the gap that an obstacle causes. */
-MUST_CHECK struct error *memory_report(struct decoding *decoding, const struct view *view);
+MUST_CHECK struct error *memory_report(struct decoding *decoding, const struct memory_range *range);

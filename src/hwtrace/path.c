@@ -87,7 +87,7 @@ static struct error *count_unbegun_run(struct path *path, uint32_t thread, uint3
     struct code_run *run = &path->code.runs.items[id];
     path->witness->instructions -= run->instruction_count;
     path->witness->branch_instructions -= run->transfer != TRANSFER_NONE;
-    return path_add_run(path, thread, run, ARRIVAL_RESUME);
+    return path_add_run(path, thread, run, RUN_ENTRY_RESUME);
 }
 
 struct error *path_end_thread(struct path *path, uint32_t id, int64_t status)
@@ -126,11 +126,11 @@ bool path_expects(const struct path *path, uint32_t id, uint64_t address)
 }
 
 static struct error *go_on(struct path *path, uint32_t thread, struct suspension suspension,
-                           uint64_t address, enum arrival *arrival)
+                           uint64_t address, enum run_entry *entry)
 {
     bool is_as_planned = address == suspension.address;
     /* After a system call, or an instruction that trapped, the next one starts a run anyway. */
-    *arrival = is_as_planned == (suspension.run == NO_ID) ? ARRIVAL_FALL : ARRIVAL_RESUME;
+    *entry = is_as_planned == (suspension.run == NO_ID) ? RUN_ENTRY_FALL : RUN_ENTRY_RESUME;
     return is_as_planned ? NULL : count_unbegun_run(path, thread, suspension.run);
 }
 
@@ -163,19 +163,19 @@ static struct error *enter_handler(struct path *path, uint32_t id, uint64_t addr
     return path_add_event(path, (struct event){.kind = EVENT_SIGNAL_ENTER, .thread = id});
 }
 
-struct error *path_resume(struct path *path, uint32_t id, uint64_t address, enum arrival *arrival)
+struct error *path_resume(struct path *path, uint32_t id, uint64_t address, enum run_entry *entry)
 {
     struct path_thread *thread = &path->threads.items[id];
     bool was_suspended = thread->is_suspended, is_expected = path_expects(path, id, address);
     thread->is_suspended = thread->is_lost = false;
     if (is_expected)
-        return go_on(path, id, thread->suspension, address, arrival);
+        return go_on(path, id, thread->suspension, address, entry);
     for (uint32_t level = thread->interruption_count; level-- > 0;)
         if (continues_at(&thread->interruptions[level], address)) {
             TRY(leave_handlers(path, id, level));
-            return go_on(path, id, thread->interruptions[level], address, arrival);
+            return go_on(path, id, thread->interruptions[level], address, entry);
         }
-    *arrival = ARRIVAL_OUTSIDE;
+    *entry = RUN_ENTRY_OUTSIDE;
     if (was_suspended && path->has_lost_turns && !is_kernel_address(address)) {
         TRY(path_lose(path, id));
         thread->is_lost = false;
@@ -211,7 +211,7 @@ static struct error *add_surprises(struct witness *witness, const struct code_ru
     struct surprise surprise = {run->address, run->size, module,
                                 within ? SURPRISE_TARGET : SURPRISE_CODE};
     if (run->block == NO_ID && run->size &&
-        run->arrivals & (within ? ARRIVAL_TRANSFER : ~ARRIVAL_RESUME))
+        run->entries & (within ? RUN_ENTRY_TRANSFER : ~RUN_ENTRY_RESUME))
         TRY(ARRAY_PUSH(witness->surprises, surprise));
     if (within && run->transfer != TRANSFER_NONE && run->is_patched &&
         run_end(run) < within->address + within->size)
@@ -233,13 +233,13 @@ static struct error *add_to_module(struct path *path, const struct code_run *run
         return NULL;
     if (run->block != NO_ID)
         module->counts[id] += run->executions;
-    if (run->block == NO_ID && run->arrivals & ARRIVAL_OUTSIDE)
+    if (run->block == NO_ID && run->entries & RUN_ENTRY_OUTSIDE)
         module->states[id] = STATE_AT_LEAST;
     else if (run->is_doubtful && module->states[id] == STATE_NOT_COVERED)
         module->states[id] = STATE_UNKNOWN;
     if (module->taken && block->end == END_BRANCH && run_end(run) == block->address + block->size) {
-        module->not_taken[id] += run->outcomes[0];
-        module->taken[id] += run->outcomes[1];
+        module->not_taken[id] += run->exits[0];
+        module->taken[id] += run->exits[1];
     }
     return NULL;
 }
@@ -259,11 +259,10 @@ static void settle_states(struct module *module, enum mode mode, bool is_lossy)
             continue;
         }
         const struct block *block = &module->graph->blocks.items[id];
-        uint64_t outcomes = module->taken[id] + module->not_taken[id];
-        /* Outcomes of a block entered in its middle belong to no counted run of it. */
-        if (block->end == END_BRANCH &&
-            (outcomes > *count || module->states[id] == STATE_UNKNOWN ||
-             (*count && !outcomes && block->condition == CONDITION_OTHER)))
+        uint64_t exits = module->taken[id] + module->not_taken[id];
+        /* Exits of a block entered in its middle belong to no counted run of it. */
+        if (block->end == END_BRANCH && (exits > *count || module->states[id] == STATE_UNKNOWN ||
+                                         (*count && !exits && block->condition == CONDITION_OTHER)))
             module->taken[id] = module->not_taken[id] = COUNT_UNKNOWN;
     }
 }
@@ -289,13 +288,12 @@ static uint32_t count_block_starts(struct traced_code *code)
 {
     ARRAY_FOR(run, code->runs) {
         uint32_t next = map_get(&code->images.items[run->image].run_at, run_end(run));
-        if (next != NO_ID &&
-            (run->outcomes[0] || (run->executions && run->transfer == TRANSFER_FAR)))
-            code->runs.items[next].arrivals |= ARRIVAL_TRANSFER;
+        if (next != NO_ID && (run->exits[0] || (run->executions && run->transfer == TRANSFER_FAR)))
+            code->runs.items[next].entries |= RUN_ENTRY_TRANSFER;
     }
     uint32_t count = 0;
     ARRAY_FOR(run, code->runs)
-        count += run->executions && run->arrivals & (ARRIVAL_TRANSFER | ARRIVAL_OUTSIDE);
+        count += run->executions && run->entries & (RUN_ENTRY_TRANSFER | RUN_ENTRY_OUTSIDE);
     return count;
 }
 

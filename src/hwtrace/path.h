@@ -58,10 +58,10 @@ MUST_CHECK struct error *path_exec(struct path *path, uint32_t thread);
 
 /* The thread began a run. */
 MUST_CHECK static inline struct error *path_add_run(struct path *path, uint32_t thread,
-                                                    struct code_run *run, enum arrival arrival)
+                                                    struct code_run *run, enum run_entry entry)
 {
     run->executions++;
-    run->arrivals |= arrival;
+    run->entries |= entry;
     if (!path->writer || run->block == NO_ID)
         return NULL;
     struct event event = {.kind = EVENT_BLOCK,
@@ -78,7 +78,7 @@ bool path_expects(const struct path *path, uint32_t thread, uint64_t address);
 
 /* The thread runs again: where it left off, in a handler, or back from one. */
 MUST_CHECK struct error *path_resume(struct path *path, uint32_t thread, uint64_t address,
-                                     enum arrival *arrival);
+                                     enum run_entry *entry);
 
 /* Marks a gap in the thread's order, unless it is in one, and forgets where it was. */
 MUST_CHECK struct error *path_lose(struct path *path, uint32_t thread);

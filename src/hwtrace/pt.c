@@ -41,7 +41,7 @@ static inline struct error *next_token(struct flow *flow)
     TRY(pt_tokens_next(&flow->tokens));
     enum token_kind kind = flow->tokens.token.kind;
     bool may_change =
-        walker->view.period.until != UINT64_MAX || walker->decoding->data->pokes.count;
+        walker->range.period.until != UINT64_MAX || walker->decoding->data->pokes.count;
     if (walker->state != WALKER_RUNNING ||
         (kind == TOKEN_BIT ? may_change : kind != TOKEN_POSITION))
         update_time(flow);
@@ -50,7 +50,7 @@ static inline struct error *next_token(struct flow *flow)
 
 static void push_return(struct flow *flow, const struct code_run *run)
 {
-    flow->returns[flow->return_top++ % RETURN_STACK_SIZE] = run_end(run) + flow->walker.view.bias;
+    flow->returns[flow->return_top++ % RETURN_STACK_SIZE] = run_end(run) + flow->walker.range.bias;
     flow->return_count += flow->return_count < RETURN_STACK_SIZE;
 }
 
@@ -75,10 +75,10 @@ static struct error *go_to_target(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
     uint64_t address = flow->tokens.token.address;
-    TRY(walker_pass(walker, OUTCOME_NONE));
+    TRY(walker_pass(walker, RUN_EXIT_PLAIN));
     TRY(walker_confirm(walker, 0));
     TRY(next_token(flow));
-    return walker_move(walker, address, ARRIVAL_TRANSFER);
+    return walker_move(walker, address, RUN_ENTRY_TRANSFER);
 }
 
 static struct error *follow_indirect(struct flow *flow)
@@ -89,8 +89,8 @@ static struct error *follow_indirect(struct flow *flow)
     if (flow->tokens.token.kind != TOKEN_BIT || !pt_tokens_take_deferred(&flow->tokens, &address))
         return run_dry(flow);
     flow->runs_since_token = 0;
-    TRY(walker_pass(&flow->walker, OUTCOME_NONE));
-    return walker_move(&flow->walker, address, ARRIVAL_TRANSFER);
+    TRY(walker_pass(&flow->walker, RUN_EXIT_PLAIN));
+    return walker_move(&flow->walker, address, RUN_ENTRY_TRANSFER);
 }
 
 static struct error *follow_return(struct flow *flow)
@@ -103,13 +103,13 @@ static struct error *follow_return(struct flow *flow)
     if (token->kind != TOKEN_BIT || !token->is_taken ||
         !walker->decoding->data->pt.compresses_returns)
         return run_dry(flow);
-    TRY(walker_pass(walker, OUTCOME_NONE));
+    TRY(walker_pass(walker, RUN_EXIT_PLAIN));
     if (!address) {
         TRY(walker_confirm(walker, 0));
         return walker_lose(walker, "a function returned whose call was not decoded");
     }
     TRY(next_token(flow));
-    return walker_move(walker, address, ARRIVAL_TRANSFER);
+    return walker_move(walker, address, RUN_ENTRY_TRANSFER);
 }
 
 /* The target is taken up like any resumption, as it may be in another thread. */
@@ -158,9 +158,9 @@ static inline struct error *follow_run(struct flow *flow)
     if (run->barrier || ++flow->runs_since_token > walker->decoding->path.code.runs.count)
         return walker_mismatch(walker);
     if (token->kind == TOKEN_DISABLE &&
-        token->address == (to_target ? run->target : run_end(run)) + walker->view.bias)
+        token->address == (to_target ? run->target : run_end(run)) + walker->range.bias)
         return walker_leave(walker);
-    TRY(walker_pass(walker, OUTCOME_NONE));
+    TRY(walker_pass(walker, RUN_EXIT_PLAIN));
     return walker_follow(walker, to_target);
 }
 
@@ -177,11 +177,11 @@ static struct error *reach(struct flow *flow, uint64_t address)
         token->kind = token->address ? TOKEN_TARGET : TOKEN_DISABLE;
         return NULL;
     }
-    enum arrival arrival = token->kind == TOKEN_ABORT ? ARRIVAL_TRANSFER : walker->arrival;
+    enum run_entry entry = token->kind == TOKEN_ABORT ? RUN_ENTRY_TRANSFER : walker->entry;
     address = token->address;
     update_time(flow);
     TRY(next_token(flow));
-    return walker_move(walker, address, arrival);
+    return walker_move(walker, address, entry);
 }
 
 static struct error *follow_while_running(struct flow *flow)
@@ -223,7 +223,7 @@ static struct error *resume(struct flow *flow, uint64_t address)
     TRY(walker_resume(walker, address));
     walker->time = next_time;
     return walker->state == WALKER_RUNNING && next_time != time
-               ? walker_move(walker, address, walker->arrival)
+               ? walker_move(walker, address, walker->entry)
                : NULL;
 }
 

@@ -96,7 +96,7 @@ static struct error *read_window(struct pt_tokens *tokens)
     tokens->window_size = 0;
     while (!tokens->window_size && tokens->piece < tokens->stream->pieces.count &&
            !is_at_loss(tokens)) {
-        const struct piece *piece = &tokens->stream->pieces.items[tokens->piece];
+        const struct perf_piece *piece = &tokens->stream->pieces.items[tokens->piece];
         uint64_t size = piece->size - tokens->piece_offset;
         size = size < READ_SIZE ? size : READ_SIZE;
         size_t searched = bytes->size < 2 * PT_SYNC_SIZE ? 0 : bytes->size - 2 * PT_SYNC_SIZE;

@@ -29,9 +29,9 @@ struct token {
 struct pt_tokens {
     /* Set by the caller. */
     const struct perf_data *data;
-    const struct stream *stream;
+    const struct perf_stream *stream;
     struct packet_counts *counts; /* NULL unless packets are to be counted */
-    struct progress *progress;
+    struct decode_progress *progress;
 
     struct token token; /* the next, which is not yet used up */
     struct pt_query_decoder *decoder;

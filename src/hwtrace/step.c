@@ -99,7 +99,7 @@ static struct error *read_regions(struct stepper *stepper, struct stepped_thread
 
 /* The thread is before a run, which is counted only once its first instruction has run. */
 static struct error *arrive(struct stepper *stepper, struct stepped_thread *thread,
-                            uint64_t address, enum arrival arrival)
+                            uint64_t address, enum run_entry entry)
 {
     struct traced_code *code = &stepper->path.code;
     thread->address = address;
@@ -112,7 +112,7 @@ static struct error *arrive(struct stepper *stepper, struct stepped_thread *thre
             continue;
         thread->bias = region->bias;
         TRY(traced_code_run_at(code, region->image, address - region->bias, 0, &thread->run));
-        code->runs.items[thread->run].arrivals |= arrival;
+        code->runs.items[thread->run].entries |= entry;
     }
     return NULL;
 }
@@ -128,10 +128,10 @@ static void count_run(struct stepper *stepper, struct stepped_thread *thread)
 static struct error *take_step(struct stepper *stepper, struct stepped_thread *thread,
                                uint64_t address, bool was_system_call)
 {
-    enum arrival arrival = was_system_call ? ARRIVAL_RESUME : ARRIVAL_TRANSFER;
+    enum run_entry entry = was_system_call ? RUN_ENTRY_RESUME : RUN_ENTRY_TRANSFER;
     count_run(stepper, thread);
     if (thread->run == NO_ID)
-        return arrive(stepper, thread, address, arrival);
+        return arrive(stepper, thread, address, entry);
     const struct code_run *run = &stepper->path.code.runs.items[thread->run];
     uint64_t from = thread->address - thread->bias, to = address - thread->bias;
     bool was_last = from == run_end(run) - run->last_size;
@@ -140,12 +140,12 @@ static struct error *take_step(struct stepper *stepper, struct stepped_thread *t
         return NULL;
     }
     if (was_last && to == run_end(run))
-        arrival = ARRIVAL_FALL;
+        entry = RUN_ENTRY_FALL;
     else if (run->size && (!was_last || run->transfer == TRANSFER_NONE))
         TRY(path_add_gap(&stepper->path,
                          "the instruction at 0x%" PRIx64 " of %s is not the one in the file", from,
                          stepper->path.code.images.items[run->image].path));
-    return arrive(stepper, thread, address, arrival);
+    return arrive(stepper, thread, address, entry);
 }
 
 static bool is_fault(const siginfo_t *signal)
@@ -170,11 +170,11 @@ static struct error *handle_signal(struct stepper *stepper, struct stepped_threa
         return address == thread->address ? NULL : take_step(stepper, thread, address, true);
     }
     if (code == SIGTRAP) /* the kernel has set up a handler's frame */
-        return arrive(stepper, thread, address, ARRIVAL_OUTSIDE);
+        return arrive(stepper, thread, address, RUN_ENTRY_OUTSIDE);
     *signal = details.si_signo;
     if (is_fault(&details))
         count_run(stepper, thread);
-    return address == thread->address ? NULL : arrive(stepper, thread, address, ARRIVAL_RESUME);
+    return address == thread->address ? NULL : arrive(stepper, thread, address, RUN_ENTRY_RESUME);
 }
 
 static struct stepped_thread *find_thread(const struct stepper *stepper, pid_t tid)
@@ -216,7 +216,7 @@ static struct error *handle_stop(struct stepper *stepper, pid_t tid, int status)
         TRY(ARRAY_PUSH(stepper->threads, (struct stepped_thread){.tid = tid}));
         thread = &stepper->threads.items[stepper->threads.count - 1];
         stepper->generation++;
-        TRY(arrive(stepper, thread, address, ARRIVAL_OUTSIDE));
+        TRY(arrive(stepper, thread, address, RUN_ENTRY_OUTSIDE));
     }
     stepper->path.witness->has_threads |= event == PTRACE_EVENT_CLONE;
     if (!event)

@@ -15,7 +15,7 @@ static void builder_free(struct builder *builder)
     map_free(&builder->stream_of_cpu);
 }
 
-static struct space *latest_space(const struct tasks *tasks, uint32_t process)
+static struct task_space *latest_space(const struct tasks *tasks, uint32_t process)
 {
     return &tasks->spaces.items[tasks->processes.items[process].space];
 }
@@ -26,7 +26,7 @@ static struct error *add_process(struct builder *builder, uint32_t pid, uint32_t
     struct tasks *tasks = builder->tasks;
     *process = tasks->processes.count;
     TRY(ARRAY_PUSH(tasks->processes, (struct task_process){tasks->spaces.count, NO_ID}));
-    TRY(ARRAY_PUSH(tasks->spaces, (struct space){.newest = newest, .next = NO_ID}));
+    TRY(ARRAY_PUSH(tasks->spaces, (struct task_space){.newest = newest, .next = NO_ID}));
     return map_put(&builder->process_of_pid, pid, *process);
 }
 
@@ -75,18 +75,18 @@ static struct error *add_fork(struct builder *builder, const struct side_event *
     return add_task(builder, event, parent, &task);
 }
 
-static struct error *add_placement(struct tasks *tasks, struct space *space,
-                                   const struct side_event *event)
+static struct error *add_mapping(struct tasks *tasks, struct task_space *space,
+                                 const struct side_event *event)
 {
-    TRY(ARRAY_PUSH(tasks->placements,
-                   (struct placement){event->time, event->detail, space->newest}));
-    space->newest = tasks->placements.count - 1;
+    TRY(ARRAY_PUSH(tasks->mappings,
+                   (struct task_mapping){event->time, event->detail, space->newest}));
+    space->newest = tasks->mappings.count - 1;
     return NULL;
 }
 
 static struct error *add_exec(struct tasks *tasks, uint32_t process, uint64_t time)
 {
-    TRY(ARRAY_PUSH(tasks->spaces, (struct space){time, NO_ID, NO_ID}));
+    TRY(ARRAY_PUSH(tasks->spaces, (struct task_space){time, NO_ID, NO_ID}));
     latest_space(tasks, process)->next = tasks->spaces.count - 1;
     tasks->processes.items[process].space = tasks->spaces.count - 1;
     return NULL;
@@ -113,7 +113,7 @@ static struct error *add_event(struct builder *builder, const struct side_event 
 {
     struct tasks *tasks = builder->tasks;
     if (event->kind == SIDE_MAP && event->pid == NO_ID)
-        return add_placement(tasks, &tasks->spaces.items[KERNEL_SPACE], event);
+        return add_mapping(tasks, &tasks->spaces.items[KERNEL_SPACE], event);
     if (event->kind == SIDE_FORK)
         return add_fork(builder, event);
     if (event->kind == SIDE_SWITCH_OUT)
@@ -123,7 +123,7 @@ static struct error *add_event(struct builder *builder, const struct side_event 
     struct task *task = &tasks->tasks.items[id];
     switch (event->kind) {
     case SIDE_MAP:
-        return add_placement(tasks, latest_space(tasks, task->process), event);
+        return add_mapping(tasks, latest_space(tasks, task->process), event);
     case SIDE_EXEC:
         return add_exec(tasks, task->process, event->time);
     case SIDE_EXIT:
@@ -139,7 +139,7 @@ static struct error *add_event(struct builder *builder, const struct side_event 
 struct error *tasks_build(const struct perf_data *data, struct tasks *tasks)
 {
     CLEANUP(builder_free) struct builder builder = {.data = data, .tasks = tasks};
-    TRY(ARRAY_PUSH(tasks->spaces, (struct space){.newest = NO_ID, .next = NO_ID}));
+    TRY(ARRAY_PUSH(tasks->spaces, (struct task_space){.newest = NO_ID, .next = NO_ID}));
     ARRAY_FOR(stream, data->streams) {
         if (stream->cpu != NO_ID)
             TRY(map_put(&builder.stream_of_cpu, stream->cpu, tasks->schedules.count));
@@ -158,7 +158,7 @@ struct error *tasks_build(const struct perf_data *data, struct tasks *tasks)
 
 void tasks_free(struct tasks *tasks)
 {
-    ARRAY_FREE(tasks->placements);
+    ARRAY_FREE(tasks->mappings);
     ARRAY_FREE(tasks->spaces);
     ARRAY_FREE(tasks->processes);
     ARRAY_FREE(tasks->tasks);

@@ -7,16 +7,16 @@
 #include "hwtrace/code.h"
 
 /* A mapping made in an address space. A forked space shares the list up to that moment. */
-struct placement {
+struct task_mapping {
     uint64_t time;
     uint32_t mapping;
     uint32_t older; /* or NO_ID */
 };
 
 /* What a process has between two execs. */
-struct space {
+struct task_space {
     uint64_t time;
-    uint32_t newest; /* placement, or NO_ID */
+    uint32_t newest; /* in `mappings`, or NO_ID */
     uint32_t next;   /* the space after the next exec, or NO_ID */
 };
 
@@ -49,8 +49,8 @@ enum {
 };
 
 struct tasks {
-    ARRAY(struct placement) placements;
-    ARRAY(struct space) spaces;
+    ARRAY(struct task_mapping) mappings;
+    ARRAY(struct task_space) spaces;
     ARRAY(struct task_process) processes;
     ARRAY(struct task) tasks;         /* by order of creation */
     ARRAY(struct schedule) schedules; /* one for each stream */

@@ -12,19 +12,19 @@ enum walker_state {
     WALKER_BLIND,   /* the thread runs, but it is not known where */
 };
 
-enum outcome {
-    OUTCOME_NOT_TAKEN,
-    OUTCOME_TAKEN,
-    OUTCOME_NONE,
+enum run_exit {
+    RUN_EXIT_NOT_TAKEN,
+    RUN_EXIT_TAKEN,
+    RUN_EXIT_PLAIN,
 };
 
 struct held_run {
     uint32_t run;
-    uint8_t arrival, outcome;
+    uint8_t entry, way_out;
 };
 
 enum {
-    RECENT_VIEWS = 8
+    RECENT_RANGES = 8
 };
 
 struct walker {
@@ -34,9 +34,9 @@ struct walker {
     uint64_t time, turn_until;
     enum walker_state state;
     uint32_t run; /* stays at the latest when not running; at first NO_ID */
-    enum arrival arrival;
-    struct view view; /* of `run`, or of the obstacle that blinds */
-    struct view recent[RECENT_VIEWS];
+    enum run_entry entry;
+    struct memory_range range; /* of `run`, or of the obstacle that blinds */
+    struct memory_range recent[RECENT_RANGES];
     uint32_t recent_count;
     ARRAY(struct held_run) held;
 };
@@ -51,7 +51,7 @@ MUST_CHECK struct error *walker_take_turn(struct walker *walker);
 MUST_CHECK struct error *walker_resume(struct walker *walker, uint64_t address);
 
 /* Control goes to `address`, which blinds the walker if the code there is not known. */
-MUST_CHECK struct error *walker_move(struct walker *walker, uint64_t address, enum arrival arrival);
+MUST_CHECK struct error *walker_move(struct walker *walker, uint64_t address, enum run_entry entry);
 
 /* The trace agrees with all but the latest `kept` of the runs held. */
 MUST_CHECK struct error *walker_confirm(struct walker *walker, uint32_t kept);
@@ -87,13 +87,13 @@ static inline struct code_run *walker_run(const struct walker *walker)
 
 static inline bool walker_is_before(const struct walker *walker, uint64_t address)
 {
-    return run_holds(walker_run(walker), address - walker->view.bias);
+    return run_holds(walker_run(walker), address - walker->range.bias);
 }
 
 /* The thread went through the current run. */
-MUST_CHECK static inline struct error *walker_pass(struct walker *walker, enum outcome outcome)
+MUST_CHECK static inline struct error *walker_pass(struct walker *walker, enum run_exit way_out)
 {
-    return ARRAY_PUSH(walker->held, (struct held_run){walker->run, walker->arrival, outcome});
+    return ARRAY_PUSH(walker->held, (struct held_run){walker->run, walker->entry, way_out});
 }
 
 MUST_CHECK struct error *walker_find_next(struct walker *walker, bool to_target);
@@ -101,15 +101,15 @@ MUST_CHECK struct error *walker_find_next(struct walker *walker, bool to_target)
 /* Control goes to the current run's target, or falls out of its end. */
 MUST_CHECK static inline struct error *walker_follow(struct walker *walker, bool to_target)
 {
-    const struct view *view = &walker->view;
+    const struct memory_range *range = &walker->range;
     uint32_t id = walker_run(walker)->next[to_target];
     if (id == NO_ID)
         return walker_find_next(walker, to_target);
     const struct code_run *next = &walker->decoding->path.code.runs.items[id];
-    if (!view_holds(view, next->address + view->bias, walker->time) ||
-        run_end(next) + view->bias > view->end)
+    if (!memory_range_holds(range, next->address + range->bias, walker->time) ||
+        run_end(next) + range->bias > range->end)
         return walker_find_next(walker, to_target);
     walker->run = id;
-    walker->arrival = to_target ? ARRIVAL_TRANSFER : ARRIVAL_FALL;
+    walker->entry = to_target ? RUN_ENTRY_TRANSFER : RUN_ENTRY_FALL;
     return NULL;
 }

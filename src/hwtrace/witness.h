@@ -39,12 +39,12 @@ struct witness {
 };
 
 /* How much of a trace has been read. */
-struct progress {
+struct decode_progress {
     const struct observer *observer;
     uint64_t done, total;
 };
 
-static inline void progress_add(struct progress *progress, uint64_t bytes)
+static inline void progress_add(struct decode_progress *progress, uint64_t bytes)
 {
     if (bytes)
         observer_progress(progress->observer, "decoding", progress->done += bytes, progress->total);

@@ -102,8 +102,8 @@ static bool is_telling(const struct build *build, uint32_t block)
 static void pair_anchors(struct matcher *matcher, struct pair functions, enum anchor anchor,
                          enum strictness strictness)
 {
-    census_reset(&matcher->census,
-                 group_size(&matcher->builds[BEFORE].members, functions.of[BEFORE]));
+    match_keys_reset(&matcher->key_table,
+                     group_size(&matcher->builds[BEFORE].members, functions.of[BEFORE]));
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         FOR_GROUP(block, build->members, functions.of[side]) {
@@ -113,13 +113,13 @@ static void pair_anchors(struct matcher *matcher, struct pair functions, enum an
             uint64_t key = anchor == ANCHOR_CONTEXT
                                ? block_context(matcher, side, *block, strictness)
                                : block_content(matcher, side, *block, strictness);
-            census_add(&matcher->census, side, key, *block);
+            match_keys_add(&matcher->key_table, side, key, *block);
         }
-        if (!matcher->census.entries.count)
+        if (!matcher->key_table.entries.count)
             return;
     }
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry))
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry))
             pair_blocks(matcher, entry_pair(entry));
 }
 

@@ -223,16 +223,17 @@ static void walk_from_datum(struct matcher *matcher, struct datum datum)
 /* Counts slots by the paired block that they hold, or else by the strings beside them. */
 static void count_slots(struct matcher *matcher)
 {
-    census_reset(&matcher->census, matcher->data.slots[BEFORE].count);
+    match_keys_reset(&matcher->key_table, matcher->data.slots[BEFORE].count);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t index = 0; index < matcher->data.slots[side].count; index++) {
             const struct reference *slot = &matcher->data.slots[side].items[index];
             uint32_t partner = build->block_partners[slot->block];
             if (partner != NO_ID)
-                census_add(&matcher->census, side, side == BEFORE ? slot->block : partner, index);
+                match_keys_add(&matcher->key_table, side, side == BEFORE ? slot->block : partner,
+                               index);
             else if (slot->hash)
-                census_add(&matcher->census, side, (uint64_t)slot->hash << 32, index);
+                match_keys_add(&matcher->key_table, side, (uint64_t)slot->hash << 32, index);
         }
     }
 }
@@ -248,8 +249,8 @@ void pair_through_slots(struct matcher *matcher)
     while (data->walked_data < data->data.count)
         walk_from_datum(matcher, data->data.items[data->walked_data++]);
     count_slots(matcher);
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry))
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry))
             walk_table(matcher, entry_pair(entry));
     spread_pairs(matcher);
     pair_blocks_of_new_functions(matcher);

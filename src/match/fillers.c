@@ -29,8 +29,8 @@ static void count_fillers(struct matcher *matcher, enum side side, const struct 
         FOR_GROUP(predecessor, *arrivals, block)
             sum += sole_identity(matcher, side, *predecessor);
         if (sum && build->block_partners[destination] != NO_ID)
-            census_add(
-                &matcher->census, side,
+            match_keys_add(
+                &matcher->key_table, side,
                 hash_mix(sum, side == BEFORE ? destination : build->block_partners[destination]),
                 block);
     }
@@ -47,11 +47,11 @@ static struct error *pair_fillers(struct matcher *matcher)
     for (uint32_t block = 0; block < matcher->builds[BEFORE].graph->blocks.count; block++)
         count += is_filler(&matcher->builds[BEFORE], block);
     for (unsigned pass = 0; pass < MOST_PASSES && count; pass++) {
-        census_reset(&matcher->census, count);
+        match_keys_reset(&matcher->key_table, count);
         count_fillers(matcher, BEFORE, &before);
         count_fillers(matcher, AFTER, &after);
-        ARRAY_FOR(entry, matcher->census.entries) {
-            if (!census_is_unique(entry))
+        ARRAY_FOR(entry, matcher->key_table.entries) {
+            if (!match_key_is_unique(entry))
                 continue;
             set_partners(matcher, entry_pair(entry), PAIRING_EXACT);
             count--;

@@ -137,18 +137,18 @@ static bool is_telling(const struct matcher *matcher, struct pair functions, uns
 static void pair_by_traits(struct matcher *matcher, unsigned traits)
 {
     uint32_t left = matcher->builds[BEFORE].graph->functions.count - matcher->paired_functions;
-    census_reset(&matcher->census, left);
+    match_keys_reset(&matcher->key_table, left);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t function = 0; function < build->graph->functions.count; function++)
             if (build->function_partners[function] == NO_ID &&
                 (!(traits & (BY_NAME | BY_STEM)) ||
                  (flags_of(matcher, side, function) & FUNCTION_NAMED)))
-                census_add(&matcher->census, side, key_of(matcher, side, function, traits),
-                           function);
+                match_keys_add(&matcher->key_table, side, key_of(matcher, side, function, traits),
+                               function);
     }
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry) && is_telling(matcher, entry_pair(entry), traits))
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry) && is_telling(matcher, entry_pair(entry), traits))
             pair_functions(matcher, entry_pair(entry));
 }
 

@@ -20,23 +20,23 @@ enum feature {
 static void count_features(struct matcher *matcher, enum side side, uint32_t block)
 {
     const struct build *build = &matcher->builds[side];
-    struct census *census = &matcher->census;
+    struct match_keys *key_table = &matcher->key_table;
     uint32_t function = block_of(build, block)->function, callee = build->blocks[block].callee;
     uint32_t own_identity = function_identity(matcher, side, function);
     uint32_t callee_identity = function_identity(matcher, side, callee);
     if (own_identity) {
         if (callee != NO_ID && !callee_identity)
-            census_add(census, side, hash_mix(FEATURE_CALLER, own_identity), callee);
+            match_keys_add(key_table, side, hash_mix(FEATURE_CALLER, own_identity), callee);
         return;
     }
     if (callee_identity)
-        census_add(census, side, hash_mix(FEATURE_CALLEE, callee_identity), function);
+        match_keys_add(key_table, side, hash_mix(FEATURE_CALLEE, callee_identity), function);
     if (block_of(build, block)->instruction_count >= LEAST_RARE_INSTRUCTIONS)
-        census_add(census, side, hash_mix(FEATURE_BLOCK, signature_of(build, block, LOOSE)),
-                   function);
+        match_keys_add(key_table, side, hash_mix(FEATURE_BLOCK, signature_of(build, block, LOOSE)),
+                       function);
     FOR_REFERENCES(reference, build, block)
         if (reference->hash)
-            census_add(census, side, hash_mix(FEATURE_REFERENCE, reference->hash), function);
+            match_keys_add(key_table, side, hash_mix(FEATURE_REFERENCE, reference->hash), function);
 }
 
 /* Linking changes the offsets of thread-local variables, but never the size of a block. */
@@ -52,15 +52,15 @@ static uint64_t outline_of(const struct build *build, uint32_t function)
 
 void propose_by_outline(struct matcher *matcher)
 {
-    census_reset(&matcher->census, matcher->builds[BEFORE].graph->functions.count);
+    match_keys_reset(&matcher->key_table, matcher->builds[BEFORE].graph->functions.count);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t function = 0; function < build->graph->functions.count; function++)
             if (build->function_partners[function] == NO_ID)
-                census_add(&matcher->census, side, outline_of(build, function), function);
+                match_keys_add(&matcher->key_table, side, outline_of(build, function), function);
     }
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry))
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry))
             propose_functions(matcher, entry_pair(entry), SIMILARITY_WITH_OUTLINE);
     settle_proposals(matcher);
 }
@@ -69,13 +69,13 @@ void propose_by_outline(struct matcher *matcher)
 void propose_by_rare_features(struct matcher *matcher)
 {
     const struct graph *before = matcher->builds[BEFORE].graph;
-    census_reset(&matcher->census, 2 * before->blocks.count + before->references.count);
+    match_keys_reset(&matcher->key_table, 2 * before->blocks.count + before->references.count);
     FOR_SIDES(side)
         for (uint32_t block = 0; block < matcher->builds[side].graph->blocks.count; block++)
             count_features(matcher, side, block);
     AUTO_FREE struct map votes = {0};
-    ARRAY_FOR(entry, matcher->census.entries) {
-        if (!census_is_unique(entry))
+    ARRAY_FOR(entry, matcher->key_table.entries) {
+        if (!match_key_is_unique(entry))
             continue;
         struct pair functions = entry_pair(entry);
         uint32_t count = map_get(&votes, pair_key(functions)) + 1;

@@ -48,14 +48,14 @@ static void count_single_blocks(struct matcher *matcher)
     uint32_t count = 0;
     for (uint32_t block = 0; block < matcher->builds[BEFORE].graph->blocks.count; block++)
         count += is_single(&matcher->builds[BEFORE], block);
-    census_reset(&matcher->census, count);
+    match_keys_reset(&matcher->key_table, count);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t block = 0; block < build->graph->blocks.count; block++)
             if (is_single(build, block) &&
                 block_of(build, block)->instruction_count >= LEAST_MOVED_INSTRUCTIONS)
-                census_add(&matcher->census, side, block_content(matcher, side, block, LOOSE),
-                           block);
+                match_keys_add(&matcher->key_table, side,
+                               block_content(matcher, side, block, LOOSE), block);
     }
 }
 
@@ -67,8 +67,8 @@ void pair_moved_blocks(struct matcher *matcher)
         matcher_note(matcher, list_calls(matcher, side, &calls));
     matcher->may_cross_functions = true;
     count_single_blocks(matcher);
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry) &&
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry) &&
             was_inlined(matcher, &calls, functions_of(matcher, entry_pair(entry))))
             pair_if_alike(matcher, entry_pair(entry), NULL);
     queue_borders(matcher);
@@ -78,19 +78,19 @@ void pair_moved_blocks(struct matcher *matcher)
 /* Looks for the blocks of `side`'s function among the single ones of the other side's. */
 static bool note_inlined_blocks(struct matcher *matcher, enum side side, struct pair functions)
 {
-    census_reset(&matcher->census,
-                 group_size(&matcher->builds[BEFORE].members, functions.of[BEFORE]));
+    match_keys_reset(&matcher->key_table,
+                     group_size(&matcher->builds[BEFORE].members, functions.of[BEFORE]));
     FOR_SIDES(each) {
         const struct build *build = &matcher->builds[each];
         FOR_GROUP(block, build->members, functions.of[each])
             if (block_of(build, *block)->instruction_count >= LEAST_MOVED_INSTRUCTIONS &&
                 (each == side || is_single(build, *block)))
-                census_add(&matcher->census, each, block_content(matcher, each, *block, LOOSE),
-                           *block);
+                match_keys_add(&matcher->key_table, each,
+                               block_content(matcher, each, *block, LOOSE), *block);
     }
     bool is_found = false;
-    ARRAY_FOR(entry, matcher->census.entries) {
-        if (!census_is_unique(entry))
+    ARRAY_FOR(entry, matcher->key_table.entries) {
+        if (!match_key_is_unique(entry))
             continue;
         FOR_SIDES(each)
             add_holding(matcher, each, entry->ids[each], entry->ids[other_side(each)]);

@@ -110,7 +110,7 @@ void map_lines(struct matcher *matcher)
 
 static void pair_unique_on_line(struct matcher *matcher, bool needs_same_content)
 {
-    census_reset(&matcher->census, matcher->builds[BEFORE].graph->blocks.count);
+    match_keys_reset(&matcher->key_table, matcher->builds[BEFORE].graph->blocks.count);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t block = 0; block < build->graph->blocks.count; block++) {
@@ -120,11 +120,11 @@ static void pair_unique_on_line(struct matcher *matcher, bool needs_same_content
             uint64_t key = hash_mix(matcher->lines[side][block], function);
             if (needs_same_content)
                 key = hash_mix(key, block_content(matcher, side, block, LOOSE));
-            census_add(&matcher->census, side, key, block);
+            match_keys_add(&matcher->key_table, side, key, block);
         }
     }
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry) && may_pair_blocks(matcher, entry_pair(entry)) &&
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry) && may_pair_blocks(matcher, entry_pair(entry)) &&
             blocks_end_alike(matcher, entry_pair(entry)) &&
             block_similarity(matcher, entry_pair(entry)) >= LEAST_SIMILARITY_ON_LINE)
             pair_blocks(matcher, entry_pair(entry));

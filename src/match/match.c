@@ -32,7 +32,7 @@ static void matcher_free(struct matcher *matcher)
         free(matcher->lines[side]);
     }
     match_free(matcher->match);
-    census_free(&matcher->census);
+    match_keys_free(&matcher->key_table);
     data_map_free(&matcher->data);
     ARRAY_FREE(matcher->new_functions);
     ARRAY_FREE(matcher->frontier);
@@ -136,9 +136,9 @@ struct error *match_graphs(const struct graph *before, const struct graph *after
     TRY(add_side(&matcher, BEFORE, before));
     TRY(add_side(&matcher, AFTER, after));
     TRY(parallel_for(SIDES, study_side, matcher.builds, NULL, "matching"));
-    TRY(census_create(&matcher.census, 2 * (uint64_t)before->blocks.count +
-                                           before->references.count + before->functions.count +
-                                           before->edges.count));
+    TRY(match_keys_create(&matcher.key_table, 2 * (uint64_t)before->blocks.count +
+                                                  before->references.count +
+                                                  before->functions.count + before->edges.count));
     TRY(ALLOCATE(matcher.measurements, before->functions.count));
     TRY(ALLOCATE(matcher.table_places, after->blocks.count));
     TRY(data_map_create(&matcher));

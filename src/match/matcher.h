@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "match/build.h"
-#include "match/census.h"
+#include "match/keys.h"
 #include "match/match.h"
 
 /* One block, function or slot of each side. */
@@ -38,7 +38,7 @@ struct data_map {
 struct matcher {
     struct build builds[SIDES];
     struct match *match;
-    struct census census;
+    struct match_keys key_table;
     struct data_map data;
     pair_array new_functions; /* paired, and their blocks not yet */
     pair_array frontier;      /* blocks that end at the same place, whose neighbours are next */
@@ -71,7 +71,7 @@ static inline uint64_t pair_key(struct pair pair)
     return (uint64_t)pair.of[BEFORE] << 32 | pair.of[AFTER];
 }
 
-static inline struct pair entry_pair(const struct census_entry *entry)
+static inline struct pair entry_pair(const struct match_key *entry)
 {
     return (struct pair){{entry->ids[BEFORE], entry->ids[AFTER]}};
 }

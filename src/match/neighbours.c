@@ -152,16 +152,16 @@ void visit_predecessors(struct matcher *matcher, struct pair blocks, pair_visito
         visit(matcher, last, context);
         return;
     }
-    census_reset(&matcher->census, counts[BEFORE]);
+    match_keys_reset(&matcher->key_table, counts[BEFORE]);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         FOR_GROUP(predecessor, build->predecessors, blocks.of[side])
             if (is_single(build, *predecessor))
-                census_add(&matcher->census, side,
-                           block_content(matcher, side, *predecessor, LOOSE), *predecessor);
+                match_keys_add(&matcher->key_table, side,
+                               block_content(matcher, side, *predecessor, LOOSE), *predecessor);
     }
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry))
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry))
             visit(matcher, entry_pair(entry), context);
 }
 

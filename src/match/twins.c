@@ -64,15 +64,15 @@ static struct error *find_kinship(struct matcher *matcher, enum side side)
 
 static void count_singles(struct matcher *matcher, bool by_kinship)
 {
-    census_reset(&matcher->census,
-                 matcher->builds[BEFORE].graph->functions.count - matcher->paired_functions);
+    match_keys_reset(&matcher->key_table,
+                     matcher->builds[BEFORE].graph->functions.count - matcher->paired_functions);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t function = 0; function < build->graph->functions.count; function++) {
             const struct function_facts *facts = &build->functions[function];
             if (build->function_partners[function] == NO_ID)
-                census_add(&matcher->census, side, by_kinship ? facts->kinship : content_of(facts),
-                           function);
+                match_keys_add(&matcher->key_table, side,
+                               by_kinship ? facts->kinship : content_of(facts), function);
         }
     }
 }
@@ -84,7 +84,7 @@ static void mark_twins(struct matcher *matcher)
         struct build *build = &matcher->builds[side];
         for (uint32_t function = 0; function < build->graph->functions.count; function++) {
             struct function_facts *facts = &build->functions[function];
-            const struct census_entry *entry = census_find(&matcher->census, content_of(facts));
+            const struct match_key *entry = match_keys_find(&matcher->key_table, content_of(facts));
             facts->has_twin = entry && entry->ids[AFTER] != NO_ID;
         }
     }
@@ -95,8 +95,8 @@ void pair_functions_by_kinship(struct matcher *matcher)
     FOR_SIDES(side)
         matcher_note(matcher, find_kinship(matcher, side));
     count_singles(matcher, true);
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry) && !have_other_names(matcher, entry_pair(entry)))
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry) && !have_other_names(matcher, entry_pair(entry)))
             pair_functions(matcher, entry_pair(entry));
     pair_blocks_of_new_functions(matcher);
     mark_twins(matcher);

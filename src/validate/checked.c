@@ -61,9 +61,9 @@ static struct error *tally_rewritten(struct checked_module *checked, const struc
     for (uint32_t block = 0; block < module->graph->blocks.count; block++) {
         bool counts;
         TRY(is_new(checked, AFTER, module, block, &counts));
-        const struct placement *placement = &translation->placements[block];
-        checked->edited += counts && placement->kind == PLACEMENT_EDITED && !placement->is_guess;
-        if (counts && placement_is_unmapped(placement))
+        const struct translated_block *translated = &translation->translated_blocks[block];
+        checked->edited += counts && translated->kind == TRANSLATED_EDITED && !translated->is_guess;
+        if (counts && translated_is_unmapped(translated))
             TRY(add_unmapped(checked, AFTER, module->graph, block));
     }
     return NULL;

@@ -58,14 +58,14 @@ static void debit_originals(struct ledger *ledger)
 
 static void count_pieces(struct ledger *ledger)
 {
-    const struct placement *placements = ledger->translation->placements;
+    const struct translated_block *translated_blocks = ledger->translation->translated_blocks;
     for (uint32_t block = 0; block < ledger->translation->block_counts[AFTER]; block++) {
         /* A piece's own pieces are counted from there, which covers this block's share. */
         uint32_t piece = block;
-        for (unsigned left = placements[block].piece_count; left; left--) {
-            piece = placements[piece].next;
+        for (unsigned left = translated_blocks[block].piece_count; left; left--) {
+            piece = translated_blocks[piece].next;
             ledger->as_piece[piece] += ledger->modules[AFTER]->counts[block];
-            if (placements[piece].piece_count)
+            if (translated_blocks[piece].piece_count)
                 break;
         }
     }
@@ -73,15 +73,15 @@ static void count_pieces(struct ledger *ledger)
 
 static void credit_rewritten(struct ledger *ledger, uint32_t block)
 {
-    const struct placement *placement = &ledger->translation->placements[block];
+    const struct translated_block *translated = &ledger->translation->translated_blocks[block];
     uint64_t count = ledger->modules[AFTER]->counts[block], as_piece = ledger->as_piece[block];
     uint64_t own = count > as_piece ? count - as_piece : 0;
-    ledger->has_unexplained |= count && placement_is_unexplained(placement);
-    if (own && placement->kind == PLACEMENT_NONE && placement->origin != NO_ID)
-        account_of(ledger, placement->origin)->is_entered_midway = true;
-    for (uint32_t index = 0; index < placement->held_count; index++) {
+    ledger->has_unexplained |= count && translated_is_unexplained(translated);
+    if (own && translated->kind == TRANSLATED_NONE && translated->origin != NO_ID)
+        account_of(ledger, translated->origin)->is_entered_midway = true;
+    for (uint32_t index = 0; index < translated->held_count; index++) {
         struct account *account =
-            account_of(ledger, ledger->translation->held.items[placement->first_held + index]);
+            account_of(ledger, ledger->translation->held.items[translated->first_held + index]);
         account->counts[AFTER] += own;
         account->is_uncertain |=
             is_uncertain(ledger, AFTER, block) || (ledger->level == MODE_HIT && as_piece);
@@ -140,7 +140,7 @@ static void locate(const struct ledger *ledger, const struct module_pair *pair,
         };
     }
     divergence->exists = true;
-    divergence->next[BEFORE] = (struct step){
+    divergence->next[BEFORE] = (struct validation_step){
         .kind = STEP_BLOCK, .module = pair->modules[BEFORE], .block = differing, .origin = NO_ID};
     FOR_SIDES(side) {
         uint64_t count = account_of(ledger, differing)->counts[side];

@@ -40,7 +40,7 @@ static void measure_stretch(const struct placer *placer, uint32_t block, struct 
         stretch->blocks[stretch->count] = block;
         stretch->sums[stretch->count] = sum += placer->graphs[AFTER]->signatures.items[block].exact;
         stretch->details[stretch->count] = details += placer->details[AFTER][block];
-        block = placer->translation->placements[block].next;
+        block = placer->translation->translated_blocks[block].next;
     }
 }
 

@@ -54,7 +54,7 @@ static struct error *find_failure(const struct comparison *comparison, struct fa
         const struct module_pairs *pairs = comparison->pairs;
         const struct module_pair *pair = &pairs->list.items[pairs->of_rewritten[failure->module]];
         failure->origin_module = pair->modules[BEFORE];
-        failure->origin = pair->translation->placements[failure->block].origin;
+        failure->origin = pair->translation->translated_blocks[failure->block].origin;
     }
     return NULL;
 }
@@ -74,7 +74,7 @@ static bool ran_unexplained(const struct comparison *comparison)
         const struct module *module = comparison_module(comparison, pair, AFTER);
         for (uint32_t block = 0; block < module->graph->blocks.count; block++)
             if (state_is_covered(module->states[block]) &&
-                placement_is_unmapped(&pair->translation->placements[block]))
+                translated_is_unmapped(&pair->translation->translated_blocks[block]))
                 return true;
     }
     return false;
@@ -126,9 +126,9 @@ struct error *judge(const struct trial *const trials[SIDES], const struct module
     TRY((level == MODE_TRACE ? compare_order : compare_counts)(&comparison, finding));
     TRY(find_failure(&comparison, &finding->failure));
     if ((finding->reason = find_difference(finding)))
-        finding->verdict = VERDICT_DIFFERS;
+        finding->verdict = VALIDATION_DIFFERS;
     else if ((finding->reason = find_doubt(&comparison, finding)))
-        finding->verdict = VERDICT_INCONCLUSIVE;
+        finding->verdict = VALIDATION_INCONCLUSIVE;
     return NULL;
 }
 
@@ -138,9 +138,9 @@ bool judge_repeat(struct finding *finding, const char *reason)
     bool has_lost_events = false;
     FOR_SIDES(side)
         has_lost_events |= !recording_is_complete(finding->recordings[side]);
-    if (finding->verdict != VERDICT_DIFFERS && (!divergence->exists || has_lost_events))
+    if (finding->verdict != VALIDATION_DIFFERS && (!divergence->exists || has_lost_events))
         return false;
-    finding->verdict = VERDICT_INCONCLUSIVE;
+    finding->verdict = VALIDATION_INCONCLUSIVE;
     finding->reason = reason;
     finding->is_repeat = true;
     return true;

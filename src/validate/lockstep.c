@@ -22,13 +22,13 @@ struct progress {
 /* What one side has done since the last common block. */
 struct detour {
     uint32_t layout[MOST_DETOURS], layout_count;
-    struct step first; /* that was not layout */
+    struct validation_step first; /* that was not layout */
 };
 
-struct walker {
+struct lockstep_walker {
     const struct lockstep_rules *rules;
     struct trace_cursor *cursors[SIDES];
-    struct step steps[SIDES]; /* the original's is the next to be ticked off */
+    struct validation_step steps[SIDES]; /* the original's is the next to be ticked off */
     struct detour detours[SIDES];
     struct progress progress, interrupted[MOST_NESTED_SIGNALS];
     uint32_t signal_depth;
@@ -40,7 +40,7 @@ struct walker {
     struct error *error;
 };
 
-static void walker_free(struct walker *walker)
+static void walker_free(struct lockstep_walker *walker)
 {
     FOR_SIDES(side)
         trace_cursor_free(walker->cursors[side]);
@@ -57,15 +57,15 @@ static enum step_kind kind_of(const struct event *event)
 }
 
 /* A trace that stops without an end, or cannot be read, has a gap there. */
-static void read_step(struct walker *walker, enum side side)
+static void read_step(struct lockstep_walker *walker, enum side side)
 {
     const struct event *event = NULL;
     do {
         if (!walker->error)
             walker->error = trace_cursor_next(walker->cursors[side], &event);
     } while (!kind_of(event));
-    struct step *step = &walker->steps[side];
-    *step = (struct step){.kind = kind_of(event), .origin = NO_ID};
+    struct validation_step *step = &walker->steps[side];
+    *step = (struct validation_step){.kind = kind_of(event), .origin = NO_ID};
     if (!event)
         return;
     if (step->kind == STEP_BLOCK) {
@@ -82,7 +82,7 @@ static void note_layout(struct detour *detour, uint32_t block)
         detour->layout[detour->layout_count++] = block;
 }
 
-static void note_step(struct walker *walker, enum side side)
+static void note_step(struct lockstep_walker *walker, enum side side)
 {
     if (!walker->detours[side].first.kind)
         walker->detours[side].first = walker->steps[side];
@@ -94,9 +94,9 @@ static void clear_detour(struct detour *detour)
     detour->first.kind = STEP_NONE;
 }
 
-static void advance_original(struct walker *walker)
+static void advance_original(struct lockstep_walker *walker)
 {
-    const struct step *step = &walker->steps[BEFORE];
+    const struct validation_step *step = &walker->steps[BEFORE];
     for (read_step(walker, BEFORE); step->kind == STEP_BLOCK; read_step(walker, BEFORE)) {
         walker->read_count++;
         if (!walker->rules->is_silent[step->module][step->block])
@@ -105,7 +105,7 @@ static void advance_original(struct walker *walker)
     }
 }
 
-static void add_common(struct walker *walker)
+static void add_common(struct lockstep_walker *walker)
 {
     const struct progress *progress = &walker->progress;
     walker->common[walker->common_count++ % MOST_COMMON_BLOCKS] = (struct common_block){
@@ -114,7 +114,7 @@ static void add_common(struct walker *walker)
     };
 }
 
-static void agree(struct walker *walker)
+static void agree(struct lockstep_walker *walker)
 {
     FOR_SIDES(side)
         clear_detour(&walker->detours[side]);
@@ -125,9 +125,9 @@ static void agree(struct walker *walker)
 }
 
 /* Passes the original's next block if the rewritten program need not show it. */
-static bool skip_original(struct walker *walker)
+static bool skip_original(struct lockstep_walker *walker)
 {
-    const struct step *step = &walker->steps[BEFORE];
+    const struct validation_step *step = &walker->steps[BEFORE];
     if (step->kind != STEP_BLOCK)
         return false;
     const struct module_pair *pair = &walker->rules->comparison->pairs->list.items[step->module];
@@ -139,16 +139,16 @@ static bool skip_original(struct walker *walker)
     return true;
 }
 
-static bool is_next(const struct walker *walker, uint32_t held)
+static bool is_next(const struct lockstep_walker *walker, uint32_t held)
 {
     const struct module_pair *pair = walker->progress.pair;
-    const struct step *step = &walker->steps[BEFORE];
+    const struct validation_step *step = &walker->steps[BEFORE];
     return step->kind == STEP_BLOCK && step->module == pair->modules[BEFORE] &&
            translation_agrees(pair->translation, held, step->block);
 }
 
 /* A block of an ignored function may have been folded with one that counts, in either's place. */
-static bool tick_off(struct walker *walker, uint32_t held)
+static bool tick_off(struct lockstep_walker *walker, uint32_t held)
 {
     struct progress *progress = &walker->progress;
     const struct translation *translation = progress->pair->translation;
@@ -165,7 +165,7 @@ static bool tick_off(struct walker *walker, uint32_t held)
 }
 
 /* A signal can stop a joined block halfway, so the rest waits if the original has one there. */
-static bool tick_off_held(struct walker *walker, bool has_begun)
+static bool tick_off_held(struct lockstep_walker *walker, bool has_begun)
 {
     struct progress *progress = &walker->progress;
     for (; progress->next_held < progress->end_held; progress->next_held++) {
@@ -179,10 +179,10 @@ static bool tick_off_held(struct walker *walker, bool has_begun)
 }
 
 /* The rewritten block goes on with the last common one. */
-static bool go_on(struct walker *walker, const struct placement *placement)
+static bool go_on(struct lockstep_walker *walker, const struct translated_block *translated)
 {
     walker->progress.block = walker->steps[AFTER].block;
-    walker->progress.next_piece = placement->next;
+    walker->progress.next_piece = translated->next;
     if (walker->common_count)
         walker->common[(walker->common_count - 1) % MOST_COMMON_BLOCKS].blocks[AFTER] =
             walker->progress.block;
@@ -190,47 +190,47 @@ static bool go_on(struct walker *walker, const struct placement *placement)
     return true;
 }
 
-static bool follow_part(struct walker *walker, const struct module_pair *pair,
-                        const struct placement *placement)
+static bool follow_part(struct lockstep_walker *walker, const struct module_pair *pair,
+                        const struct translated_block *translated)
 {
     struct progress *progress = &walker->progress;
     bool goes_on = progress->pair == pair && progress->is_unfinished &&
                    progress->original != NO_ID &&
-                   translation_agrees(pair->translation, placement->origin, progress->original);
-    progress->is_unfinished = placement->is_unfinished;
+                   translation_agrees(pair->translation, translated->origin, progress->original);
+    progress->is_unfinished = translated->is_unfinished;
     if (goes_on)
-        return go_on(walker, placement);
+        return go_on(walker, translated);
     progress->pair = pair;
     progress->block = walker->steps[AFTER].block;
     return (walker->is_lost ||
-            walker->rules->is_silent[pair->modules[BEFORE]][placement->origin]) &&
-           tick_off(walker, placement->origin);
+            walker->rules->is_silent[pair->modules[BEFORE]][translated->origin]) &&
+           tick_off(walker, translated->origin);
 }
 
-static bool follow_block(struct walker *walker)
+static bool follow_block(struct lockstep_walker *walker)
 {
     const struct comparison *comparison = walker->rules->comparison;
-    struct step *step = &walker->steps[AFTER];
+    struct validation_step *step = &walker->steps[AFTER];
     struct progress *progress = &walker->progress;
     const struct module_pair *pair =
         &comparison->pairs->list.items[comparison->pairs->of_rewritten[step->module]];
-    const struct placement *placement = &pair->translation->placements[step->block];
+    const struct translated_block *translated = &pair->translation->translated_blocks[step->block];
     step->origin_module = pair->modules[BEFORE];
-    step->origin = placement->origin;
-    if (placement->kind == PLACEMENT_LAYOUT) {
+    step->origin = translated->origin;
+    if (translated->kind == TRANSLATED_LAYOUT) {
         note_layout(&walker->detours[AFTER], step->block);
         return true;
     }
     if (progress->pieces_left && progress->pair == pair && progress->next_piece == step->block) {
         progress->pieces_left--;
-        return go_on(walker, placement);
+        return go_on(walker, translated);
     }
     if (progress->next_held < progress->end_held)
         return false;
-    if (placement->kind == PLACEMENT_PART)
-        return follow_part(walker, pair, placement);
-    if (placement->kind == PLACEMENT_NONE) {
-        if (placement->is_piece && !walker->is_lost)
+    if (translated->kind == TRANSLATED_PART)
+        return follow_part(walker, pair, translated);
+    if (translated->kind == TRANSLATED_NONE) {
+        if (translated->is_piece && !walker->is_lost)
             return false;
         const struct graph *graph = comparison_module(comparison, pair, AFTER)->graph;
         walker->may_be_overlaid |= graph->blocks.items[step->block].end == END_SYSTEM;
@@ -241,11 +241,11 @@ static bool follow_block(struct walker *walker)
         .pair = pair,
         .block = step->block,
         .original = NO_ID,
-        .next_held = placement->first_held,
-        .end_held = placement->first_held + placement->held_count,
-        .pieces_left = placement->piece_count,
-        .next_piece = placement->next,
-        .is_unfinished = placement->is_unfinished,
+        .next_held = translated->first_held,
+        .end_held = translated->first_held + translated->held_count,
+        .pieces_left = translated->piece_count,
+        .next_piece = translated->next,
+        .is_unfinished = translated->is_unfinished,
     };
     return tick_off_held(walker, false);
 }
@@ -261,9 +261,9 @@ static bool knows_values(const struct comparison *comparison)
     return true;
 }
 
-static bool follow_event(struct walker *walker)
+static bool follow_event(struct lockstep_walker *walker)
 {
-    const struct step *step = &walker->steps[AFTER];
+    const struct validation_step *step = &walker->steps[AFTER];
     while (skip_original(walker))
         continue;
     if (step->kind != walker->steps[BEFORE].kind || step->kind == STEP_GAP ||
@@ -281,7 +281,7 @@ static bool follow_event(struct walker *walker)
 }
 
 /* Layout that both runs went through is common too, and a jump in it can be the fault. */
-static void add_common_layout(struct walker *walker, uint32_t next[SIDES])
+static void add_common_layout(struct lockstep_walker *walker, uint32_t next[SIDES])
 {
     const struct detour *detours = walker->detours;
     uint32_t used[SIDES] = {0, 0};
@@ -294,7 +294,7 @@ static void add_common_layout(struct walker *walker, uint32_t next[SIDES])
         if (block >= pair->translation->block_counts[AFTER])
             break;
         for (uint32_t other = used[BEFORE]; other < detours[BEFORE].layout_count; other++) {
-            if (detours[BEFORE].layout[other] != pair->translation->placements[block].origin)
+            if (detours[BEFORE].layout[other] != pair->translation->translated_blocks[block].origin)
                 continue;
             last.blocks[BEFORE] = detours[BEFORE].layout[other];
             last.blocks[AFTER] = block;
@@ -306,23 +306,24 @@ static void add_common_layout(struct walker *walker, uint32_t next[SIDES])
     }
     walker->position += position;
     FOR_SIDES(side) {
-        const struct step *first = &detours[side].first;
+        const struct validation_step *first = &detours[side].first;
         next[side] = first->kind == STEP_BLOCK ? first->block : NO_ID;
         if (used[side] < detours[side].layout_count)
             next[side] = detours[side].layout[used[side]];
     }
 }
 
-static bool is_asynchronous(const struct step *step)
+static bool is_asynchronous(const struct validation_step *step)
 {
     int64_t signal = step->value;
     return step->kind == STEP_SIGNAL && signal != SIGSEGV && signal != SIGBUS && signal != SIGILL &&
            signal != SIGFPE && signal != SIGTRAP && signal != SIGABRT;
 }
 
-static const char *find_doubt(const struct walker *walker)
+static const char *find_doubt(const struct lockstep_walker *walker)
 {
-    const struct step *original = &walker->steps[BEFORE], *rewritten = &walker->steps[AFTER];
+    const struct validation_step *original = &walker->steps[BEFORE],
+                                 *rewritten = &walker->steps[AFTER];
     if (original->kind == STEP_GAP || rewritten->kind == STEP_GAP)
         return "a trace has a gap";
     if (walker->may_be_overlaid)
@@ -337,7 +338,7 @@ static const char *find_doubt(const struct walker *walker)
     return NULL;
 }
 
-static void describe(struct walker *walker, struct divergence *divergence)
+static void describe(struct lockstep_walker *walker, struct divergence *divergence)
 {
     *divergence = (struct divergence){.exists = true, .doubt = find_doubt(walker)};
     FOR_SIDES(side) {
@@ -361,7 +362,7 @@ static void describe(struct walker *walker, struct divergence *divergence)
 struct error *lockstep_follow(const struct lockstep_rules *rules, const uint32_t threads[SIDES],
                               struct divergence *divergence, uint64_t *compared)
 {
-    CLEANUP(walker_free) struct walker walker = {.rules = rules};
+    CLEANUP(walker_free) struct lockstep_walker walker = {.rules = rules};
     FOR_SIDES(side)
         TRY(trace_cursor_open("a recording", rules->comparison->recordings[side], threads[side],
                               &walker.cursors[side]));

@@ -66,10 +66,10 @@ static struct error *find_silent(const struct comparison *comparison,
         is_silent[block] = translation->flags[block] & (ORIGINAL_LAYOUT | ORIGINAL_IGNORED) ||
                            is_unobserved(comparison_module(comparison, pair, BEFORE), block);
     for (uint32_t block = 0; block < translation->block_counts[AFTER]; block++) {
-        const struct placement *placement = &translation->placements[block];
+        const struct translated_block *translated = &translation->translated_blocks[block];
         if (is_unobserved(comparison_module(comparison, pair, AFTER), block))
-            for (uint32_t index = 0; index < placement->held_count; index++)
-                is_silent[translation->held.items[placement->first_held + index]] = true;
+            for (uint32_t index = 0; index < translated->held_count; index++)
+                is_silent[translation->held.items[translated->first_held + index]] = true;
     }
     return NULL;
 }
@@ -145,7 +145,8 @@ static struct error *compare_thread(const struct order *order, enum side side, u
     struct divergence divergence = {0};
     if (descent->partner == NO_ID) {
         divergence.exists = descent->exists;
-        divergence.next[side] = (struct step){.kind = STEP_END, .value = THREAD_STILL_RUNNING};
+        divergence.next[side] =
+            (struct validation_step){.kind = STEP_END, .value = THREAD_STILL_RUNNING};
     } else if (side == BEFORE) {
         uint32_t threads[SIDES] = {thread, descent->partner};
         TRY(lockstep_follow(&order->rules, threads, &divergence, &finding->compared_blocks));

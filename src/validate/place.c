@@ -22,40 +22,40 @@ static struct position moved(struct position position, uint32_t block)
     return position;
 }
 
-struct error *place_fit(struct placer *placer, const struct fit *fit, enum placement_kind kind)
+struct error *place_fit(struct placer *placer, const struct fit *fit, enum translated_kind kind)
 {
     struct translation *translation = placer->translation;
-    struct placement *placement = &translation->placements[fit->block];
+    struct translated_block *translated = &translation->translated_blocks[fit->block];
     bool is_left_behind =
         !placer->hints[fit->block] && placer_block(placer, AFTER, fit->block)->address ==
                                           placer_block(placer, BEFORE, fit->held[0])->address;
-    placement->kind = kind;
-    placement->origin = fit->held[0];
-    placement->first_held = translation->held.count;
-    placement->held_count = fit->held_count;
-    placement->piece_count = fit->piece_count;
+    translated->kind = kind;
+    translated->origin = fit->held[0];
+    translated->first_held = translation->held.count;
+    translated->held_count = fit->held_count;
+    translated->piece_count = fit->piece_count;
     for (uint32_t index = 0; index < fit->held_count; index++) {
         TRY(ARRAY_PUSH(translation->held, fit->held[index]));
         translation->flags[fit->held[index]] |= is_left_behind ? 0 : ORIGINAL_HELD;
     }
     for (uint32_t index = 0; index < fit->piece_count; index++) {
-        placement = &translation->placements[placement->next];
-        placement->is_piece = true;
-        if (placement->kind == PLACEMENT_NONE)
-            placement->origin = fit->held[fit->held_count - 1];
+        translated = &translation->translated_blocks[translated->next];
+        translated->is_piece = true;
+        if (translated->kind == TRANSLATED_NONE)
+            translated->origin = fit->held[fit->held_count - 1];
     }
     return NULL;
 }
 
 void place_part(struct placer *placer, uint32_t block, uint32_t origin)
 {
-    struct placement *placement = &placer->translation->placements[block];
+    struct translated_block *translated = &placer->translation->translated_blocks[block];
     enum block_end end = placer_block(placer, AFTER, block)->end;
-    placement->kind = PLACEMENT_PART;
-    placement->is_guess = false;
-    placement->origin = origin;
-    placement->held_count = placement->piece_count = 0;
-    placement->is_unfinished =
+    translated->kind = TRANSLATED_PART;
+    translated->is_guess = false;
+    translated->origin = origin;
+    translated->held_count = translated->piece_count = 0;
+    translated->is_unfinished =
         end != placer_block(placer, BEFORE, origin)->end || end == END_FALL || end == END_JUMP;
 }
 
@@ -82,7 +82,7 @@ static struct error *settle(struct placer *placer, const struct choice *choice)
 {
     if (!choice->score)
         return NULL;
-    TRY(place_fit(placer, &choice->fit, PLACEMENT_EXACT));
+    TRY(place_fit(placer, &choice->fit, TRANSLATED_EXACT));
     return ARRAY_PUSH(placer->leads, (struct lead){choice->fit.last, choice->fit.end});
 }
 
@@ -97,15 +97,15 @@ struct error *place_exactly(struct placer *placer, uint32_t block, struct positi
 static struct error *place_further_parts(struct placer *placer, uint32_t head, uint32_t block,
                                          struct position origin)
 {
-    const struct placement *placements = placer->translation->placements;
+    const struct translated_block *translated_blocks = placer->translation->translated_blocks;
     FOR_EDGES(edge, placer->graphs[AFTER], block) {
         uint32_t next = skip_layout(placer->graphs[AFTER], edge->to);
         if (next == NO_ID || next == head ||
             placer->hints[next] != placer_block(placer, BEFORE, origin.block)->address ||
-            (is_placed(placer, next) && placements[next].kind != PLACEMENT_EDITED))
+            (is_placed(placer, next) && translated_blocks[next].kind != TRANSLATED_EDITED))
             continue;
         place_part(placer, next, origin.block);
-        TRY(placements[next].is_unfinished
+        TRY(translated_blocks[next].is_unfinished
                 ? place_further_parts(placer, head, next, origin)
                 : ARRAY_PUSH(placer->leads, (struct lead){next, origin}));
     }
@@ -136,20 +136,20 @@ struct error *place_loosely(struct placer *placer, uint32_t block, struct positi
 {
     TRY(place_promotion(placer, block, start));
     struct fit fit;
-    struct placement *placement = &placer->translation->placements[block];
-    if (!placement_is_unexplained(placement) || !fit_loosely(placer, block, start, &fit))
+    struct translated_block *translated = &placer->translation->translated_blocks[block];
+    if (!translated_is_unexplained(translated) || !fit_loosely(placer, block, start, &fit))
         return NULL;
     bool ends_alike = fit_ends_alike(placer, &fit);
     bool is_open = runs_on(placer_block(placer, AFTER, block));
     int64_t surplus = placer->is_vouched_for[block] ? 0 : count_surplus(placer, &fit);
     /* If the only jump to a block now lands inside it, its start is left behind as dead code. */
     if (surplus < 0 && follows_dead_code(placer->graphs[AFTER], block)) {
-        placement->is_piece = true;
-        placement->origin = fit.held[0];
+        translated->is_piece = true;
+        translated->origin = fit.held[0];
     } else {
-        TRY(place_fit(placer, &fit, PLACEMENT_EDITED));
-        placement->is_unfinished = !ends_alike || is_open;
-        placement->is_guess = surplus != 0;
+        TRY(place_fit(placer, &fit, TRANSLATED_EDITED));
+        translated->is_unfinished = !ends_alike || is_open;
+        translated->is_guess = surplus != 0;
     }
     if (!ends_alike)
         return place_further_parts(placer, block, block, fit.end);

@@ -64,7 +64,7 @@ static inline bool is_layout(const struct graph *graph, uint32_t block)
 
 static inline bool is_placed(const struct placer *placer, uint32_t block)
 {
-    return placer->translation->placements[block].kind != PLACEMENT_NONE;
+    return placer->translation->translated_blocks[block].kind != TRANSLATED_NONE;
 }
 
 /* fit.c */
@@ -90,7 +90,7 @@ bool fit_ends_alike(const struct placer *placer, const struct fit *fit);
 /* place.c */
 
 MUST_CHECK struct error *place_fit(struct placer *placer, const struct fit *fit,
-                                   enum placement_kind kind);
+                                   enum translated_kind kind);
 void place_part(struct placer *placer, uint32_t block, uint32_t origin);
 
 /* Each does nothing if the block is placed already or does not fit. */

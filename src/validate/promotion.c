@@ -20,7 +20,8 @@ static bool may_be_part(const struct placer *placer, uint32_t block, uint32_t or
 {
     return block != NO_ID &&
            placer_block(placer, AFTER, block)->instruction_count <= MOST_INSTRUCTIONS &&
-           (!is_placed(placer, block) || placer->translation->placements[block].origin == origin);
+           (!is_placed(placer, block) ||
+            placer->translation->translated_blocks[block].origin == origin);
 }
 
 static bool find_chain(const struct placer *placer, uint32_t block, uint32_t origin,
@@ -53,7 +54,7 @@ static struct error *place_inlined_target(struct placer *placer, uint32_t guard,
     for (uint32_t end = ARRAY_COUNT_UP_TO(graph->references, block, guard);
          end && graph->references.items[end - 1].block == guard; end--) {
         uint32_t entry = graph_block_at(graph, graph->references.items[end - 1].address);
-        call.block = entry == NO_ID ? NO_ID : placer->translation->placements[entry].origin;
+        call.block = entry == NO_ID ? NO_ID : placer->translation->translated_blocks[entry].origin;
         TRY(place_exactly(placer, block, call));
     }
     return NULL;
@@ -89,8 +90,8 @@ struct error *place_promotion(struct placer *placer, uint32_t block, struct posi
         !find_chain(placer, block, fit.end.block, &chain))
         return NULL;
 
-    TRY(place_fit(placer, &fit, PLACEMENT_EDITED));
-    placer->translation->placements[block].is_unfinished = true;
+    TRY(place_fit(placer, &fit, TRANSLATED_EDITED));
+    placer->translation->translated_blocks[block].is_unfinished = true;
     for (uint32_t index = 1; index < chain.count; index++) {
         place_part(placer, chain.blocks[index], fit.end.block);
         FOR_EDGES(edge, placer->graphs[AFTER], chain.blocks[index - 1]) {

@@ -142,7 +142,7 @@ static bool has_moved_addresses(const struct rounds *rounds)
 
 static void withdraw_verdict(struct finding *finding, const char *reason)
 {
-    finding->verdict = VERDICT_INCONCLUSIVE;
+    finding->verdict = VALIDATION_INCONCLUSIVE;
     finding->reason = reason;
 }
 
@@ -175,9 +175,9 @@ static struct error *confirm(struct rounds *rounds)
              finding->divergence.next[AFTER].kind != STEP_BLOCK)
         withdraw_verdict(finding, "the rewritten program reached a time limit that the original "
                                   "came close to. Raise --timeout");
-    if (finding->verdict == VERDICT_DIFFERS)
+    if (finding->verdict == VALIDATION_DIFFERS)
         TRY(check_for_overlay(rounds, BEFORE));
-    for (unsigned left = FURTHER_REPEATS; left && finding->verdict == VERDICT_DIFFERS; left--)
+    for (unsigned left = FURTHER_REPEATS; left && finding->verdict == VALIDATION_DIFFERS; left--)
         TRY(repeat_original(rounds, false));
     return NULL;
 }
@@ -241,7 +241,7 @@ static struct error *rule_out_own_path(struct rounds *rounds)
 
 static bool has_unproven_difference(const struct finding *finding)
 {
-    return finding->verdict == VERDICT_DIFFERS && finding->divergence.cause != CAUSE_CODE;
+    return finding->verdict == VALIDATION_DIFFERS && finding->divergence.cause != CAUSE_CODE;
 }
 
 static struct error *play_round(struct rounds *rounds)

@@ -13,7 +13,7 @@ void translation_free(struct translation *translation)
 {
     if (!translation)
         return;
-    free(translation->placements);
+    free(translation->translated_blocks);
     ARRAY_FREE(translation->held);
     free(translation->flags);
     free(translation->twins);
@@ -98,14 +98,14 @@ static struct error *placer_init(struct placer *placer)
     }
     TRY(ALLOCATE(placer->hints, rewritten->blocks.count));
     TRY(ALLOCATE(placer->is_vouched_for, rewritten->blocks.count));
-    TRY(ALLOCATE(translation->placements, rewritten->blocks.count));
+    TRY(ALLOCATE(translation->translated_blocks, rewritten->blocks.count));
     TRY(ALLOCATE(translation->flags, original->blocks.count));
     TRY(ALLOCATE(translation->twins, original->blocks.count));
     for (uint32_t block = 0; block < rewritten->blocks.count; block++)
-        translation->placements[block] = (struct placement){
+        translation->translated_blocks[block] = (struct translated_block){
             .origin = NO_ID,
             .next = skip_layout(rewritten, sure_successor(rewritten, block)),
-            .kind = is_layout(rewritten, block) ? PLACEMENT_LAYOUT : PLACEMENT_NONE,
+            .kind = is_layout(rewritten, block) ? TRANSLATED_LAYOUT : TRANSLATED_NONE,
         };
     placer->call_signature = transfer_signature(END_CALL);
     placer->return_signature = transfer_signature(END_RETURN);
@@ -194,7 +194,7 @@ static struct error *place_hinted_exactly(struct placer *placer)
         placer->is_vouched_for[block] = true;
         placer->translation->flags[start.block] |= ORIGINAL_HELD;
         if (is_layout(rewritten, block))
-            placer->translation->placements[block].origin = start.block;
+            placer->translation->translated_blocks[block].origin = start.block;
         else
             TRY(place_exactly(placer, block, start));
     }
@@ -213,7 +213,7 @@ static struct error *place_misfits(struct placer *placer)
     for (uint32_t index = 0; index < placer->misfits.count; index++) {
         struct lead lead = placer->misfits.items[index];
         struct fit fit;
-        if (placement_is_unexplained(&placer->translation->placements[lead.last]) &&
+        if (translated_is_unexplained(&placer->translation->translated_blocks[lead.last]) &&
             fit_loosely(placer, lead.last, lead.end, &fit) && fit_ends_alike(placer, &fit) &&
             (lead.end.depth || !(placer->translation->flags[fit.held[0]] & ORIGINAL_HELD)))
             TRY(place_loosely(placer, lead.last, lead.end));
@@ -224,19 +224,19 @@ static struct error *place_misfits(struct placer *placer)
 
 static struct error *place_hinted_loosely(struct placer *placer)
 {
-    struct placement *placements = placer->translation->placements;
+    struct translated_block *translated_blocks = placer->translation->translated_blocks;
     uint32_t count = placer->graphs[AFTER]->blocks.count;
     for (uint32_t block = 0; block < count; block++)
         TRY(place_promotion(placer, block, hinted_position(placer, block)));
     TRY(follow_leads(placer));
     for (uint32_t block = 0; block < count; block++) {
-        if (placement_is_unexplained(&placements[block]))
+        if (translated_is_unexplained(&translated_blocks[block]))
             TRY(place_loosely(placer, block, hinted_position(placer, block)));
         TRY(follow_leads(placer));
     }
     TRY(place_misfits(placer));
     for (uint32_t block = 0; block < count; block++) {
-        if (!placement_is_unexplained(&placements[block]) || !placer->hints[block])
+        if (!translated_is_unexplained(&translated_blocks[block]) || !placer->hints[block])
             continue;
         uint32_t origin = graph_block_containing(placer->graphs[BEFORE], placer->hints[block]);
         if (origin != NO_ID)
@@ -248,7 +248,7 @@ static struct error *place_hinted_loosely(struct placer *placer)
 static bool has_unexplained(const struct translation *translation)
 {
     for (uint32_t block = 0; block < translation->block_counts[AFTER]; block++)
-        if (placement_is_unexplained(&translation->placements[block]))
+        if (translated_is_unexplained(&translation->translated_blocks[block]))
             return true;
     return false;
 }
@@ -271,10 +271,10 @@ static struct error *place_by_matcher(struct placer *placer)
         uint32_t partner = match->blocks[AFTER][block];
         if (partner == NO_ID || match->pairings[AFTER][block] < PAIRING_COPY)
             continue;
-        struct placement *placement = &placer->translation->placements[block];
-        if (placement->kind == PLACEMENT_LAYOUT && placement->origin == NO_ID)
-            placement->origin = partner;
-        if (!placement_is_unexplained(placement))
+        struct translated_block *translated = &placer->translation->translated_blocks[block];
+        if (translated->kind == TRANSLATED_LAYOUT && translated->origin == NO_ID)
+            translated->origin = partner;
+        if (!translated_is_unexplained(translated))
             continue;
         TRY(place_exactly(placer, block, (struct position){.block = partner}));
         if (!is_placed(placer, block))
@@ -288,15 +288,16 @@ static struct error *place_by_matcher(struct placer *placer)
 static struct error *place_leftovers(struct placer *placer)
 {
     const struct graph *rewritten = placer->graphs[AFTER];
-    struct placement *placements = placer->translation->placements;
+    struct translated_block *translated_blocks = placer->translation->translated_blocks;
     for (uint32_t block = 0; block < rewritten->blocks.count; block++) {
         const struct block *left = &rewritten->blocks.items[block];
-        if (!placement_is_unexplained(&placements[block]))
+        if (!translated_is_unexplained(&translated_blocks[block]))
             continue;
         uint32_t old = graph_block_at(placer->graphs[BEFORE], left->address);
         TRY(place_exactly(placer, block, (struct position){.block = old}));
         if (!is_placed(placer, block) && block && left[-1].address + left[-1].size > left->address)
-            placements[block].is_piece = !placement_is_unexplained(&placements[block - 1]);
+            translated_blocks[block].is_piece =
+                !translated_is_unexplained(&translated_blocks[block - 1]);
     }
     return NULL;
 }

@@ -4,19 +4,19 @@
 #include "validate/address_map.h"
 #include "validate/validate.h"
 
-enum placement_kind {
-    PLACEMENT_NONE,   /* nothing explains the block, unless it is a piece */
-    PLACEMENT_LAYOUT, /* only nops or a jump */
-    PLACEMENT_EXACT,  /* with its pieces, it has the instructions of the blocks it holds */
-    PLACEMENT_EDITED, /* it stands in their place with other instructions */
-    PLACEMENT_PART,   /* goes on with `origin`, which an edited block began */
+enum translated_kind {
+    TRANSLATED_NONE,   /* nothing explains the block, unless it is a piece */
+    TRANSLATED_LAYOUT, /* only nops or a jump */
+    TRANSLATED_EXACT,  /* with its pieces, it has the instructions of the blocks it holds */
+    TRANSLATED_EDITED, /* it stands in their place with other instructions */
+    TRANSLATED_PART,   /* goes on with `origin`, which an edited block began */
 };
 
-struct placement {
+struct translated_block {
     uint32_t origin;                 /* the original block in which it starts, or NO_ID */
     uint32_t first_held, held_count; /* in `held`; layout is left out */
     uint32_t next;                   /* the first block but layout that must follow, or NO_ID */
-    uint8_t kind;                    /* enum placement_kind */
+    uint8_t kind;                    /* enum translated_kind */
     uint8_t piece_count;             /* how many blocks along `next` complete what it holds */
     bool is_piece;                   /* it completes another block */
     bool is_guess;      /* edited, and only its neighbours say that it is those blocks */
@@ -35,7 +35,7 @@ enum original_flag {
 struct translation {
     enum mapping_means means;
     uint32_t block_counts[SIDES];
-    struct placement *placements; /* for each rewritten block */
+    struct translated_block *translated_blocks; /* for each rewritten block */
     id_array held;
     uint8_t *flags;  /* enum original_flag, for each original block */
     uint32_t *twins; /* for each original block, the first that could be folded with it */
@@ -56,13 +56,13 @@ static inline bool translation_agrees(const struct translation *translation, uin
                              translation->twins[held] == translation->twins[block]);
 }
 
-static inline bool placement_is_unexplained(const struct placement *placement)
+static inline bool translated_is_unexplained(const struct translated_block *translated)
 {
-    return placement->kind == PLACEMENT_NONE && !placement->is_piece;
+    return translated->kind == TRANSLATED_NONE && !translated->is_piece;
 }
 
 /* Running such a block proves nothing. */
-static inline bool placement_is_unmapped(const struct placement *placement)
+static inline bool translated_is_unmapped(const struct translated_block *translated)
 {
-    return placement_is_unexplained(placement) || placement->is_guess;
+    return translated_is_unexplained(translated) || translated->is_guess;
 }

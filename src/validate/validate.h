@@ -5,11 +5,11 @@
 #include "validate/run.h"
 
 /* The worse ones come later. */
-enum verdict {
-    VERDICT_SAME,
-    VERDICT_INCONCLUSIVE,
-    VERDICT_DIFFERS,
-    VERDICTS,
+enum validation_verdict {
+    VALIDATION_SAME,
+    VALIDATION_INCONCLUSIVE,
+    VALIDATION_DIFFERS,
+    VALIDATION_VERDICTS,
 };
 
 enum mapping_means {
@@ -52,7 +52,7 @@ enum step_kind {
 };
 
 /* What a thread did next. Ids are those of its own recording. */
-struct step {
+struct validation_step {
     enum step_kind kind;
     uint32_t module, block;
     /* Of a rewritten block: the original block in which it starts, or NO_ID. */
@@ -81,7 +81,7 @@ struct divergence {
     enum cause cause;
     struct common_block common[MOST_COMMON_BLOCKS]; /* the latest last */
     uint32_t common_count;
-    struct step next[SIDES];
+    struct validation_step next[SIDES];
     /* With order: the original's thread, and how many of its blocks ran up to the last common. */
     uint32_t thread, process;
     uint64_t position;
@@ -113,8 +113,8 @@ struct failure {
 
 /* What the comparison of two runs found. */
 struct finding {
-    enum verdict verdict;
-    const char *reason; /* a sentence without its full stop; NULL for VERDICT_SAME */
+    enum validation_verdict verdict;
+    const char *reason; /* a sentence without its full stop; NULL for VALIDATION_SAME */
     bool is_repeat;     /* both runs are the original's */
     const struct recording *recordings[SIDES];
     bool timed_out[SIDES];
@@ -145,7 +145,7 @@ struct checked_module {
 
 struct input_verdict {
     char *path;
-    enum verdict verdict;
+    enum validation_verdict verdict;
     const char *reason;
 };
 

@@ -65,7 +65,7 @@ struct side_event {
 };
 
 /* Bytes of trace that lie together in the file. */
-struct piece {
+struct perf_piece {
     uint64_t file_offset, size;
     uint64_t position;  /* in the stream, as the kernel counts it */
     uint64_t reference; /* the time-stamp counter when perf read it */
@@ -73,9 +73,9 @@ struct piece {
 };
 
 /* The trace of one CPU, or with a `cpu` of NO_ID that of one thread. */
-struct stream {
+struct perf_stream {
     uint32_t index, cpu, tid;
-    ARRAY(struct piece) pieces;
+    ARRAY(struct perf_piece) pieces;
 };
 
 /* The kernel dropped trace after `position`. */
@@ -112,7 +112,7 @@ struct perf_data {
     ARRAY(struct perf_mapping) mappings;
     ARRAY(struct perf_poke) pokes;   /* by address, then time */
     ARRAY(struct side_event) events; /* by time */
-    ARRAY(struct stream) streams;
+    ARRAY(struct perf_stream) streams;
     ARRAY(struct truncation) truncations;
     uint64_t lost_records, lost_samples;
     bool is_cut_short; /* the file ends early, or perf never finished it */

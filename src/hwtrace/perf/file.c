@@ -26,7 +26,7 @@ struct section {
     uint64_t offset, size;
 };
 
-struct error *parser_damaged(const struct parser *parser, const char *what)
+struct error *parser_damaged(const struct perf_parser *parser, const char *what)
 {
     return error_new(ERROR_FORMAT, "%s is damaged: %s. Record it again", parser->data->name, what);
 }
@@ -57,14 +57,14 @@ static struct section read_section(struct reader *reader)
     return (struct section){offset, read_u64(reader)};
 }
 
-static bool is_in_file(const struct parser *parser, struct section section)
+static bool is_in_file(const struct perf_parser *parser, struct section section)
 {
     return section.offset <= parser->file_size &&
            section.size <= parser->file_size - section.offset;
 }
 
 /* Replaces the contents of `bytes`, and points `reader` at them. */
-static struct error *load_section(const struct parser *parser, struct section section,
+static struct error *load_section(const struct perf_parser *parser, struct section section,
                                   struct buffer *bytes, struct reader *reader)
 {
     if (!is_in_file(parser, section) || section.size > SECTION_MAX_SIZE)
@@ -83,7 +83,7 @@ struct record parser_next_record(struct reader *reader)
     return record;
 }
 
-static struct error *add_unpacked_records(struct parser *parser)
+static struct error *add_unpacked_records(struct perf_parser *parser)
 {
     struct buffer *unpacked = &parser->unpacked;
     struct reader reader = reader_of(unpacked->bytes, unpacked->size);
@@ -105,7 +105,7 @@ static struct error *add_unpacked_records(struct parser *parser)
 }
 
 /* All compressed records form one zstd stream, and a record inside may straddle two of them. */
-static struct error *add_compressed(struct parser *parser, struct record record)
+static struct error *add_compressed(struct perf_parser *parser, struct record record)
 {
     if (record.type == RECORD_COMPRESSED_ALIGNED)
         record.body = read_part(&record.body, read_u64(&record.body));
@@ -128,7 +128,7 @@ static struct error *add_compressed(struct parser *parser, struct record record)
 }
 
 /* Handles the record that ends at `offset`, and moves that past the payload that follows it. */
-static struct error *add_record(struct parser *parser, struct record record, uint64_t *offset,
+static struct error *add_record(struct perf_parser *parser, struct record record, uint64_t *offset,
                                 uint64_t end)
 {
     if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED_ALIGNED)
@@ -145,7 +145,7 @@ static struct error *add_record(struct parser *parser, struct record record, uin
                                        : NULL;
 }
 
-static struct error *read_records(struct parser *parser, uint64_t offset, uint64_t end)
+static struct error *read_records(struct perf_parser *parser, uint64_t offset, uint64_t end)
 {
     AUTO_FREE struct buffer bytes = {0};
     uint64_t loaded_end = 0;
@@ -169,7 +169,7 @@ static struct error *read_records(struct parser *parser, uint64_t offset, uint64
     return NULL;
 }
 
-static struct error *read_attributes(struct parser *parser, struct section section,
+static struct error *read_attributes(struct perf_parser *parser, struct section section,
                                      uint64_t entry_size)
 {
     AUTO_FREE struct buffer bytes = {0}, id_bytes = {0};
@@ -190,7 +190,7 @@ static struct error *read_attributes(struct parser *parser, struct section secti
 }
 
 /* A table with one section for each bit that is set follows the data. */
-static struct error *read_features(struct parser *parser, struct reader bits, uint64_t table)
+static struct error *read_features(struct perf_parser *parser, struct reader bits, uint64_t table)
 {
     AUTO_FREE struct buffer bytes = {0};
     for (unsigned word = 0; word < FEATURE_WORDS; word++)
@@ -214,7 +214,7 @@ static struct error *read_features(struct parser *parser, struct reader bits, ui
     return NULL;
 }
 
-static struct error *read_container(struct parser *parser)
+static struct error *read_container(struct perf_parser *parser)
 {
     AUTO_FREE struct buffer bytes = {0};
     struct reader header;
@@ -269,7 +269,7 @@ static int compare_pokes(const void *left_pointer, const void *right_pointer)
                ?: COMPARE(left->time, right->time) ?: COMPARE(left->bytes, right->bytes);
 }
 
-static void parser_free(struct parser *parser)
+static void parser_free(struct perf_parser *parser)
 {
     ARRAY_FREE(parser->attributes);
     map_free(&parser->attribute_of_id);
@@ -292,7 +292,7 @@ struct error *perf_data_open_descriptor(int descriptor, const char *name, struct
     if (fstat(data->descriptor, &status))
         return error_errno("cannot read %s", name);
 
-    CLEANUP(parser_free) struct parser parser = {.data = data, .file_size = status.st_size};
+    CLEANUP(parser_free) struct perf_parser parser = {.data = data, .file_size = status.st_size};
     TRY(read_container(&parser));
     TRY(parser_read_settings(&parser));
     TRY(parser_join_pieces(&parser));

@@ -6,12 +6,12 @@ enum {
     OVERLAP_MAX_TRIES = 1 << 16,
 };
 
-struct error *parser_add_trace(struct parser *parser, struct reader header, uint64_t offset,
+struct error *parser_add_trace(struct perf_parser *parser, struct reader header, uint64_t offset,
                                uint64_t size)
 {
-    struct piece piece = {.file_offset = offset, .size = size, .position = read_u64(&header)};
+    struct perf_piece piece = {.file_offset = offset, .size = size, .position = read_u64(&header)};
     piece.reference = read_u64(&header);
-    struct stream stream = {.index = read_u32(&header)};
+    struct perf_stream stream = {.index = read_u32(&header)};
     stream.tid = read_u32(&header);
     stream.cpu = read_u32(&header);
     if (header.failed || piece.position > UINT64_MAX - size)
@@ -26,7 +26,7 @@ struct error *parser_add_trace(struct parser *parser, struct reader header, uint
     return ARRAY_PUSH(parser->data->streams.items[id].pieces, piece);
 }
 
-static void drop_start(struct piece *piece, uint64_t size)
+static void drop_start(struct perf_piece *piece, uint64_t size)
 {
     size = size < piece->size ? size : piece->size;
     piece->file_offset += size;
@@ -35,7 +35,7 @@ static void drop_start(struct piece *piece, uint64_t size)
 }
 
 /* perf pads a buffer to 8 bytes, possibly in the middle of a packet. The next position tells. */
-static void join_by_position(struct piece *earlier, struct piece *later, bool is_snapshot)
+static void join_by_position(struct perf_piece *earlier, struct perf_piece *later, bool is_snapshot)
 {
     uint64_t end = earlier->position + earlier->size;
     if (later->position > end)
@@ -50,8 +50,8 @@ static void join_by_position(struct piece *earlier, struct piece *later, bool is
  * A PT snapshot repeats the end of the one before unless the ring went all the way round, which
  * positions do not show. `whole` is the earlier one as it was saved, before its start was dropped.
  */
-static struct error *join_by_content(const struct perf_data *data, struct piece whole,
-                                     struct piece *earlier, struct piece *later)
+static struct error *join_by_content(const struct perf_data *data, struct perf_piece whole,
+                                     struct perf_piece *earlier, struct perf_piece *later)
 {
     AUTO_FREE struct buffer old = {0}, new = {0};
     TRY(perf_data_read(data, whole.file_offset, whole.size, &old));
@@ -78,14 +78,14 @@ static struct error *join_by_content(const struct perf_data *data, struct piece 
 }
 
 /* Splits the piece that holds the stream's `position`, which may leave an empty one. */
-static struct error *cut(struct stream *stream, uint64_t position)
+static struct error *cut(struct perf_stream *stream, uint64_t position)
 {
     for (uint32_t index = stream->pieces.count; index-- > 0;) {
-        struct piece rest = stream->pieces.items[index];
+        struct perf_piece rest = stream->pieces.items[index];
         if (position < rest.position || position - rest.position > rest.size)
             continue;
         TRY(ARRAY_RESERVE(stream->pieces, 1));
-        struct piece *piece = &stream->pieces.items[index];
+        struct perf_piece *piece = &stream->pieces.items[index];
         memmove(piece + 1, piece, (stream->pieces.count++ - index) * sizeof(*piece));
         piece->size = position - rest.position;
         drop_start(&rest, piece->size);
@@ -96,11 +96,11 @@ static struct error *cut(struct stream *stream, uint64_t position)
     return NULL;
 }
 
-static struct error *join_stream(struct perf_data *data, struct stream *stream)
+static struct error *join_stream(struct perf_data *data, struct perf_stream *stream)
 {
-    struct piece whole = stream->pieces.items[0];
+    struct perf_piece whole = stream->pieces.items[0];
     for (uint32_t index = 1; index < stream->pieces.count; index++) {
-        struct piece *later = &stream->pieces.items[index], saved = *later;
+        struct perf_piece *later = &stream->pieces.items[index], saved = *later;
         if (data->is_snapshot && data->kind == TRACE_PT)
             TRY(join_by_content(data, whole, later - 1, later));
         else
@@ -114,7 +114,7 @@ static struct error *join_stream(struct perf_data *data, struct stream *stream)
     return NULL;
 }
 
-struct error *parser_join_pieces(struct parser *parser)
+struct error *parser_join_pieces(struct perf_parser *parser)
 {
     ARRAY_FOR(stream, parser->data->streams)
         TRY(join_stream(parser->data, stream));

@@ -14,7 +14,7 @@ enum {
     MISC_BUILD_ID_SIZE = 1 << 15, /* a build-id record gives the id's size */
 };
 
-static struct error *add_bytes(struct parser *parser, const void *bytes, size_t size,
+static struct error *add_bytes(struct perf_parser *parser, const void *bytes, size_t size,
                                uint32_t *text)
 {
     struct buffer *texts = &parser->data->texts;
@@ -26,13 +26,14 @@ static struct error *add_bytes(struct parser *parser, const void *bytes, size_t 
     return buffer_check(texts);
 }
 
-struct error *parser_add_text(struct parser *parser, struct reader bytes, uint32_t *text)
+struct error *parser_add_text(struct perf_parser *parser, struct reader bytes, uint32_t *text)
 {
     size_t left = reader_left(&bytes);
     return add_bytes(parser, bytes.at, left ? strnlen((const char *)bytes.at, left) : 0, text);
 }
 
-struct error *parser_add_attribute(struct parser *parser, struct reader bytes, struct reader ids)
+struct error *parser_add_attribute(struct perf_parser *parser, struct reader bytes,
+                                   struct reader ids)
 {
     struct attribute attribute = {.type = read_u32(&bytes)};
     read_u32(&bytes); /* size */
@@ -51,7 +52,7 @@ struct error *parser_add_attribute(struct parser *parser, struct reader bytes, s
 }
 
 /* In a pipe, the ids follow an attribute that gives its own size. */
-static struct error *add_piped_attribute(struct parser *parser, struct reader body)
+static struct error *add_piped_attribute(struct perf_parser *parser, struct reader body)
 {
     struct reader start = body;
     read_u32(&start);
@@ -69,7 +70,7 @@ static struct perf_build_id make_build_id(const uint8_t *bytes, unsigned size)
     return id;
 }
 
-struct error *parser_add_build_id(struct parser *parser, struct record record)
+struct error *parser_add_build_id(struct perf_parser *parser, struct record record)
 {
     read_u32(&record.body); /* pid */
     const uint8_t *bytes = read_bytes(&record.body, PERF_BUILD_ID_SIZE);
@@ -82,7 +83,7 @@ struct error *parser_add_build_id(struct parser *parser, struct record record)
 }
 
 /* Events may differ in what ends their records. Then the last word names the event. */
-static uint64_t trailer_fields(const struct parser *parser, struct reader body)
+static uint64_t trailer_fields(const struct perf_parser *parser, struct reader body)
 {
     if (!parser->attributes.count)
         return 0;
@@ -94,7 +95,7 @@ static uint64_t trailer_fields(const struct parser *parser, struct reader body)
     return attribute == NO_ID ? fields : parser->attributes.items[attribute].trailer;
 }
 
-static struct side_event read_trailer(const struct parser *parser, struct reader body)
+static struct side_event read_trailer(const struct perf_parser *parser, struct reader body)
 {
     uint64_t fields = trailer_fields(parser, body);
     struct side_event event = {
@@ -124,7 +125,7 @@ static void read_thread(struct reader *body, struct side_event *event)
     event->tid = read_u32(body);
 }
 
-static struct error *add_event(struct parser *parser, const struct record *record,
+static struct error *add_event(struct perf_parser *parser, const struct record *record,
                                struct side_event event, enum side_kind kind)
 {
     if (record->body.failed)
@@ -133,7 +134,7 @@ static struct error *add_event(struct parser *parser, const struct record *recor
     return ARRAY_PUSH(parser->data->events, event);
 }
 
-static struct error *add_mapping(struct parser *parser, struct record *record,
+static struct error *add_mapping(struct perf_parser *parser, struct record *record,
                                  struct side_event event)
 {
     struct reader *body = &record->body;
@@ -160,7 +161,8 @@ static struct error *add_mapping(struct parser *parser, struct record *record,
     return add_event(parser, record, event, SIDE_MAP);
 }
 
-static struct error *add_task(struct parser *parser, struct record *record, struct side_event event)
+static struct error *add_task(struct perf_parser *parser, struct record *record,
+                              struct side_event event)
 {
     event.pid = read_u32(&record->body);
     event.parent_pid = read_u32(&record->body);
@@ -173,7 +175,7 @@ static struct error *add_task(struct parser *parser, struct record *record, stru
     return add_event(parser, record, event, is_made_up ? SIDE_PRESENT : SIDE_FORK);
 }
 
-static struct error *add_switch(struct parser *parser, struct record *record,
+static struct error *add_switch(struct perf_parser *parser, struct record *record,
                                 struct side_event event)
 {
     bool is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
@@ -186,7 +188,7 @@ static struct error *add_switch(struct parser *parser, struct record *record,
                      is_out || event.tid == NO_ID ? SIDE_SWITCH_OUT : SIDE_SWITCH_IN);
 }
 
-static struct error *add_poke(struct parser *parser, struct reader body, uint64_t time)
+static struct error *add_poke(struct perf_parser *parser, struct reader body, uint64_t time)
 {
     struct perf_poke poke = {.address = read_u64(&body), .time = time};
     poke.old_size = read_u16(&body);
@@ -198,7 +200,7 @@ static struct error *add_poke(struct parser *parser, struct reader body, uint64_
     return ARRAY_PUSH(parser->data->pokes, poke);
 }
 
-static struct error *add_buffer_status(struct parser *parser, struct reader body,
+static struct error *add_buffer_status(struct perf_parser *parser, struct reader body,
                                        struct side_event event)
 {
     uint64_t position = read_u64(&body);
@@ -209,7 +211,7 @@ static struct error *add_buffer_status(struct parser *parser, struct reader body
                       (struct truncation){event.cpu, event.tid, position});
 }
 
-static struct error *add_kernel_record(struct parser *parser, struct record record)
+static struct error *add_kernel_record(struct perf_parser *parser, struct record record)
 {
     struct side_event event = read_trailer(parser, record.body);
     switch (record.type) {
@@ -245,7 +247,7 @@ static struct error *add_kernel_record(struct parser *parser, struct record reco
     }
 }
 
-struct error *parser_add_record(struct parser *parser, struct record record)
+struct error *parser_add_record(struct perf_parser *parser, struct record record)
 {
     switch (record.type) {
     case RECORD_ATTRIBUTE:

@@ -47,7 +47,7 @@ bool parser_wants_feature(uint64_t feature)
            feature == FEATURE_COMMAND;
 }
 
-static struct error *add_string(struct parser *parser, struct reader *reader, uint32_t *text)
+static struct error *add_string(struct perf_parser *parser, struct reader *reader, uint32_t *text)
 {
     return parser_add_text(parser, read_part(reader, read_u32(reader)), text);
 }
@@ -62,7 +62,7 @@ static void read_processor(const char *text, struct processor *processor)
         *fields[index] = (unsigned)strtoul(++text, NULL, 10);
 }
 
-struct error *parser_add_feature(struct parser *parser, uint64_t feature, struct reader body)
+struct error *parser_add_feature(struct perf_parser *parser, uint64_t feature, struct reader body)
 {
     struct perf_data *data = parser->data;
     uint32_t text = 0;
@@ -88,7 +88,7 @@ struct error *parser_add_feature(struct parser *parser, uint64_t feature, struct
     }
 }
 
-static const struct attribute *find_event(const struct parser *parser, uint64_t type)
+static const struct attribute *find_event(const struct perf_parser *parser, uint64_t type)
 {
     ARRAY_FOR(attribute, parser->attributes)
         if (attribute->type == type)
@@ -96,7 +96,7 @@ static const struct attribute *find_event(const struct parser *parser, uint64_t 
     return NULL;
 }
 
-static struct error *read_pt_settings(struct parser *parser, const struct attribute *event,
+static struct error *read_pt_settings(struct perf_parser *parser, const struct attribute *event,
                                       const uint64_t words[PT_WORDS])
 {
     if (!event || words[PT_TIME_SHIFT] >= 64)
@@ -125,7 +125,7 @@ static struct error *read_pt_settings(struct parser *parser, const struct attrib
     return NULL;
 }
 
-struct error *parser_read_settings(struct parser *parser)
+struct error *parser_read_settings(struct perf_parser *parser)
 {
     struct perf_data *data = parser->data;
     struct reader info = reader_of(parser->trace_info.bytes, parser->trace_info.size);

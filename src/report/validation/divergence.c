@@ -193,7 +193,7 @@ static struct error *write_origin(struct page *page, uint32_t module, uint32_t o
 static struct error *write_next(struct page *page, enum side side)
 {
     const struct finding *finding = page->finding;
-    const struct step *step = &finding->divergence.next[side];
+    const struct validation_step *step = &finding->divergence.next[side];
     fprintf(page->out, "  %s ", side_name(finding, side));
     if (step->kind != STEP_BLOCK) {
         char text[2 * FIGURE_SIZE];
@@ -254,7 +254,7 @@ static struct error *write_stack(struct page *page)
 static struct error *write_counts(struct page *page, enum mode level)
 {
     const struct divergence *divergence = &page->finding->divergence;
-    const struct step *step = &divergence->next[BEFORE];
+    const struct validation_step *step = &divergence->next[BEFORE];
     write_title(page, "Blocks that differ:");
     fprintf(page->out, " %" PRIu32 ", among them ", divergence->differing_blocks);
     TRY(write_block(page, finding_module(page->finding, BEFORE, step->module), step->block, false));

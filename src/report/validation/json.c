@@ -38,7 +38,7 @@ static void write_common(struct json *json, const struct finding *finding,
 
 static void write_next(struct json *json, const struct finding *finding, enum side side)
 {
-    const struct step *step = &finding->divergence.next[side];
+    const struct validation_step *step = &finding->divergence.next[side];
     char key[32];
     snprintf(key, sizeof(key), "%s_next", side_name(finding, side));
     json_begin_object(json, key);
@@ -93,7 +93,7 @@ static struct error *write_order(struct json *json, const struct finding *findin
 static void write_counts(struct json *json, const struct finding *finding)
 {
     const struct divergence *divergence = &finding->divergence;
-    const struct step *step = &divergence->next[BEFORE];
+    const struct validation_step *step = &divergence->next[BEFORE];
     json_unsigned(json, "differing_blocks", divergence->differing_blocks);
     json_begin_object(json, "example");
     write_block(json, finding_module(finding, BEFORE, step->module), step->block);
@@ -212,7 +212,7 @@ static void write_inputs(struct json *json, const struct validation *validation)
     ARRAY_FOR(input, validation->inputs) {
         json_begin_object(json, NULL);
         json_string(json, "path", input->path);
-        json_string(json, "verdict", verdict_names[input->verdict]);
+        json_string(json, "verdict", validation_verdict_names[input->verdict]);
         json_string(json, "reason", input->reason);
         json_end(json);
     }
@@ -224,11 +224,11 @@ struct error *validation_write_json(FILE *out, const struct validation *validati
     const struct finding *finding = &validation->finding;
     struct json json = {.out = out};
     json_begin_object(&json, NULL);
-    json_string(&json, "verdict", verdict_names[finding->verdict]);
+    json_string(&json, "verdict", validation_verdict_names[finding->verdict]);
     json_string(&json, "reason", finding->reason);
     json_string(&json, "level", level_names[validation->level]);
     json_unsigned(&json, "compared", validation->compared_blocks);
-    if (finding->divergence.exists || finding->verdict == VERDICT_DIFFERS)
+    if (finding->divergence.exists || finding->verdict == VALIDATION_DIFFERS)
         TRY(write_divergence(&json, finding, validation->level));
     if (finding->failure.signal)
         write_failure(&json, finding);

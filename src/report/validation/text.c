@@ -15,11 +15,11 @@ static void write_verdict(const struct terminal *terminal, const struct validati
                                              "the same blocks ran equally often",
                                              "the same blocks ran in the same order"};
     const struct finding *finding = &validation->finding;
-    terminal_ink(terminal, finding->verdict == VERDICT_SAME ? INK_COVERED : INK_WARNING);
-    fputs(verdict_names[finding->verdict], terminal->out);
+    terminal_ink(terminal, finding->verdict == VALIDATION_SAME ? INK_COVERED : INK_WARNING);
+    fputs(validation_verdict_names[finding->verdict], terminal->out);
     terminal_ink(terminal, INK_PLAIN);
     fprintf(terminal->out, ": %s\n", finding->reason ?: agreements[validation->level]);
-    if (validation->input && finding->verdict != VERDICT_SAME) {
+    if (validation->input && finding->verdict != VALIDATION_SAME) {
         fputs("Input: ", terminal->out);
         escape_terminal(terminal->out, validation->input);
         fputc('\n', terminal->out);
@@ -70,15 +70,15 @@ static void write_results(FILE *out, const struct finding *finding)
 
 static void write_inputs(FILE *out, const struct validation *validation)
 {
-    uint32_t counts[VERDICTS] = {0};
+    uint32_t counts[VALIDATION_VERDICTS] = {0};
     ARRAY_FOR(input, validation->inputs)
         counts[input->verdict]++;
     fprintf(out, "\nInputs: %" PRIu32 " same, %" PRIu32 " different, %" PRIu32 " inconclusive\n",
-            counts[VERDICT_SAME], counts[VERDICT_DIFFERS], counts[VERDICT_INCONCLUSIVE]);
+            counts[VALIDATION_SAME], counts[VALIDATION_DIFFERS], counts[VALIDATION_INCONCLUSIVE]);
     ARRAY_FOR(input, validation->inputs) {
-        if (input->verdict == VERDICT_SAME)
+        if (input->verdict == VALIDATION_SAME)
             continue;
-        fprintf(out, "  %-12s  ", verdict_names[input->verdict]);
+        fprintf(out, "  %-12s  ", validation_verdict_names[input->verdict]);
         escape_terminal(out, input->path);
         fprintf(out, ": %s\n", input->reason);
     }
@@ -144,7 +144,7 @@ struct error *validation_write_text(const struct terminal *terminal,
                 validation->compared_blocks);
     if (!validation->was_repeated)
         fputs("  Recordings hold no output, so none was compared\n", terminal->out);
-    if (!validation->was_repeated && finding->verdict == VERDICT_DIFFERS)
+    if (!validation->was_repeated && finding->verdict == VALIDATION_DIFFERS)
         fputs("  To rule out that the original differs from itself, give --repeat\n",
               terminal->out);
     return NULL;

@@ -21,13 +21,13 @@ MUST_CHECK struct error *finding_write_blocks(const struct terminal *terminal,
 
 /* wording.c: what both forms share. */
 
-extern const char *const verdict_names[VERDICTS];
+extern const char *const validation_verdict_names[VALIDATION_VERDICTS];
 extern const char *const level_names[]; /* by enum mode, and ends with NULL */
 
 const char *side_name(const struct finding *finding, enum side side);
 
 /* For a step that is no block, such as "ended: exit status 1". */
-void format_step(char text[2 * FIGURE_SIZE], const struct step *step);
+void format_step(char text[2 * FIGURE_SIZE], const struct validation_step *step);
 
 /* The original's stack at the last common block; empty without order. */
 MUST_CHECK struct error *finding_call_stack(const struct finding *finding,

@@ -4,7 +4,8 @@
 #include "report/validation/validation.h"
 #include "store/event.h"
 
-const char *const verdict_names[VERDICTS] = {"same", "inconclusive", "differs"};
+const char *const validation_verdict_names[VALIDATION_VERDICTS] = {"same", "inconclusive",
+                                                                   "differs"};
 const char *const level_names[] = {"set", "count", "order", NULL};
 
 const char *side_name(const struct finding *finding, enum side side)
@@ -12,7 +13,7 @@ const char *side_name(const struct finding *finding, enum side side)
     return side == BEFORE ? "original" : finding->is_repeat ? "repeat" : "rewritten";
 }
 
-void format_step(char text[2 * FIGURE_SIZE], const struct step *step)
+void format_step(char text[2 * FIGURE_SIZE], const struct validation_step *step)
 {
     static const char *const phrases[] = {
         [STEP_NONE] = "has no such thread",
