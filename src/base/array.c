@@ -28,6 +28,23 @@ void array_advise_large(void *memory, size_t size)
         madvise((char *)memory + skipped, (size - skipped) / page * page, MADV_HUGEPAGE);
 }
 
+struct error *string_array_add(string_array *strings, const char *string)
+{
+    TRY(ARRAY_RESERVE(*strings, 1));
+    char *copy = strdup(string);
+    if (!copy)
+        return error_no_memory();
+    strings->items[strings->count++] = copy;
+    return NULL;
+}
+
+void string_array_free(string_array *strings)
+{
+    ARRAY_FOR(string, *strings)
+        free(*string);
+    ARRAY_FREE(*strings);
+}
+
 int compare_ids(const void *left, const void *right)
 {
     return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);

@@ -23,6 +23,13 @@
 typedef ARRAY(uint32_t) id_array;
 typedef ARRAY(uint64_t) address_array;
 
+/* Owns its strings, of which any may be NULL. */
+typedef ARRAY(char *) string_array;
+
+/* Appends a copy. */
+MUST_CHECK struct error *string_array_add(string_array *strings, const char *string);
+void string_array_free(string_array *strings);
+
 MUST_CHECK struct error *array_grow(void *items, uint32_t *capacity, uint64_t wanted,
                                     size_t item_size);
 
@@ -56,19 +63,23 @@ void array_advise_large(void *memory, size_t size);
             qsort((array).items, (array).count, sizeof(*(array).items), compare);                  \
     } while (0)
 
-/* In an array sorted by `field`, how many items have it at most `key`. */
-#define ARRAY_COUNT_UP_TO(array, field, key)                                                       \
+/* A binary search for how many leading items have `field` in that relation to `key`. */
+#define ARRAY_COUNT_LEADING(array, field, relation, key)                                           \
     ({                                                                                             \
         uint32_t low_ = 0, high_ = (array).count;                                                  \
         while (low_ < high_) {                                                                     \
             uint32_t middle_ = low_ + (high_ - low_) / 2;                                          \
-            if ((array).items[middle_].field <= (key))                                             \
+            if ((array).items[middle_].field relation(key))                                        \
                 low_ = middle_ + 1;                                                                \
             else                                                                                   \
                 high_ = middle_;                                                                   \
         }                                                                                          \
         low_;                                                                                      \
     })
+
+/* In an array sorted by `field`, how many items have it at most `key`, or below `key`. */
+#define ARRAY_COUNT_UP_TO(array, field, key) ARRAY_COUNT_LEADING(array, field, <=, key)
+#define ARRAY_COUNT_BELOW(array, field, key) ARRAY_COUNT_LEADING(array, field, <, key)
 
 #define ARRAY_FREE(array)                                                                          \
     do {                                                                                           \

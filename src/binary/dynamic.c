@@ -25,6 +25,21 @@ struct reader dynamic_table(const struct binary *binary, int64_t address_tag, in
     return read_part(&segment, dynamic_value(binary, size_tag));
 }
 
+const char *binary_library_name(const struct binary *binary)
+{
+    struct reader names = dynamic_table(binary, DT_STRTAB, DT_STRSZ);
+    uint64_t offset = dynamic_value(binary, DT_SONAME);
+    read_bytes(&names, offset);
+    const char *name = read_string(&names);
+    return offset && *name ? name : NULL;
+}
+
+bool binary_is_library(const struct binary *binary)
+{
+    return binary->is_position_independent && !(dynamic_value(binary, DT_FLAGS_1) & DF_1_PIE) &&
+           (binary_library_name(binary) || !binary->interpreter);
+}
+
 struct symbol_table dynamic_symbols(const struct binary *binary)
 {
     return (struct symbol_table){reader_at_tag(binary, DT_SYMTAB),

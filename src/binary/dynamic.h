@@ -11,6 +11,16 @@ uint64_t dynamic_value(const struct binary *binary, int64_t tag);
 /* The table whose address and size in bytes two tags give; empty if it is missing or cut short. */
 struct reader dynamic_table(const struct binary *binary, int64_t address_tag, int64_t size_tag);
 
+/* The name by which programs ask for a library (DT_SONAME), or NULL. */
+const char *binary_library_name(const struct binary *binary);
+
+/*
+ * Whether the file is a shared library and not a program. libc and the loader are libraries,
+ * although they can be run. A position-independent program is none, even from a linker too old to
+ * flag it.
+ */
+bool binary_is_library(const struct binary *binary);
+
 /* A symbol table with its names. */
 struct symbol_table {
     struct reader entries, names;

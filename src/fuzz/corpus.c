@@ -3,16 +3,15 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/inputs.h"
 #include "process/launch.h"
 
-#define INPUT_MARK "@@"
 #define INPUT_NAME "input"
 
 enum {
@@ -21,37 +20,14 @@ enum {
     FULL_RUN_SLOWDOWN = 20,
 };
 
-static void close_walk(FTS **walk)
-{
-    if (*walk)
-        fts_close(*walk);
-}
-
-static int compare_names(const FTSENT **left, const FTSENT **right)
-{
-    return strcmp((*left)->fts_name, (*right)->fts_name);
-}
-
 static struct error *list_inputs(struct corpus *corpus, const char *folder)
 {
-    char *roots[] = {(char *)folder, NULL};
-    CLEANUP(close_walk) FTS *walk = fts_open(roots, FTS_LOGICAL, compare_names);
-    if (!walk)
-        return error_errno("cannot read %s", folder);
-    for (FTSENT *entry; (entry = fts_read(walk));) {
-        if (entry->fts_level > 0 && entry->fts_name[0] == '.') {
-            fts_set(walk, entry, FTS_SKIP);
-        } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS ||
-                   entry->fts_info == FTS_ERR) {
-            return error_new(ERROR_SYSTEM, "cannot read %s: %s", entry->fts_path,
-                             strerror(entry->fts_errno));
-        } else if (entry->fts_info == FTS_F) {
-            TRY(ARRAY_PUSH(corpus->inputs, (struct corpus_input){.path = strdup(entry->fts_path)}));
-            if (!corpus->inputs.items[corpus->inputs.count - 1].path)
-                return error_no_memory();
-        }
-    }
-    return corpus->inputs.count ? NULL : error_new(ERROR_INVALID, "%s holds no input", folder);
+    CLEANUP(string_array_free) string_array paths = {0};
+    TRY(inputs_list(folder, &paths));
+    TRY(ARRAY_RESERVE(corpus->inputs, paths.count));
+    ARRAY_FOR(path, paths)
+        corpus->inputs.items[corpus->inputs.count++] = (struct corpus_input){.path = TAKE(*path)};
+    return NULL;
 }
 
 /* Programs such as xz refuse a symbolic link, remove their input, or write next to it. */
@@ -77,23 +53,13 @@ static struct error *prepare_command(struct corpus *corpus, const struct record_
     if (corpus->input_file < 0 || corpus->streams[1] < 0)
         return error_errno("cannot make a file for the inputs");
     corpus->streams[0] = corpus->input_file;
-    for (char *const *command = options->launch.command; *command; command++) {
-        const char *mark = strstr(*command, INPUT_MARK);
-        if (mark && corpus->input_folder < 0)
-            TRY(make_input_folder(corpus, options));
-        char *word = mark ? NULL : strdup(*command);
-        if (mark && asprintf(&word, "%.*s/proc/self/fd/%d/" INPUT_NAME "%s", (int)(mark - *command),
-                             *command, corpus->input_folder, mark + strlen(INPUT_MARK)) < 0)
-            word = NULL;
-        AUTO_FREE char *owned = word;
-        if (!word)
-            return error_no_memory();
-        if (mark)
-            corpus->streams[0] = corpus->streams[1];
-        TRY(ARRAY_RESERVE(corpus->command, 1));
-        corpus->command.items[corpus->command.count++] = TAKE(owned);
+    char path[64] = "";
+    if (inputs_are_named(options->launch.command)) {
+        TRY(make_input_folder(corpus, options));
+        snprintf(path, sizeof(path), "/proc/self/fd/%d/" INPUT_NAME, corpus->input_folder);
+        corpus->streams[0] = corpus->streams[1];
     }
-    return ARRAY_PUSH(corpus->command, NULL);
+    return inputs_fill_command(options->launch.command, path, &corpus->command);
 }
 
 /* What one run left must not change the next. */
@@ -200,10 +166,8 @@ void corpus_free(struct corpus *corpus)
         free(input->path);
         free(input->features.items);
     }
-    ARRAY_FOR(word, corpus->command)
-        free(*word);
     free(corpus->inputs.items);
-    free(corpus->command.items);
+    string_array_free(&corpus->command);
     close_descriptor(&corpus->input_file);
     close_descriptor(&corpus->input_folder);
     close_descriptor(&corpus->streams[1]);

@@ -24,7 +24,7 @@ struct corpus {
     ARRAY(struct corpus_input) inputs; /* by path */
     struct executor *executor;
     struct recording *recording; /* belongs to the executor */
-    ARRAY(char *) command;
+    string_array command;
     int streams[3];
     int input_file;   /* standard input, unless the command has @@ */
     int input_folder; /* holds the file that @@ names, or is -1 */

@@ -32,6 +32,9 @@ static inline bool is_unobserved(const struct module *module, uint32_t block)
     return module->states[block] == STATE_UNKNOWN || module->states[block] == STATE_EXCLUDED;
 }
 
+/* validate.c: fills in the path of each of the validation's inputs. */
+MUST_CHECK struct error *validation_list_inputs(struct validation *validation, const char *folder);
+
 /* module_pairs.c. If `pairs` is made already, only checks that it fits. `map` may be NULL. */
 MUST_CHECK struct error *module_pairs_prepare(struct module_pairs *pairs,
                                               const struct recording *const recordings[SIDES],

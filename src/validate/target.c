@@ -7,18 +7,11 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/inputs.h"
 #include "binary/dynamic.h"
 #include "inject/substitute.h"
 
 #define AUDIT_PREFIX "LD_AUDIT="
-#define INPUT_MARK "@@"
-
-static void clear_command(struct target *target)
-{
-    ARRAY_FOR(word, target->command)
-        free(*word);
-    ARRAY_FREE(target->command);
-}
 
 void target_release(struct target *target)
 {
@@ -30,23 +23,7 @@ void target_release(struct target *target)
     free(target->stand_in);
     free(target->audit_setting);
     ARRAY_FREE(target->environment);
-    clear_command(target);
-}
-
-/* The name by which programs ask for a library, or NULL. */
-static const char *shared_name(const struct binary *binary)
-{
-    struct reader names = dynamic_table(binary, DT_STRTAB, DT_STRSZ);
-    uint64_t offset = dynamic_value(binary, DT_SONAME);
-    read_bytes(&names, offset);
-    const char *name = read_string(&names);
-    return offset && *name ? name : NULL;
-}
-
-static bool is_library(const struct binary *binary)
-{
-    return binary->is_position_independent && !(dynamic_value(binary, DT_FLAGS_1) & DF_1_PIE) &&
-           (shared_name(binary) || !binary->interpreter);
+    string_array_free(&target->command);
 }
 
 static struct error *make_environment(struct target *target)
@@ -75,8 +52,8 @@ struct error *target_open(const struct validate_options *options, const struct r
         if (!target->real_paths[side])
             return error_errno("cannot open %s", paths[side]);
     }
-    target->is_library = is_library(target->binaries[BEFORE]);
-    if (target->is_library != is_library(target->binaries[AFTER]))
+    target->is_library = binary_is_library(target->binaries[BEFORE]);
+    if (target->is_library != binary_is_library(target->binaries[AFTER]))
         return error_new(ERROR_INVALID, "%s is a library and %s is a program. Give two of a kind",
                          paths[!target->is_library], paths[target->is_library]);
     if (target->is_library && !(options->arguments && options->arguments[0]))
@@ -93,32 +70,14 @@ struct error *target_open(const struct validate_options *options, const struct r
     return target->is_library ? make_environment(target) : NULL;
 }
 
-static struct error *add_word(struct target *target, const char *word, const char *input,
-                              bool *is_named)
-{
-    AUTO_FREE struct buffer text = {0};
-    for (const char *mark; input && (mark = strstr(word, INPUT_MARK));
-         word = mark + strlen(INPUT_MARK)) {
-        put_bytes(&text, word, (size_t)(mark - word));
-        put_bytes(&text, input, strlen(input));
-        *is_named = true;
-    }
-    put_string(&text, word);
-    TRY(buffer_check(&text));
-    TRY(ARRAY_PUSH(target->command, (char *)text.bytes));
-    text.bytes = NULL;
-    return NULL;
-}
-
 struct error *target_set_input(struct target *target, const char *input, bool *is_named)
 {
-    clear_command(target);
-    *is_named = false;
+    const struct validate_options *options = target->options;
+    string_array_free(&target->command);
     if (!target->is_library)
-        TRY(add_word(target, target->options->paths[BEFORE], NULL, is_named));
-    for (char *const *word = target->options->arguments; word && *word; word++)
-        TRY(add_word(target, *word, input, is_named));
-    return ARRAY_PUSH(target->command, NULL);
+        TRY(string_array_add(&target->command, options->paths[BEFORE]));
+    *is_named = input && inputs_are_named(options->arguments);
+    return inputs_fill_command(options->arguments, input, &target->command);
 }
 
 static struct error *write_code(const struct target *target, const char *path, const void *bytes,
@@ -136,7 +95,7 @@ static struct error *write_substitute(const struct target *target, enum side sid
 {
     const char *name = path_file_name(target->options->paths[BEFORE]);
     AUTO_FREE struct buffer image = {0};
-    TRY(substitute_image(name, shared_name(target->binaries[BEFORE]) ?: name,
+    TRY(substitute_image(name, binary_library_name(target->binaries[BEFORE]) ?: name,
                          target->real_paths[side], &image));
     return write_code(target, target->stand_in, image.bytes, image.size);
 }

@@ -14,7 +14,7 @@ struct target {
     char *stand_in;
     char *audit_setting;
     ARRAY(char *) environment;
-    ARRAY(char *) command; /* ends with NULL, and owns its words */
+    string_array command; /* ends with NULL */
     char *modules[2];
 };
 

@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <fcntl.h>
 
+#include "base/inputs.h"
 #include "store/load.h"
 #include "validate/rounds.h"
 
@@ -21,6 +22,17 @@ void validation_free(struct validation *validation)
         checked_module_free(module);
     ARRAY_FREE(validation->modules);
     free(validation);
+}
+
+struct error *validation_list_inputs(struct validation *validation, const char *folder)
+{
+    CLEANUP(string_array_free) string_array paths = {0};
+    TRY(inputs_list(folder, &paths));
+    TRY(ARRAY_RESERVE(validation->inputs, paths.count));
+    ARRAY_FOR(path, paths)
+        validation->inputs.items[validation->inputs.count++] =
+            (struct input_verdict){.path = TAKE(*path)};
+    return NULL;
 }
 
 static struct error *is_program(const char *path, bool *result)
