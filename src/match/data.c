@@ -188,26 +188,12 @@ static void walk_table(struct matcher *matcher, struct pair start)
     }
 }
 
-/* The first slot at or after `address`, which may be one past the last. */
-static uint32_t first_slot_from(const struct data_map *data, enum side side, uint64_t address)
-{
-    uint32_t low = 0, high = data->slots[side].count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (data->slots[side].items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void walk_from_datum(struct matcher *matcher, struct datum datum)
 {
     struct pair slots;
     uint64_t offsets[SIDES];
     FOR_SIDES(side) {
-        slots.of[side] = first_slot_from(&matcher->data, side, datum.address[side]);
+        slots.of[side] = ARRAY_COUNT_BELOW(matcher->data.slots[side], address, datum.address[side]);
         if (slots.of[side] == matcher->data.slots[side].count)
             return;
         offsets[side] =

@@ -61,14 +61,7 @@ static struct error *list_shifts(const struct matcher *matcher, shift_array *shi
 /* Where a line lies in AFTER, or 0 if its nearest known neighbours moved by different amounts. */
 static uint64_t shifted(const shift_array *shifts, uint64_t place)
 {
-    uint32_t low = 0, high = shifts->count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (shifts->items[middle].place < place)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t low = ARRAY_COUNT_BELOW(*shifts, place, place);
     const struct shift *below = low < shifts->count ? &shifts->items[low] : NULL;
     const struct shift *above = low ? &shifts->items[low - 1] : NULL;
     if (below && below->place >> 32 != place >> 32)

@@ -177,16 +177,7 @@ struct error *match_by_address(const struct graph *before, const struct graph *a
 const struct holding *match_holdings(const struct match *match, enum side side, uint32_t block,
                                      uint32_t *count)
 {
-    const struct holding *holdings = match->holdings[side].items;
-    uint32_t low = 0, end = match->holdings[side].count;
-    for (uint32_t high = end; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (holdings[middle].block < block)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (*count = 0; low + *count < end && holdings[low + *count].block == block;)
-        ++*count;
-    return *count ? &holdings[low] : NULL;
+    uint32_t first = ARRAY_COUNT_BELOW(match->holdings[side], block, block);
+    *count = ARRAY_COUNT_UP_TO(match->holdings[side], block, block) - first;
+    return *count ? &match->holdings[side].items[first] : NULL;
 }

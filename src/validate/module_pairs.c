@@ -1,14 +1,7 @@
 /* Pairs the modules of two recordings, and picks the means of mapping each pair. */
-#include "base/file.h"
 #include "binary/locate.h"
+#include "match/modules.h"
 #include "validate/comparison.h"
-
-enum likeness {
-    SAME_IDENTITY,
-    SAME_NAME,
-    LEFT_OVER,
-    LIKENESSES,
-};
 
 void module_pairs_free(struct module_pairs *pairs)
 {
@@ -19,38 +12,32 @@ void module_pairs_free(struct module_pairs *pairs)
     pairs->of_rewritten = NULL;
 }
 
-static bool are_alike(const struct module *left, const struct module *right, enum likeness likeness)
-{
-    if (likeness == SAME_IDENTITY)
-        return identity_compare(&left->identity, &right->identity) == 0;
-    return likeness == LEFT_OVER ||
-           strcmp(path_file_name(left->path), path_file_name(right->path)) == 0;
-}
-
+/* Both recordings have as many modules. Those that no rule pairs go by the order of recording. */
 static struct error *pair_modules(struct module_pairs *pairs,
                                   const struct recording *const recordings[SIDES])
 {
+    AUTO_FREE module_list originals = {0}, others = {0};
+    AUTO_FREE matched_modules_array matches = {0};
     uint32_t count = recordings[BEFORE]->modules.count;
-    const struct module *originals = recordings[BEFORE]->modules.items;
-    const struct module *others = recordings[AFTER]->modules.items;
-    TRY(ALLOCATE(pairs->of_rewritten, count));
     for (uint32_t id = 0; id < count; id++) {
-        pairs->of_rewritten[id] = NO_ID;
-        TRY(ARRAY_PUSH(pairs->list, (struct module_pair){.modules = {id, NO_ID}}));
+        TRY(ARRAY_PUSH(originals, &recordings[BEFORE]->modules.items[id]));
+        TRY(ARRAY_PUSH(others, &recordings[AFTER]->modules.items[id]));
+        TRY(ARRAY_PUSH(pairs->list, (struct module_pair){0}));
     }
-    for (enum likeness likeness = 0; likeness < LIKENESSES; likeness++) {
-        for (uint32_t id = 0; id < count; id++) {
-            struct module_pair *pair = &pairs->list.items[id];
-            for (uint32_t other = 0; other < count && pair->modules[AFTER] == NO_ID; other++) {
-                if (pairs->of_rewritten[other] != NO_ID ||
-                    !are_alike(&originals[id], &others[other], likeness))
-                    continue;
-                pairs->of_rewritten[other] = id;
-                pair->modules[AFTER] = other;
-                pair->identities[BEFORE] = originals[id].identity;
-                pair->identities[AFTER] = others[other].identity;
-            }
+    TRY(match_modules(&originals, &others, &matches));
+    TRY(ALLOCATE(pairs->of_rewritten, count));
+    uint32_t unpaired = matches.count - count;
+    for (uint32_t index = 0; index < count; index++) {
+        struct matched_modules matched = matches.items[index];
+        if (!matched.of[AFTER])
+            matched.of[AFTER] = matches.items[index + unpaired].of[AFTER];
+        struct module_pair pair = {0};
+        FOR_SIDES(side) {
+            pair.modules[side] = (uint32_t)(matched.of[side] - recordings[side]->modules.items);
+            pair.identities[side] = matched.of[side]->identity;
         }
+        pairs->list.items[pair.modules[BEFORE]] = pair;
+        pairs->of_rewritten[pair.modules[AFTER]] = pair.modules[BEFORE];
     }
     return NULL;
 }
