@@ -1,10 +1,34 @@
-/* The one program behind every probe. It is loaded once for each module, with its own counters. */
-#include "common.h"
+/* The one program behind every probe. Only the target maps the probed copies, so it filters nobody.
+ */
+#include <asm/ptrace.h>
+#include <linux/bpf.h>
+#include <stdbool.h>
 
-const volatile enum probe_action action;
-const volatile bool follows_threads; /* ignore threads that the hooks do not know */
-const volatile bool lists_first_hits;
-const volatile __u64 watch_budget;
+#include <bpf/bpf_helpers.h>
+
+#include "shared.h"
+
+#define SIGSTOP 19
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct probe_settings settings;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __type(key, __u32);
+    __type(value, struct shared_state);
+} state SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, __u32);
+    __type(value, struct last_probe);
+} threads SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} messages SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -12,10 +36,6 @@ struct {
     __type(key, __u32);
     __type(value, struct site_hits);
 } counters SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} requests SEC(".maps");
 
 /* The x86 condition codes come in pairs, of which the odd one is the negation. */
 static __always_inline __u32 is_taken(__u32 condition, __u64 flags)
@@ -27,31 +47,56 @@ static __always_inline __u32 is_taken(__u32 condition, __u64 flags)
     return (truths >> (condition >> 1 & 7) ^ condition) & 1;
 }
 
-/* A full ring drops events and cannot block, so the process waits until user space resumes it. */
-static __always_inline void hold_back(struct shared_state *shared, __s32 pid)
+static __always_inline __u32 thread_id(void)
 {
-    /* Listed before the signal, or else not sent; and after it, in case a resume came between. */
-    __u8 listed = 1;
-    if (bpf_map_update_elem(&stopped, &pid, &listed, BPF_ANY) || bpf_send_signal(SIGSTOP))
-        return;
-    bpf_map_update_elem(&stopped, &pid, &listed, BPF_ANY);
-    __sync_fetch_and_add(&shared->stops, 1);
+    struct bpf_pidns_info ids = {0};
+    if (!settings.namespace_inode)
+        return (__u32)bpf_get_current_pid_tgid();
+    bpf_get_ns_current_pid_tgid(settings.namespace_device, settings.namespace_inode, &ids,
+                                sizeof(ids));
+    return ids.pid;
 }
 
-static __always_inline void send_hit(struct shared_state *shared, struct thread_state *thread,
-                                     union cookie cookie, __u32 outcome, __u64 stack)
+static __always_inline struct last_probe *note_probe(const struct pt_regs *registers,
+                                                     union cookie cookie, __u32 thread)
 {
-    struct hit_message message;
-    __builtin_memset(&message, 0, sizeof(message));
-    message.header.kind = MESSAGE_HIT;
-    message.header.module = cookie.module;
-    message.header.flags = outcome ? FLAG_TAKEN : 0;
-    message.site = cookie.site;
-    message.stack = stack;
-    bool is_filling = bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) >= shared->high_water;
-    if (is_filling && shared->is_enabled)
-        hold_back(shared, thread->pid);
-    send_message(shared, thread, &message.header, sizeof(message), BPF_RB_NO_WAKEUP);
+    struct last_probe *last = bpf_map_lookup_elem(&threads, &thread);
+    if (!last && thread) {
+        struct last_probe none;
+        __builtin_memset(&none, 0, sizeof(none));
+        bpf_map_update_elem(&threads, &thread, &none, BPF_ANY);
+        last = bpf_map_lookup_elem(&threads, &thread);
+    }
+    if (last) {
+        last->pointer = registers->rip;
+        last->digest = DIGEST_REGISTERS(registers);
+        last->is_emulated = cookie.is_emulated;
+    }
+    return last;
+}
+
+static __always_inline bool send(struct shared_state *shared, struct message *message, __u64 wakeup)
+{
+    bool is_lost = bpf_ringbuf_output(&messages, message, sizeof(*message), wakeup) != 0;
+    if (is_lost)
+        __sync_fetch_and_add(&shared->lost_messages, 1);
+    return !is_lost;
+}
+
+/* A full ring drops messages and cannot block, so the thread stops for its tracer to empty it. */
+static __always_inline void send_hit(struct shared_state *shared, struct last_probe *last,
+                                     struct message *message)
+{
+    __u64 waiting = bpf_ringbuf_query(&messages, BPF_RB_AVAIL_DATA);
+    if (waiting >= settings.high_water && bpf_send_signal_thread(SIGSTOP) == 0)
+        message->flags |= FLAG_HELD_BACK;
+    if (last && last->has_lost_messages)
+        message->flags |= FLAG_AFTER_LOSS;
+    bool is_sent =
+        send(shared, message,
+             waiting >= settings.high_water / 2 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    if (last)
+        last->has_lost_messages = !is_sent;
 }
 
 static __always_inline bool wants_disarming(union cookie cookie, const struct site_hits *hits)
@@ -59,46 +104,45 @@ static __always_inline bool wants_disarming(union cookie cookie, const struct si
     __u64 total = hits->outcomes[0] + hits->outcomes[1];
     bool is_waiting =
         (cookie.awaited & 1 && !hits->outcomes[0]) || (cookie.awaited & 2 && !hits->outcomes[1]);
-    return total % REQUEST_INTERVAL == FIRST_REQUEST_HITS && (!is_waiting || total >= watch_budget);
+    return total % REQUEST_INTERVAL == FIRST_REQUEST_HITS &&
+           (!is_waiting || total >= settings.watch_budget);
 }
 
 SEC("uprobe")
 int on_probe(struct pt_regs *registers)
 {
-    struct shared_state *shared = get_state();
-    struct thread_state *thread = follows_threads ? current_thread() : NULL;
-    if (!shared || !shared->is_enabled || (follows_threads && (!thread || thread->is_dormant)))
+    __u32 key = 0;
+    struct shared_state *shared = bpf_map_lookup_elem(&state, &key);
+    if (!shared || !shared->is_enabled)
         return 0;
     union cookie cookie = {.value = bpf_get_attach_cookie(registers)};
     __u32 outcome =
         cookie.condition == NO_CONDITION ? 0 : is_taken(cookie.condition, registers->eflags);
-    if (thread) {
-        thread->probe_pointer = registers->rip;
-        thread->probe_digest = digest_registers(registers);
-        thread->probe_is_emulated = cookie.is_emulated;
-        thread->undelivered_pointer = 0;
-    }
-    if (thread && action == ACTION_SEND) {
-        send_hit(shared, thread, cookie, outcome, registers->rsp);
+    struct message message;
+    __builtin_memset(&message, 0, sizeof(message));
+    message.counter = key = cookie.counter;
+    message.module = cookie.module;
+    message.flags = outcome ? FLAG_TAKEN : 0;
+    message.thread = thread_id();
+    struct last_probe *last =
+        settings.notes_last_probe ? note_probe(registers, cookie, message.thread) : NULL;
+    if (settings.sends_hits) {
+        message.address = registers->rsp;
+        send_hit(shared, last, &message);
         return 0;
     }
 
-    __u32 site = cookie.site;
-    struct site_hits *hits = bpf_map_lookup_elem(&counters, &site);
+    struct site_hits *hits = bpf_map_lookup_elem(&counters, &key);
     if (!hits)
         return 0;
-    struct site_message message = {
-        .pointer = registers->rip,
-        .site = site,
-        .module = cookie.module,
-        .outcome = outcome,
-        .pid = thread ? thread->pid : 0,
-    };
     __u64 before = __sync_fetch_and_add(&hits->outcomes[outcome & 1], 1);
-    if (lists_first_hits && !before &&
-        bpf_ringbuf_output(&events, &message, sizeof(message), BPF_RB_NO_WAKEUP))
-        __sync_fetch_and_add(&shared->lost_events, 1);
-    if (action == ACTION_COUNT_AND_ASK && wants_disarming(cookie, hits))
-        bpf_ringbuf_output(&requests, &message, sizeof(message), 0);
+    message.kind = MESSAGE_FIRST_HIT;
+    if (settings.lists_first_hits && !before)
+        send(shared, &message, BPF_RB_NO_WAKEUP);
+    message.kind = MESSAGE_REQUEST;
+    message.address = registers->rip;
+    if (settings.asks_to_disarm && wants_disarming(cookie, hits))
+        bpf_ringbuf_output(&messages, &message, sizeof(message),
+                           settings.lists_first_hits ? BPF_RB_FORCE_WAKEUP : 0);
     return 0;
 }

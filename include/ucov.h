@@ -68,8 +68,7 @@ enum ucov_engine {
 };
 
 enum ucov_flag {
-    UCOV_FLAG_NO_WAIT = 1 << 0,  /* return when the command ends, even if its children run on */
-    UCOV_FLAG_IN_PLACE = 1 << 1, /* BPF: probe no private copies, so other processes trap too */
+    UCOV_FLAG_NO_WAIT = 1 << 0, /* return when the command ends, even if its children run on */
 };
 
 /*
@@ -106,7 +105,7 @@ UCOV_MUST_CHECK struct ucov_error *ucov_record_command(const char *const *comman
                                                        const struct ucov_options *options,
                                                        struct ucov_recording **result);
 
-/* Joins another process, and returns when it ends or `seconds` have passed. */
+/* Joins another process and its descendants, and returns when they end or `seconds` have passed. */
 UCOV_MUST_CHECK struct ucov_error *
 ucov_record_process(pid_t pid, const struct ucov_options *options, struct ucov_recording **result);
 

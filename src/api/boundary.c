@@ -28,7 +28,7 @@ _Static_assert(SAME(UCOV_STATE_NOT_COVERED, STATE_NOT_COVERED) &&
 
 enum {
     STRUCT_MAX_SIZE = 4096, /* a larger struct_size was never set */
-    KNOWN_FLAGS = UCOV_FLAG_NO_WAIT | UCOV_FLAG_IN_PLACE,
+    KNOWN_FLAGS = UCOV_FLAG_NO_WAIT,
 };
 
 static const struct option_names field_names = {
@@ -36,7 +36,6 @@ static const struct option_names field_names = {
     .functions = "options.functions",
     .output = "options.output",
     .ptrace = "UCOV_ENGINE_PTRACE",
-    .in_place = "UCOV_FLAG_IN_PLACE",
     .buffer_size = "options.buffer_size",
 };
 
@@ -127,19 +126,20 @@ struct error *api_options_read(const struct ucov_options *given, pid_t pid,
     if (given)
         TRY(copy_options(given, &copy));
     TRY(check_options(&copy, pid));
+    options->pids[0] = pid;
+    options->pids[1] = 0;
     options->observer = (struct observer){.notice = copy.notice, .context = copy.context};
     options->record = (struct record_options){
         .launch.environment = (char *const *)copy.environment,
         .launch.streams = copy.streams,
         .skips_orphans = copy.flags & UCOV_FLAG_NO_WAIT,
-        .pid = pid,
+        .pids = pid ? options->pids : NULL,
         .seconds = copy.seconds,
         .mode = (enum mode)copy.mode,
         .engine = (enum engine_choice)copy.engine,
         .modules = (char *const *)copy.modules,
         .functions = (char *const *)copy.functions,
         .excludes = (char *const *)copy.excludes,
-        .is_in_place = copy.flags & UCOV_FLAG_IN_PLACE,
         .buffer_size = copy.buffer_size,
         .output = copy.output,
         .observer = &options->observer,

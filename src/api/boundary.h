@@ -33,6 +33,7 @@ bool struct_give(void *theirs, const void *ours, size_t our_size, size_t least_s
 struct api_options {
     struct record_options record;
     struct observer observer;
+    pid_t pids[2];
 };
 
 /* `given` may be NULL. With a `pid`, what only a command can use is refused. */

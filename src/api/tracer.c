@@ -2,33 +2,11 @@
 #include "api/tracer.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
-#include "process/mappings.h"
-
-/* A ring holds one message for each counter, and the next while that one is being taken. */
-#define RING_BYTES_PER_SITE (2 * OUTCOMES * (sizeof(struct site_message) + sizeof(uint64_t)))
+#include "record/sites.h"
 
 DEFINE_AUTO(ucov_tracer, ucov_tracer_stop)
-
-struct error *own_status_field(const char *name, char *value, size_t size)
-{
-    AUTO_FREE struct buffer status = {0};
-    TRY(file_read("/proc/self/status", &status));
-    char key[64];
-    size_t length = (size_t)snprintf(key, sizeof(key), "\n%s:", name);
-    const char *field = memmem(status.bytes, status.size, key, length);
-    const char *end = (const char *)status.bytes + status.size;
-    const char *line_end = field ? memchr(field + 1, '\n', (size_t)(end - field - 1)) : NULL;
-    value[0] = 0;
-    if (line_end)
-        snprintf(value, size, "%.*s", (int)(line_end - field - (ptrdiff_t)length), field + length);
-    return NULL;
-}
 
 static struct error *check_request(const struct record_options *options)
 {
@@ -38,10 +16,6 @@ static struct error *check_request(const struct record_options *options)
                          "a tracer has no trace mode, output, seconds or buffer_size");
     if (options->engine == ENGINE_PTRACE)
         return error_new(ERROR_UNSUPPORTED, "a process cannot trace itself with ptrace");
-    char features[64];
-    TRY(own_status_field("x86_Thread_features", features, sizeof(features)));
-    if (strstr(features, "shstk"))
-        return error_new(ERROR_UNSUPPORTED, "uprobes are not safe under shadow stacks");
     return NULL;
 }
 
@@ -64,72 +38,60 @@ static struct error *not_loaded(const char *name)
                      "%s is not loaded in this process. Load it before the tracer starts", name);
 }
 
-/* In a file that is not mapped, the kernel would skip the probes that it refuses in silence. */
-static struct error *check_mapped(const struct probes *probes)
+struct error *tracer_set_armed(struct ucov_tracer *tracer, const struct probed_module *module,
+                               uint32_t site, bool is_armed)
 {
-    CLEANUP(mappings_free) struct mappings mappings = {0};
-    TRY(mappings_read(probes->pid, &mappings));
-    ARRAY_FOR(mapping, mappings.list)
-        if (mapping->is_executable &&
-            probes_are_in(probes, mapping->device, mapping->inode, mapping->path))
-            return NULL;
-    return not_loaded(probes->module->path);
+    ARRAY_FOR(placement, tracer->self.process.space->placements)
+        if (placement->module == module && placement->engine)
+            TRY((is_armed ? sites_rearm : sites_disarm)(thread_memory(&tracer->self.thread),
+                                                        placement, site));
+    return NULL;
 }
 
 /* Some kernels forbid writes to code, and a process with file capabilities cannot open its own. */
-static struct error *prepare_disarming(struct ucov_tracer *tracer, struct tracer_module *module)
+static struct error *try_disarming(struct ucov_tracer *tracer)
 {
-    const struct probed_module *traced = module->probes->module;
-    memory_open(&module->memory, module->probes, module->probes->pid, module->pin != NULL);
-    if (!traced->plan->sites.count)
-        return NULL;
-    if (memory_restore(&module->memory, 0) == RESTORE_DONE)
-        return memory_rearm(&module->memory, 0) ? NULL : error_errno("cannot arm %s", traced->path);
-    memory_close(&module->memory);
-    module->memory.descriptor = -1;
+    ARRAY_FOR(module, tracer->session.modules.list) {
+        if (!(*module)->plan->sites.count)
+            continue;
+        tracer->can_disarm = !error_discard(tracer_set_armed(tracer, *module, 0, false));
+        if (tracer->can_disarm)
+            return tracer_set_armed(tracer, *module, 0, true);
+        break;
+    }
     observer_notice(&tracer->options.observer,
-                    "warning: the probes in %s cannot be disarmed through /proc/self/mem, so its "
-                    "code stays slow",
-                    traced->path);
+                    "warning: probes cannot be disarmed through /proc/self/mem, so the traced code "
+                    "stays slow");
     return NULL;
 }
 
-static struct error *arm_module(struct ucov_tracer *tracer, struct probed_module *traced)
+/* A recording may have gaps, but a tracer that starts with one is of no use. */
+static struct error *check_gaps(const struct recording *recording)
 {
-    TRY(ARRAY_PUSH(tracer->modules, (struct tracer_module){.memory.descriptor = -1}));
-    struct tracer_module *module = &tracer->modules.items[traced->id];
-    TRY(ALLOCATE(module->slots, traced->plan->sites.count));
-    module->pin = dlopen(traced->path, RTLD_LAZY | RTLD_NOLOAD);
-    int file = fcntl(traced->descriptor, F_DUPFD_CLOEXEC, 0);
-    if (file < 0)
-        return error_errno("cannot open %s", traced->path);
-    struct probe_options options = {
-        .action = ACTION_COUNT, .lists_first_hits = true, .pid = tracer->options.record.pid};
-    TRY(probes_attach(&tracer->channel, &tracer->keeper, traced, file, options, &module->probes));
-    TRY(check_mapped(module->probes));
-    return traced->plan->mode == MODE_HIT ? prepare_disarming(tracer, module) : NULL;
+    return recording->gaps.count
+               ? error_new(ERROR_UNSUPPORTED, "%s", recording->gaps.items[0].description)
+               : NULL;
 }
 
-static struct error *arm(struct ucov_tracer *tracer)
+static struct error *take_modules(struct ucov_tracer *tracer)
 {
-    const struct modules *modules = &tracer->session.modules;
-    ARRAY_FOR(pattern, modules->patterns)
-        if (!pattern->has_matched)
-            return not_loaded(pattern->glob);
+    struct session *session = &tracer->session;
+    TRY(check_gaps(session->recording));
+    ARRAY_FOR(rule, session->selection.rules)
+        if (!rule->has_matched && rule->given)
+            return not_loaded(rule->given);
     size_t site_count = 0;
-    ARRAY_FOR(traced, modules->list)
-        site_count += (*traced)->plan->sites.count;
+    ARRAY_FOR(probed, session->modules.list) {
+        TRY(ARRAY_PUSH(tracer->modules, (struct tracer_module){0}));
+        struct tracer_module *module = &tracer->modules.items[(*probed)->id];
+        TRY(ALLOCATE(module->slots, (*probed)->plan->sites.count));
+        module->pin = dlopen((*probed)->path, RTLD_LAZY | RTLD_NOLOAD);
+        site_count += (*probed)->plan->sites.count;
+    }
     if (!site_count)
         return error_new(ERROR_INVALID, "functions and excludes leave nothing to probe");
     TRY(ARRAY_RESERVE(tracer->hits, site_count));
-    TRY(channel_open(&tracer->channel, site_count * RING_BYTES_PER_SITE));
-    /* Other threads must not be counted in a module that is half armed. */
-    tracer->channel.state->is_enabled = false;
-    TRY(keeper_start(&tracer->keeper, &tracer->channel));
-    ARRAY_FOR(traced, modules->list)
-        TRY(arm_module(tracer, *traced));
-    tracer->channel.state->is_enabled = true;
-    return NULL;
+    return ARRAY_RESERVE(session->collector.fresh, site_count * OUTCOMES);
 }
 
 static struct error *start(const struct ucov_options *given, struct ucov_tracer **result)
@@ -140,10 +102,14 @@ static struct error *start(const struct ucov_options *given, struct ucov_tracer 
     TRY(api_options_read(given, getpid(), &tracer->options));
     TRY(check_request(options));
     TRY(mark_owner(tracer));
-    /* A probe that stays should be cheap; one that goes may as well be where its block starts. */
-    TRY(session_init(&tracer->session, options, "bpf",
-                     options->mode == MODE_HIT ? PLAN_FIRST_SAFE : PLAN_DENSE));
-    TRY(arm(tracer));
+    TRY(session_open(&tracer->session, options, USE_SELF));
+    TRY(supervisor_open(&tracer->supervisor, &tracer->session));
+    TRY(self_select(&tracer->supervisor, &tracer->self));
+    TRY(take_modules(tracer));
+    TRY(self_arm(&tracer->supervisor, &tracer->self));
+    TRY(check_gaps(tracer->session.recording));
+    if (options->mode == MODE_HIT)
+        TRY(try_disarming(tracer));
     *result = TAKE(tracer);
     return NULL;
 }
@@ -159,20 +125,13 @@ void ucov_tracer_stop(struct ucov_tracer *tracer)
 {
     if (!tracer)
         return;
-    /* Stopping the keeper from a child would take the probes from its parent. */
-    if (tracer->keeper.is_running && !*tracer->is_ours)
-        close_descriptor(&tracer->keeper.socket);
-    else
-        keeper_stop(&tracer->keeper, true);
+    self_withdraw(&tracer->supervisor, &tracer->self);
+    supervisor_close(&tracer->supervisor);
     ARRAY_FOR(module, tracer->modules) {
-        memory_close(&module->memory);
-        if (module->probes)
-            probes_free(module->probes);
         if (module->pin)
             dlclose(module->pin);
         free(module->slots);
     }
-    channel_close(&tracer->channel);
     session_release(&tracer->session);
     if (tracer->is_ours)
         munmap(tracer->is_ours, sizeof(bool));

@@ -64,3 +64,10 @@ bool error_discard(struct error *error)
     error_free(error);
     return failed;
 }
+
+struct error *error_first(struct error *first, struct error *second)
+{
+    if (first)
+        error_free(second);
+    return first ?: second;
+}

@@ -40,6 +40,9 @@ void error_free(struct error *error);
 /* Frees the error of a step whose failure needs no message. Returns whether there was one. */
 bool error_discard(struct error *error);
 
+/* For two steps that were both taken: gives the first's error, or else the second's. */
+MUST_CHECK struct error *error_first(struct error *first, struct error *second);
+
 /* Returns from the calling function if `call` failed. */
 #define TRY(call)                                                                                  \
     do {                                                                                           \

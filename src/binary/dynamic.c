@@ -1,16 +1,21 @@
 /* Reading the dynamic section and the tables that it names. */
 #include "binary/dynamic.h"
 
-uint64_t dynamic_value(const struct binary *binary, int64_t tag)
+static uint64_t nth_value(const struct binary *binary, int64_t tag, unsigned index)
 {
     struct reader segment = binary_reader_at(binary, binary->dynamic.address);
     struct reader entries = read_part(&segment, binary->dynamic.size);
     for (int64_t found; (found = (int64_t)read_u64(&entries)) != DT_NULL;) {
         uint64_t value = read_u64(&entries);
-        if (found == tag)
+        if (found == tag && index-- == 0)
             return value;
     }
     return 0;
+}
+
+uint64_t dynamic_value(const struct binary *binary, int64_t tag)
+{
+    return nth_value(binary, tag, 0);
 }
 
 static struct reader reader_at_tag(const struct binary *binary, int64_t tag)
@@ -81,4 +86,28 @@ const char *symbol_table_get(const struct symbol_table *table, uint64_t index, E
     struct reader names = table->names;
     read_bytes(&names, symbol->st_name);
     return read_string(&names);
+}
+
+bool dynamic_imports_any(const struct binary *binary, const char *const *prefixes)
+{
+    struct symbol_table table = dynamic_symbols(binary);
+    /* A hash table need not cover the undefined symbols, which come first. */
+    uint32_t hashed = dynamic_symbol_count(binary);
+    Elf64_Sym symbol;
+    const char *name;
+    for (uint32_t index = 1;
+         (name = symbol_table_get(&table, index, &symbol)) && (index < hashed || !symbol.st_shndx);
+         index++)
+        for (const char *const *prefix = prefixes; !symbol.st_shndx && *prefix; prefix++)
+            if (strncmp(name, *prefix, strlen(*prefix)) == 0)
+                return true;
+    return false;
+}
+
+const char *dynamic_needed(const struct binary *binary, unsigned index)
+{
+    uint64_t offset = nth_value(binary, DT_NEEDED, index);
+    struct reader names = dynamic_symbols(binary).names;
+    read_bytes(&names, offset);
+    return offset ? read_string(&names) : NULL;
 }

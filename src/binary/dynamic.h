@@ -21,6 +21,12 @@ const char *binary_library_name(const struct binary *binary);
  */
 bool binary_is_library(const struct binary *binary);
 
+/* Whether an undefined symbol starts with one of `prefixes`, which ends with NULL. */
+bool dynamic_imports_any(const struct binary *binary, const char *const *prefixes);
+
+/* The name of the library that it needs in this place, or NULL. */
+const char *dynamic_needed(const struct binary *binary, unsigned index);
+
 /* A symbol table with its names. */
 struct symbol_table {
     struct reader entries, names;

@@ -35,9 +35,6 @@ struct instruction {
 bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address,
                         struct instruction *instruction);
 
-/* Equal for instructions that differ only in operands that a uprobe does not care about. */
-uint64_t instruction_form(const uint8_t *bytes, size_t available);
-
 /* `condition` must not be CONDITION_OTHER. */
 bool instruction_branch_is_taken(uint8_t condition, uint64_t flags);
 

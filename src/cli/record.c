@@ -1,6 +1,8 @@
 /* ucov record */
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "cli/cli.h"
@@ -11,19 +13,18 @@
 
 static const char help[] =
     "Usage: ucov record [OPTION]... -- COMMAND...\n"
-    "       ucov record [OPTION]... -p PID [--duration SECONDS]\n"
-    "Records which basic blocks of a command, or of a running process, ran.\n"
+    "       ucov record [OPTION]... -p PID... [--duration SECONDS]\n"
+    "Records which basic blocks of a command, or of running processes, ran.\n"
     "\n"
     "Options:\n"
     "  -o, --output FILE    where to save the recording (ucov.data)\n"
-    "      --mode MODE      hit: covered or not (default); count: how often; trace: in order\n"
-    "      --engine ENGINE  auto (default), bpf or ptrace\n" SCOPE_HELP
-    "  -p, --pid PID        join a running process, until Ctrl-C\n"
-    "      --duration SECONDS  with -p: leave it after this time\n"
+    "      --mode MODE      hit: covered or not (default); count: how often; trace: in "
+    "order\n" SCOPE_HELP
+    "  -p, --pid PID        join running processes and their children, until Ctrl-C; takes\n"
+    "                       a list, as pidof prints it, and may be repeated\n"
+    "      --duration SECONDS  with -p: leave them after this time\n"
     "      --no-wait        do not wait for children that outlive the command\n"
     "      --keep-root      under sudo, run the command and write the recording as root\n"
-    "      --in-place       BPF: probe the files themselves and not private copies, so that\n"
-    "                       other processes that run them are slowed down too\n"
     "      --buffer-size MIB   BPF: the size of the event buffer\n"
     "      --probe-every-block derive nothing from the graph that a probe could show\n"
     "\n"
@@ -33,32 +34,41 @@ static const char help[] =
     "\n"
     "Example:\n"
     "  ucov record -- gzip -9 -c some-file >/dev/null\n"
-    "  ucov record --mode count -m libfoo.so -- make check\n";
+    "  ucov record --mode count -m build/ -- make check\n";
 
 static const struct option long_options[] = {
     {"output", required_argument, NULL, 'o'},
     {"mode", required_argument, NULL, 'M'},
-    {"engine", required_argument, NULL, 'E'},
-    {"function", required_argument, NULL, 'F'},
     SCOPE_OPTIONS,
     {"pid", required_argument, NULL, 'p'},
     {"duration", required_argument, NULL, 'D'},
     {"no-wait", no_argument, NULL, 'W'},
     {"keep-root", no_argument, NULL, 'R'},
-    {"in-place", no_argument, NULL, 'I'},
     {"buffer-size", required_argument, NULL, 'B'},
     {"probe-every-block", no_argument, NULL, 'A'},
     {0},
 };
 
+static struct error *take_pids(struct scope *scope, char *list)
+{
+    uint32_t before = scope->pids.count, pid;
+    for (const char *word; (word = strsep(&list, ", \t\r\n"));) {
+        if (!*word)
+            continue;
+        TRY(cli_parse_whole("-p", word, 1, INT_MAX, &pid));
+        TRY(ARRAY_PUSH(scope->pids, (pid_t)pid));
+    }
+    return scope->pids.count > before
+               ? NULL
+               : cli_usage_error("-p was given no process id. Does the program run?");
+}
+
 static struct error *take_option(struct scope *scope, int option)
 {
     static const char *const modes[] = {"hit", "count", "trace", NULL};
-    static const char *const engines[] = {"auto", "bpf", "ptrace", NULL};
     struct record_options *options = scope->options;
     int choice;
     double number;
-    uint32_t pid;
     switch (option) {
     case 'o':
         options->output = optarg;
@@ -68,17 +78,12 @@ static struct error *take_option(struct scope *scope, int option)
         options->mode = (enum mode)choice;
         break;
     case 'E':
-        TRY(cli_parse_choice("--engine", optarg, engines, &choice));
-        options->engine = (enum engine_choice)choice;
-        break;
     case 'm':
     case 'F':
     case 'X':
         return scope_take_option(scope, option);
     case 'p':
-        TRY(cli_parse_whole("-p", optarg, 1, INT_MAX, &pid));
-        options->pid = (pid_t)pid;
-        break;
+        return take_pids(scope, optarg);
     case 'D':
         return cli_parse_number("--duration", optarg, 0.001, 1e9, &options->seconds);
     case 'B':
@@ -91,7 +96,6 @@ static struct error *take_option(struct scope *scope, int option)
         break;
     default:
         options->skips_orphans |= option == 'W';
-        options->is_in_place |= option == 'I';
         options->probes_every_block |= option == 'A';
     }
     return NULL;
@@ -100,11 +104,18 @@ static struct error *take_option(struct scope *scope, int option)
 static struct error *read_request(int argc, char **argv, struct scope *scope)
 {
     struct record_options *options = scope->options;
-    for (int option; (option = cli_next_option(argc, argv, "+o:m:p:", long_options)) != -1;)
+    for (int option; (option = cli_next_option(argc, argv, "+o:m:p:", long_options)) != -1;) {
         TRY(take_option(scope, option));
-    if (!options->pid == (optind == argc))
+        /* Without quotes, the ids that pidof prints are words of their own. */
+        while (option == 'p' && optind < argc && isdigit((unsigned char)argv[optind][0]))
+            TRY(take_pids(scope, argv[optind++]));
+    }
+    if (scope->pids.count)
+        TRY(ARRAY_PUSH(scope->pids, 0));
+    options->pids = scope->pids.items;
+    if (!options->pids == (optind == argc))
         return cli_usage_error("give either a command after -- or -p PID");
-    if (options->seconds > 0 && !options->pid)
+    if (options->seconds > 0 && !options->pids)
         return cli_usage_error("--duration goes with -p");
     TRY(output_check_recording(options->output, NULL));
     return scope_finish(scope, argv + optind);
@@ -124,11 +135,13 @@ static int exit_status(const struct recording *recording)
 static struct error *run(int argc, char **argv, int *status)
 {
     int control;
-    struct record_options options = {
-        .output = DEFAULT_RECORDING, .launch.user = sudo_user(), .control = &control};
+    struct record_options options = {.output = DEFAULT_RECORDING,
+                                     .launch.user = sudo_user(),
+                                     .control = &control,
+                                     .omits_modules = true};
     CLEANUP(scope_release) struct scope scope = {.options = &options};
     TRY(read_request(argc, argv, &scope));
-    TRY(relay_signals(options.pid != 0, &control));
+    TRY(relay_signals(options.pids != NULL, &control));
 
     struct record_result result;
     struct error *error = record_run(&options, &result);

@@ -12,14 +12,7 @@ static int writing_end = -1;
 static void relay(int number, siginfo_t *origin, void *context)
 {
     (void)context;
-    bool is_from_terminal = origin->si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
-    struct control_message message = {
-        .action = number == SIGUSR1  ? CONTROL_SNAPSHOT
-                  : is_from_terminal ? CONTROL_SIGNAL_SEEN
-                                     : CONTROL_SIGNAL,
-        .signal = number,
-        .sender = origin->si_pid,
-    };
+    struct control_message message = {number, origin->si_code == SI_KERNEL ? 0 : origin->si_pid};
     int saved = errno;
     while (write(writing_end, &message, sizeof(message)) < 0 && errno == EINTR)
         continue;

@@ -1,4 +1,4 @@
-/* Collects -m, --function and --exclude. */
+/* Collects --engine, -m, --function and --exclude. */
 #include "cli/scope.h"
 
 #include "cli/cli.h"
@@ -8,10 +8,18 @@ void scope_release(struct scope *scope)
     free(scope->modules.items);
     free(scope->functions.items);
     free(scope->excludes.items);
+    free(scope->pids.items);
 }
 
 struct error *scope_take_option(struct scope *scope, int option)
 {
+    static const char *const engines[] = {"auto", "bpf", "ptrace", NULL};
+    int choice;
+    if (option == 'E') {
+        TRY(cli_parse_choice("--engine", optarg, engines, &choice));
+        scope->options->engine = (enum engine_choice)choice;
+        return NULL;
+    }
     __auto_type list = option == 'm'   ? &scope->modules
                        : option == 'F' ? &scope->functions
                                        : &scope->excludes;

@@ -1,24 +1,28 @@
-/* The options that choose what is probed, for every subcommand that runs a target. */
+/* The options that choose what is probed, and how, for every subcommand that runs a target. */
 #pragma once
 
 #include "record/record.h"
 
 /* clang-format off */
 #define SCOPE_OPTIONS \
+    {"engine", required_argument, NULL, 'E'}, \
     {"module", required_argument, NULL, 'm'}, \
     {"function", required_argument, NULL, 'F'}, \
     {"exclude", required_argument, NULL, 'X'}
 /* clang-format on */
 
 #define SCOPE_HELP                                                                                 \
-    "  -m, --module MODULE  trace this path, or the files whose names match this glob,\n"          \
-    "                       instead of the command's own executable; may be repeated\n"            \
+    "      --engine ENGINE  auto (default), bpf or ptrace\n"                                       \
+    "  -m, --module MODULE  trace this file, those in this folder, or those whose names match "    \
+    "this\n"                                                                                       \
+    "                       glob, instead of the command's own executable; may be repeated\n"      \
     "      --function GLOB  probe only matching functions; may be repeated\n"                      \
     "      --exclude GLOB   do not probe matching functions; may be repeated\n"
 
 struct scope {
     struct record_options *options;
     ARRAY(char *) modules, functions, excludes;
+    ARRAY(pid_t) pids;
 };
 
 void scope_release(struct scope *scope);

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/inputs.h"
-#include "process/launch.h"
+#include "process/private_folder.h"
 
 #define INPUT_NAME "input"
 
@@ -33,12 +33,8 @@ static struct error *list_inputs(struct corpus *corpus, const char *folder)
 /* Programs such as xz refuse a symbolic link, remove their input, or write next to it. */
 static struct error *make_input_folder(struct corpus *corpus, const struct record_options *options)
 {
-    CLEANUP(launch_abandon) struct launch launch = {0};
-    CLEANUP(view_close) struct view view = {0};
     AUTO_CLOSE int folder = -1;
-    TRY(launch_fork(&options->launch, options->launch.command[0], view_enter, &launch));
-    TRY(view_open(&view, launch.pid));
-    TRY(view_make_folder(&view, &folder));
+    TRY(private_folder_open(&folder));
     AUTO_CLOSE int top = openat(folder, ".", O_DIRECTORY | O_CLOEXEC);
     TRY(launch_user_give(top, options->launch.user, "a file"));
     corpus->input_folder = fcntl(folder, F_DUPFD, INPUT_DESCRIPTOR);
@@ -144,7 +140,7 @@ struct error *corpus_measure(const struct corpus_options *options, struct corpus
     struct executor_options executor = options->executor;
     executor.record.launch.command = corpus->command.items;
     executor.record.launch.streams = corpus->streams;
-    executor.awaits_orphans = true;
+    executor.follows_all = true;
     TRY(executor_new(&executor, &corpus->executor));
 
     for (uint32_t index = 0; index < corpus->inputs.count; index++) {

@@ -6,16 +6,18 @@
  */
 #pragma once
 
-#include <signal.h>
-
-#include "record/bpf/arming.h"
-#include "record/bpf/memory.h"
+#include "inject/fork_stub.h"
+#include "record/supervisor.h"
 
 struct executor_options {
     struct record_options record; /* the command and the modules; its mode is not used */
     const char *start;            /* see startup_reach() */
     bool counts;                  /* a feature is a block or a branch direction, with its count */
-    bool awaits_orphans; /* a run lasts until its children end; they are killed at the deadline */
+    /*
+     * A run lasts until its children end, which are killed at the deadline; and a module that it
+     * is the first to load adds features.
+     */
+    bool follows_all;
 };
 
 enum server_kind {
@@ -37,24 +39,18 @@ struct sighting {
 
 typedef ARRAY(struct sighting) sighting_array;
 
-struct executor_module {
-    struct probes *probes;
-    uint32_t first_feature;
-    struct memory quick, child;
-};
-
 struct executor {
     struct executor_options options;
     struct session session;
-    struct channel channel;
-    struct keeper keeper;
-    struct arming arming;
+    struct supervisor supervisor;
+    struct launch launch;
     struct server servers[SERVERS];
-    ARRAY(struct executor_module) modules;
+    struct space *quick_space; /* as it was when the server started */
+    bool is_followed;          /* the supervisor has stayed with the servers and their runs */
+    id_array first_features;   /* for each module that has some */
     uint32_t feature_count;
-    bool *is_known; /* for each feature */
-    int child_signals;
-    sigset_t signal_mask;
+    bool *is_known;  /* for each feature */
+    struct map ends; /* since the run began: the wait status of each process, by its id */
 
     enum server_kind kind; /* of the current run */
     pid_t child;           /* 0 until it is asked for */
@@ -63,7 +59,7 @@ struct executor {
     sighting_array sightings; /* of the last run that ended */
 };
 
-/* Blocks SIGCHLD until the executor is freed. The calling thread must live as long. */
+/* Takes over SIGCHLD and all children until it is freed. The calling thread must live as long. */
 MUST_CHECK struct error *executor_new(const struct executor_options *options,
                                       struct executor **result);
 void executor_free(struct executor *executor);
@@ -90,3 +86,18 @@ void executor_learn(struct executor *executor, uint32_t feature);
 /* The coverage of the start-up and of all runs so far. It belongs to the executor. */
 MUST_CHECK struct error *executor_summarise(struct executor *executor,
                                             struct recording **recording);
+
+/* Between executor.c and servers.c. */
+
+MUST_CHECK struct error *executor_request(struct executor *executor, enum server_kind kind,
+                                          enum fork_request request);
+
+/* Gives features to the modules that have none yet. */
+MUST_CHECK struct error *executor_number_features(struct executor *executor);
+
+/* Lists the sightings since the last call, adds them to the totals, and resets their counters. */
+MUST_CHECK struct error *executor_collect(struct executor *executor);
+
+/* Disarms a feature's site in the quick server, or arms it again. */
+MUST_CHECK struct error *executor_set_armed(struct executor *executor, uint32_t feature,
+                                            bool is_armed);

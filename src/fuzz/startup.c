@@ -2,72 +2,16 @@
 #include "fuzz/startup.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "binary/demangle.h"
+#include "binary/dynamic.h"
 #include "process/auxiliary.h"
-#include "process/mappings.h"
+#include "record/rendezvous.h"
 #include "store/cache.h"
-
-enum {
-    PAGE = 4096
-};
-
-/* An int3 would be taken by the uprobe on the same instruction. hlt faults, and is as short. */
-static const uint8_t halt[] = {0xf4};
-static const uint8_t system_call[] = {0x0f, 0x05};
-
-static struct error *control_error(const struct startup *startup)
-{
-    return error_errno("cannot start a fork server in %s", startup->session->program);
-}
-
-static struct error *exchange(const struct startup *startup, uint64_t address, const void *bytes,
-                              void *saved, size_t size)
-{
-    if ((saved && pread(startup->memory, saved, size, (off_t)address) != (ssize_t)size) ||
-        pwrite(startup->memory, bytes, size, (off_t)address) != (ssize_t)size)
-        return control_error(startup);
-    return NULL;
-}
-
-static struct error *await_stop(struct startup *startup, int *status,
-                                struct user_regs_struct *registers)
-{
-    TRY(startup->wait(startup->context, startup->pid, status));
-    if (WIFSTOPPED(*status))
-        return ptrace(PTRACE_GETREGS, startup->pid, NULL, registers) < 0 ? control_error(startup)
-                                                                         : NULL;
-    startup->pid = 0;
-    return error_new(ERROR_INVALID, "%s ended, with %s %d, before the fork server's starting point",
-                     startup->session->program, WIFEXITED(*status) ? "status" : "signal",
-                     WIFEXITED(*status) ? WEXITSTATUS(*status) : WTERMSIG(*status));
-}
-
-static struct error *run_to(struct startup *startup, uint64_t address)
-{
-    uint8_t saved[sizeof(halt)];
-    TRY(exchange(startup, address, halt, saved, sizeof(halt)));
-    struct user_regs_struct registers;
-    for (int status, signal = 0;; signal = status >> 16 ? 0 : WSTOPSIG(status)) {
-        if (ptrace(PTRACE_CONT, startup->pid, NULL, (void *)(intptr_t)signal) < 0)
-            return control_error(startup);
-        TRY(await_stop(startup, &status, &registers));
-        if (status >> 16 == PTRACE_EVENT_EXEC)
-            return error_new(ERROR_INVALID, "%s ran another program before the starting point",
-                             startup->session->program);
-        if (WSTOPSIG(status) == SIGSEGV && registers.rip == address)
-            return exchange(startup, address, saved, NULL, sizeof(halt));
-    }
-}
 
 static bool find_in_graph(const struct graph *graph, const char *point, uint64_t *address)
 {
@@ -84,38 +28,38 @@ static bool find_in_graph(const struct graph *graph, const char *point, uint64_t
     return false;
 }
 
-/* Sets `address` if `binary` has the point and the target has it mapped from `path`. */
-static void find_in_file(const struct mappings *mappings, const char *path,
-                         const struct binary *binary, const struct graph *graph, const char *point,
-                         uint64_t *address)
+/* Sets `pointer` if the point lies in the placement's file. */
+static struct error *find_in_file(const struct session *session, const struct placement *placement,
+                                  const char *point, uint64_t *pointer)
 {
-    uint64_t found, bias;
-    if (*address || !find_in_graph(graph, point, &found))
-        return;
-    ARRAY_FOR(mapping, mappings->list)
-        if (mapping->is_executable && strcmp(mapping->path, path) == 0 &&
-            mapping_bias(mapping, binary, &bias))
-            *address = found + bias;
+    AUTO(binary) own_binary = NULL;
+    AUTO(graph) own_graph = NULL;
+    const struct probed_module *module = placement->module;
+    if (!module && error_discard(binary_open(placement->file->path, &own_binary)))
+        return NULL;
+    if (!module)
+        TRY(cache_analyse(own_binary, ANALYSIS_BARE, session->options->observer, &own_graph));
+    uint64_t address, offset;
+    if (find_in_graph(module ? module->plan->graph : own_graph, point, &address) &&
+        binary_offset_of(module ? module->binary : own_binary, address, &offset) &&
+        placement_overlaps(placement, placement->file_base + offset,
+                           placement->file_base + offset + 1))
+        *pointer = placement->file_base + offset;
+    return NULL;
 }
 
 /* Looks in the program first, whether or not it is traced, and then in the modules. */
-static struct error *find_point(const struct startup *startup, const char *point, uint64_t *address)
+static struct error *find_point(const struct session *session, const struct space *space,
+                                uint64_t entry, const char *point, uint64_t *pointer)
 {
-    const struct session *session = startup->session;
-    CLEANUP(mappings_free) struct mappings mappings = {0};
-    TRY(mappings_read(startup->pid, &mappings));
-    AUTO_FREE char *program = realpath(session->program, NULL);
-    AUTO(binary) binary = NULL;
-    AUTO(graph) graph = NULL;
-    *address = 0;
-    if (program && !error_discard(binary_open(program, &binary))) {
-        TRY(cache_analyse(binary, ANALYSIS_BARE, session->options->observer, &graph));
-        find_in_file(&mappings, program, binary, graph, point, address);
-    }
-    ARRAY_FOR(module, session->modules.list)
-        find_in_file(&mappings, (*module)->path, (*module)->binary, (*module)->plan->graph, point,
-                     address);
-    if (*address)
+    *pointer = 0;
+    ARRAY_FOR(placement, space->placements)
+        if (placement_overlaps(placement, entry, entry + 1) && !*pointer)
+            TRY(find_in_file(session, placement, point, pointer));
+    ARRAY_FOR(placement, space->placements)
+        if (placement->module && !*pointer)
+            TRY(find_in_file(session, placement, point, pointer));
+    if (*pointer)
         return NULL;
     return error_new(ERROR_NOT_FOUND,
                      "--start %s is no function and no block of the program or of a module that it "
@@ -123,96 +67,100 @@ static struct error *find_point(const struct startup *startup, const char *point
                      point);
 }
 
-struct error *startup_reach(struct startup *startup, struct launch *launch, const char *point)
+static struct error *ended_early(const struct session *session, const char *program)
 {
-    int exec_error;
-    if (ptrace(PTRACE_SEIZE, launch->pid, NULL, (void *)(PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL)) <
-        0)
-        return control_error(startup);
-    TRY(launch_hold(launch, NULL, startup->session->program, &exec_error));
-    close_descriptor(&launch->gate);
-    startup->pid = launch->pid;
+    int status = session->command_status;
+    return error_new(ERROR_INVALID, "%s ended, with %s %d, before the fork server's starting point",
+                     program, WIFEXITED(status) ? "status" : "signal",
+                     WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+}
 
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/mem", startup->pid);
-    startup->memory = open(path, O_RDWR | O_CLOEXEC);
-    if (startup->memory < 0)
-        return control_error(startup);
+static struct error *run_to(struct supervisor *supervisor, const char *program, uint64_t pointer,
+                            struct thread **thread)
+{
+    TRY(rendezvous_run_to(supervisor, pointer, thread));
+    if (!*thread)
+        return ended_early(supervisor->session, program);
+    return WSTOPSIG((*thread)->status) == SIGSEGV
+               ? NULL
+               : error_new(ERROR_INVALID, "%s ran another program before the starting point",
+                           program);
+}
+
+struct error *startup_reach(struct supervisor *supervisor, struct launch *launch, const char *point,
+                            struct thread **thread)
+{
+    TRY(rendezvous_launch(supervisor, launch, thread));
+    if (!*thread)
+        return ended_early(supervisor->session, launch->program);
     struct auxiliary auxiliary;
-    TRY(auxiliary_read(startup->pid, &auxiliary));
-    uint64_t entry = auxiliary.entry, address = 0;
-    TRY(run_to(startup, entry));
+    TRY(auxiliary_read(launch->pid, &auxiliary));
+    uint64_t pointer = auxiliary.entry;
+    TRY(run_to(supervisor, launch->program, pointer, thread));
     if (point)
-        TRY(find_point(startup, point, &address));
-    return point && address != entry ? run_to(startup, address) : NULL;
+        TRY(find_point(supervisor->session, thread_space(*thread), auxiliary.entry, point,
+                       &pointer));
+    return pointer != auxiliary.entry ? run_to(supervisor, launch->program, pointer, thread) : NULL;
 }
 
-static struct error *map_page(struct startup *startup, const struct user_regs_struct *stopped,
-                              uint64_t *page)
+static struct error *map_page(struct supervisor *supervisor, struct thread *thread, uint64_t *page)
 {
-    struct user_regs_struct registers = *stopped;
-    registers.rax = SYS_mmap;
-    registers.rdi = registers.r9 = 0;
-    registers.rsi = PAGE;
-    registers.rdx = PROT_READ | PROT_EXEC;
-    registers.r10 = MAP_PRIVATE | MAP_ANONYMOUS;
-    registers.r8 = -1ULL;
-    uint8_t saved[sizeof(system_call)];
-    TRY(exchange(startup, stopped->rip, system_call, saved, sizeof(saved)));
-    if (ptrace(PTRACE_SETREGS, startup->pid, NULL, &registers) < 0)
-        return control_error(startup);
-    for (int status; registers.rip == stopped->rip;) {
-        if (ptrace(PTRACE_SINGLESTEP, startup->pid, NULL, NULL) < 0)
-            return control_error(startup);
-        TRY(await_stop(startup, &status, &registers));
-    }
-    *page = registers.rax;
-    if (*page > -(uint64_t)PAGE) {
-        errno = (int)-*page;
-        return control_error(startup);
-    }
-    return exchange(startup, stopped->rip, saved, NULL, sizeof(saved));
+    CLEANUP(remote_end) struct remote remote = {0};
+    int64_t result;
+    TRY(supervisor_begin_calls(supervisor, thread, &remote));
+    TRY(REMOTE_CALL(&remote, &result, mmap, 0, getpagesize(), PROT_READ | PROT_EXEC,
+                    MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX));
+    /* It was stopped for a fault, and has no call of its own to restart. */
+    thread->wants_pause = false;
+    *page = (uint64_t)result;
+    errno = (int)-result;
+    return result < 0 ? error_errno("cannot map a fork server") : NULL;
 }
 
-/* The folder of threads has a link for each, besides its own two. */
-static bool has_threads(pid_t pid)
+struct error *startup_plant_server(struct supervisor *supervisor, struct thread *thread,
+                                   const char *program, struct fork_settings settings)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/task", pid);
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_nlink > 3;
-}
-
-struct error *startup_plant_server(struct startup *startup, struct fork_settings settings)
-{
-    if (has_threads(startup->pid))
+    if (thread->process->users > 1)
         return error_new(
             ERROR_INVALID,
-            "%s has started threads, which a fork would lose. Choose an earlier --start",
-            startup->session->program);
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, startup->pid, NULL, &registers) < 0)
-        return control_error(startup);
+            "%s has started threads, which a fork would lose. Choose an earlier --start", program);
+    struct registers registers;
     uint64_t page = 0;
-    TRY(map_page(startup, &registers, &page));
-    settings.resume = registers.rip;
+    TRY(tracee_get_registers(thread->tid, &registers));
+    TRY(map_page(supervisor, thread, &page));
+    settings.resume = registers_pointer(&registers);
     AUTO_FREE struct buffer image = {0};
     TRY(fork_stub_image(&settings, &image));
-    TRY(exchange(startup, page, image.bytes, NULL, image.size));
-    registers.rip = page;
-    if (ptrace(PTRACE_SETREGS, startup->pid, NULL, &registers) < 0 ||
-        ptrace(PTRACE_DETACH, startup->pid, NULL, NULL) < 0)
-        return control_error(startup);
-    startup->pid = 0;
-    return NULL;
+    TRY(memory_write(thread_memory(thread), page, image.bytes, image.size));
+    return tracee_set_pointer(thread->tid, page);
 }
 
-void startup_release(struct startup *startup)
+static bool can_load_code(const struct probed_module *module)
 {
-    close_descriptor(&startup->memory);
-    if (startup->pid > 0) {
-        kill(startup->pid, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(startup->pid, NULL, 0));
+    const struct binary *binary = module->binary;
+    static const char *const loaders[] = {"exec",   "fexecve", "posix_spawn", "system", "popen",
+                                          "dlopen", "dlmopen", "syscall",     NULL};
+    if (dynamic_imports_any(binary, loaders))
+        return true;
+    /* Code that has a C library and yet makes a call itself could make any. */
+    ARRAY_FOR(block, module->plan->graph->blocks)
+        if (block->end == END_SYSTEM && dynamic_needed(binary, 0))
+            return true;
+    ARRAY_FOR(segment, binary->segments)
+        if (segment->is_executable &&
+            machine_find_call(binary->bytes + segment->offset, segment->file_size, SYS_execve))
+            return true;
+    return false;
+}
+
+bool startup_may_map_more(const struct session *session, const struct space *space)
+{
+    ARRAY_FOR(module, session->modules.list) {
+        bool is_armed = false;
+        ARRAY_FOR(placement, space->placements)
+            is_armed |= placement->module == *module && placement->engine;
+        if (!is_armed || can_load_code(*module))
+            return true;
     }
-    startup->pid = 0;
+    return false;
 }

@@ -1,29 +1,19 @@
-/* Steering a new target, under ptrace, to the point where its fork server starts. */
+/* Steering a new target to the point where its fork server starts. */
 #pragma once
 
 #include "inject/fork_stub.h"
-#include "process/launch.h"
-#include "record/session.h"
-
-struct startup {
-    const struct session *session;
-    pid_t pid;
-    int memory;
-    /* Waits for the next stop or the end of `pid`, as waitpid() does. */
-    struct error *(*wait)(void *context, pid_t pid, int *status);
-    void *context;
-};
+#include "record/supervisor.h"
 
 /*
- * Releases the launched command and leaves it stopped at `point`: a function's name, the address
- * of a block, or NULL for the program's entry point, where all libraries are loaded.
+ * Launches the command and gives its thread, held at `point`: a function's name, the address of a
+ * block, or NULL for the program's entry point, where all libraries are loaded.
  */
-MUST_CHECK struct error *startup_reach(struct startup *startup, struct launch *launch,
-                                       const char *point);
+MUST_CHECK struct error *startup_reach(struct supervisor *supervisor, struct launch *launch,
+                                       const char *point, struct thread **thread);
 
-/* Plants the server there and lets the target go. Fills in `resume`. */
-MUST_CHECK struct error *startup_plant_server(struct startup *startup,
-                                              struct fork_settings settings);
+/* Plants the server there. It starts when the thread goes on. Fills in `resume`. */
+MUST_CHECK struct error *startup_plant_server(struct supervisor *supervisor, struct thread *thread,
+                                              const char *program, struct fork_settings settings);
 
-/* Ends a target that has no server yet. */
-void startup_release(struct startup *startup);
+/* Whether a run may map a module anew, which only the supervisor could arm. */
+bool startup_may_map_more(const struct session *session, const struct space *space);

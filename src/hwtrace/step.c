@@ -254,15 +254,11 @@ struct error *step_into(const struct record_options *options, struct recording *
 {
     const long events = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                         PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
-    AUTO_FREE char *program = NULL;
-    int exec_error;
-    TRY(launch_find_program(&options->launch, &program, &exec_error));
-    CLEANUP(launch_abandon) struct launch launch = {0};
-    TRY(launch_fork(&options->launch, program, NULL, &launch));
-    if (ptrace(PTRACE_SEIZE, launch.pid, NULL, (void *)events))
-        return error_errno("cannot single-step %s, which needs ptrace", program);
-    TRY(launch_release(&launch, NULL));
-    TRY(launch_confirm(&launch, program, &exec_error));
+    CLEANUP(launch_free) struct launch launch = {0};
+    TRY(launch_fork(&options->launch, &launch));
+    TRY(launch_seize(&launch, events));
+    TRY(launch_release(&launch));
+    TRY(launch_confirm(&launch));
 
     CLEANUP(stepper_free)
     struct stepper stepper = {

@@ -17,11 +17,8 @@ struct error *auxiliary_read(pid_t pid, struct auxiliary *auxiliary)
     TRY(file_read(path, &vector));
     for (struct reader reader = reader_of(vector.bytes, vector.size); reader_left(&reader);) {
         uint64_t type = read_u64(&reader), value = read_u64(&reader);
-        auxiliary->headers = type == AT_PHDR ? value : auxiliary->headers;
-        auxiliary->header_count = type == AT_PHNUM ? value : auxiliary->header_count;
         auxiliary->entry = type == AT_ENTRY ? value : auxiliary->entry;
         auxiliary->loader_base = type == AT_BASE ? value : auxiliary->loader_base;
-        auxiliary->random = type == AT_RANDOM ? value : auxiliary->random;
         auxiliary->name = type == AT_EXECFN ? value : auxiliary->name;
     }
     return NULL;

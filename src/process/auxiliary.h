@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 
-/* All are addresses but `header_count`. Together they tell one exec from the next. */
+/* All are addresses. `name` is that of the path that exec was given. */
 struct auxiliary {
-    uint64_t headers, header_count, entry, loader_base, random, name;
+    uint64_t entry, loader_base, name;
 };
 
 MUST_CHECK struct error *auxiliary_read(pid_t pid, struct auxiliary *auxiliary);

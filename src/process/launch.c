@@ -5,18 +5,20 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/personality.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/array.h"
-
-#define AUDIT_PREFIX "LD_AUDIT="
+#include "base/cleanup.h"
 
 struct error *launch_user_give(int file, const struct launch_user *user, const char *name)
 {
@@ -51,46 +53,16 @@ static int search_path(const char *name, char candidate[PATH_MAX])
     }
 }
 
-struct error *launch_find_program(const struct launch_options *options, char **program,
-                                  int *exec_error)
+static struct error *find_program(const struct launch_options *options, struct launch *launch)
 {
     const char *name = options->program ?: options->command[0];
     char found[PATH_MAX];
     bool is_path = !*name || strchr(name, '/');
-    *exec_error = is_path ? check_program(name) : search_path(name, found);
-    errno = *exec_error;
-    if (*exec_error)
+    errno = launch->exec_error = is_path ? check_program(name) : search_path(name, found);
+    if (launch->exec_error)
         return error_errno("cannot run %s", name);
-    *program = strdup(is_path ? name : found);
-    return *program ? NULL : error_no_memory();
-}
-
-/* All that the child needs, allocated before the fork. */
-struct child {
-    const struct launch_options *options;
-    const char *program;
-    char **environment; /* with room for one more */
-    char *audit;        /* the LD_AUDIT entry so far, with room for a path more */
-    size_t audit_index;
-    sigset_t signal_mask;
-};
-
-static struct error *copy_environment(struct child *child)
-{
-    char *const *environment = child->options->environment ?: environ;
-    size_t count = 0;
-    while (environment[count])
-        count++;
-    TRY(ALLOCATE(child->environment, count + 2));
-    memcpy(child->environment, environment, count * sizeof(char *));
-    while (child->audit_index < count &&
-           strncmp(environment[child->audit_index], AUDIT_PREFIX, strlen(AUDIT_PREFIX)) != 0)
-        child->audit_index++;
-    const char *audit = environment[child->audit_index];
-    size_t size = (audit ? strlen(audit) : 0) + sizeof(AUDIT_PREFIX) + PATH_MAX;
-    TRY(ALLOCATE(child->audit, size));
-    snprintf(child->audit, size, "%s%s", audit ?: AUDIT_PREFIX, audit ? ":" : "");
-    return NULL;
+    launch->program = strdup(is_path ? name : found);
+    return launch->program ? NULL : error_no_memory();
 }
 
 static int take_streams(const int *streams)
@@ -106,9 +78,9 @@ static int take_streams(const int *streams)
 }
 
 /* Returns only on failure. */
-static void exec_command(const struct child *child)
+static void exec_command(const struct launch_options *options, const char *program,
+                         const sigset_t *mask)
 {
-    const struct launch_options *options = child->options;
     const struct launch_user *user = options->user;
     if (options->streams && take_streams(options->streams) < 0)
         return;
@@ -123,116 +95,120 @@ static void exec_command(const struct child *child)
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             signal(number, SIG_DFL);
     }
-    sigprocmask(SIG_SETMASK, options->signal_mask ?: &child->signal_mask, NULL);
-    execvpe(child->program, options->command, child->environment);
+    sigprocmask(SIG_SETMASK, options->signal_mask ?: mask, NULL);
+    execvpe(program, options->command, options->environment ?: environ);
 }
 
-static _Noreturn void run_child(struct child *child, int (*prepare)(void), int gate)
+/*
+ * File capabilities on ucov make its children undumpable, and so untraceable. The exec would drop
+ * both the capabilities and that protection of them; this does so earlier.
+ */
+static void admit_tracer(pid_t tracer)
 {
-    int number = prepare ? prepare() : 0;
-    send(gate, &number, sizeof(number), MSG_NOSIGNAL);
-    char *library = child->audit + strlen(child->audit);
-    if (number || TEMP_FAILURE_RETRY(recv(gate, library, PATH_MAX - 1, 0)) <= 0)
-        _exit(1);
-    if (*library)
-        child->environment[child->audit_index] = child->audit;
-    exec_command(child);
-    number = errno;
-    send(gate, &number, sizeof(number), MSG_NOSIGNAL);
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (getauxval(AT_SECURE) && geteuid() != 0 && geteuid() == getuid() && getegid() == getgid() &&
+        syscall(SYS_capset, &header, none) == 0)
+        prctl(PR_SET_DUMPABLE, 1);
+    /* Yama otherwise lets only ancestors trace. */
+    prctl(PR_SET_PTRACER, tracer);
+}
+
+static bool tell(int socket, int number)
+{
+    return send(socket, &number, sizeof(number), MSG_NOSIGNAL) > 0;
+}
+
+static bool hear(int socket, int *number)
+{
+    return TEMP_FAILURE_RETRY(recv(socket, number, sizeof(*number), 0)) > 0;
+}
+
+/* The child hears the id of a tracer to admit, or 0 to exec. It answers a failure with errno. */
+static _Noreturn void run_child(const struct launch_options *options, const char *program,
+                                const sigset_t *mask, int socket)
+{
+    for (int tracer; hear(socket, &tracer); tell(socket, 0)) {
+        if (!tracer) {
+            exec_command(options, program, mask);
+            tell(socket, errno);
+            break;
+        }
+        admit_tracer(tracer);
+    }
     _exit(1);
 }
 
-static struct error *fork_child(struct child *child, int (*prepare)(void), struct launch *launch)
+struct error *launch_fork(const struct launch_options *options, struct launch *launch)
 {
-    TRY(copy_environment(child));
+    *launch = (struct launch){.socket = -1};
+    TRY(find_program(options, launch));
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno("cannot start %s", child->program);
+        return error_errno("cannot start %s", launch->program);
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
 
-    sigset_t all;
+    sigset_t all, mask;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &child->signal_mask);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
     pid_t pid = fork();
     if (pid == 0) {
         close(ours);
-        run_child(child, prepare, theirs);
+        run_child(options, launch->program, &mask, theirs);
     }
-    struct error *error = pid < 0 ? error_errno("cannot start %s", child->program) : NULL;
-    pthread_sigmask(SIG_SETMASK, &child->signal_mask, NULL);
-    if (!error)
-        *launch = (struct launch){pid, take_descriptor(&ours)};
+    struct error *error = pid < 0 ? error_errno("cannot start %s", launch->program) : NULL;
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (!error) {
+        launch->pid = pid;
+        launch->socket = take_descriptor(&ours);
+    }
     return error;
 }
 
-struct error *launch_fork(const struct launch_options *options, const char *program,
-                          int (*prepare)(void), struct launch *launch)
+struct error *launch_seize(const struct launch *launch, long ptrace_options)
 {
-    struct child child = {.options = options, .program = program};
-    struct error *error = fork_child(&child, prepare, launch);
-    free(child.environment);
-    free(child.audit);
-    TRY(error);
-
-    int number = ECHILD;
-    if (TEMP_FAILURE_RETRY(recv(launch->gate, &number, sizeof(number), 0)) > 0 && !number)
-        return NULL;
-    launch_abandon(launch);
-    errno = number;
-    return error_errno("cannot prepare a process for %s", program);
-}
-
-struct error *launch_release(struct launch *launch, const char *audit_library)
-{
-    const char *text = audit_library ?: "";
-    if (send(launch->gate, text, strlen(text) + 1, MSG_NOSIGNAL) < 0)
-        return error_errno("cannot start the command");
+    int answer;
+    if (!tell(launch->socket, getpid()) || !hear(launch->socket, &answer))
+        return error_new(ERROR_SYSTEM, "%s was killed before it started", launch->program);
+    if (ptrace(PTRACE_SEIZE, launch->pid, NULL, ptrace_options) < 0)
+        return error_new(ERROR_UNSUPPORTED,
+                         "cannot follow the command with ptrace: %s. Is ucov itself being traced, "
+                         "or does a sandbox or kernel.yama.ptrace_scope forbid it?",
+                         strerror(errno));
     return NULL;
 }
 
-struct error *launch_confirm(struct launch *launch, const char *program, int *exec_error)
+struct error *launch_release(const struct launch *launch)
 {
-    if (TEMP_FAILURE_RETRY(recv(launch->gate, exec_error, sizeof(*exec_error), 0)) > 0) {
-        errno = *exec_error;
-        return error_errno("cannot run %s", program);
+    return tell(launch->socket, 0) ? NULL : error_errno("cannot start %s", launch->program);
+}
+
+struct error *launch_confirm(struct launch *launch)
+{
+    if (hear(launch->socket, &launch->exec_error)) {
+        errno = launch->exec_error;
+        return error_errno("cannot run %s", launch->program);
     }
-    close_descriptor(&launch->gate);
+    close_descriptor(&launch->socket);
     return NULL;
 }
 
-void launch_abandon(struct launch *launch)
+void launch_cancel(struct launch *launch)
 {
-    if (launch->pid <= 0 || launch->gate < 0)
-        return;
-    close_descriptor(&launch->gate);
-    kill(launch->pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(launch->pid, NULL, 0));
-    launch->pid = 0;
-}
-
-struct error *launch_hold(struct launch *launch, const char *audit_library, const char *program,
-                          int *exec_error)
-{
-    TRY(launch_release(launch, audit_library));
-    int status = 0;
-    while (TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, 0)) > 0 && WIFSTOPPED(status)) {
-        if (status >> 16 == PTRACE_EVENT_EXEC)
-            return NULL;
-        ptrace(PTRACE_CONT, launch->pid, NULL,
-               (void *)(intptr_t)(status >> 16 ? 0 : WSTOPSIG(status)));
+    /* Children that other threads fork meanwhile hold the socket too. */
+    if (launch->pid && launch->socket >= 0) {
+        shutdown(launch->socket, SHUT_WR);
+        close_descriptor(&launch->socket);
     }
-    launch->pid = 0;
-    struct error *error = launch_confirm(launch, program, exec_error);
-    close_descriptor(&launch->gate);
-    return error ?: error_new(ERROR_SYSTEM, "%s was killed before it started", program);
 }
 
-struct error *launch_let_go(struct launch *launch)
+void launch_free(struct launch *launch)
 {
-    /* If it was killed meanwhile, its parent finds that out in the usual way. */
-    if (ptrace(PTRACE_DETACH, launch->pid, NULL, NULL) < 0 && errno != ESRCH)
-        return error_errno("cannot start the command");
-    close_descriptor(&launch->gate);
-    return NULL;
+    if (launch->pid && launch->socket >= 0) {
+        launch_cancel(launch);
+        kill(launch->pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(launch->pid, NULL, 0));
+    }
+    free(TAKE(launch->program));
 }

@@ -1,4 +1,4 @@
-/* Starting the command in two steps, so that an engine can prepare the process before it execs. */
+/* Starting the command in two steps, so that a tracer can seize the process before it execs. */
 #pragma once
 
 #include <signal.h>
@@ -30,35 +30,29 @@ struct launch_options {
 };
 
 struct launch {
+    char *program; /* the file that the command runs */
     pid_t pid;
-    int gate; /* to the child, which waits on it; it closes when the exec succeeds */
+    int socket;     /* to the child, which waits on it; -1 once the exec has succeeded */
+    int exec_error; /* errno, if the command could not be run */
 };
 
-/* Finds the file that the command runs, as execvp() would. Sets `exec_error` on failure. */
-MUST_CHECK struct error *launch_find_program(const struct launch_options *options, char **program,
-                                             int *exec_error);
-
 /*
- * Forks a child that waits for launch_release(), and exits if we die first. `prepare`, unless NULL,
- * runs in the child before this returns, and gives 0 or an errno. It must be async-signal-safe.
+ * Finds the program as execvp() would, and forks a child that waits for launch_release(). The child
+ * exits if its socket is closed first.
  */
-MUST_CHECK struct error *launch_fork(const struct launch_options *options, const char *program,
-                                     int (*prepare)(void), struct launch *launch);
+MUST_CHECK struct error *launch_fork(const struct launch_options *options, struct launch *launch);
 
-/* Lets the child exec. `audit_library`, unless NULL, is added to its LD_AUDIT. */
-MUST_CHECK struct error *launch_release(struct launch *launch, const char *audit_library);
+/* Makes the calling process the child's tracer. It need not be its parent. */
+MUST_CHECK struct error *launch_seize(const struct launch *launch, long ptrace_options);
 
-/* Waits until the child has exec'd or failed to. Sets `exec_error` in the second case. */
-MUST_CHECK struct error *launch_confirm(struct launch *launch, const char *program,
-                                        int *exec_error);
+/* Lets the child exec. */
+MUST_CHECK struct error *launch_release(const struct launch *launch);
 
-/* Ends and reaps a child that has not exec'd. Does nothing after launch_confirm() succeeded. */
-void launch_abandon(struct launch *launch);
+/* Waits until the child has exec'd or failed to. */
+MUST_CHECK struct error *launch_confirm(struct launch *launch);
 
-/*
- * For a child that was seized with PTRACE_O_TRACEEXEC: releases it, and returns with it stopped at
- * the end of its exec. launch_abandon() still ends it, until launch_let_go().
- */
-MUST_CHECK struct error *launch_hold(struct launch *launch, const char *audit_library,
-                                     const char *program, int *exec_error);
-MUST_CHECK struct error *launch_let_go(struct launch *launch);
+/* Has a child that was not released exit. Whoever is its parent must still wait for it. */
+void launch_cancel(struct launch *launch);
+
+/* Also ends and reaps a child that has not exec'd. Does nothing to a zeroed launch. */
+void launch_free(struct launch *launch);

@@ -19,23 +19,32 @@ void mapping_trim_path(char *path)
         path[length - strlen(suffix)] = 0;
 }
 
+/* Reads a number and the one character after it. sscanf() would take most of a scan's time. */
+static uint64_t take_number(char **at, int base)
+{
+    uint64_t number = strtoull(*at, at, base);
+    *at += **at != 0;
+    return number;
+}
+
 static bool parse_line(char *line, struct mapping *mapping)
 {
-    char permissions[5];
-    unsigned major, minor;
-    int path_start = 0;
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %lu %n", &mapping->start,
-               &mapping->end, permissions, &mapping->offset, &major, &minor, &mapping->inode,
-               &path_start) != 7)
+    mapping->start = take_number(&line, 16);
+    mapping->end = take_number(&line, 16);
+    if (strnlen(line, 5) < 5)
         return false;
-    mapping_trim_path(line + path_start);
-    mapping->device = makedev(major, minor);
-    mapping->is_executable = permissions[2] == 'x';
-    mapping->protection = (permissions[0] == 'r' ? PROT_READ : 0) |
-                          (permissions[1] == 'w' ? PROT_WRITE : 0) |
+    mapping->is_executable = line[2] == 'x';
+    mapping->is_shared = line[3] == 's';
+    mapping->protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
                           (mapping->is_executable ? PROT_EXEC : 0);
-    mapping->is_shared = permissions[3] == 's';
-    mapping->path = line + path_start;
+    line += 5;
+    mapping->offset = take_number(&line, 16);
+    unsigned major = (unsigned)take_number(&line, 16), minor = (unsigned)take_number(&line, 16);
+    mapping->device = makedev(major, minor);
+    mapping->inode = take_number(&line, 10);
+    line += strspn(line, " ");
+    mapping_trim_path(line);
+    mapping->path = line;
     return true;
 }
 
@@ -91,8 +100,14 @@ bool mapping_bias(const struct mapping *mapping, const struct binary *binary, ui
     ARRAY_FOR(segment, binary->segments) {
         uint64_t from = MAX(segment->offset, mapping->offset);
         uint64_t to = MIN(segment->offset + segment->file_size, end);
-        if (segment->is_executable && to > from + best_overlap) {
-            best_overlap = to - from;
+        if (!segment->is_executable || to <= from)
+            continue;
+        /* The loader maps all of a file for its first segment, and the others over that. */
+        bool starts_it = segment->offset - mapping->offset < (uint64_t)getpagesize() &&
+                         to - from == segment->file_size;
+        uint64_t overlap = to - from + ((uint64_t)starts_it << 62);
+        if (overlap > best_overlap) {
+            best_overlap = overlap;
             *bias = mapping->start - mapping->offset + segment->offset - segment->address;
         }
     }

@@ -1,4 +1,4 @@
-/* The registers, signal mask and memory of a thread that is in a ptrace stop. */
+/* The registers and signals of a thread that is in a ptrace stop. */
 #pragma once
 
 #include <signal.h>
@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "cfg/machine.h"
+#include "process/status.h"
 
 /* A thread can be killed at any moment. Every request then fails with ESRCH. */
 MUST_CHECK struct error *tracee_request(int request, pid_t tid, uintptr_t address, uintptr_t data);
@@ -21,37 +22,17 @@ MUST_CHECK struct error *tracee_get_message(pid_t tid, unsigned long *message);
 /* Whether a SIGKILL has taken the thread out of its stop, to its exit stop or beyond. */
 bool tracee_is_dying(pid_t tid);
 
-/* Whether the thread has run into a breakpoint and has yet to stop for that. */
+/* Whether the thread has yet to stop for a breakpoint that it ran, or for a SIGSTOP from BPF. */
 bool tracee_has_pending_trap(pid_t tid);
 
-MUST_CHECK struct error *tracee_read(pid_t tid, uint64_t address, void *bytes, size_t size);
-
-/* Cuts a longer string to `size` bytes with its terminator. */
-MUST_CHECK struct error *tracee_read_string(pid_t tid, uint64_t address, char *text, size_t size);
-
-/* Also writes to pages that are read-only. */
-MUST_CHECK struct error *tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size);
-
-/* Does nothing unless the byte is `expected`. */
-MUST_CHECK struct error *tracee_replace_byte(pid_t tid, uint64_t address, uint8_t expected,
-                                             uint8_t byte);
-
-/* The address of a system call instruction, for registers_prepare_call(). */
-MUST_CHECK struct error *tracee_find_gate(pid_t tid, uint64_t *gate);
-
-/* What /proc says of a thread, which need not be stopped. */
-struct tracee_status {
-    pid_t process;
-    bool is_zombie;
-    uint64_t blocked, ignored, caught;
-};
-
-MUST_CHECK struct error *tracee_get_status(pid_t tid, struct tracee_status *status);
-
-static inline uint64_t signal_bit(int signal)
+/* Whether the signal is the SIGSTOP by which a BPF program holds a thread back. */
+static inline bool signal_is_from_bpf(const siginfo_t *information)
 {
-    return 1ULL << (signal - 1);
+    return information->si_signo == SIGSTOP && information->si_code == SI_KERNEL;
 }
+
+/* Our copy of one of the thread's descriptors, or -1. It need not be stopped. */
+int tracee_copy_descriptor(pid_t process, pid_t tid, int descriptor);
 
 /* The PTRACE_EVENT of a wait status, or 0. */
 static inline int stop_event(int status)

@@ -1,17 +1,17 @@
 /* Keeps each thread's path and unfinished signal handlers. */
 #include "record/collector.h"
 
-#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "cfg/machine.h"
+#include "process/status.h"
 
 enum {
     /* Handlers that leave by longjmp never return, so old interruptions are forgotten. */
     INTERRUPTIONS_MAX = 64,
-    SYSCALL_SIZE = 2,
 };
 
 /* Where route.h reports the blocks of one thread. */
@@ -65,6 +65,7 @@ void collector_release(struct collector *collector)
         ARRAY_FREE(thread->interruptions);
     ARRAY_FREE(collector->threads);
     ARRAY_FREE(collector->processes);
+    ARRAY_FREE(collector->fresh);
 }
 
 struct error *collector_start_thread(struct collector *collector, pid_t tid, uint32_t parent,
@@ -95,7 +96,10 @@ struct error *collector_hit(struct collector *collector, uint32_t thread,
                             struct probed_module *module, uint32_t site, enum outcome outcome,
                             uint64_t stack)
 {
-    module->tally.hits[site][outcome]++;
+    /* The kernel may count in the same memory. */
+    if (!__atomic_fetch_add(&module->tally.hits[site][outcome], 1, __ATOMIC_RELAXED) &&
+        collector->lists_hits)
+        TRY(ARRAY_PUSH(collector->fresh, (struct counter_id){module->id, site, outcome}));
     if (!is_tracing(collector))
         return NULL;
     SINK(sink, collector, thread, stack);
@@ -109,7 +113,8 @@ static struct error *finish_route(struct collector *collector, uint32_t thread)
     return route_finish(&collector->threads.items[thread].route, &sink.sink);
 }
 
-static struct error *leave(struct collector *collector, uint32_t thread, const struct place *place)
+struct error *collector_note_stop(struct collector *collector, uint32_t thread,
+                                  const struct place *place)
 {
     struct probed_module *module = place->module;
     if (module && place->is_in_system)
@@ -155,13 +160,9 @@ static struct error *note_crash(struct collector *collector, uint32_t process, i
     return NULL;
 }
 
-struct error *collector_end_thread(struct collector *collector, uint32_t thread, int wait_status,
-                                   bool was_signalled, const struct place *place)
+static struct error *close_thread(struct collector *collector, uint32_t thread, int64_t wait_status)
 {
     struct collected_thread *ended = &collector->threads.items[thread];
-    TRY(leave(collector, thread, place));
-    if (WIFSIGNALED(wait_status))
-        TRY(note_crash(collector, ended->process, WTERMSIG(wait_status), was_signalled, place));
     ARRAY_FREE(ended->interruptions);
     ended->is_alive = false;
     ended->end_time = clock_seconds();
@@ -171,10 +172,39 @@ struct error *collector_end_thread(struct collector *collector, uint32_t thread,
                 (struct event){.kind = EVENT_THREAD_END, .thread = thread, .value = wait_status});
 }
 
+struct error *collector_end_thread(struct collector *collector, uint32_t thread, int wait_status,
+                                   bool was_signalled, const struct place *place)
+{
+    struct collected_thread *ended = &collector->threads.items[thread];
+    TRY(collector_note_stop(collector, thread, place));
+    if (WIFSIGNALED(wait_status))
+        TRY(note_crash(collector, ended->process, WTERMSIG(wait_status), was_signalled, place));
+    return close_thread(collector, thread, wait_status);
+}
+
+struct error *collector_lose_thread(struct collector *collector, uint32_t thread)
+{
+    return close_thread(collector, thread, THREAD_STILL_RUNNING);
+}
+
+void collector_forget_ended(struct collector *collector)
+{
+    __auto_type threads = &collector->threads;
+    __auto_type processes = &collector->processes;
+    while (threads->count && !threads->items[threads->count - 1].is_alive)
+        threads->count--;
+    processes->count = 0;
+    ARRAY_FOR(thread, *threads) {
+        processes->count = MAX(processes->count, thread->process + 1);
+        processes->items[thread->process].crash = NO_ID;
+    }
+    collector->recording->crashes.count = 0;
+}
+
 struct error *collector_enter_signal(struct collector *collector, uint32_t thread, int signal,
                                      const struct place *place)
 {
-    TRY(leave(collector, thread, place));
+    TRY(collector_note_stop(collector, thread, place));
     __auto_type interruptions = &collector->threads.items[thread].interruptions;
     if (interruptions->count == INTERRUPTIONS_MAX)
         memmove(interruptions->items, interruptions->items + 1,
@@ -231,7 +261,7 @@ struct error *collector_return_from_signal(struct collector *collector, uint32_t
         return NULL;
 
     bool was_in_system = left && left->is_in_system;
-    bool restarts_call = was_in_system && place->pointer == left->pointer - SYSCALL_SIZE;
+    bool restarts_call = was_in_system && place->pointer == left->pointer - SYSTEM_CALL_SIZE;
     bool is_entry = !restarts_call && (!left || was_in_system || left->pointer != place->pointer);
     if (!restarts_call)
         tally_join(&module->tally, place->address, is_entry);
@@ -255,13 +285,8 @@ struct error *collector_mark(struct collector *collector, uint32_t thread, enum 
 /* A thread that sleeps is in a system call or a page fault; the second is too brief to matter. */
 static bool is_asleep(pid_t tid)
 {
-    char path[48];
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
-    AUTO_FREE struct buffer text = {0};
-    if (error_discard(file_read(path, &text)))
-        return false;
-    const uint8_t *name_end = memrchr(text.bytes, ')', text.size);
-    return name_end && name_end + 2 < text.bytes + text.size && name_end[2] == 'S';
+    struct thread_status status;
+    return !error_discard(thread_status_read(tid, &status)) && status.is_asleep;
 }
 
 uint32_t collector_count_running(const struct collector *collector)

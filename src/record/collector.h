@@ -1,4 +1,4 @@
-/* Turns what an engine sees of each thread into tallies, crashes and the events of a trace. */
+/* Turns what is seen of each thread into tallies, crashes and the events of a trace. */
 #pragma once
 
 #include "plan/route.h"
@@ -31,12 +31,20 @@ struct collected_process {
     uint32_t crash; /* in the recording, or NO_ID */
 };
 
+/* The counter of one outcome of one site. */
+struct counter_id {
+    uint32_t module, site, outcome;
+};
+
 struct collector {
     struct recording *recording;
     struct writer *writer; /* NULL unless events are kept */
+    bool lists_hits;       /* in `fresh`: each counter that leaves 0 */
+    ARRAY(struct counter_id) fresh;
     ARRAY(struct collected_thread) threads;
     ARRAY(struct collected_process) processes;
     uint32_t live_threads;
+    uint32_t unfollowed_threads; /* those of them whose end will not be seen */
 };
 
 void collector_release(struct collector *collector);
@@ -56,6 +64,10 @@ MUST_CHECK struct error *collector_hit(struct collector *collector, uint32_t thr
                                        struct probed_module *module, uint32_t site,
                                        enum outcome outcome, uint64_t stack);
 
+/* Hit mode: a signal struck here, and may take the thread elsewhere. */
+MUST_CHECK struct error *collector_note_stop(struct collector *collector, uint32_t thread,
+                                             const struct place *place);
+
 /* A handler is about to run. Signals that are ignored, stop or kill are not reported here. */
 MUST_CHECK struct error *collector_enter_signal(struct collector *collector, uint32_t thread,
                                                 int signal, const struct place *place);
@@ -67,6 +79,13 @@ MUST_CHECK struct error *collector_return_from_signal(struct collector *collecto
 /* EVENT_EXEC or EVENT_GAP; or EVENT_MODULE_LOAD or EVENT_MODULE_UNLOAD with its module. */
 MUST_CHECK struct error *collector_mark(struct collector *collector, uint32_t thread,
                                         enum event_kind kind, uint32_t module);
+
+/* For runs without number: forgets the newest threads as far as they have ended, and all crashes.
+ */
+void collector_forget_ended(struct collector *collector);
+
+/* We follow the thread no longer, and it runs on. */
+MUST_CHECK struct error *collector_lose_thread(struct collector *collector, uint32_t thread);
 
 /* Ends the trace of each thread that is still alive. */
 MUST_CHECK struct error *collector_finish(struct collector *collector);

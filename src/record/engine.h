@@ -1,18 +1,79 @@
-/* What an engine is: a way to plant a plan's probes and to feed the collector. */
+/*
+ * An engine is the way in which one mapping is armed and its hits are read. It decides nothing:
+ * the supervisor says when, and turns what fails into a gap or gives the mapping to another engine.
+ *
+ *     open -> (prepare -> arm -> take_hits or take_trap -> withdraw)... -> finish -> close
+ *
+ * Between `arm` and `withdraw`, record/sites.h disarms single sites and arms them again. Only
+ * `arm` must be given.
+ */
 #pragma once
 
-#include "record/session.h"
+#include "record/target.h"
+
+struct supervisor;
 
 struct engine {
     const char *name;
-    /* How it probes in hit mode, if not as it does in the other modes. */
+    /* Its probes are breakpoints that stop the thread for `take_trap`. */
     bool has_breakpoints;
+
     /*
-     * Starts or joins the target, and returns once session_is_over() and the target is left alone.
-     * Calls session_collect() while the tallies are still valid. An ERROR_UNSUPPORTED before
-     * `has_started` is set lets another engine try.
+     * Checks that the engine can work here, and sets the supervisor's `engine_state` and
+     * `engine_events`. The error is ERROR_UNSUPPORTED if another engine may do better.
      */
-    struct error *(*run)(struct session *session);
+    struct error *(*open)(struct supervisor *supervisor);
+
+    /*
+     * Does the slow work for a module that needs no target, once. It may point the tally at
+     * counters of its own, and marks the sites that it cannot arm.
+     */
+    struct error *(*prepare)(struct supervisor *supervisor, struct probed_module *module);
+
+    /*
+     * Puts the probes of a prepared module into a placement. The thread is stopped and `can_call`.
+     * Unless the mapping `is_fresh`, the program may have changed its bytes, and they are kept.
+     * After an error the mapping is as good as it was.
+     */
+    struct error *(*arm)(struct supervisor *supervisor, struct thread *thread,
+                         struct placement *placement, bool is_fresh);
+
+    /* Whether a mapping is one that `arm` made, and then of which module. */
+    struct probed_module *(*owner)(const struct supervisor *supervisor,
+                                   const struct mapping *mapping);
+
+    /*
+     * Gives the collector all hits that came so far, and disarms what keeps firing. It is called
+     * before each stop is looked at, so that a thread's hits and events stay in order.
+     */
+    struct error *(*take_hits)(struct supervisor *supervisor);
+
+    /*
+     * The thread ran the breakpoint of `site`, and the registers stand at it. Changes them to those
+     * with which it is to go on. The caller counts the hit.
+     */
+    struct error *(*take_trap)(struct supervisor *supervisor, struct thread *thread,
+                               const struct placement *placement, uint32_t site,
+                               struct registers *registers);
+
+    /*
+     * Changes the registers of a stopped thread to those that the program would have, and returns
+     * whether a probe has counted the instruction at which it then stands.
+     */
+    bool (*locate)(const struct supervisor *supervisor, const struct thread *thread, bool is_fault,
+                   struct registers *registers);
+
+    /*
+     * Takes what `arm` added out of a space whose breakpoints are cleared. The thread `can_call`.
+     * It is called for each thread that is let go.
+     */
+    struct error *(*withdraw)(struct supervisor *supervisor, struct thread *thread);
+
+    /* Stops counting, and takes the last hits. */
+    struct error *(*finish)(struct supervisor *supervisor);
+
+    /* Frees the state. The tallies' counters go with it. */
+    void (*close)(struct supervisor *supervisor);
 };
 
 extern const struct engine bpf_engine;

@@ -1,81 +1,75 @@
-/* Turns -m, --function and --exclude into planned modules. */
+/* Turns a file, --function and --exclude into a planned module. */
 #include "record/modules.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "binary/demangle.h"
-#include "process/mappings.h"
 #include "store/cache.h"
-
-/* The x86-64 ABI's path of the dynamic loader, for commands that name none because they are
- * scripts. */
-#define DEFAULT_INTERPRETER "/lib64/ld-linux-x86-64.so.2"
 
 static void free_module(struct probed_module *module)
 {
     tally_release(&module->tally);
     plan_free(module->plan);
+    if (module->own_graph)
+        graph_free(module->own_graph);
     if (module->binary)
         binary_free(module->binary);
     close_descriptor(&module->descriptor);
+    free(module->path);
+    free(module->totals);
+    free(module->hooks.items);
+    free(module->site_flags);
+    free(module->retired.items);
     free(module);
 }
 DEFINE_AUTO(probed_module, free_module)
 
 void modules_release(struct modules *modules)
 {
-    ARRAY_FOR(module, modules->list)
+    ARRAY_FOR(module, modules->loaded)
         free_module(*module);
+    ARRAY_FREE(modules->loaded);
     ARRAY_FREE(modules->list);
-    ARRAY_FREE(modules->patterns);
 }
 
-bool modules_want_name(struct modules *modules, const char *path)
+/* The time of the last change of status also catches a writer that sets the other time back. */
+bool file_is_unchanged(const struct stat *before, const struct stat *after)
 {
-    bool is_wanted = false;
-    ARRAY_FOR(pattern, modules->patterns)
-        if (module_name_matches(path, pattern->glob))
-            is_wanted = pattern->has_matched = true;
-    return is_wanted;
-}
-
-bool modules_expect_more(const struct modules *modules)
-{
-    ARRAY_FOR(pattern, modules->patterns)
-        if (!pattern->is_settled)
-            return true;
-    return false;
+    return before->st_dev == after->st_dev && before->st_ino == after->st_ino &&
+           before->st_size == after->st_size &&
+           memcmp(&before->st_ctim, &after->st_ctim, sizeof(before->st_ctim)) == 0;
 }
 
 struct probed_module *modules_find_file(const struct modules *modules, const struct stat *status)
 {
-    ARRAY_FOR(module, modules->list) {
-        const struct stat *known = &(*module)->status;
-        /* A file that was rewritten in place is another module. */
-        if (known->st_dev == status->st_dev && known->st_ino == status->st_ino &&
-            known->st_size == status->st_size &&
-            memcmp(&known->st_mtim, &status->st_mtim, sizeof(known->st_mtim)) == 0)
+    ARRAY_FOR(module, modules->loaded)
+        if (file_is_unchanged(&(*module)->status, status))
             return *module;
+    return NULL;
+}
+
+/* A build that relinks often gives the same file again, and a new hard link changes its status. */
+static struct probed_module *find_twin(const struct modules *modules,
+                                       const struct probed_module *new)
+{
+    ARRAY_FOR(entry, modules->loaded) {
+        const struct probed_module *old = *entry;
+        bool is_same_place =
+            strcmp(old->path, new->path) == 0 ||
+            (old->status.st_dev == new->status.st_dev && old->status.st_ino == new->status.st_ino);
+        if (is_same_place && old->binary->size ==
+                                 new->binary->size &&memcmp(old->binary->bytes, new->binary->bytes,
+                                                            new->binary->size) == 0)
+            return *entry;
     }
     return NULL;
 }
 
-struct probed_module *modules_find_path(const struct modules *modules, const char *path)
-{
-    for (uint32_t id = modules->list.count; id-- > 0;)
-        if (strcmp(modules->list.items[id]->path, path) == 0)
-            return modules->list.items[id];
-    return NULL;
-}
-
-static struct error *plan_module(const struct modules *modules, const struct graph *graph,
-                                 struct probed_module *module)
+static struct error *plan_module(const struct modules *modules, struct probed_module *module)
 {
     const struct record_options *options = modules->options;
+    const struct graph *graph = module->own_graph;
     bool has_selection = options->functions && *options->functions;
     AUTO_FREE bool *excluded = NULL;
     TRY(ALLOCATE(excluded, graph->functions.count));
@@ -85,146 +79,119 @@ static struct error *plan_module(const struct modules *modules, const struct gra
                              symbol_matches_any(options->excludes, name);
     }
     TRY(plan_new(graph, options->mode, modules->style, excluded, &module->plan));
+    TRY(ALLOCATE(module->site_flags, module->plan->sites.count));
+    if (modules->has_totals)
+        TRY(ALLOCATE(module->totals, module->plan->sites.count));
     return tally_init(&module->tally, module->plan);
 }
 
-struct error *modules_add(struct modules *modules, const char *source, const char *path,
-                          struct probed_module **result)
+static struct error *find_hooks(const struct modules *modules, struct probed_module *module)
+{
+    const struct binary *binary = module->binary;
+    TRY(hooks_find_loader(binary, &module->hooks));
+    ARRAY_FOR(segment, binary->segments)
+        if (segment->is_executable)
+            TRY(hooks_find_calls(binary->bytes + segment->offset, segment->file_size,
+                                 segment->offset, module->path, modules->hooks_prctl,
+                                 &module->hooks));
+    ARRAY_FOR(hook, module->hooks) {
+        uint64_t address;
+        uint32_t site = binary_address_of(binary, hook->offset, &address)
+                            ? plan_site_at(module->plan, address)
+                            : NO_ID;
+        if (site != NO_ID)
+            module->site_flags[site] |= SITE_HOOKED;
+    }
+    return NULL;
+}
+
+static bool is_private_copy(const struct probed_module *module)
+{
+    char end[sizeof(PRIVATE_COPY_MARK)];
+    return pread(module->descriptor, end, sizeof(end),
+                 module->status.st_size - (off_t)sizeof(end)) == sizeof(end) &&
+           memcmp(end, PRIVATE_COPY_MARK, sizeof(end)) == 0;
+}
+
+struct error *modules_load(struct modules *modules, const char *source, const char *path,
+                           struct probed_module **result)
 {
     AUTO(probed_module) module = NULL;
     TRY(ALLOCATE(module, 1));
+    module->id = NO_ID;
     module->descriptor = open(source, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (module->descriptor < 0 || fstat(module->descriptor, &module->status) < 0)
         return error_errno("cannot open %s", path);
     *result = modules_find_file(modules, &module->status);
     if (*result)
         return NULL;
-
-    AUTO(graph) graph = NULL;
+    if (is_private_copy(module))
+        return error_new(ERROR_UNSUPPORTED, "another recording has its probes there");
+    module->path = strdup(path);
+    if (!module->path)
+        return error_no_memory();
     TRY(binary_open_descriptor(module->descriptor, path, &module->binary));
-    TRY(cache_analyse(module->binary, ANALYSIS_DETAILED, modules->options->observer, &graph));
-    TRY(plan_module(modules, graph, module));
-    TRY(ARRAY_RESERVE(modules->list, 1));
-    TRY(recording_add_module(modules->recording, path, &module->binary->identity, TAKE(graph)));
-    module->id = modules->list.count;
-    module->path = modules->recording->modules.items[module->id].path;
-    *result = modules->list.items[modules->list.count++] = TAKE(module);
-    return NULL;
-}
-
-static struct error *add_path(struct modules *modules, const char *path)
-{
-    AUTO_FREE char *real_path = realpath(path, NULL);
-    if (!real_path && strpbrk(path, "*?["))
-        return error_new(
-            ERROR_NOT_FOUND,
-            "there is no file %s. A glob matches file names only, so leave its folder out", path);
-    if (!real_path)
-        return error_errno("cannot open %s", path);
-    struct probed_module *module;
-    return modules_add(modules, real_path, real_path, &module);
-}
-
-/* Adds `path` if a glob asks for it. A glob that can mean nothing else is then settled. */
-static struct error *offer_known_file(struct modules *modules, const char *path)
-{
-    AUTO_FREE char *real_path = realpath(path, NULL);
-    ARRAY_FOR(pattern, modules->patterns) {
-        if (!real_path || !(module_name_matches(path, pattern->glob) ||
-                            module_name_matches(real_path, pattern->glob)))
-            continue;
-        TRY(add_path(modules, real_path));
-        pattern->has_matched = true;
-        pattern->is_settled |=
-            !strpbrk(pattern->glob, "*?[") || strncmp(pattern->glob, "ld-linux", 8) == 0;
-    }
-    return NULL;
-}
-
-static bool starts_with(const char *path, const char *magic)
-{
-    char start[4];
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return descriptor >= 0 && read(descriptor, start, sizeof(start)) == sizeof(start) &&
-           memcmp(start, magic, strlen(magic)) == 0;
-}
-
-static struct error *collect_patterns(struct modules *modules)
-{
-    for (char *const *name = modules->options->modules; name && *name; name++)
-        if (!strchr(*name, '/'))
-            TRY(ARRAY_PUSH(modules->patterns, (struct module_pattern){.glob = *name}));
-    return NULL;
-}
-
-struct error *modules_select_for_command(struct modules *modules, const char *program)
-{
-    char *const *names = modules->options->modules;
-    if ((!names || !*names) && starts_with(program, "#!"))
-        return error_new(ERROR_INVALID,
-                         "%s is a script. Name the program or library to trace with %s", program,
-                         option_names(modules->options)->modules);
-    if (!names || !*names)
-        return add_path(modules, program);
-
-    TRY(collect_patterns(modules));
-    for (; *names; names++) {
-        if (strchr(*names, '/'))
-            TRY(add_path(modules, *names));
-        else if (starts_with(*names, "\177ELF"))
-            TRY(offer_known_file(modules, *names));
-    }
-    if (starts_with(program, "\177ELF"))
-        TRY(offer_known_file(modules, program));
-    return offer_known_file(modules, DEFAULT_INTERPRETER);
-}
-
-/* `path` is looked up as the process sees it, and else as we do. */
-static struct error *add_process_path(struct modules *modules, const char *path)
-{
-    char source[PATH_MAX + 32];
-    snprintf(source, sizeof(source), "/proc/%d/root%s", modules->options->pid, path);
-    struct stat theirs, ours;
-    if (path[0] != '/' || stat(source, &theirs) < 0 ||
-        (stat(path, &ours) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino))
-        return add_path(modules, path);
-    struct probed_module *module;
-    return modules_add(modules, source, path, &module);
-}
-
-struct error *modules_select_mapped(struct modules *modules, pid_t pid)
-{
-    CLEANUP(mappings_free) struct mappings mappings = {0};
-    TRY(mappings_read(pid, &mappings));
-    ARRAY_FOR(mapping, mappings.list) {
-        if (!mapping->is_executable || !mapping->inode ||
-            !modules_want_name(modules, mapping->path))
-            continue;
-        char source[MAPPING_SOURCE_SIZE];
-        struct probed_module *module;
-        mapping_source(pid, mapping, source);
-        TRY(modules_add(modules, source, mapping->path, &module));
-    }
-    return NULL;
-}
-
-struct error *modules_select_for_process(struct modules *modules)
-{
-    pid_t pid = modules->options->pid;
-    char *const *names = modules->options->modules;
-    TRY(collect_patterns(modules));
-    TRY(modules_select_mapped(modules, pid));
-    if (names && *names) {
-        for (; *names; names++)
-            if (strchr(*names, '/'))
-                TRY(add_process_path(modules, *names));
+    *result = find_twin(modules, module);
+    if (*result) {
+        close_descriptor(&(*result)->descriptor);
+        (*result)->descriptor = take_descriptor(&module->descriptor);
+        (*result)->status = module->status;
         return NULL;
     }
-    char source[32], path[PATH_MAX] = "";
-    snprintf(source, sizeof(source), "/proc/%d/exe", pid);
-    if (readlink(source, path, sizeof(path) - 1) < 0)
-        return error_errno("cannot find the program of process %d", pid);
-    mapping_trim_path(path);
-    struct probed_module *module;
-    return modules_add(modules, source, path, &module);
+
+    TRY(cache_analyse(module->binary, ANALYSIS_DETAILED, modules->options->observer,
+                      &module->own_graph));
+    TRY(plan_module(modules, module));
+    if (modules->has_hooks)
+        TRY(find_hooks(modules, module));
+    TRY(ARRAY_RESERVE(modules->loaded, 1));
+    *result = modules->loaded.items[modules->loaded.count++] = TAKE(module);
+    return NULL;
+}
+
+struct error *modules_enrol(struct modules *modules, struct probed_module *module)
+{
+    if (module->id != NO_ID)
+        return NULL;
+    if (!module->own_graph)
+        return error_no_memory();
+    TRY(ARRAY_RESERVE(modules->list, 1));
+    TRY(recording_add_module(modules->recording, module->path, &module->binary->identity,
+                             TAKE(module->own_graph)));
+    module->id = modules->list.count;
+    modules->list.items[modules->list.count++] = module;
+    return NULL;
+}
+
+struct error *module_retire_site(struct probed_module *module, uint32_t site)
+{
+    if (module->site_flags[site] & SITE_RETIRED)
+        return NULL;
+    module->site_flags[site] |= SITE_RETIRED;
+    return ARRAY_PUSH(module->retired, site);
+}
+
+size_t module_site_offset(const struct probed_module *module, uint32_t site)
+{
+    uint64_t offset = 0;
+    binary_offset_of(module->binary, module->plan->sites.items[site].address, &offset);
+    return offset;
+}
+
+const uint8_t *module_site_bytes(const struct probed_module *module, uint32_t site,
+                                 size_t *available)
+{
+    *available = 0;
+    return binary_bytes_at(module->binary, module->plan->sites.items[site].address, available);
+}
+
+const uint8_t *module_decode_site(const struct probed_module *module, uint32_t site, uint64_t bias,
+                                  struct instruction *instruction)
+{
+    size_t available;
+    const uint8_t *bytes = module_site_bytes(module, site, &available);
+    uint64_t pointer = module->plan->sites.items[site].address + bias;
+    if (!bytes || !instruction_decode(bytes, available, pointer, instruction))
+        *instruction = (struct instruction){.address = pointer, .size = 1, .end = END_STOP};
+    return bytes;
 }

@@ -1,63 +1,73 @@
-/* The files that are traced: choosing them, and their analyses, plans and tallies. */
+/* The files that are probed: their analyses, plans and tallies. */
 #pragma once
 
 #include <sys/stat.h>
 
-#include "binary/binary.h"
+#include "cfg/instruction.h"
 #include "plan/tally.h"
+#include "record/hook_sites.h"
 #include "record/record.h"
 
+/* The last bytes of a private copy, which another recording must not take for a module. */
+#define PRIVATE_COPY_MARK "\177ucov copy"
+
+enum site_flag {
+    SITE_HOOKED = 1 << 0,  /* a hook lies on it, and counts it in place of the engine */
+    SITE_RETIRED = 1 << 1, /* hit mode: it has told all, and no process needs its probe */
+};
+
 struct probed_module {
-    uint32_t id;        /* here and in the recording */
-    const char *path;   /* as the target sees it, without symbolic links */
+    uint32_t id;        /* here and in the recording; NO_ID until it is enrolled */
+    char *path;         /* without symbolic links */
     int descriptor;     /* of the file itself */
     struct stat status; /* when it was opened */
     struct binary *binary;
+    struct graph *own_graph; /* until the recording takes it */
     struct plan *plan;
     struct tally tally;
-};
-
-/* A -m argument without a slash. */
-struct module_pattern {
-    const char *glob;
-    bool has_matched;
-    bool is_settled; /* it names one file that was known before the target started */
+    uint64_t (*totals)[OUTCOMES]; /* where hits are listed: those that were taken off the tally */
+    hook_array hooks;
+    uint8_t *site_flags;
+    id_array retired; /* the sites, in the order in which they were */
+    bool is_prepared; /* by the engine */
+    bool was_missed;  /* it was mapped somewhere without probes */
 };
 
 struct modules {
     const struct record_options *options;
     struct recording *recording;
     enum plan_style style;
-    ARRAY(struct probed_module *) list;
-    ARRAY(struct module_pattern) patterns;
+    bool has_totals, has_hooks, hooks_prctl;
+    ARRAY(struct probed_module *) list;   /* those of the recording */
+    ARRAY(struct probed_module *) loaded; /* also those that a build may replace before they run */
 };
 
 void modules_release(struct modules *modules);
 
-/* Adds the modules that are known before `program` runs. */
-MUST_CHECK struct error *modules_select_for_command(struct modules *modules, const char *program);
-
-/* Adds the modules that the process of the options has mapped, and those given by path. */
-MUST_CHECK struct error *modules_select_for_process(struct modules *modules);
-
-/* Adds the files that `pid` has mapped and that a glob asks for. */
-MUST_CHECK struct error *modules_select_mapped(struct modules *modules, pid_t pid);
-
-/* Whether a -m glob asks for a file of this name. libz.so also stands for libz.so.1.2. */
-bool modules_want_name(struct modules *modules, const char *path);
-
-/* Whether files that the target loads later may still be asked for. */
-bool modules_expect_more(const struct modules *modules);
+/* Whether the two are of one file, and it was not written in between. */
+bool file_is_unchanged(const struct stat *before, const struct stat *after);
 
 /* The module that is this file, or NULL. */
 struct probed_module *modules_find_file(const struct modules *modules, const struct stat *status);
 
-/* The newest module that was found at `path`, or NULL. The file there may be another by now. */
-struct probed_module *modules_find_path(const struct modules *modules, const char *path);
-
 /*
  * Opens `source`, which the target knows as `path`, and gives its module. A file that is none yet
- * is analysed and added.
+ * is analysed, unless it is an earlier module built again.
  */
-MUST_CHECK struct error *modules_add(struct modules *modules, const char *source, const char *path,
-                                     struct probed_module **module);
+MUST_CHECK struct error *modules_load(struct modules *modules, const char *source, const char *path,
+                                      struct probed_module **module);
+
+/* Makes the module one of the recording, unless it is that already. */
+MUST_CHECK struct error *modules_enrol(struct modules *modules, struct probed_module *module);
+
+MUST_CHECK struct error *module_retire_site(struct probed_module *module, uint32_t site);
+
+size_t module_site_offset(const struct probed_module *module, uint32_t site);
+
+/* The file's bytes from a site on, and how many there are. */
+const uint8_t *module_site_bytes(const struct probed_module *module, uint32_t site,
+                                 size_t *available);
+
+/* The same, and the site's instruction as loaded at `bias`. */
+const uint8_t *module_decode_site(const struct probed_module *module, uint32_t site, uint64_t bias,
+                                  struct instruction *instruction);

@@ -1,65 +1,117 @@
-/* Picks an engine and runs a session on it. */
+/* Starts the command and the supervisor's process, and passes on what that reports. */
 #include "record/record.h"
 
-#include "record/engine.h"
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
-const struct option_names *option_names(const struct record_options *options)
+#include "process/helper.h"
+#include "record/recorder.h"
+#include "store/load.h"
+
+static struct error *take_end(const struct bulletin *end, struct recording *recording)
 {
-    static const struct option_names command_line = {
-        .modules = "-m",
-        .functions = "--function",
-        .output = "-o",
-        .ptrace = "--engine ptrace",
-        .in_place = "--in-place",
-        .buffer_size = "--buffer-size",
-    };
-    return options->names ?: &command_line;
+    if (end->error_code) {
+        struct error *error = error_new(end->error_code, "%s", end->text);
+        if (error != error_no_memory())
+            error->number = end->error_number;
+        return error;
+    }
+    free(recording->engine);
+    recording->engine = strdup(end->text);
+    recording->has_wait_status = end->has_wait_status;
+    recording->wait_status = end->wait_status;
+    return recording->engine ? NULL : error_no_memory();
 }
 
-static enum plan_style choose_style(const struct record_options *options, bool has_breakpoints)
+/* Leaves the last bulletin in `bulletin`. */
+static struct error *listen_to(int supervisor, const struct observer *observer,
+                               struct recording *recording, struct bulletin *bulletin)
 {
-    if (has_breakpoints && options->mode == MODE_HIT)
-        return PLAN_FIRST;
-    if (options->probes_every_block)
-        return PLAN_FIRST_SAFE;
-    return options->pid ? PLAN_DENSE : PLAN_SPARSE;
+    while (TEMP_FAILURE_RETRY(recv(supervisor, bulletin, sizeof(*bulletin), 0)) > 0) {
+        if (bulletin->kind == BULLETIN_NOTICE)
+            observer_notice(observer, "%s", bulletin->text);
+        else if (bulletin->kind == BULLETIN_PROGRESS)
+            observer_progress(observer, bulletin->text, bulletin->done, bulletin->total);
+        else if (bulletin->kind == BULLETIN_GAP)
+            TRY(recording_add_gap(recording, "%s", bulletin->text));
+        else
+            return take_end(bulletin, recording);
+    }
+    return error_new(ERROR_SYSTEM, "the process that supervised the target, " HELPER_PREFIX
+                                   "supervisor, has died or could not start");
 }
 
-/* Sets `may_retry` if the engine gave up before anything happened to the target. */
-static struct error *run_on(const struct engine *engine, const struct record_options *options,
-                            struct record_result *result, bool *may_retry)
+/* Where the supervisor has left early, the command runs on untraced, and still gets our signals. */
+static void outwait_command(const struct record_options *options, pid_t command)
 {
-    CLEANUP(session_release) struct session session = {0};
-    struct error *error = session_init(&session, options, engine->name,
-                                       choose_style(options, engine->has_breakpoints));
-    if (!error)
-        error = engine->run(&session);
-    if (!error)
-        error = session_save(&session);
-    *result = (struct record_result){
-        .recording = error ? NULL : TAKE(session.recording),
-        .exec_error = session.exec_error,
-        .timed_out = session.timed_out,
-    };
-    *may_retry = error && error->code == ERROR_UNSUPPORTED && !session.has_started;
+    AUTO_CLOSE int end = options->control ? (int)syscall(SYS_pidfd_open, command, 0) : -1;
+    struct pollfd sources[] = {{end, POLLIN, 0}, {end >= 0 ? *options->control : -1, POLLIN, 0}};
+    while (end >= 0 && TEMP_FAILURE_RETRY(poll(sources, LENGTH_OF(sources), -1)) > 0 &&
+           !sources[0].revents) {
+        struct control_message message;
+        if (read(sources[1].fd, &message, sizeof(message)) != sizeof(message))
+            break;
+        /* The terminal's signals have no sender, and reach it by themselves. */
+        if (message.signal != SIGUSR1 && message.sender)
+            kill(command, message.signal);
+    }
+    /* A handler of SIGCHLD in our process may have been quicker. */
+    TEMP_FAILURE_RETRY(waitpid(command, NULL, 0));
+}
+
+static struct error *supervise(struct assignment *assignment, struct recording *recording,
+                               struct record_result *result)
+{
+    const struct record_options *options = assignment->options;
+    struct launch *launch = assignment->launch;
+    AUTO_CLOSE int supervisor = -1;
+    AUTO_FREE struct bulletin *end = NULL;
+    TRY(ALLOCATE(end, 1));
+    TRY(helper_start(HELPER_PREFIX "supervisor", recorder_run, assignment, &supervisor));
+    struct error *error = listen_to(supervisor, options->observer, recording, end);
+    result->exec_error = end->exec_error;
+    result->timed_out = end->timed_out;
+    launch_cancel(launch);
+    if (launch->pid)
+        outwait_command(options, launch->pid);
     return error;
 }
 
 struct error *record_run(const struct record_options *options, struct record_result *result)
 {
-    bool may_retry;
-    if (options->engine != ENGINE_PTRACE) {
-        struct error *error = run_on(&bpf_engine, options, result, &may_retry);
-        if (!may_retry)
-            return error;
-        if (options->engine == ENGINE_BPF) {
-            struct error *advice = error_new(ERROR_UNSUPPORTED, "%s. Use %s, or see 'ucov doctor'",
-                                             error->message, option_names(options)->ptrace);
-            error_free(error);
-            return advice;
-        }
-        observer_notice(options->observer, "using ptrace: %s", error->message);
-        error_free(error);
+    *result = (struct record_result){0};
+    if (!options->pids == !(options->launch.command && options->launch.command[0]))
+        return error_new(ERROR_INVALID, "give either a command or a process to record");
+    CLEANUP(launch_free) struct launch launch = {0};
+    struct error *error = options->pids ? NULL : launch_fork(&options->launch, &launch);
+    result->exec_error = launch.exec_error;
+    TRY(error);
+
+    AUTO_CLOSE int results = options->omits_modules ? -1 : memfd_create("results", MFD_CLOEXEC);
+    if (results < 0 && !options->omits_modules)
+        return error_errno("cannot make a file for the results");
+    AUTO(recording) outline = NULL;
+    TRY(recording_new(options->mode, "", &outline));
+    TRY(supervise(&(struct assignment){options, &launch, getpid(), results}, outline, result));
+    if (options->omits_modules) {
+        result->recording = TAKE(outline);
+        return NULL;
     }
-    return run_on(&ptrace_engine, options, result, &may_retry);
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", results);
+    return recording_load(path, &result->recording);
+}
+
+bool record_missed_code(const struct recording *recording)
+{
+    ARRAY_FOR(gap, recording->gaps)
+        if (strstr(gap->description, GAP_UNTRACED))
+            return true;
+    return false;
 }

@@ -1,4 +1,4 @@
-/* Recording a command or a running process. */
+/* Recording a command or running processes. */
 #pragma once
 
 #include "base/observer.h"
@@ -13,44 +13,37 @@ enum engine_choice {
     ENGINE_PTRACE,
 };
 
-enum control_action {
-    CONTROL_SNAPSHOT, /* write the results so far to OUTPUT.snapshot */
-    CONTROL_SIGNAL,   /* pass the signal to the command; stop if there is no command to take it */
-    CONTROL_SIGNAL_SEEN, /* the same, but the terminal sent it to the command too */
-};
-
 /* What the caller writes to the control pipe, typically from a signal handler. */
 struct control_message {
-    enum control_action action;
+    /* SIGUSR1 writes OUTPUT.snapshot. Others go to the command, or stop if there is none. */
     int signal;
     pid_t sender;
 };
 
 /* What the caller calls its options, for messages that advise one. */
 struct option_names {
-    const char *modules, *functions, *output, *ptrace, *in_place, *buffer_size;
+    const char *modules, *functions, *output, *ptrace, *buffer_size;
 };
 
-/* Zero is the default of every field. Lists end with NULL, and a NULL list is empty. */
+/* Zero is the default of every field. Lists end with NULL or 0, and a NULL list is empty. */
 struct record_options {
     struct launch_options launch;
     bool skips_orphans; /* stop when the command ends, even if children outlive it */
-
-    pid_t pid; /* instead of a command */
-    /* After this time a running process is left alone, and a command's tree is killed. */
+    const pid_t *pids;  /* running processes, instead of a command */
+    /* After this time running processes are left alone, and a command's tree is killed. */
     double seconds;
 
     enum mode mode;
     enum engine_choice engine;
-    char *const *modules;   /* paths, or globs on file names */
+    char *const *modules;   /* paths of files and folders, or globs on file names */
     char *const *functions; /* globs: probe only these */
     char *const *excludes;  /* globs: never these */
-    bool is_in_place;       /* BPF: probe the files themselves, so other processes take traps too */
     bool probes_every_block;
     size_t buffer_size; /* BPF: bytes in the event ring */
 
     const char *output; /* without it nothing is saved, and a trace keeps only its counts */
     const int *control; /* the reading end of a pipe of control_message */
+    bool omits_modules; /* from the result, which then tells only how the recording went */
     const struct observer *observer;
     const struct option_names *names; /* if not those of the command line */
 };
@@ -58,11 +51,20 @@ struct record_options {
 const struct option_names *option_names(const struct record_options *options);
 
 struct record_result {
-    struct recording *recording; /* the caller frees it; NULL after an error */
+    struct recording *recording; /* the caller frees it; NULL after an error. It has no events */
     int exec_error;              /* errno, if the error is that the command could not be run */
     bool timed_out;
 };
 
-/* Blocks until the recording is over and saved. Waits for no child but those it starts. */
+/*
+ * Blocks until the recording is over and saved. The work is done by the supervisor, a process of
+ * its own, so that neither our death nor a wait() elsewhere in our process disturbs the target.
+ */
 MUST_CHECK struct error *record_run(const struct record_options *options,
                                     struct record_result *result);
+
+/* How the gap starts, after the module's path, that says that it ran without its probes. */
+#define GAP_UNTRACED " ran untraced: "
+
+/* Whether the recording has such a gap. */
+bool record_missed_code(const struct recording *recording);

@@ -1,50 +1,70 @@
-/* One recording in progress: all that does not depend on the engine. */
+/* One recording in progress: its modules, what was seen of them, and the results that follow. */
 #pragma once
 
 #include "record/collector.h"
+#include "record/selection.h"
+
+/* Who uses the session. Fuzzing and the tracer take the hits of one run after another. */
+enum session_use {
+    USE_RECORDING,
+    USE_FUZZING,
+    USE_FUZZING_WITH_COUNTS, /* no probe is disarmed, though the recording is in hit mode */
+    USE_SELF,                /* the process that is traced is the calling one */
+};
 
 struct session {
     const struct record_options *options;
+    enum session_use use;
     struct recording *recording;
     struct writer *writer;
     struct modules modules;
+    struct file_selection selection;
     struct collector collector;
-    char *program; /* the file that the command runs */
 
-    pid_t command_pid; /* while it has not been waited for */
-    bool has_started;
-    bool must_stop;
-    bool timed_out;
-    bool has_announced_orphans;
-    int exec_error;
-    double deadline, command_end, next_flush; /* monotonic seconds, or 0 */
+    pid_t command_pid;     /* while we follow it */
+    int command_status;    /* once it has ended */
+    double command_end;    /* by clock_seconds(), or 0 */
+    bool has_unseen_stops; /* threads ran probed code while nobody followed them */
 };
 
-/* Checks the options, opens the output and analyses the modules that are known already. */
-MUST_CHECK struct error *session_init(struct session *session, const struct record_options *options,
-                                      const char *engine_name, enum plan_style style);
+/* Checks the options and opens the output. */
+MUST_CHECK struct error *session_open(struct session *session, const struct record_options *options,
+                                      enum session_use use);
 void session_release(struct session *session);
 
-/* The target runs from now on. `command_pid` is 0 for a process that was joined. */
-void session_start(struct session *session, pid_t command_pid);
+/* Finds the modules that are known before `program` runs, or, if it is NULL, before joining. */
+MUST_CHECK struct error *session_select(struct session *session, const char *program);
 
-void session_end_command(struct session *session, int wait_status);
+/* Adds to the recording's list of engines. */
+MUST_CHECK struct error *session_name_engine(struct session *session, const char *name);
 
-/* The descriptor to poll for session_attend(), or -1. */
-int session_control_descriptor(const struct session *session);
+/* Whether a probe that has told all is removed. */
+static inline bool session_disarms(const struct session *session)
+{
+    return session->options->mode == MODE_HIT && session->use != USE_FUZZING_WITH_COUNTS;
+}
 
-/* The longest that an engine may wait before it calls session_attend(); -1 for no limit. */
-int session_timeout_milliseconds(const struct session *session);
+/* Whether it is then removed from every process, for good. */
+static inline bool session_retires(const struct session *session)
+{
+    return session_disarms(session) && session->use == USE_RECORDING;
+}
 
-/* Obeys the control pipe and the time limit. Does not block. The tallies must be up to date. */
-MUST_CHECK struct error *session_attend(struct session *session);
+/* `wait_status` is NULL if the command runs on without us. */
+void session_end_command(struct session *session, const int *wait_status);
 
-bool session_is_over(const struct session *session);
+/* Moves a fresh counter to its module's totals, and gives what it held. */
+uint64_t session_take_counter(const struct session *session, struct counter_id counter);
 
-/* Derives the final results from the tallies. */
-MUST_CHECK struct error *session_collect(struct session *session);
+/*
+ * Derives the results so far. `running` threads may be between two probes. If `is_strict`, counts
+ * that contradict the graph are a gap.
+ */
+MUST_CHECK struct error *session_derive(struct session *session, uint32_t running, bool is_strict);
 
-/* Tells of each module and glob of which the results show nothing. */
+/* Tells of each module and rule of which the results show nothing. */
 void session_warn_of_silence(const struct session *session);
 
-MUST_CHECK struct error *session_save(struct session *session);
+/* Opens a writer whose file belongs to the command's user. */
+MUST_CHECK struct error *session_open_output(const struct session *session, const char *path,
+                                             struct writer **writer);

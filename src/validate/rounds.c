@@ -146,21 +146,15 @@ static void withdraw_verdict(struct finding *finding, const char *reason)
     finding->reason = reason;
 }
 
-static struct error *check_for_overlay(struct rounds *rounds, enum side side)
+static void check_for_untraced_code(struct finding *finding)
 {
-    struct finding *finding = &rounds->finding;
-    struct record_options options;
-    bool is_overlaid = false;
-    TRY(target_select(&rounds->target, side, &options));
-    options.seconds = rounds->seconds;
-    TRY(find_overlay(rounds->runner, &options, rounds->target.binaries[side], &is_overlaid));
-    if (!is_overlaid)
-        return NULL;
+    if (!record_missed_code(finding->recordings[BEFORE]) &&
+        !record_missed_code(finding->recordings[AFTER]))
+        return;
     finding->divergence = (struct divergence){0};
     if (!finding_has_other_results(finding))
-        withdraw_verdict(finding, "the program maps other code over its own, so the probed code is "
-                                  "not what ran");
-    return NULL;
+        withdraw_verdict(finding, "the probed code is not what ran, as when the program maps other "
+                                  "code over its own");
 }
 
 /* Looks for other explanations of what the comparison found. */
@@ -169,14 +163,12 @@ static struct error *confirm(struct rounds *rounds)
     struct finding *finding = &rounds->finding;
     if (finding->divergence.cause == CAUSE_CODE)
         return NULL;
-    if (!finding->timed_out[AFTER])
-        TRY(check_for_overlay(rounds, AFTER));
-    else if (rounds->seconds < LEAST_HANG_FACTOR * rounds->trials[BEFORE].run.seconds &&
-             finding->divergence.next[AFTER].kind != STEP_BLOCK)
+    check_for_untraced_code(finding);
+    if (finding->timed_out[AFTER] &&
+        rounds->seconds < LEAST_HANG_FACTOR * rounds->trials[BEFORE].run.seconds &&
+        finding->divergence.next[AFTER].kind != STEP_BLOCK)
         withdraw_verdict(finding, "the rewritten program reached a time limit that the original "
                                   "came close to. Raise --timeout");
-    if (finding->verdict == VALIDATION_DIFFERS)
-        TRY(check_for_overlay(rounds, BEFORE));
     for (unsigned left = FURTHER_REPEATS; left && finding->verdict == VALIDATION_DIFFERS; left--)
         TRY(repeat_original(rounds, false));
     return NULL;

@@ -88,15 +88,12 @@ const char *runner_folder(const struct runner *runner)
 
 struct error *run_plainly(const struct launch_options *options, int *wait_status)
 {
-    AUTO_FREE char *program = NULL;
-    int exec_error;
-    CLEANUP(launch_abandon) struct launch launch = {0};
-    TRY(launch_find_program(options, &program, &exec_error));
-    TRY(launch_fork(options, program, NULL, &launch));
-    TRY(launch_release(&launch, NULL));
-    TRY(launch_confirm(&launch, program, &exec_error));
+    CLEANUP(launch_free) struct launch launch = {0};
+    TRY(launch_fork(options, &launch));
+    TRY(launch_release(&launch));
+    TRY(launch_confirm(&launch));
     if (TEMP_FAILURE_RETRY(waitpid(launch.pid, wait_status, 0)) < 0)
-        return error_errno("cannot wait for %s", program);
+        return error_errno("cannot wait for %s", launch.program);
     return NULL;
 }
 
@@ -161,6 +158,7 @@ static struct error *record(const struct runner *runner, struct record_options o
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
     options.output = path;
+    options.omits_modules = true;
     options.launch.streams = run->streams;
     options.launch.has_fixed_addresses = has_fixed_addresses;
 

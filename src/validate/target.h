@@ -34,11 +34,3 @@ MUST_CHECK struct error *target_copy(const struct target *target, enum side side
 
 /* Whether the original program holds the name of /proc/self/exe. */
 bool target_names_own_path(const struct target *target);
-
-/*
- * overlay.c: runs the command without probes, and tells whether its first process ends with other
- * code at the addresses of `binary` than that file's own. Probes there would never have fired.
- */
-MUST_CHECK struct error *find_overlay(const struct runner *runner,
-                                      const struct record_options *options,
-                                      const struct binary *binary, bool *is_overlaid);

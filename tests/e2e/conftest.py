@@ -3,10 +3,13 @@
 import functools
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from harness import ucov
+from actors import ACTORS, GROUP, USER
+from harness import UCOV, private_copy, ucov
 
 # A shell starts background jobs with these ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -51,3 +54,25 @@ def bpf():
 @pytest.fixture(params=["bpf", "ptrace"])
 def engine(request):
     return request.getfixturevalue("bpf") if request.param == "bpf" else request.param
+
+
+@pytest.fixture
+def home(monkeypatch):
+    """Enters a folder of USER's, with a copy of ucov: pytest's folders and ours may be closed."""
+    if os.geteuid():
+        pytest.skip("no privilege to act as another user")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, USER, GROUP)
+        os.chmod(folder, 0o755)
+        monkeypatch.chdir(folder)
+        monkeypatch.setenv("XDG_CACHE_HOME", f"{folder}/cache")
+        private_copy(UCOV)
+        yield Path(folder)
+
+
+@pytest.fixture(params=ACTORS)
+def actor(request, home):
+    """Root or a plain user, with or without BPF."""
+    if ACTORS[request.param].engine == "bpf":
+        request.getfixturevalue("bpf")
+    return ACTORS[request.param]

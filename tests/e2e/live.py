@@ -52,12 +52,6 @@ class Live:
         assert line, f"the output ended: {self.errors.read_text()}"
         return [int(word) for word in line.split()]
 
-    def has_ended_in_silence(self) -> bool:
-        """Waits for a line, which it leaves unread, or for the end of the output."""
-        waiter = select.poll()
-        waiter.register(self.output, select.POLLIN)
-        return [events for _, events in waiter.poll(WATCHDOG_SECONDS * 1000)] == [select.POLLHUP]
-
     def tell(self, line: str) -> None:
         self.input.write(f"{line}\n".encode())
 
@@ -93,11 +87,11 @@ def recording(engine: str, mode: str, *arguments: object, **options: Any) -> Liv
 
 @contextlib.contextmanager
 def attached(engine: str, mode: str, process: int, program: Path,
-             *arguments: object) -> Iterator[Live]:
-    """Records a running process. The probes are in place when the body starts."""
+             *arguments: object, watched: int = 0) -> Iterator[Live]:
+    """Records a running process. When the body starts, it or `watched` has its probes."""
     with recording(engine, mode, "-p", process, *arguments) as tracer:
-        wait_until(lambda: changed_code(process, program) or tracer.process.poll() is not None,
-                   "there are breakpoints")
+        wait_until(lambda: changed_code(watched or process, program)
+                   or tracer.process.poll() is not None, "there are breakpoints")
         assert tracer.process.poll() is None, tracer.errors.read_text()
         tracer.snapshot().unlink()
         yield tracer
@@ -119,6 +113,21 @@ def changed_code(process: int, program: Path) -> int:
 def thread_states(process: int) -> set[str]:
     return {(task / "stat").read_text().rpartition(")")[2].split()[0]
             for task in Path(f"/proc/{process}/task").iterdir()}
+
+
+def tracer_of(process: int) -> int:
+    """The supervisor of a process that is recorded."""
+    return int(Path(f"/proc/{process}/status").read_text().partition("TracerPid:")[2].split()[0])
+
+
+def helpers_in(folder: str) -> list[int]:
+    """The processes, of ucov or of its target, that were started with a cache in this folder."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if f"XDG_CACHE_HOME={folder}/".encode() in (entry / "environ").read_bytes():
+                found.append(int(entry.name))
+    return found
 
 
 def children_of(parent: int) -> dict[int, str]:

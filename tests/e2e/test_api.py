@@ -149,8 +149,6 @@ def test_errors_have_a_code_and_a_message(client, arguments, code, number, words
 ])
 def test_recording_inside_a_program(host, engine, scenario):
     build("api/ticker.c")
-    Path("script").write_text("#!/bin/sh\n")
-    Path("script").chmod(0o755)
     assert run(host, engine, scenario).stderr == ""
 
 

@@ -74,11 +74,12 @@ REFUSALS = {
     "command not on the path": (["--", "no-such-program"], 127, ["no-such-program"]),
     "not executable": (["--", "./plain"], 126, ["plain", "ermission|executable"]),
     "folder": (["--", "./folder"], 126, ["folder"]),
-    "script": (["--", "./script"], FAILED, ["script", "-m"]),
     "not ELF": (["-m", "./text", "--", "./version"], FAILED, ["text", "ELF"]),
     "cut short": (["-m", "./short", "--", "./version"], FAILED, ["short"]),
     "architecture": (["-m", "./arm", "--", "./version"], FAILED, ["arm", "x86-64"]),
-    "missing module": (["-m", "./missing.so", "--", "./version"], FAILED, ["missing.so"]),
+    "glob with a folder": (["-m", "lib/*.so", "--", "./version"], FAILED, ["lib/*.so", "glob"]),
+    "removed option": (["--in-place", "--", "./version"], FAILED, ["--in-place"]),
+    "empty list of processes": (["-p", ""], FAILED, ["no process id"]),
     "missing output folder": (["-o", "nowhere/out", "--", "./version"], FAILED, ["nowhere/out"]),
     "output is a folder": (["-o", "folder", "--", "./version"], FAILED, ["folder"]),
     "output is the program": (["-o", "version", "--", "./version"], FAILED, ["version"]),
@@ -104,7 +105,6 @@ def check_refusal(result, words):
 def test_refusal_comes_before_the_target_starts(case, engine):
     code = program("record/version.c").read_bytes()
     write("plain", code, 0o644)
-    write("script", b"#!/bin/sh\necho started\n")
     write("text", b"words, and enough of them to fill a header\n" * 9)
     write("short", code[:200])
     write("arm", code[:18] + struct.pack("<H", 183) + code[20:])

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import export, run, ucov
-from live import (Live, attached, changed_code, children_of, counted_addresses, recording,
-                  thread_states, wait_until)
+from live import (Live, attached, changed_code, check_counted, children_of, counted_addresses,
+                  recording, thread_states, tracer_of, wait_until)
 from recorder import (FAILED, MODES, REPEAT, check_recording, covered_functions, private_mounts,
                       program, record, stepped, system_call, trace_of)
 
@@ -63,16 +63,16 @@ def check_survivor(target, process, server, unread_lines):
     assert statuses[-1][1] == 0, target.errors.read_text()
 
 
-def check_partial_trace(server, path):
+def check_start_of_path(server, path, recording):
     """Gives how many of the loop's blocks it holds, which must be the start of the whole path."""
-    assert not export("ucov.data.partial")["complete"]
+    assert not export(recording)["complete"]
     digits = {hex(address): str(digit) for digit, address in enumerate(counted_addresses(server))}
-    start = "".join(digits.get(word, "") for word in trace_of("ucov.data.partial").split())
+    start = "".join(digits.get(word, "") for word in trace_of(recording).split())
     assert path.startswith(start)
     return len(start)
 
 
-REQUESTS = ["first", "path 20000", "fork", "thread", "worker"]
+REQUESTS = ["first", "path 3000", "fork", "thread", "worker"]
 PHASES = ["start", "run", "end"]
 
 
@@ -95,7 +95,7 @@ def time_phases(target):
     return {phase: end - start for phase, start, end in zip(PHASES, starts, starts[1:])}
 
 
-def test_sigkill_at_random_moments(bpf, orphans, monkeypatch):
+def test_sigkill_at_random_moments(engine, orphans, monkeypatch):
     """The moments cover attaching, the run with its disarming or full buffer, and saving."""
     server = program("record/server.c", "-DBALLAST")
     os.mkdir("temporary")
@@ -103,7 +103,7 @@ def test_sigkill_at_random_moments(bpf, orphans, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", os.path.abspath("cache"))
     options, seconds = ["--buffer-size", 1, "--", server], {}
     for mode in reversed(MODES):
-        with recording(bpf, mode, *options) as target:
+        with recording(engine, mode, *options) as target:
             seconds[mode] = time_phases(target)
     path, earlier = Path("path").read_text(), Path("ucov.data").read_bytes()
     surviving_servers(orphans)
@@ -113,25 +113,21 @@ def test_sigkill_at_random_moments(bpf, orphans, monkeypatch):
     for turn in range(max(REPEAT, 9)):
         mode, phase = MODES[turn % 3], PHASES[turn // 3 % 3]
         Path("ucov.data").write_bytes(earlier)
-        with recording(bpf, mode, *options) as target:
+        with recording(engine, mode, *options) as target:
             lines = next(lines for begun, lines in go_through_phases(target) if begun == phase)
             time.sleep(moments.uniform(0, seconds[mode][phase]))
             target.process.kill()
             target.process.wait()
             survivors = surviving_servers(orphans)
             assert survivors or phase != "run"
-            if phase == "start" and survivors and target.has_ended_in_silence():
-                # It was still held before its first instruction, and must not run on from there.
-                assert os.waitpid(survivors.pop(), 0)[1] == signal.SIGKILL
             for process in survivors:
                 check_survivor(target, process, server, lines)
             target.errors.unlink()
-        assert export()["complete"]
-        if Path("ucov.data.partial").exists():
-            assert mode == "trace"
-            if not export("ucov.data.partial")["complete"]:
-                check_partial_trace(server, path)
-            os.unlink("ucov.data.partial")
+        assert export()["gaps"] in ([], ["ucov was killed while the target ran on"])
+        if phase == "run":
+            assert Path("ucov.data").read_bytes() != earlier and "main" in covered_functions()
+        if phase == "run" and mode == "trace":
+            check_start_of_path(server, path, "ucov.data")
         assert set(Path().rglob("*")) == files
         assert Path("/proc/self/mountinfo").read_text() == mounts
     with Live(server) as later:
@@ -139,25 +135,27 @@ def test_sigkill_at_random_moments(bpf, orphans, monkeypatch):
         later.finish()
 
 
-def test_sigkill_while_the_target_waits_for_room_in_the_buffer(bpf, orphans):
+def test_full_buffer_holds_the_target_unseen_and_loses_nothing(bpf):
     server = program("record/server.c")
     with recording(bpf, "trace", "--buffer-size", 1, "--", server) as target:
         (process,) = target.read()
-        target.process.send_signal(signal.SIGSTOP)
-        target.tell("count 1000000")
-        wait_until(lambda: "T" in thread_states(process), "the target is held back")
-        target.process.kill()
-        target.read()
-        assert surviving_servers(orphans) == [process] and changed_code(process, server) == 0
+        os.kill(tracer_of(process), signal.SIGSTOP)
+        target.tell("count 30000")
+        wait_until(lambda: "t" in thread_states(process), "the target is held back")
+        assert "T" not in thread_states(process)
+        os.kill(tracer_of(process), signal.SIGCONT)
+        counts = target.read()
+        target.finish()
+    check_counted(export(), server, counts)
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_sigkill_while_attached(mode, bpf):
+def test_sigkill_while_attached(mode, engine):
     server = program("record/server.c", "-DBALLAST")
     with Live(server) as target:
         (process,) = target.read()
         target.ask("busy")
-        with attached(bpf, mode, process, server) as tracer:
+        with attached(engine, mode, process, server) as tracer:
             tracer.process.kill()
         target.ask("first", "fork")
         wait_until(lambda: not changed_code(process, server), "the breakpoints are gone")
@@ -169,15 +167,15 @@ def test_trace_that_was_cut_short_opens(bpf, orphans):
     server = program("record/server.c")
     Path("ucov.data").write_bytes(EARLIER)
     with recording(bpf, "trace", "--", server) as target:
-        target.read()
+        (process,) = target.read()
         empty = None
         for _ in range(100):
             target.ask("path 50000")
             empty = empty or os.path.getsize("ucov.data.partial")
             if os.path.getsize("ucov.data.partial") > empty + 10000:
                 break
-        target.process.kill()
-    assert check_partial_trace(server, Path("path").read_text()) > 0
+        os.kill(tracer_of(process), signal.SIGKILL)
+    assert check_start_of_path(server, Path("path").read_text(), "ucov.data.partial") > 0
     assert Path("ucov.data").read_bytes() == EARLIER
 
 
@@ -299,7 +297,7 @@ def test_running_binary_is_replaced(mode, engine):
         target.input.close()
         status = target.process.wait()
     result = export()
-    assert status == (0 if result["complete"] else FAILED)
+    assert status == 0
     assert {"first", "second", "in_child"} <= covered_functions()
     original.rename(server)
     blocks = {block["addr"]: block["count"] for block in result["modules"][0]["blocks"]}
@@ -310,7 +308,6 @@ def test_running_binary_is_replaced(mode, engine):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("how", ["renamed over", "overwritten"])
 def test_binary_is_replaced_between_two_runs(how, mode, engine):
-    """The second run is recorded rightly, whichever file it sees, or the recording says not."""
     binary = program("record/version.c")
     rebuilt = program("record/version.c", "-DSECOND", name="rebuilt")
     outputs = [run(path).stdout.encode() for path in (binary, rebuilt)]
@@ -324,9 +321,4 @@ def test_binary_is_replaced_between_two_runs(how, mode, engine):
         target.tell("")
         second = outputs.index(target.output.readline())
         status = target.process.wait()
-    result = export()
-    assert "work" in covered_functions()
-    if result["complete"]:
-        assert status == 0 and ("other_work" in covered_functions()) == bool(second)
-    else:
-        assert status == FAILED and any("version" in gap for gap in result["gaps"])
+    assert (status, second) == (0, 1) and {"work", "other_work"} <= covered_functions()

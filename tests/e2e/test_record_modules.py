@@ -1,7 +1,6 @@
 """Choosing what to record: libraries, filters, and programs that other programs start."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,8 +8,8 @@ import pytest
 import oracle
 from elf_file import ElfFile
 from harness import export, private_copy, run
-from recorder import (FAILED, MODES, check_recording, covered_functions, enter_steady_folder,
-                      judge, plugins, program, record, repeatable, stepped)
+from recorder import (MODES, covered_functions, enter_steady_folder,
+                      judge, plugins, program, record, repeatable)
 
 pytestmark = pytest.mark.parametrize("mode", MODES)
 
@@ -128,61 +127,32 @@ def test_glob_that_matches_nothing_is_reported(mode, engine):
     assert "libnone*" in result.stderr and "work" in covered_functions()
 
 
-def is_reported(result, name):
-    """The other way out for what cannot be followed: an incomplete recording that says why."""
-    if result.returncode != FAILED:
-        return False
-    recording = export()
-    assert not recording["complete"] and any(name in gap for gap in recording["gaps"])
-    assert name in result.stderr
-    return True
-
-
-def test_hard_link_works_or_is_reported(mode, engine):
+def test_hard_link(mode, engine):
     binary = program("record/version.c")
     program("record/script.c")
     os.link("version", "other_name")
-    command = ["./script", "run", "./version", "run", "./other_name"]
-    stepping = stepped(command, [binary])
-    result = record(engine, mode, "-m", binary, "--", *command, status=None)
-    assert result.stdout == stepping.result.stdout
-    if not is_reported(result, "other_name"):
-        assert result.returncode == 0
-        check_recording(stepping, [binary], mode)
+    judge(engine, mode, ["./script", "run", "./version", "run", "./other_name"], [binary],
+          "-m", binary)
 
 
 @pytest.mark.parametrize("name, command", [
     ("./libfirst.so", ["./plugin_host", 1, "./libfirst.so", "./linked.so"]),
     ("libfirst*", ["sh", "-c", "env -i ./plugin_host 1 ./libfirst.so"]),
 ], ids=["hard_link", "glob_with_emptied_environment"])
-def test_library_that_is_hard_to_find_works_or_is_reported(name, command, mode, engine):
+def test_library_that_is_hard_to_find(name, command, mode, engine):
     program("record/plugin_host.c")
     library = plugins()[0]
     os.link(library, "linked.so")
-    stepping = stepped(command, [library])
-    result = record(engine, mode, "-m", name, "--", *command, status=None)
-    assert result.stdout == stepping.result.stdout
-    if not is_reported(result, ".so"):
-        assert result.returncode == 0
-        check_recording(stepping, [library], mode)
+    judge(engine, mode, command, [library], "-m", name)
 
 
-@pytest.mark.parametrize("options", [[], ["--in-place"]], ids=["default", "in_place"])
-def test_relink_during_the_run_works_or_is_reported(options, mode, engine):
+def test_relink_during_the_run(mode, engine):
     program("record/script.c")
     binary = program("record/version.c")
-    rebuilt = program("record/version.c", "-DSECOND", name="rebuilt")
-    shutil.copy(rebuilt, "kept")
-    result = record(engine, mode, *options, "-m", binary, "--", "./script", "run", "./version",
-                    "remove", "version", "rename", "rebuilt", "version", "run", "./version",
-                    status=None)
-    assert "work" in covered_functions()
-    if "second" not in result.stdout:
-        assert not options and "--in-place" in result.stderr, result.stderr
-        return
-    assert run(binary).stdout == run("./kept").stdout
-    if not is_reported(result, "version"):
-        assert result.returncode == 0 and "other_work" in covered_functions()
+    expected = run(binary).stdout + run(program("record/version.c", "-DSECOND", name="new")).stdout
+    result = record(engine, mode, "-m", binary, "--", "./script", "run", "./version", "remove",
+                    "version", "rename", "new", "version", "run", "./version")
+    assert result.stdout == expected and {"work", "other_work"} <= covered_functions()
 
 
 def test_no_file_of_the_user_changes(mode, engine):
@@ -202,13 +172,9 @@ def test_glob_that_matches_every_library_of_a_kind(mode, engine):
     judge(engine, mode, ["./plugin_linked"], [library], "-m", "*[kt].so")
 
 
-@pytest.mark.parametrize("tunables", [{}, {"GLIBC_TUNABLES": "glibc.malloc.perturb=1"}],
-                         ids=["plain", "tuned"])
-def test_glob_with_a_library_that_has_much_thread_storage(tunables, mode, engine):
-    library = program("record/thread_storage.c", "-shared", "-fPIC", "-DLIBRARY", name="libroom.so")
-    program("record/thread_storage.c", library.name, "-Wl,-rpath,$ORIGIN")
-    judge(engine, mode, ["./thread_storage", "word"], [library], "-m", "libro*",
-          env=os.environ | tunables)
+def test_glob_leaves_the_environment_alone(mode, engine):
+    result = record(engine, mode, "-m", "libnone*", "-m", "env", "--", "env")
+    assert result.stdout == run("env").stdout
 
 
 def test_closed_streams_stay_closed_and_take_no_file_of_ours(mode, engine):

@@ -3,35 +3,19 @@
 import os
 import shutil
 import stat
-import tempfile
 from pathlib import Path
 
 import pytest
 
+from actors import AS_USER, GROUP, TWO_CAPABILITIES, USER
 from elf_file import ElfFile
 from fuzzer import write_inputs
-from harness import BUILD, ROOT, UCOV, export, private_copy, run, ucov
+from harness import BUILD, ROOT, export, private_copy, run, ucov
 from live import Live, changed_code, counted_addresses, recording, wait_until
 from recorder import (FAILED, MODES, check_recording, covered_functions, plugins, program, record,
                       stepped)
 
-USER, GROUP, OWNER = 61001, 61002, 61003
-AS_USER = ["setpriv", f"--reuid={USER}", f"--regid={GROUP}", "--clear-groups"]
-TWO_CAPABILITIES = ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
-
-
-@pytest.fixture
-def home(monkeypatch):
-    """Enters a folder of USER's, with a copy of ucov: pytest's folders and ours may be closed."""
-    if os.geteuid():
-        pytest.skip("no privilege to act as another user")
-    with tempfile.TemporaryDirectory() as folder:
-        os.chown(folder, USER, GROUP)
-        os.chmod(folder, 0o755)
-        monkeypatch.chdir(folder)
-        monkeypatch.setenv("XDG_CACHE_HOME", f"{folder}/cache")
-        private_copy(UCOV)
-        yield Path(folder)
+OWNER = 61003
 
 
 @pytest.fixture
@@ -94,7 +78,7 @@ def test_capabilities_on_the_file_are_not_passed_on(home, engine):
 
 def test_undumpable_target_of_a_user_is_let_go_and_reported(home):
     result = run(*AS_USER, "./ucov", "record", "--engine", "ptrace", "--",
-                 program("ptrace/situations.c"), "undumpable", status=FAILED)
+                 program("supervision/situations.c"), "undumpable", status=FAILED)
     assert "undumpable" in result.stderr and "requirement" not in result.stderr
     assert not export()["complete"] and not export()["crashes"]
 
@@ -191,17 +175,13 @@ def test_root_neither_reads_nor_changes_the_users_cache(home, engine):
 
 @pytest.mark.parametrize("file_owner", [USER, OWNER])
 def test_setuid_bit_is_never_lent(file_owner, sudo, engine):
-    """The program runs as it would untraced, or is refused. Above all, it does not become root."""
+    """The program runs as it would untraced. Above all, it does not become root."""
     binary = program("record/identity.c")
     os.chown(binary, file_owner, GROUP)
     binary.chmod(0o4755)
     untraced = run(*AS_USER, "sh", "-c", binary)
-    result = record(engine, "hit", "--", binary, status=None)
-    if result.returncode:
-        assert (result.returncode, result.stdout, file_owner) == (FAILED, "", OWNER)
-        assert "privilege" in result.stderr
-    else:
-        assert result.stdout == untraced.stdout and "main" in covered_functions()
+    assert record(engine, "hit", "--", binary).stdout == untraced.stdout
+    assert "main" in covered_functions()
 
 
 def test_closed_module_is_not_opened_to_the_target(sudo, engine):

@@ -68,16 +68,59 @@ def test_attach_to_a_library_of_a_process(name, server, mode, engine):
     assert covered_functions() & {"constructor", "destructor"} == {"destructor"}
 
 
-def test_attach_follows_a_child_or_says_that_it_did_not(server, mode, engine):
+def test_attach_follows_new_children(server, mode, engine):
     with Live(server) as target:
         (process,) = target.read()
         with attached(engine, mode, process, server) as tracer:
             target.ask("fork")
             tracer.process.send_signal(signal.SIGTERM)
-            tracer.process.wait()
-            messages = tracer.errors.read_text()
+            tracer.wait()
         check_unharmed(target, process, server)
-    assert "in_child" in called() or ("child" in messages and not export()["complete"]), messages
+    assert called() == {"in_child"}
+
+
+def test_attach_follows_earlier_children_and_their_execs(server, mode, engine):
+    script = "exec 3<&0; ./server <&3; ./server <&3"
+    with Live("sh", "-c", f"({script}); true") as target:
+        (process,) = target.read()
+        with attached(engine, mode, target.process.pid, server, "-m", server,
+                      watched=process) as tracer:
+            target.ask("first")
+            os.kill(process, signal.SIGKILL)
+            target.read()
+            target.ask("second")
+            target.finish()
+            tracer.wait()
+    assert called() == {"first", "second"} and export()["complete"]
+
+
+@pytest.mark.parametrize("spelling", ["{} {}\n", "{},{}", "{}|{}", "{}|-p|{}"],
+                         ids=["pidof", "commas", "unquoted", "repeated"])
+def test_attach_to_several(spelling, server, mode, engine):
+    with Live(server) as one, Live(server) as two:
+        processes = one.read() + two.read()
+        with recording(engine, mode, "-p", *spelling.format(*processes).split("|")) as tracer:
+            wait_until(lambda: changed_code(processes[1], server), "there are breakpoints")
+            one.ask("first")
+            two.ask("second")
+            tracer.process.send_signal(signal.SIGINT)
+            tracer.wait()
+        for target, process in zip((one, two), processes):
+            assert "/server\n" in Path(f"/proc/{process}/maps").read_text()
+            check_unharmed(target, process, server)
+    assert called() == {"first", "second"}
+
+
+def test_attach_leaves_the_mappings_as_they_were(server, mode, engine):
+    def files():
+        return [line for line in Path(f"/proc/{process}/maps").read_text().splitlines()
+                if "/" in line]
+
+    with Live(server) as target:
+        (process,) = target.read()
+        before = files(), os.listdir(f"/proc/{process}/fd")
+        record(engine, mode, "-p", process, "--duration", 0.01)
+        assert (files(), os.listdir(f"/proc/{process}/fd")) == before
 
 
 def test_attach_ends_with_the_process_and_has_its_crash(server, mode, engine):

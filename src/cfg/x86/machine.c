@@ -6,6 +6,10 @@
 
 enum {
     CODE_SEGMENT_64 = 0x33,
+    MOVE_TO_EAX = 0xb8,
+    PREFIX_FOR_R8 = 0x41,
+    /* Compilers put the loading of arguments between that of the number and the call. */
+    CALL_SETUP_MAX_SIZE = 128,
 };
 
 uint64_t registers_pointer(const struct registers *registers)
@@ -28,15 +32,19 @@ void registers_set_pointer(struct registers *registers, uint64_t pointer)
     registers->values.rip = pointer;
 }
 
-void registers_return(struct registers *registers, uint64_t caller)
+void registers_pop(struct registers *registers)
 {
-    registers->values.rip = caller;
-    registers->values.rsp += sizeof(caller);
+    registers->values.rsp += sizeof(uint64_t);
+}
+
+bool registers_are_native(const struct registers *registers)
+{
+    return registers->values.cs == CODE_SEGMENT_64;
 }
 
 long registers_call(const struct registers *registers)
 {
-    return registers->values.cs == CODE_SEGMENT_64 ? (long)registers->values.orig_rax : -1;
+    return registers_are_native(registers) ? (long)registers->values.orig_rax : -1;
 }
 
 uint64_t registers_argument(const struct registers *registers, unsigned index)
@@ -47,9 +55,12 @@ uint64_t registers_argument(const struct registers *registers, unsigned index)
     return arguments[index];
 }
 
-void registers_set_first_argument(struct registers *registers, uint64_t value)
+void registers_set_argument(struct registers *registers, unsigned index, uint64_t value)
 {
-    registers->values.rdi = value;
+    struct user_regs_struct *values = &registers->values;
+    unsigned long long *arguments[CALL_ARGUMENTS] = {&values->rdi, &values->rsi, &values->rdx,
+                                                     &values->r10, &values->r8,  &values->r9};
+    *arguments[index] = value;
 }
 
 int64_t registers_result(const struct registers *registers)
@@ -62,20 +73,19 @@ void registers_set_result(struct registers *registers, int64_t result)
     registers->values.rax = (uint64_t)result;
 }
 
-void registers_prepare_call(struct registers *registers, uint64_t gate, long number,
+void registers_forget_call(struct registers *registers)
+{
+    registers->values.orig_rax = UINT64_MAX;
+}
+
+void registers_prepare_call(struct registers *registers, uint64_t pointer, long number,
                             const uint64_t arguments[CALL_ARGUMENTS])
 {
-    struct user_regs_struct *values = &registers->values;
-    values->rip = gate;
-    values->rax = (uint64_t)number;
-    /* Keeps the kernel from restarting a call that the thread was in. */
-    values->orig_rax = UINT64_MAX;
-    values->rdi = arguments[0];
-    values->rsi = arguments[1];
-    values->rdx = arguments[2];
-    values->r10 = arguments[3];
-    values->r8 = arguments[4];
-    values->r9 = arguments[5];
+    registers->values.rip = pointer;
+    registers->values.rax = (uint64_t)number;
+    registers_forget_call(registers);
+    for (unsigned index = 0; index < CALL_ARGUMENTS; index++)
+        registers_set_argument(registers, index, arguments[index]);
 }
 
 bool machine_is_native(uint32_t audit_architecture)
@@ -83,17 +93,45 @@ bool machine_is_native(uint32_t audit_architecture)
     return audit_architecture == AUDIT_ARCH_X86_64;
 }
 
-const uint8_t *machine_find_gate(const uint8_t *code, size_t size)
+static bool leads_to_system_call(const uint8_t *code, size_t size)
 {
-    return memmem(code, size, "\x0f\x05", 2);
+    struct instruction instruction;
+    for (size_t at = 0; at < CALL_SETUP_MAX_SIZE; at += instruction.size) {
+        /* Zeros would be the rest of a longer constant, and another load the real one. */
+        if (!instruction_decode(code + at, size - at, 0, &instruction) || !code[at] ||
+            (at && code[at] == MOVE_TO_EAX))
+            return false;
+        if (instruction.end != END_FALL && instruction.end != END_BRANCH)
+            return instruction.size == SYSTEM_CALL_SIZE &&
+                   memcmp(code + at, SYSTEM_CALL_BYTES, SYSTEM_CALL_SIZE) == 0;
+    }
+    return false;
 }
 
-bool machine_only_returns(const uint8_t *code, size_t size)
+const uint8_t *machine_find_call(const uint8_t *code, size_t size, uint32_t number)
+{
+    uint8_t load[CALL_NUMBER_SIZE] = {MOVE_TO_EAX};
+    memcpy(load + 1, &number, sizeof(number));
+    const uint8_t *end = code + size;
+    for (const uint8_t *at = code; (at = memmem(at, (size_t)(end - at), load, sizeof(load))); at++)
+        if ((at == code || at[-1] != PREFIX_FOR_R8) && leads_to_system_call(at, (size_t)(end - at)))
+            return at;
+    return NULL;
+}
+
+void registers_load_call_number(struct registers *registers, uint64_t pointer, uint32_t number)
+{
+    registers->values.rax = number;
+    registers->values.rip = pointer + CALL_NUMBER_SIZE;
+}
+
+const uint8_t *machine_find_lone_return(const uint8_t *code, size_t size)
 {
     static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
     size_t start =
         size > sizeof(endbr64) && memcmp(code, endbr64, sizeof(endbr64)) == 0 ? sizeof(endbr64) : 0;
     struct instruction instruction;
-    return instruction_decode(code + start, size - start, 0, &instruction) &&
-           instruction.end == END_RETURN;
+    bool returns = instruction_decode(code + start, size - start, 0, &instruction) &&
+                   instruction.end == END_RETURN;
+    return returns ? code + start : NULL;
 }

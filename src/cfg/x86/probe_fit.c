@@ -128,16 +128,3 @@ enum probe_fit probe_fit_of(const struct encoding *encoding)
         return PROBE_UNSAFE;
     }
 }
-
-uint64_t instruction_form(const uint8_t *bytes, size_t available)
-{
-    struct encoding encoding;
-    if (!encoding_decode(bytes, available, &encoding))
-        return 0;
-    /* An opcode's group and whether it has a REX matter; its registers do not. */
-    uint64_t form = (uint64_t)encoding.size << 8 | encoding.prefixes;
-    form = (form << 8 | encoding.map) << 8 | encoding.opcode;
-    form = form << 8 | (encoding.has_modrm ? encoding.modrm & 0xf8 : 0);
-    return form << 3 | (encoding.rex != 0) << 2 | encoding.is_vector << 1 |
-           encoding_is_relative(&encoding);
-}

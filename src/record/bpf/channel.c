@@ -1,26 +1,52 @@
-/* Creates the shared maps, and reads ring buffers. */
+/* Creates the shared maps, and reads the ring. */
 #include "record/bpf/channel.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <signal.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
+#include "process/status.h"
+
+#define PAGE ((size_t)getpagesize())
 
 enum {
-    PAGE = 4096,
-    REQUEST_RING_BYTES = 1 << 18,
+    THREADS_MAX = 1 << 14,
 };
+
+static bool is_locked_down(void)
+{
+    char text[64] = "";
+    AUTO_CLOSE int file = open("/sys/kernel/security/lockdown", O_RDONLY | O_CLOEXEC);
+    return file >= 0 && read(file, text, sizeof(text) - 1) > 0 && strstr(text, "[confidentiality]");
+}
+
+static const char *explain_denial(void)
+{
+    struct thread_status ours;
+    struct stat users;
+    error_discard(thread_status_read(getpid(), &ours));
+    if (!thread_status_can(&ours, CAP_SYS_ADMIN) &&
+        !(thread_status_can(&ours, CAP_BPF) && thread_status_can(&ours, CAP_PERFMON)))
+        return "BPF needs root, or CAP_BPF and CAP_PERFMON";
+    if (stat("/proc/self/ns/user", &users) == 0 && users.st_ino != FIRST_USER_NAMESPACE)
+        return "BPF needs root of the whole machine, and ucov is in a user namespace";
+    return is_locked_down()    ? "The kernel is in lockdown, which forbids BPF even to root"
+           : ours.seccomp_mode ? "A seccomp filter, as containers have, forbids BPF even to root"
+                               : "A security module forbids BPF even to root";
+}
 
 struct error *bpf_failure(const char *operation)
 {
     if (errno == EPERM)
-        return error_new(ERROR_UNSUPPORTED,
-                         "cannot %s: not permitted. BPF needs root, or CAP_BPF and CAP_PERFMON",
-                         operation);
+        return error_new(ERROR_UNSUPPORTED, "cannot %s: not permitted. %s", operation,
+                         explain_denial());
     struct error *error = error_errno("cannot %s", operation);
     if (error->code == ERROR_SYSTEM && error->number != EMFILE)
         error->code = ERROR_UNSUPPORTED;
@@ -51,7 +77,8 @@ static struct error *open_ring(struct ring *ring, const char *name, size_t size)
         ring->size *= 2;
     TRY(create_map(BPF_MAP_TYPE_RINGBUF, name, 0, 0, ring->size, 0, &ring->descriptor));
     TRY(map_memory(ring->descriptor, PAGE, PROT_READ | PROT_WRITE, 0, &ring->consumed));
-    return map_memory(ring->descriptor, PAGE + 2 * ring->size, PROT_READ, PAGE, &ring->produced);
+    return map_memory(ring->descriptor, PAGE + 2 * ring->size, PROT_READ, (off_t)PAGE,
+                      &ring->produced);
 }
 
 static void close_ring(struct ring *ring)
@@ -63,20 +90,17 @@ static void close_ring(struct ring *ring)
     close_descriptor(&ring->descriptor);
 }
 
-struct error *channel_open(struct channel *channel, size_t event_bytes)
+struct error *channel_open(struct channel *channel, size_t ring_bytes, bool notes_threads)
 {
     libbpf_set_print(NULL);
-    *channel = (struct channel){-1, -1, -1, NULL, {.descriptor = -1}, {.descriptor = -1}};
+    *channel = (struct channel){-1, -1, NULL, {.descriptor = -1}};
     TRY(create_map(BPF_MAP_TYPE_ARRAY, "ucov_state", sizeof(__u32), sizeof(struct shared_state), 1,
                    BPF_F_MMAPABLE, &channel->state_map));
     TRY(map_memory(channel->state_map, PAGE, PROT_READ | PROT_WRITE, 0, &channel->state));
-    TRY(create_map(BPF_MAP_TYPE_HASH, "ucov_threads", sizeof(__u64), sizeof(struct thread_state),
-                   THREADS_MAX, BPF_F_NO_PREALLOC, &channel->threads_map));
-    TRY(create_map(BPF_MAP_TYPE_HASH, "ucov_stopped", sizeof(__s32), sizeof(__u8), THREADS_MAX / 8,
-                   BPF_F_NO_PREALLOC, &channel->stopped_map));
-    TRY(open_ring(&channel->events, "ucov_events", event_bytes));
-    TRY(open_ring(&channel->requests, "ucov_requests", REQUEST_RING_BYTES));
-    channel->state->high_water = channel->events.size / 2;
+    /* Nothing removes the entry of a thread that has ended, but the need for room. */
+    TRY(create_map(BPF_MAP_TYPE_LRU_HASH, "ucov_threads", sizeof(__u32), sizeof(struct last_probe),
+                   notes_threads ? THREADS_MAX : 1, 0, &channel->threads_map));
+    TRY(open_ring(&channel->ring, "ucov_messages", ring_bytes));
     channel->state->is_enabled = true;
     return NULL;
 }
@@ -89,9 +113,7 @@ void channel_close(struct channel *channel)
         munmap(channel->state, PAGE);
     close_descriptor(&channel->state_map);
     close_descriptor(&channel->threads_map);
-    close_descriptor(&channel->stopped_map);
-    close_ring(&channel->events);
-    close_ring(&channel->requests);
+    close_ring(&channel->ring);
     *channel = (struct channel){0};
 }
 
@@ -103,9 +125,7 @@ struct error *channel_share(const struct channel *channel, struct bpf_object *ob
     } maps[] = {
         {"state", channel->state_map},
         {"threads", channel->threads_map},
-        {"stopped", channel->stopped_map},
-        {"events", channel->events.descriptor},
-        {"requests", channel->requests.descriptor},
+        {"messages", channel->ring.descriptor},
     };
     for (size_t index = 0; index < LENGTH_OF(maps); index++) {
         struct bpf_map *map = bpf_object__find_map_by_name(object, maps[index].name);
@@ -113,21 +133,6 @@ struct error *channel_share(const struct channel *channel, struct bpf_object *ob
             return bpf_failure("share a BPF map");
     }
     return NULL;
-}
-
-void channel_resume(int stopped_map, bool forgets)
-{
-    __s32 pid, next;
-    bool has_next = bpf_map_get_next_key(stopped_map, NULL, &next) == 0;
-    while (has_next) {
-        pid = next;
-        has_next = bpf_map_get_next_key(stopped_map, &pid, &next) == 0;
-        /* Once before, in case we are killed; once after, for a stop that came in between. */
-        if (pid > 0)
-            kill(pid, SIGCONT);
-        if (forgets && bpf_map_delete_elem(stopped_map, &pid) == 0 && pid > 0)
-            kill(pid, SIGCONT);
-    }
 }
 
 static const __u32 *oldest_header(const struct ring *ring)
@@ -141,14 +146,15 @@ unsigned long ring_end(const struct ring *ring)
     return __atomic_load_n(ring->produced, __ATOMIC_ACQUIRE);
 }
 
-const void *ring_peek(const struct ring *ring, unsigned long end)
+const struct message *ring_peek(const struct ring *ring, unsigned long end)
 {
     if (*ring->consumed >= end)
         return NULL;
     const __u32 *header = oldest_header(ring);
-    if (__atomic_load_n(header, __ATOMIC_ACQUIRE) & BPF_RINGBUF_BUSY_BIT)
-        return NULL;
-    return (const char *)header + BPF_RINGBUF_HDR_SZ;
+    /* A message that has its place in the ring is about to be ready. */
+    while (__atomic_load_n(header, __ATOMIC_ACQUIRE) & BPF_RINGBUF_BUSY_BIT)
+        sched_yield();
+    return (const void *)((const char *)header + BPF_RINGBUF_HDR_SZ);
 }
 
 void ring_pop(struct ring *ring)

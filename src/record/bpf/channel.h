@@ -1,4 +1,4 @@
-/* The maps through which all BPF programs of one session talk to us. */
+/* The maps through which every instance of the probe program talks to us. */
 #pragma once
 
 #include <stddef.h>
@@ -17,13 +17,14 @@ struct ring {
 };
 
 struct channel {
-    int state_map, threads_map, stopped_map;
+    int state_map, threads_map;
     struct shared_state *state;
-    struct ring events, requests;
+    struct ring ring;
 };
 
 /* The first thing that needs privilege: without it the error is ERROR_UNSUPPORTED. */
-MUST_CHECK struct error *channel_open(struct channel *channel, size_t event_bytes);
+MUST_CHECK struct error *channel_open(struct channel *channel, size_t ring_bytes,
+                                      bool notes_threads);
 
 /* Does nothing to a zeroed channel. */
 void channel_close(struct channel *channel);
@@ -31,17 +32,11 @@ void channel_close(struct channel *channel);
 /* Makes an object that is not loaded yet use the channel's maps. */
 MUST_CHECK struct error *channel_share(const struct channel *channel, struct bpf_object *object);
 
-/* Sends SIGCONT to processes that were held back, and forgets them if `forgets`. */
-void channel_resume(int stopped_map, bool forgets);
-
 /* Where the ring's writers have got to. */
 unsigned long ring_end(const struct ring *ring);
 
-/*
- * The oldest message, or NULL if none before `end` is ready. It is valid until ring_pop(), which
- * frees its room.
- */
-const void *ring_peek(const struct ring *ring, unsigned long end);
+/* The oldest message, or NULL if none lies before `end`. It is valid until ring_pop(). */
+const struct message *ring_peek(const struct ring *ring, unsigned long end);
 void ring_pop(struct ring *ring);
 
 /* An ERROR_UNSUPPORTED for a BPF operation that failed with errno. */

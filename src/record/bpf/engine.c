@@ -1,285 +1,240 @@
-/* The BPF engine: set-up, the wait for events, and the end. */
+/* The BPF engine: loading the program, and linking it to a module's private copy. */
 #include "record/engine.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
+#include <inttypes.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
+#include <sys/param.h>
 
-#include "process/launch.h"
-#include "record/bpf/disarm.h"
-#include "record/bpf/hold.h"
-#include "record/bpf/hooks.h"
-#include "record/bpf/layout.h"
-#include "record/bpf/loader.h"
+#include "process/private_folder.h"
+#include "record/bpf/keeper.h"
+#include "record/bpf/link.h"
+#include "record/bpf/state.h"
+
+_Static_assert(NO_CONDITION == CONDITION_OTHER, "a cookie holds a site's condition");
+_Static_assert(sizeof(struct site_hits) == sizeof(uint64_t[OUTCOMES]), "a tally is the counters");
 
 enum {
-    /* Half of it holds over a third of a second of hits, before the target must be stopped. */
+    /* Half of it holds over a third of a second of hits, before a thread must be held back. */
     TRACE_RING_BYTES = 32 << 20,
-    LIFECYCLE_RING_BYTES = 4 << 20,
-    /* Hits wake nobody, so that each costs less. */
-    TRACE_POLL_MILLISECONDS = 10,
-    IDLE_POLL_MILLISECONDS = 200,
-    BASE_DESCRIPTORS = 48,
-    MODULE_DESCRIPTORS = 12,
+    FIRST_HIT_RING_BYTES = 2 << 20,
+    REQUEST_RING_BYTES = 1 << 18,
+    LEAST_COUNTERS = 1 << 16,
+    /* Probes that are planted right after they were attached are still in the cache. */
+    LINK_LEAST_PROBES = 4096,
+    LINKS_PREFERRED = 64,
 };
-
-enum source {
-    SOURCE_EVENTS,
-    SOURCE_REQUESTS,
-    SOURCE_CONTROL,
-    SOURCE_COMMAND,
-    SOURCE_LOADER,
-    SOURCES,
-};
-
-struct run {
-    struct session *session;
-    struct channel channel;
-    struct keeper keeper;
-    struct launch launch;
-    struct hooks hooks;
-    struct arming arming;
-    struct loader loader;
-    struct tree tree;
-    struct disarmer disarmer;
-    pid_t pid;
-    bool is_held; /* the command does its exec before it is armed, and then waits */
-    uint64_t stops_resumed;
-};
-
-static void release(struct run *run)
-{
-    if (run->channel.state)
-        run->channel.state->is_enabled = false;
-    launch_abandon(&run->launch);
-    disarmer_release(&run->disarmer);
-    loader_release(&run->loader);
-    tree_release(&run->tree);
-    hooks_release(&run->hooks);
-    arming_release(&run->arming);
-    channel_close(&run->channel);
-    /* Probes on a private copy that nobody runs any more can be left to the keeper. */
-    const struct session *session = run->session;
-    keeper_stop(&run->keeper, session->options->pid || session->options->is_in_place ||
-                                  session->collector.live_threads);
-}
 
 /* On Linux 6.12, a probed call leaves the shadow stack out of step, which is fatal. */
 static struct error *refuse_shadow_stacks(const struct record_options *options)
 {
-    for (char *const *entry = options->launch.environment ?: environ; !options->pid && *entry;
+    bool has_them = false;
+    for (char *const *entry = options->launch.environment ?: environ; !options->pids && *entry;
          entry++)
-        if (strncmp(*entry, "GLIBC_TUNABLES=", 15) == 0 && strstr(*entry, "SHSTK") &&
-            !strstr(*entry, "-SHSTK"))
-            return error_new(ERROR_UNSUPPORTED, "uprobes are not safe under shadow stacks");
-    return NULL;
+        has_them |= strncmp(*entry, "GLIBC_TUNABLES=", 15) == 0 && strstr(*entry, "SHSTK") &&
+                    !strstr(*entry, "-SHSTK");
+    for (const pid_t *pid = options->pids; pid && *pid; pid++) {
+        struct thread_status status;
+        has_them |= !error_discard(thread_status_read(*pid, &status)) && status.has_shadow_stack;
+    }
+    return has_them ? error_new(ERROR_UNSUPPORTED, "uprobes are not safe under shadow stacks")
+                    : NULL;
 }
 
-/* libbpf takes a lack of descriptors for a lack of kernel features, so the limit is tried first. */
-static struct error *check_descriptors(const struct session *session)
+static struct probe_settings choose_settings(const struct session *session, size_t ring_size)
 {
-    long needed = BASE_DESCRIPTORS + (long)session->modules.list.count * MODULE_DESCRIPTORS;
-    AUTO_CLOSE int lowest = open("/", O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int highest = fcntl(lowest, F_DUPFD_CLOEXEC, lowest + needed);
-    if (highest < 0)
-        return error_new(
-            ERROR_UNSUPPORTED,
-            "BPF needs %ld more descriptors than are open, which 'ulimit -n' does not allow",
-            needed);
-    return NULL;
+    struct probe_settings settings = {
+        .high_water = ring_size / 2,
+        .watch_budget = WATCH_BUDGET,
+        .sends_hits = session->collector.writer != NULL,
+        .lists_first_hits = session->collector.lists_hits,
+        .asks_to_disarm = session_disarms(session) && session->use != USE_SELF,
+        .notes_last_probe = session->options->mode != MODE_HIT && session->use == USE_RECORDING,
+    };
+    struct stat pids;
+    if (stat("/proc/self/ns/pid", &pids) == 0 && pids.st_ino != FIRST_PID_NAMESPACE) {
+        settings.namespace_device = pids.st_dev;
+        settings.namespace_inode = pids.st_ino;
+    }
+    return settings;
 }
 
-static void *attach_hooks(void *argument)
+static struct error *add_program(struct bpf_state *state, uint32_t capacity)
 {
-    struct run *run = argument;
-    const struct record_options *options = run->session->options;
-    bool may_have_libraries = options->modules && *options->modules;
-    return hooks_attach(&run->hooks, &run->channel,
-                        options->mode != MODE_HIT || may_have_libraries);
-}
-
-static const char *audit_library(const struct run *run)
-{
-    return run->loader.library[0] ? run->loader.library : NULL;
-}
-
-static struct error *arm_modules(struct run *run)
-{
-    struct session *session = run->session;
-    run->arming.defers_links = run->is_held;
-    TRY(arming_start(&run->arming, run->pid));
-    if (!session->options->pid && modules_expect_more(&session->modules))
-        TRY(loader_install(&run->loader, &run->arming.view, run->pid));
-    return run->is_held ? hold_and_link(&run->arming, &run->launch, audit_library(run)) : NULL;
-}
-
-/* Arming mostly waits for the kernel, so the hooks are loaded meanwhile. */
-static struct error *prepare(struct run *run)
-{
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, attach_hooks, run) != 0)
-        return attach_hooks(run) ?: arm_modules(run);
-    struct error *error = arm_modules(run);
-    void *hook_error;
-    pthread_join(thread, &hook_error);
+    TRY(ARRAY_RESERVE(state->programs, 1));
+    struct program *program = &state->programs.items[state->programs.count];
+    struct error *error = program_load(&state->channel, &state->settings, capacity, program);
     if (error)
-        error_free(hook_error);
-    return error ?: hook_error;
-}
-
-static struct error *start(struct run *run)
-{
-    struct session *session = run->session;
-    const struct record_options *options = session->options;
-    size_t ring_bytes = session->collector.writer ? TRACE_RING_BYTES : LIFECYCLE_RING_BYTES;
-    TRY(refuse_shadow_stacks(options));
-    TRY(check_descriptors(session));
-    TRY(channel_open(&run->channel, options->buffer_size ?: ring_bytes));
-    run->channel.state->follows_children = !options->pid;
-    run->channel.state->reports_unmaps = session->collector.writer != NULL;
-    /* A process that runs already must not be counted, or traced, while it is half armed. */
-    run->channel.state->is_enabled = false;
-    if (!session->modules.list.count)
-        TRY(probes_check_kernel(&run->channel, options->pid != 0));
-    TRY(keeper_start(&run->keeper, &run->channel));
-
-    if (!options->pid)
-        TRY(arming_launch(&run->arming, &run->launch));
-    run->pid = options->pid ?: run->launch.pid;
-    run->is_held = hold_try(session, run->pid);
-    run->channel.state->adopts_dormant = !options->pid && !run->is_held;
-    TRY(prepare(run));
-    TRY(hooks_hand_over(&run->hooks, &run->keeper));
-    TRY(hooks_adopt(&run->hooks, run->pid));
-    TRY(tree_update(&run->tree));
-    if (options->pid || run->is_held)
-        TRY(layout_read(&run->tree, run->pid));
-    run->channel.state->is_enabled = true;
-    if (run->is_held) {
-        TRY(launch_let_go(&run->launch));
-    } else if (!options->pid) {
-        TRY(launch_release(&run->launch, audit_library(run)));
-        TRY(launch_confirm(&run->launch, session->program, &session->exec_error));
-    }
-    session_start(session, run->launch.pid);
-    return NULL;
-}
-
-static void resume_if_drained(struct run *run)
-{
-    const struct ring *ring = &run->channel.events;
-    uint64_t stops = __atomic_load_n(&run->channel.state->stops, __ATOMIC_ACQUIRE);
-    if (stops == run->stops_resumed || ring_end(ring) - *ring->consumed >= ring->size / 4)
-        return;
-    run->stops_resumed = stops;
-    channel_resume(run->channel.stopped_map, true);
-}
-
-/* If our caller ignores SIGCHLD, only the exit hook knows the status. */
-static struct error *reap_command(struct run *run)
-{
-    int status;
-    bool is_reaped = TEMP_FAILURE_RETRY(waitpid(run->pid, &status, 0)) == run->pid;
-    TRY(tree_update(&run->tree));
-    session_end_command(run->session, is_reaped ? status : run->tree.root_wait_status);
-    return NULL;
-}
-
-/* The end of a thread may be among the events that were lost. */
-static bool has_lost_last_thread(const struct run *run)
-{
-    uint64_t task;
-    return run->channel.state->lost_events &&
-           bpf_map_get_next_key(run->channel.threads_map, NULL, &task) < 0;
-}
-
-static struct error *serve(struct run *run, struct pollfd sources[SOURCES])
-{
-    struct session *session = run->session;
-    int timeout = session->collector.writer ? TRACE_POLL_MILLISECONDS : IDLE_POLL_MILLISECONDS;
-    int limit = session_timeout_milliseconds(session);
-    if (poll(sources, SOURCES, limit >= 0 && limit < timeout ? limit : timeout) < 0)
-        return errno == EINTR ? NULL : error_errno("cannot wait for the target");
-
-    TRY(tree_update(&run->tree));
-    resume_if_drained(run);
-    TRY(disarmer_serve(&run->disarmer, &run->tree));
-    if (sources[SOURCE_LOADER].revents)
-        TRY(loader_serve(&run->loader, &run->tree));
-    if (sources[SOURCE_COMMAND].revents) {
-        sources[SOURCE_COMMAND].fd = -1;
-        TRY(reap_command(run));
-    }
-    if (sources[SOURCE_CONTROL].revents & POLLHUP)
-        sources[SOURCE_CONTROL].fd = -1;
-    session->must_stop |= has_lost_last_thread(run);
-    return session_attend(session);
-}
-
-static struct error *follow(struct run *run)
-{
-    struct session *session = run->session;
-    AUTO_CLOSE int command = session->command_pid ? (int)syscall(SYS_pidfd_open, run->pid, 0) : -1;
-    if (session->command_pid && command < 0 && errno != ESRCH)
-        return error_errno("cannot wait for the target");
-    if (session->command_pid && command < 0)
-        TRY(reap_command(run));
-
-    struct pollfd sources[SOURCES] = {
-        [SOURCE_EVENTS] = {run->channel.events.descriptor, POLLIN, 0},
-        [SOURCE_REQUESTS] = {run->channel.requests.descriptor, POLLIN, 0},
-        [SOURCE_CONTROL] = {session_control_descriptor(session), POLLIN, 0},
-        [SOURCE_COMMAND] = {command, POLLIN, 0},
-        [SOURCE_LOADER] = {run->loader.library[0] ? run->loader.listener : -1, POLLIN, 0},
-    };
-    while (!session_is_over(session))
-        TRY(serve(run, sources));
-    return NULL;
-}
-
-static struct error *finish(struct run *run)
-{
-    run->channel.state->is_enabled = false;
-    TRY(tree_finish(&run->tree));
-    channel_resume(run->channel.stopped_map, true);
-    if (hooks_missed_events(&run->hooks))
-        TRY(recording_add_gap(run->session->recording,
-                              "the kernel skipped a hook on processes or signals"));
-    TRY(arming_finish(&run->arming));
-    return session_collect(run->session);
-}
-
-static struct error *record(struct session *session)
-{
-    CLEANUP(release) struct run run = {.session = session};
-    run.arming = (struct arming){
-        .session = session,
-        .channel = &run.channel,
-        .keeper = &run.keeper,
-        .probe_options = {.action = session->options->mode == MODE_HIT ? ACTION_COUNT_AND_ASK
-                                    : session->collector.writer        ? ACTION_SEND
-                                                                       : ACTION_COUNT,
-                          .follows_threads = true,
-                          .pid = session->options->pid},
-    };
-    run.tree = (struct tree){.session = session, .arming = &run.arming, .channel = &run.channel};
-    TRY(start(&run));
-    TRY(follow(&run));
-    return finish(&run);
-}
-
-/* After an error of ours, the command runs on to its end as if it had never been traced. */
-static struct error *run_bpf(struct session *session)
-{
-    struct error *error = record(session);
-    if (error && session->command_pid)
-        TEMP_FAILURE_RETRY(waitpid(session->command_pid, NULL, 0));
+        program_free(program);
+    state->programs.count += !error;
     return error;
 }
 
-const struct engine bpf_engine = {.name = "bpf", .run = run_bpf};
+static struct error *open_engine(struct supervisor *supervisor)
+{
+    const struct session *session = supervisor->session;
+    struct bpf_state *state;
+    TRY(ALLOCATE(state, 1));
+    *state = (struct bpf_state){.folder = -1, .keeper = -1};
+    supervisor->engine_state = state;
+    TRY(refuse_shadow_stacks(session->options));
+
+    bool is_self = session->use == USE_SELF;
+    size_t ring_bytes = session->collector.writer
+                            ? session->options->buffer_size ?: TRACE_RING_BYTES
+                        : session->collector.lists_hits ? FIRST_HIT_RING_BYTES
+                                                        : REQUEST_RING_BYTES;
+    TRY(channel_open(&state->channel, ring_bytes, session->options->mode != MODE_HIT && !is_self));
+    state->settings = choose_settings(session, state->channel.ring.size);
+    TRY(add_program(state, LEAST_COUNTERS));
+    TRY(program_check_links(&state->programs.items[0], is_self));
+    struct error *error = private_folder_open(&state->folder);
+    if (is_self) {
+        error_free(error);
+        return NULL;
+    }
+    TRY(error);
+    TRY(keeper_start(&state->keeper));
+    supervisor->engine_events = state->channel.ring.descriptor;
+    return NULL;
+}
+
+static struct error *take_counters(struct bpf_state *state, uint32_t count, struct program **result)
+{
+    ARRAY_FOR(program, state->programs) {
+        *result = program;
+        if (program->capacity - program->used >= count)
+            return NULL;
+    }
+    TRY(add_program(state, MAX(count, LEAST_COUNTERS)));
+    *result = &state->programs.items[state->programs.count - 1];
+    return NULL;
+}
+
+static struct error *link_sites(const struct supervisor *supervisor,
+                                const struct probed_module *module, int program, uint32_t first,
+                                uint32_t end)
+{
+    struct bpf_state *state = supervisor->engine_state;
+    const struct bpf_module *own = &state->modules.items[module->id];
+    AUTO_FREE address_array offsets = {0}, cookies = {0};
+    for (uint32_t id = first; id < end; id++) {
+        const struct site *site = &module->plan->sites.items[id];
+        if (module->site_flags[id] & SITE_HOOKED)
+            continue;
+        union cookie cookie = {0};
+        cookie.counter = own->first_counter + id;
+        cookie.module = (uint16_t)module->id;
+        cookie.condition = site->condition;
+        cookie.awaited = site->awaited;
+        cookie.is_emulated = site->is_emulated;
+        TRY(ARRAY_PUSH(offsets, module_site_offset(module, id)));
+        TRY(ARRAY_PUSH(cookies, cookie.value));
+    }
+    if (!offsets.count)
+        return NULL;
+    TRY(ARRAY_RESERVE(state->links, 1));
+    /* The children of a process that traces itself are not counted. */
+    int link = link_create(program, own->copy.descriptor, offsets.items, cookies.items,
+                           offsets.count, state->keeper < 0 ? getpid() : 0);
+    if (link < 0)
+        return bpf_failure("attach the probes");
+    state->links.items[state->links.count++] = (uint32_t)link;
+    return state->keeper < 0 ? NULL : keeper_share(state->keeper, link);
+}
+
+static struct error *prepare(struct supervisor *supervisor, struct probed_module *module)
+{
+    struct bpf_state *state = supervisor->engine_state;
+    uint32_t site_count = module->plan->sites.count;
+    if (module->id > UINT16_MAX)
+        return error_new(ERROR_LIMIT, "more than %d modules", UINT16_MAX);
+    while (state->modules.count <= module->id)
+        TRY(ARRAY_PUSH(state->modules, (struct bpf_module){.copy.descriptor = -1}));
+    struct bpf_module *own = &state->modules.items[module->id];
+    if (own->copy.descriptor >= 0)
+        return error_new(ERROR_UNSUPPORTED, "its probes could not be attached earlier");
+    TRY(copy_create(state->folder, module, &own->copy));
+    if (state->keeper >= 0)
+        TRY(keeper_share(state->keeper, own->copy.descriptor));
+
+    struct program *program = NULL;
+    TRY(take_counters(state, site_count, &program));
+    own->first_counter = program->used;
+    program->used += site_count;
+    uint32_t step = MIN(MAX(site_count / LINKS_PREFERRED, LINK_LEAST_PROBES), LINK_MAX_PROBES);
+    for (uint32_t first = 0; first < site_count; first += step) {
+        uint32_t end = MIN(first + step, site_count);
+        TRY(link_sites(supervisor, module, program->descriptor, first, end));
+        /* Without a keeper, only the kernel's own breakpoints go away with their links. */
+        TRY(copy_plant(&own->copy, module, first, end, state->keeper >= 0));
+    }
+    if (program->counters) {
+        memcpy(program->counters + own->first_counter, module->tally.hits,
+               site_count * sizeof(struct site_hits));
+        module->tally.hits = (void *)(program->counters + own->first_counter);
+    }
+    own->is_linked = true;
+    return NULL;
+}
+
+static struct error *finish(struct supervisor *supervisor)
+{
+    struct bpf_state *state = supervisor->engine_state;
+    const struct session *session = supervisor->session;
+    state->channel.state->is_enabled = false;
+    ARRAY_FOR(own, state->modules)
+        if (own->is_linked && session->collector.live_threads)
+            copy_restore(own->copy.descriptor);
+    TRY(bpf_take_messages(supervisor));
+    uint64_t lost = state->channel.state->lost_messages;
+    if (!lost || !state->settings.sends_hits)
+        return NULL;
+    return recording_add_gap(session->recording,
+                             "%" PRIu64
+                             " events were lost because the buffer was full. Use a larger %s",
+                             lost, option_names(session->options)->buffer_size);
+}
+
+static void close_engine(struct supervisor *supervisor)
+{
+    struct bpf_state *state = TAKE(supervisor->engine_state);
+    supervisor->engine_events = -1;
+    if (!state)
+        return;
+    /* While the keeper holds the links, closing ours is quick. If it is gone, we do its work. */
+    if (state->keeper >= 0 && error_discard(keeper_share(state->keeper, state->channel.state_map)))
+        ARRAY_FOR(own, state->modules)
+            copy_restore(own->copy.descriptor);
+    if (state->keeper < 0)
+        links_close(state->links.items, state->links.count);
+    else
+        ARRAY_FOR(link, state->links)
+            close((int)*link);
+    ARRAY_FOR(module, supervisor->session->modules.list)
+        (*module)->tally.hits = (*module)->tally.own_hits;
+    ARRAY_FOR(own, state->modules)
+        copy_free(&own->copy);
+    ARRAY_FOR(program, state->programs)
+        program_free(program);
+    channel_close(&state->channel);
+    close_descriptor(&state->folder);
+    close_descriptor(&state->keeper);
+    free(state->programs.items);
+    free(state->modules.items);
+    free(state->links.items);
+    map_free(&state->strangers);
+    free(state);
+}
+
+const struct engine bpf_engine = {
+    .name = "bpf",
+    .open = open_engine,
+    .prepare = prepare,
+    .arm = bpf_map_copy,
+    .owner = bpf_find_owner,
+    .take_hits = bpf_take_messages,
+    .locate = bpf_has_fired,
+    .withdraw = bpf_map_originals,
+    .finish = finish,
+    .close = close_engine,
+};

@@ -5,7 +5,8 @@
 #include <sys/types.h>
 
 enum {
-    ATTACH_UPROBE_MULTI = 48
+    ATTACH_UPROBE_MULTI = 48,
+    LINK_MAX_PROBES = 1 << 20,
 };
 
 /*
@@ -14,3 +15,6 @@ enum {
  */
 int link_create(int program, int file, const uint64_t *offsets, const uint64_t *cookies,
                 uint32_t count, pid_t pid);
+
+/* Closes links side by side, since each waits for a grace period that they can share. */
+void links_close(const uint32_t *links, uint32_t count);

@@ -1,125 +1,85 @@
-/* The ptrace engine: the loop that serves the target's stops, and leaving the target alone. */
+/* The ptrace engine: ordinary breakpoints, which the supervisor's stops report. */
 #include "record/engine.h"
 
-#include <poll.h>
+#include "record/ptrace/annex.h"
+#include "record/sites.h"
 
-#include "base/clock.h"
-#include "record/ptrace/family.h"
-#include "record/ptrace/own_thread.h"
-#include "record/ptrace/seize.h"
-#include "record/ptrace/stops.h"
-
-enum {
-    SETTLE_MILLISECONDS = 100,
-    COMMAND_POLL_MILLISECONDS = 20,
-};
-
-static void release_tracer(struct tracer *tracer)
+static struct error *arm(struct supervisor *supervisor, struct thread *thread,
+                         struct placement *placement, bool is_fresh)
 {
-    while (tracer->threads.count)
-        family_remove(tracer, tracer->threads.items[0]);
-    ARRAY_FOR(sites, tracer->covered)
-        free(sites->items);
-    free(tracer->covered.items);
-    free(tracer->threads.items);
-    free(tracer->newborns.items);
-    free(tracer->loaders.items);
-    map_free(&tracer->thread_of_tid);
-    waiter_release(&tracer->waiter);
-}
-
-/* Counts are exact only while all threads sleep, so those that are about to get a moment for it. */
-static struct error *settle(struct tracer *tracer)
-{
-    for (double end = clock_seconds() + SETTLE_MILLISECONDS / 1000.0; clock_seconds() < end;) {
-        struct report report;
-        TRY(waiter_next(&tracer->waiter, false, &report));
-        if (report.tid)
-            TRY(stops_handle(tracer, report));
-        else if (!collector_count_running(&tracer->session->collector))
-            break;
-        else
-            usleep(20);
-    }
-    return NULL;
-}
-
-static struct error *attend(struct tracer *tracer)
-{
-    struct session *session = tracer->session;
-    struct pollfd control = {.fd = session_control_descriptor(session), .events = POLLIN};
-    bool has_message = poll(&control, 1, 0) > 0;
-    if (has_message && !tracer_disarms(tracer))
-        TRY(settle(tracer));
-    TRY(session_attend(session));
-    /* A pipe whose writer is gone would ring the bell for ever. */
-    return waiter_set_bell(&tracer->waiter, control.revents & POLLHUP ? -1 : control.fd,
-                           session_timeout_milliseconds(session));
-}
-
-static struct error *follow(struct tracer *tracer, struct launch *launch)
-{
-    struct session *session = tracer->session;
-    for (struct report report = {0}; !session_is_over(session);) {
-        TRY(report.tid ? stops_handle(tracer, report) : attend(tracer));
-        if (tracer->has_executed)
-            close_descriptor(&launch->gate);
-        if (!session_is_over(session))
-            TRY(waiter_next(&tracer->waiter, true, &report));
-    }
-    if (launch->gate >= 0)
-        TRY(launch_confirm(launch, session->program, &session->exec_error));
-    return session_collect(session);
-}
-
-/* Each thread is detached at its next pause. Nothing that it does until then is recorded. */
-static void leave(struct tracer *tracer)
-{
-    tracer->is_leaving = true;
-    tracer->session->collector.writer = NULL;
-    ARRAY_FOR(thread, tracer->threads)
-        stops_interrupt(*thread);
-    struct report report;
-    while (tracer->threads.count && !error_discard(waiter_next(&tracer->waiter, true, &report)))
-        if (report.tid)
-            error_discard(stops_handle(tracer, report));
-}
-
-/* After an error the command runs on untraced. It keeps its parent, and still gets our signals. */
-static void outwait_command(struct tracer *tracer)
-{
-    struct session *session = tracer->session;
-    while (session->command_pid) {
-        struct report report = {0};
-        error_discard(waiter_next(&tracer->waiter, false, &report));
-        if (report.tid) {
-            error_discard(stops_handle(tracer, report));
-        } else if (waiter_owns(session->command_pid)) {
-            poll(NULL, 0, COMMAND_POLL_MILLISECONDS);
-            error_discard(session_attend(session));
-        } else {
-            session->command_pid = 0;
-        }
-    }
-}
-
-static struct error *trace(struct session *session)
-{
-    CLEANUP(release_tracer) struct tracer tracer = {.session = session};
-    struct launch launch = {.gate = -1};
-    pid_t pid = session->options->pid;
-    struct error *error = pid ? seize_process(&tracer, pid) : seize_command(&tracer, &launch);
-    if (!error)
-        error = follow(&tracer, &launch);
-    close_descriptor(&launch.gate);
-    leave(&tracer);
-    outwait_command(&tracer);
+    (void)is_fresh;
+    /* Later the process may have a seccomp filter, and then could not map it. */
+    if (!session_disarms(supervisor->session))
+        TRY(annex_map(supervisor, thread, placement));
+    struct error *error = sites_write(thread_memory(thread), placement, true);
+    if (error)
+        error_discard(sites_write(thread_memory(thread), placement, false));
     return error;
 }
 
-static struct error *run(struct session *session)
+static struct error *abandon_site(struct supervisor *supervisor, const struct thread *thread,
+                                  const struct placement *placement, uint32_t site)
 {
-    return own_thread_run(session, trace);
+    placement->module->tally.is_unarmed[site] = true;
+    TRY(sites_disarm(thread_memory(thread), placement, site));
+    return recording_add_gap(supervisor->session->recording,
+                             "some probes in %s were removed: the target may not map the code "
+                             "that stands in for their instructions",
+                             placement->module->path);
 }
 
-const struct engine ptrace_engine = {.name = "ptrace", .has_breakpoints = true, .run = run};
+/* Outside hit mode no breakpoint is ever lifted, so that no thread can slip past one. */
+static struct error *take_trap(struct supervisor *supervisor, struct thread *thread,
+                               const struct placement *placement, uint32_t site,
+                               struct registers *registers)
+{
+    bool is_awaited = placement->module->plan->sites.items[site].awaited;
+    if (thread_space(thread)->is_cleared || (session_disarms(supervisor->session) && !is_awaited))
+        return sites_disarm(thread_memory(thread), placement, site);
+
+    struct instruction instruction;
+    module_decode_site(placement->module, site, placement->bias, &instruction);
+    uint64_t next = 0;
+    if (instruction.end == END_JUMP)
+        next = instruction.target;
+    else if (instruction.end == END_BRANCH)
+        next = instruction_branch_is_taken(instruction.condition, registers_flags(registers))
+                   ? instruction.target
+                   : instruction.address + instruction.size;
+    else
+        TRY(annex_slot(supervisor, thread, placement, site, &next));
+    if (!next)
+        return abandon_site(supervisor, thread, placement, site);
+    registers_set_pointer(registers, next);
+    return NULL;
+}
+
+static bool locate(const struct supervisor *supervisor, const struct thread *thread, bool is_fault,
+                   struct registers *registers)
+{
+    (void)supervisor, (void)is_fault;
+    bool has_fired;
+    annex_leave(thread_space(thread), registers, &has_fired);
+    return has_fired;
+}
+
+static struct error *withdraw(struct supervisor *supervisor, struct thread *thread)
+{
+    struct registers registers;
+    bool has_fired;
+    if (!thread_space(thread)->annexes.count)
+        return NULL;
+    TRY(tracee_get_registers(thread->tid, &registers));
+    if (annex_leave(thread_space(thread), &registers, &has_fired))
+        TRY(tracee_set_registers(thread->tid, &registers));
+    return thread_is_alone(thread) ? annex_unmap_all(supervisor, thread) : NULL;
+}
+
+const struct engine ptrace_engine = {
+    .name = "ptrace",
+    .has_breakpoints = true,
+    .arm = arm,
+    .take_trap = take_trap,
+    .locate = locate,
+    .withdraw = withdraw,
+};

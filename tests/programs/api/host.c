@@ -46,7 +46,6 @@ static void refuse(const char *program, struct ucov_options options, enum ucov_c
 
 static void advises_its_own_options(void)
 {
-    refuse("./script", OPTIONS(), UCOV_ERROR_INVALID, "options.modules");
     refuse("./ticker", OPTIONS(.functions = LIST("none")), UCOV_ERROR_INVALID, "options.functions");
     refuse("./ticker", OPTIONS(.output = "ticker"), UCOV_ERROR_INVALID, "options.output");
 }

@@ -1,0 +1,197 @@
+/* Reaches a mapped file, whatever became of its name, and looks at each only once. */
+#include "record/code_files.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "process/status.h"
+
+enum {
+    SOURCES = 5,
+    /* A larger program takes longer to read than its hooks cost. */
+    PLAIN_PROGRAM_MAX_SIZE = 2 << 20,
+};
+
+void code_files_release(struct code_files *files)
+{
+    ARRAY_FOR(file, files->list) {
+        free((*file)->path);
+        free((*file)->failure);
+        free((*file)->hooks.items);
+        free(*file);
+    }
+    ARRAY_FREE(files->list);
+    map_free(&files->newest_of_inode);
+}
+
+/* The first three still lead to a file that was replaced, deleted or never had a name. */
+static void name_source(const struct code_mapping *code, unsigned attempt,
+                        char source[MAPPING_SOURCE_SIZE])
+{
+    const struct mapping *mapping = code->mapping;
+    if (attempt == 0)
+        snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, code->tid,
+                 mapping->start, mapping->end);
+    else if (attempt == 1)
+        snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/fd/%d", code->tid, code->descriptor);
+    else if (attempt == 2)
+        snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/exe", code->tid);
+    else if (attempt == 3)
+        snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/root%s", code->tid, mapping->path);
+    else
+        snprintf(source, MAPPING_SOURCE_SIZE, "%s", mapping->path);
+}
+
+/* A program that loads a memfd usually keeps it open. */
+static bool find_descriptor(const struct code_mapping *code, char source[MAPPING_SOURCE_SIZE],
+                            struct stat *status)
+{
+    snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/fd", code->tid);
+    AUTO_FREE id_array descriptors = {0};
+    error_discard(proc_list_numbers(source, &descriptors));
+    ARRAY_FOR(descriptor, descriptors) {
+        snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/fd/%u", code->tid, *descriptor);
+        if (stat(source, status) == 0 && status->st_ino == code->mapping->inode &&
+            status->st_dev == code->mapping->device)
+            return true;
+    }
+    return false;
+}
+
+/* For a mapping, overlayfs and btrfs show another device than stat(), and other high bits. */
+static bool reach(const struct code_mapping *code, char source[MAPPING_SOURCE_SIZE],
+                  struct stat *status)
+{
+    for (unsigned attempt = 0; attempt < SOURCES; attempt++) {
+        name_source(code, attempt, source);
+        if ((attempt != 1 || code->descriptor >= 0) && stat(source, status) == 0 &&
+            (attempt == 0 || (uint32_t)status->st_ino == (uint32_t)code->mapping->inode))
+            return S_ISREG(status->st_mode);
+    }
+    return find_descriptor(code, source, status);
+}
+
+/* A file that cannot be reached any more is taken for the last that had its inode and path. */
+static struct error *look_up(struct code_files *files, const struct mapping *mapping,
+                             const struct stat *status, struct code_file **file)
+{
+    uint64_t key = mapping->inode ^ (uint64_t)mapping->device << 40;
+    uint32_t index = map_get(&files->newest_of_inode, key);
+    *file = index == NO_ID ? NULL : files->list.items[index];
+    if (*file && (status ? file_is_unchanged(&(*file)->status, status)
+                         : (*file)->path && strcmp((*file)->path, mapping->path) == 0))
+        return NULL;
+    TRY(ARRAY_RESERVE(files->list, 1));
+    TRY(ALLOCATE(*file, 1));
+    (*file)->status = status ? *status : (struct stat){0};
+    files->list.items[files->list.count++] = *file;
+    return map_put(&files->newest_of_inode, key, files->list.count - 1);
+}
+
+static struct probed_module *find_namesake(const struct modules *modules,
+                                           const struct mapping *mapping)
+{
+    ARRAY_FOR(module, modules->loaded)
+        if ((uint32_t)(*module)->status.st_ino == (uint32_t)mapping->inode &&
+            strcmp((*module)->path, mapping->path) == 0)
+            return *module;
+    return NULL;
+}
+
+/* A module stays one under every name, such as a hard link that was made since. */
+static bool is_known_inode(const struct modules *modules, const struct stat *status)
+{
+    ARRAY_FOR(module, modules->loaded)
+        if ((*module)->status.st_dev == status->st_dev &&
+            (*module)->status.st_ino == status->st_ino)
+            return true;
+    return false;
+}
+
+/* `source` is NULL if the file cannot be reached. */
+static struct error *judge(struct session *session, const struct code_mapping *code,
+                           const char *source, struct code_file *file)
+{
+    const char *path = code->mapping->path;
+    free(file->path);
+    file->path = strdup(path);
+    if (!file->path)
+        return error_no_memory();
+    bool is_wanted = selection_wants_file(&session->selection, path, source ? &file->status : NULL,
+                                          code->is_program);
+    if (file->module ||
+        !(is_wanted || (source && is_known_inode(&session->modules, &file->status))))
+        return NULL;
+
+    struct probed_module *module = source ? NULL : find_namesake(&session->modules, code->mapping);
+    struct error *error = source   ? modules_load(&session->modules, source, path, &module)
+                          : module ? NULL
+                                   : error_new(ERROR_NOT_FOUND, "only root can reach a mapped "
+                                                                "file that has lost its name");
+    error = error ?: modules_enrol(&session->modules, module);
+    if (!error) {
+        file->module = module;
+        return NULL;
+    }
+    free(file->failure);
+    file->failure = strdup(error->message);
+    error_free(error);
+    return file->failure ? NULL : error_no_memory();
+}
+
+/* A file that we cannot read has no hooks, and the exit's look at the mappings makes up for it. */
+static struct error *search_calls(const struct session *session, const struct mapping *mapping,
+                                  const char *source, struct code_file *file)
+{
+    file->was_searched = true;
+    size_t size = MIN(mapping->end - mapping->start, (size_t)file->status.st_size);
+    AUTO_FREE uint8_t *code = malloc(size ?: 1);
+    AUTO_CLOSE int descriptor = open(source, O_RDONLY | O_CLOEXEC);
+    ssize_t length = code ? pread(descriptor, code, size, (off_t)mapping->offset) : 0;
+    return length <= 0 ? NULL
+                       : hooks_find_calls(code, (size_t)length, mapping->offset, mapping->path,
+                                          session->modules.hooks_prctl, &file->hooks);
+}
+
+static struct error *search_loader(const char *source, struct code_file *file)
+{
+    file->was_searched_as_loader = true;
+    AUTO(binary) binary = NULL;
+    return error_discard(binary_open(source, &binary)) ? NULL
+                                                       : hooks_find_loader(binary, &file->hooks);
+}
+
+static void search_program(const char *source, struct code_file *file)
+{
+    file->was_searched_as_program = true;
+    AUTO(binary) binary = NULL;
+    if (!file->module && file->status.st_size <= PLAIN_PROGRAM_MAX_SIZE)
+        error_discard(binary_open(source, &binary));
+    const struct binary *program = file->module ? file->module->binary : binary;
+    file->is_plain_program = program && hooks_are_needless(program);
+}
+
+struct error *code_files_identify(struct code_files *files, struct session *session,
+                                  const struct code_mapping *code, const struct code_file **result)
+{
+    char source[MAPPING_SOURCE_SIZE];
+    struct stat status;
+    bool is_reached = reach(code, source, &status);
+    struct code_file *file;
+    TRY(look_up(files, code->mapping, is_reached ? &status : NULL, &file));
+    *result = file;
+    bool is_new_module = is_reached && !file->module && !file->failure &&
+                         modules_find_file(&session->modules, &status);
+    if (!file->path || strcmp(file->path, code->mapping->path) != 0 || is_new_module)
+        TRY(judge(session, code, is_reached ? source : NULL, file));
+    if (code->is_program && is_reached && !file->was_searched_as_program)
+        search_program(source, file);
+    if (file->module || !is_reached || !session->modules.has_hooks)
+        return NULL;
+    if (!file->was_searched)
+        TRY(search_calls(session, code->mapping, source, file));
+    return code->is_start && !file->was_searched_as_loader ? search_loader(source, file) : NULL;
+}

@@ -1,0 +1,41 @@
+/* The files that the target maps as code: which are modules, and where their hooks are. */
+#pragma once
+
+#include "process/mappings.h"
+#include "record/session.h"
+
+struct code_file {
+    struct stat status;
+    char *path; /* by which it was last judged */
+    struct probed_module *module;
+    char *failure;    /* why it is no module, if it was wanted */
+    hook_array hooks; /* unless it is a module */
+    bool was_searched, was_searched_as_loader, was_searched_as_program;
+    bool is_plain_program; /* see hooks_are_needless() */
+};
+
+struct code_files {
+    ARRAY(struct code_file *) list;
+    struct map newest_of_inode;
+};
+
+void code_files_release(struct code_files *files);
+
+/* A mapping of a thread, and what else is known of it. */
+struct code_mapping {
+    pid_t tid;
+    const struct mapping *mapping;
+    int descriptor;  /* the thread's own for the file, or -1 */
+    bool is_program; /* exec mapped it as the program */
+    bool is_start;   /* the thread started in it, so it may be a dynamic loader */
+};
+
+/* Analyses the file if it is a new module. What goes wrong with that is left in `failure`. */
+MUST_CHECK struct error *code_files_identify(struct code_files *files, struct session *session,
+                                             const struct code_mapping *code,
+                                             const struct code_file **file);
+
+static inline const hook_array *code_file_hooks(const struct code_file *file)
+{
+    return file->module ? &file->module->hooks : &file->hooks;
+}

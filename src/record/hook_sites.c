@@ -1,0 +1,67 @@
+/* Searches a file's code for hooks. */
+#include "record/hook_sites.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "binary/dynamic.h"
+#include "binary/symbols.h"
+#include "cfg/machine.h"
+
+/* glibc and musl agree on it. */
+#define LOADER_HOOK_NAME "_dl_debug_state"
+
+static struct error *find_call(const uint8_t *code, size_t size, uint64_t offset, uint32_t number,
+                               hook_array *hooks)
+{
+    for (const uint8_t *at = code; (at = machine_find_call(at, size - (size_t)(at - code), number));
+         at++)
+        TRY(ARRAY_PUSH(*hooks, (struct hook){offset + (uint64_t)(at - code), number, *at}));
+    return NULL;
+}
+
+bool path_is_c_library(const char *path)
+{
+    const char *name = path_file_name(path);
+    return strncmp(name, "libc.so", 7) == 0 || strncmp(name, "libc-", 5) == 0 ||
+           strncmp(name, "ld-musl", 7) == 0;
+}
+
+struct error *hooks_find_calls(const uint8_t *code, size_t size, uint64_t offset, const char *path,
+                               bool includes_prctl, hook_array *hooks)
+{
+    uint32_t before = hooks->count;
+    TRY(find_call(code, size, offset, SYS_ptrace, hooks));
+    /* Code with a ptrace() of its own, as a sanitizer has, starts its tracer with CLONE_UNTRACED.
+     */
+    if (hooks->count > before && !path_is_c_library(path))
+        TRY(find_call(code, size, offset, SYS_clone, hooks));
+    return includes_prctl ? find_call(code, size, offset, SYS_prctl, hooks) : NULL;
+}
+
+bool hooks_are_needless(const struct binary *program)
+{
+    static const char *const ways[] = {"ptrace", "dl", NULL};
+    const char *name;
+    for (unsigned index = 0; (name = dynamic_needed(program, index)); index++)
+        if (!path_is_c_library(name) && strncmp(name, "libm.so", 7) != 0)
+            return false;
+    return program->interpreter && !dynamic_imports_any(program, ways);
+}
+
+struct error *hooks_find_loader(const struct binary *binary, hook_array *hooks)
+{
+    if (binary->interpreter ||
+        !memmem(binary->bytes, binary->size, LOADER_HOOK_NAME, sizeof(LOADER_HOOK_NAME)))
+        return NULL;
+    AUTO_FREE symbol_array symbols = {0};
+    TRY(symbols_read(binary, &symbols));
+    const struct symbol *symbol = symbols_named(&symbols, LOADER_HOOK_NAME);
+    size_t available;
+    const uint8_t *code = symbol ? binary_bytes_at(binary, symbol->address, &available) : NULL;
+    const uint8_t *end = code ? machine_find_lone_return(code, available) : NULL;
+    return end ? ARRAY_PUSH(*hooks,
+                            (struct hook){(uint64_t)(end - binary->bytes), HOOK_LOADER, *end})
+               : NULL;
+}

@@ -1,0 +1,31 @@
+/*
+ * The few instructions at which the supervisor itself puts a breakpoint, on every engine. Stopping
+ * at each system call would be slow and a seccomp filter would be for ever, so a hook tells it that
+ * a call of interest is coming.
+ */
+#pragma once
+
+#include "binary/binary.h"
+
+/* For `call`: the function that a dynamic loader calls, for debuggers, as libraries come and go. */
+#define HOOK_LOADER UINT32_MAX
+
+struct hook {
+    uint64_t offset; /* in the file */
+    uint32_t call;   /* the number of the system call that the instruction loads, or HOOK_LOADER */
+    uint8_t byte;    /* that the breakpoint replaces */
+};
+
+typedef ARRAY(struct hook) hook_array;
+
+bool path_is_c_library(const char *path);
+
+/* Adds the hooks on system calls in `size` bytes of code, which lie at `offset` of `path`. */
+MUST_CHECK struct error *hooks_find_calls(const uint8_t *code, size_t size, uint64_t offset,
+                                          const char *path, bool includes_prctl, hook_array *hooks);
+
+/* Whether a program has nothing but the C library, and no way to reach its ptrace(). */
+bool hooks_are_needless(const struct binary *program);
+
+/* Adds the loader's hook, if the file has one. */
+MUST_CHECK struct error *hooks_find_loader(const struct binary *binary, hook_array *hooks);

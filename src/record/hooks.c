@@ -1,0 +1,121 @@
+/* A hook is passed by changing registers alone, so it needs no access to the target's memory. */
+#include "record/hooks.h"
+
+#include "record/space.h"
+#include "record/system_calls.h"
+
+static bool holds(const struct placement *placement, const struct hook *hook)
+{
+    uint64_t pointer = placement->file_base + hook->offset;
+    return placement_overlaps(placement, pointer, pointer + 1);
+}
+
+const struct hook *hooks_find(const struct placement *placement, uint64_t start, uint64_t end)
+{
+    ARRAY_FOR(hook, *code_file_hooks(placement->file)) {
+        uint64_t pointer = placement->file_base + hook->offset;
+        if (placement->has_hooks && start <= pointer && pointer < end && holds(placement, hook))
+            return hook;
+    }
+    return NULL;
+}
+
+/* Without wanted libraries the loader matters only until the C library and its hook are there. */
+static bool needs_loader(const struct supervisor *supervisor, const struct placement *loader)
+{
+    return supervisor->session->selection.wants_libraries || loader->module;
+}
+
+struct error *hooks_plant(struct supervisor *supervisor, const struct thread *thread,
+                          struct placement *placement)
+{
+    const hook_array *hooks = code_file_hooks(placement->file);
+    struct space *space = thread_space(thread);
+    if (!hooks->count ||
+        (space->is_plain && !needs_loader(supervisor, placement) &&
+         !supervisor->session->modules.hooks_prctl && !placement->file->is_plain_program))
+        return NULL;
+    /* A breakpoint that is there already is a debugger's, and must not be taken for ours. */
+    ARRAY_FOR(hook, *hooks) {
+        uint8_t present = hook->byte;
+        if (holds(placement, hook))
+            TRY(memory_read(thread_memory(thread), placement->file_base + hook->offset, &present,
+                            1));
+        if (present != hook->byte) {
+            space->needs_every_call |= supervisor->session->selection.wants_libraries;
+            return NULL;
+        }
+    }
+    placement->has_hooks = hooks->count != 0;
+    ARRAY_FOR(hook, *hooks) {
+        bool is_loader = hook->call == HOOK_LOADER;
+        if (!holds(placement, hook) ||
+            (is_loader && supervisor->joining && !needs_loader(supervisor, placement)))
+            continue;
+        space->has_loader_hook |= is_loader;
+        TRY(memory_write(thread_memory(thread), placement->file_base + hook->offset,
+                         &(uint8_t){BREAKPOINT_BYTE}, 1));
+    }
+    return NULL;
+}
+
+static void remove_hook(const struct thread *thread, const struct placement *placement,
+                        const struct hook *hook)
+{
+    uint64_t pointer = placement->file_base + hook->offset;
+    uint8_t present;
+    if (placement->has_hooks && holds(placement, hook) &&
+        !error_discard(memory_read(thread_memory(thread), pointer, &present, 1)) &&
+        present == BREAKPOINT_BYTE)
+        error_discard(memory_write(thread_memory(thread), pointer, &hook->byte, 1));
+}
+
+void hooks_remove(const struct thread *thread, const struct placement *placement)
+{
+    ARRAY_FOR(hook, *code_file_hooks(placement->file))
+        remove_hook(thread, placement, hook);
+}
+
+struct error *hooks_pass(struct thread *thread, const struct hook *hook,
+                         struct registers *registers)
+{
+    if (hook->call != HOOK_LOADER) {
+        registers_load_call_number(registers, registers_pointer(registers), hook->call);
+        system_calls_watch(thread, 1);
+        return NULL;
+    }
+    /* Any return instruction does, and keeps a shadow stack in step. */
+    uint64_t next = vdso_find(thread_space(thread)->vdso, RETURN_BYTES, sizeof(RETURN_BYTES) - 1);
+    if (!next) {
+        TRY(memory_read(thread_memory(thread), registers_stack(registers), &next, sizeof(next)));
+        registers_pop(registers);
+    }
+    registers_set_pointer(registers, next);
+    return NULL;
+}
+
+static bool has_c_library(const struct space *space)
+{
+    ARRAY_FOR(placement, space->placements)
+        if (path_is_c_library(placement->file->path))
+            return true;
+    return false;
+}
+
+/*
+ * The last call of the hook may come after ifunc resolvers have run, so where libraries are wanted
+ * the first starts a watch of the system calls, which sees each mmap.
+ */
+struct error *hooks_follow_loader(struct supervisor *supervisor, struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    if (supervisor->session->selection.wants_libraries)
+        system_calls_watch(thread, WATCH_AFTER_LOADER);
+    TRY(space_scan(supervisor, thread, -1));
+    ARRAY_FOR(placement, space->placements)
+        ARRAY_FOR(hook, *code_file_hooks(placement->file))
+            if (hook->call == HOOK_LOADER && !needs_loader(supervisor, placement) &&
+                has_c_library(space))
+                remove_hook(thread, placement, hook);
+    return NULL;
+}

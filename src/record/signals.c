@@ -1,0 +1,177 @@
+/*
+ * Whether a signal has a handler is not asked beforehand, when another thread could still change
+ * it. The thread is stopped once more instead: if its stack pointer has moved, it is in a handler.
+ */
+#include "record/signals.h"
+
+#include <string.h>
+
+#include "record/restart.h"
+#include "record/sigtrap.h"
+#include "record/space.h"
+#include "record/traps.h"
+
+static bool follows_system_instruction(const struct graph *graph, uint64_t address)
+{
+    uint32_t id = graph_block_containing(graph, address - 1);
+    const struct block *block = id == NO_ID ? NULL : &graph->blocks.items[id];
+    return block && block->end == END_SYSTEM && block->address + block->size == address;
+}
+
+/*
+ * `was_in_kernel` says that the thread last entered the kernel by a system call or a trap. The
+ * kernel may have moved it since, to restart the call or to start a handler.
+ */
+static struct place place_of(const struct thread *thread, const struct registers *registers,
+                             bool was_in_kernel)
+{
+    struct place place = {
+        .pointer = registers_pointer(registers),
+        .stack = registers_stack(registers),
+        .is_in_system = was_in_kernel,
+    };
+    const struct space *space = thread_space(thread);
+    const struct placement *placement = space_placement_at(space, place.pointer);
+    if (!placement && was_in_kernel)
+        placement = space_placement_at(space, place.pointer - 1);
+    if (placement && placement->engine && !space->is_closed) {
+        place.module = placement->module;
+        place.address = place.pointer - placement->bias;
+        place.is_in_system &= follows_system_instruction(place.module->plan->graph, place.address);
+    }
+    return place;
+}
+
+static bool is_fault(const siginfo_t *information)
+{
+    int signal = information->si_signo;
+    return information->si_code > 0 &&
+           (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE);
+}
+
+/* A handler or a core dump must see the program's address, not that of our copy. */
+static struct error *show_true_address(const struct thread *thread, siginfo_t *information,
+                                       const struct registers *registers)
+{
+    TRY(tracee_set_registers(thread->tid, registers));
+    if (!is_fault(information) ||
+        (uintptr_t)information->si_addr != registers_pointer(&thread->delivery.displaced))
+        return NULL;
+    information->si_addr = (void *)registers_pointer(registers);
+    return tracee_request(PTRACE_SETSIGINFO, thread->tid, 0, (uintptr_t)information);
+}
+
+/* Changes the registers to the program's. Returns whether a probe has counted its instruction. */
+static bool locate(const struct supervisor *supervisor, const struct thread *thread, bool is_fault,
+                   struct registers *registers)
+{
+    return ptrace_engine.locate(supervisor, thread, is_fault, registers) ||
+           (supervisor->engine != &ptrace_engine &&
+            supervisor->engine->locate(supervisor, thread, is_fault, registers));
+}
+
+/* In hit mode it is enough to know where the signal struck, which spares the second stop. */
+static bool needs_outcome(const struct supervisor *supervisor, const struct thread *thread,
+                          const struct registers *registers)
+{
+    return supervisor->session->options->mode != MODE_HIT || thread->signal == SIGTRAP ||
+           thread_space(thread)->has_breakpoints || restart_may_be_needed(thread, registers);
+}
+
+struct error *signals_deliver(struct supervisor *supervisor, struct thread *thread, int signal)
+{
+    thread->signal = thread->last_signal = signal;
+    struct delivery *delivery = &thread->delivery;
+    siginfo_t information;
+    TRY(tracee_get_signal(thread->tid, &information));
+    /* Killed since its stop, it may have stood at a breakpoint of ours. Its exit stop will tell. */
+    if (information.si_code == EXIT_STOP_CODE && information.si_signo == SIGTRAP)
+        return NULL;
+    if (signal == SIGTRAP)
+        sigtrap_prepare_delivery(supervisor, thread, information.si_code <= 0);
+    if (!thread->signal) {
+        thread->wants_pause = true;
+        return NULL;
+    }
+
+    TRY(tracee_get_registers(thread->tid, &delivery->displaced));
+    struct registers registers = delivery->displaced;
+    bool has_fired = locate(supervisor, thread, is_fault(&information), &registers);
+    bool has_trapped = signal == SIGTRAP && information.si_code == SI_KERNEL;
+    delivery->was_displaced = memcmp(&registers, &delivery->displaced, sizeof(registers)) != 0;
+    struct place *place = &delivery->place;
+    *place = place_of(thread, &registers, has_trapped || registers_call(&registers) >= 0);
+    place->is_fault = is_fault(&information);
+    place->has_fired = has_fired && (place->is_fault || delivery->was_displaced);
+    /* The instruction could not even be fetched. */
+    if (signal == SIGSEGV && place->is_fault && (uintptr_t)information.si_addr == place->pointer &&
+        information.si_code == SEGV_MAPERR)
+        place->module = NULL;
+    if (delivery->was_displaced)
+        TRY(show_true_address(thread, &information, &registers));
+    if (!needs_outcome(supervisor, thread, &registers))
+        return collector_note_stop(&supervisor->session->collector, thread->id, place);
+    delivery->signal = signal;
+    thread->wants_pause = true;
+    return NULL;
+}
+
+static struct error *enter_handler(struct supervisor *supervisor, struct thread *thread)
+{
+    int signal = thread->delivery.signal;
+    thread->delivery.signal = thread->last_signal = 0;
+    if (signal == SIGTRAP)
+        sigtrap_note_delivery(thread->process);
+    return collector_enter_signal(&supervisor->session->collector, thread->id, signal,
+                                  &thread->delivery.place);
+}
+
+struct error *signals_finish_delivery(struct supervisor *supervisor, struct thread *thread,
+                                      bool *is_in_handler)
+{
+    struct delivery *delivery = &thread->delivery;
+    *is_in_handler = false;
+    if (!delivery->signal)
+        return NULL;
+    struct registers registers;
+    TRY(tracee_get_registers(thread->tid, &registers));
+    *is_in_handler = registers_stack(&registers) != delivery->place.stack;
+    if (*is_in_handler)
+        return enter_handler(supervisor, thread);
+
+    delivery->signal = thread->last_signal = 0;
+    /* Its probe has counted the instruction, so the thread goes back to the copy. */
+    return delivery->was_displaced ? tracee_set_registers(thread->tid, &delivery->displaced) : NULL;
+}
+
+struct error *signals_handle_return(struct supervisor *supervisor, struct thread *thread)
+{
+    if (supervisor->session->options->mode == MODE_HIT)
+        return NULL;
+    struct registers registers;
+    TRY(tracee_get_registers(thread->tid, &registers));
+    struct place place = place_of(thread, &registers, false);
+    thread->resumed_at = place.pointer;
+    return collector_return_from_signal(&supervisor->session->collector, thread->id, &place);
+}
+
+struct error *signals_find_end(struct supervisor *supervisor, struct thread *thread,
+                               struct place *place, int *signal)
+{
+    struct registers registers;
+    TRY(tracee_get_registers(thread->tid, &registers));
+    if (thread->delivery.signal && registers_stack(&registers) != thread->delivery.place.stack)
+        TRY(enter_handler(supervisor, thread));
+    *signal = thread->last_signal;
+    if (thread->delivery.signal) {
+        *place = thread->delivery.place;
+        return NULL;
+    }
+    uint64_t pointer = registers_pointer(&registers);
+    bool has_fired = locate(supervisor, thread, false, &registers);
+    if (pointer == registers_pointer(&registers) && traps_is_unreported(thread, &registers))
+        registers_set_pointer(&registers, pointer - BREAKPOINT_SIZE);
+    *place = place_of(thread, &registers, registers_call(&registers) >= 0);
+    place->has_fired = has_fired;
+    return NULL;
+}

@@ -1,0 +1,77 @@
+/*
+ * The only code that starts, follows, holds and leaves processes. It is the ptrace tracer of every
+ * thread of the target, sees code being mapped, and has an engine arm it.
+ */
+#pragma once
+
+#include "process/launch.h"
+#include "process/remote_call.h"
+#include "record/engine.h"
+
+#define SUPERVISOR_PTRACE_OPTIONS                                                                  \
+    (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |      \
+     PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
+
+/* A point at which a caller wants the command held. */
+struct rendezvous {
+    bool is_at_exec;
+    uint64_t pointer; /* or 0 */
+    struct thread *thread;
+};
+
+struct supervisor {
+    struct session *session;
+    const struct engine *engine; /* ptrace_engine may stand in for it */
+    void *engine_state;
+    int engine_events; /* readable when there are hits to take, or -1 */
+    struct code_files files;
+    bool may_trace_all; /* it has CAP_SYS_PTRACE */
+
+    struct waiter waiter;
+    ARRAY(struct thread *) threads;
+    struct map thread_of_tid;
+    ARRAY(struct report) newborns; /* first stops that came before the parent told of the birth */
+    double wake_time;              /* no thread's is earlier; or 0 */
+    struct launch *launch;         /* until the command has got as far as its program */
+    struct process *joining;       /* it may have threads that we do not know, so none is resumed */
+    struct rendezvous rendezvous;
+    bool is_leaving;
+
+    /* Unless NULL, hears of the end of each thread and of each child of ours. */
+    void (*on_end)(void *context, struct report report);
+    void *context;
+};
+
+/* Chooses and opens the engine. Unless the session is of USE_SELF, SIGCHLD is ours from now on. */
+MUST_CHECK struct error *supervisor_open(struct supervisor *supervisor, struct session *session);
+
+/* Forgets the threads, and closes the engine. Does nothing to a zeroed supervisor. */
+void supervisor_close(struct supervisor *supervisor);
+
+/* Seizes and releases the command. Its failure to exec is an error of supervisor_serve(). */
+MUST_CHECK struct error *supervisor_launch(struct supervisor *supervisor, struct launch *launch);
+
+/*
+ * Waits until something happens to the target, a source is ready or `deadline` (unless it is 0)
+ * has passed, and deals with what happened. Call it in a loop.
+ */
+MUST_CHECK struct error *supervisor_serve(struct supervisor *supervisor, struct pollfd *sources,
+                                          unsigned count, double deadline);
+
+/* Brings the tallies and the collector up to date. It makes no system call for USE_SELF. */
+MUST_CHECK struct error *supervisor_take_hits(struct supervisor *supervisor);
+
+/* Nothing is counted after this. */
+MUST_CHECK struct error *supervisor_finish(struct supervisor *supervisor);
+
+/* Takes all of ours out of every process, and lets go of each thread that can do without us. */
+void supervisor_leave(struct supervisor *supervisor);
+
+/* Serves the others, such as a debugger and its debuggee, until they can too. */
+void supervisor_linger(struct supervisor *supervisor);
+
+/* Prepares remote calls in a thread that `can_call`, or in ourselves. */
+MUST_CHECK struct error *supervisor_begin_calls(struct supervisor *supervisor,
+                                                struct thread *thread, struct remote *remote);
+
+void supervisor_set_wake_time(struct supervisor *supervisor, struct thread *thread, double time);

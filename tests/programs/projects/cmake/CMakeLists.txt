@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.20)
+project(twice C)
+add_library(twice SHARED twice.c)
+add_executable(check check.c)
+target_link_libraries(check twice)
+enable_testing()
+add_test(NAME check COMMAND check)

@@ -1,0 +1,1 @@
+../cmake/check.c
