@@ -69,6 +69,7 @@ enum ucov_engine {
 
 enum ucov_flag {
     UCOV_FLAG_NO_WAIT = 1 << 0, /* return when the command ends, even if its children run on */
+    UCOV_FLAG_KEEP_ARGUMENTS = 1 << 2, /* store them too, though they may hold secrets */
 };
 
 /*

@@ -28,7 +28,7 @@ _Static_assert(SAME(UCOV_STATE_NOT_COVERED, STATE_NOT_COVERED) &&
 
 enum {
     STRUCT_MAX_SIZE = 4096, /* a larger struct_size was never set */
-    KNOWN_FLAGS = UCOV_FLAG_NO_WAIT,
+    KNOWN_FLAGS = UCOV_FLAG_NO_WAIT | UCOV_FLAG_KEEP_ARGUMENTS,
 };
 
 static const struct option_names field_names = {
@@ -133,6 +133,7 @@ struct error *api_options_read(const struct ucov_options *given, pid_t pid,
         .launch.environment = (char *const *)copy.environment,
         .launch.streams = copy.streams,
         .skips_orphans = copy.flags & UCOV_FLAG_NO_WAIT,
+        .keeps_arguments = copy.flags & UCOV_FLAG_KEEP_ARGUMENTS,
         .pids = pid ? options->pids : NULL,
         .seconds = copy.seconds,
         .mode = (enum mode)copy.mode,

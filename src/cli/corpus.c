@@ -163,7 +163,6 @@ static struct error *run(int argc, char **argv, int *status)
 
     AUTO(corpus) corpus = NULL;
     TRY(corpus_measure(&request.options, &corpus));
-    TRY(recording_set_command(corpus->recording, argv + optind));
     TRY(writer_finish(writer, corpus->recording));
     if (request.minimized)
         TRY(corpus_minimize(corpus, request.minimized));

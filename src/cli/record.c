@@ -25,6 +25,7 @@ static const char help[] =
     "      --duration SECONDS  with -p: leave them after this time\n"
     "      --no-wait        do not wait for children that outlive the command\n"
     "      --keep-root      under sudo, run the command and write the recording as root\n"
+    "      --keep-arguments store the command's arguments, which may hold secrets\n"
     "      --buffer-size MIB   BPF: the size of the event buffer\n"
     "      --probe-every-block derive nothing from the graph that a probe could show\n"
     "\n"
@@ -44,6 +45,7 @@ static const struct option long_options[] = {
     {"duration", required_argument, NULL, 'D'},
     {"no-wait", no_argument, NULL, 'W'},
     {"keep-root", no_argument, NULL, 'R'},
+    {"keep-arguments", no_argument, NULL, 'K'},
     {"buffer-size", required_argument, NULL, 'B'},
     {"probe-every-block", no_argument, NULL, 'A'},
     {0},
@@ -96,6 +98,7 @@ static struct error *take_option(struct scope *scope, int option)
         break;
     default:
         options->skips_orphans |= option == 'W';
+        options->keeps_arguments |= option == 'K';
         options->probes_every_block |= option == 'A';
     }
     return NULL;

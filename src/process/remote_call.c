@@ -3,6 +3,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <linux/rseq.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -43,6 +44,18 @@ static struct error *avoid_seccomp(struct remote *remote)
                                               "CAP_SYS_ADMIN could suspend");
 }
 
+/* The kernel would forget that the thread is inside one, and then not abort it. */
+static void save_restartable_sequence(struct remote *remote)
+{
+    struct __ptrace_rseq_configuration area = {0};
+    if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, remote->memory.tid, sizeof(area), &area) < 0 ||
+        !area.rseq_abi_pointer)
+        return;
+    remote->sequence_address = area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs);
+    error_discard(memory_read(remote->memory, remote->sequence_address, &remote->sequence,
+                              sizeof(remote->sequence)));
+}
+
 struct error *remote_begin(struct remote *remote, long ptrace_options)
 {
     pid_t tid = remote->memory.tid;
@@ -62,6 +75,7 @@ struct error *remote_begin(struct remote *remote, long ptrace_options)
     if (!remote->ignores_seccomp)
         TRY(avoid_seccomp(remote));
     remote->is_open = true;
+    save_restartable_sequence(remote);
     return tracee_set_mask(tid, UINT64_MAX);
 }
 
@@ -73,6 +87,9 @@ void remote_end(struct remote *remote)
     remote->is_open = false;
     error_discard(
         memory_write(remote->memory, remote->scratch, remote->saved, REMOTE_SCRATCH_SIZE));
+    if (remote->sequence)
+        error_discard(memory_write(remote->memory, remote->sequence_address, &remote->sequence,
+                                   sizeof(remote->sequence)));
     error_discard(tracee_set_registers(tid, &remote->registers));
     error_discard(tracee_set_mask(tid, remote->mask));
     if (remote->suspends_seccomp)
@@ -128,7 +145,7 @@ struct error *remote_call(struct remote *remote, long number,
     return NULL;
 }
 
-static struct error *refusal(int64_t result, const char *what)
+struct error *remote_check(int64_t result, const char *what)
 {
     return result >= 0 ? NULL
                        : error_new(ERROR_UNSUPPORTED, "the process cannot %s: %s", what,
@@ -155,7 +172,8 @@ static struct error *receive_file(struct remote_file *passed)
     TRY(REMOTE_CALL(remote, &result, recvmsg, passed->descriptors[1], remote->scratch,
                     MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
     TRY(memory_read(remote->memory, remote->scratch, &reception, sizeof(reception)));
-    TRY(refusal(result < 0 || reception.message.msg_controllen ? result : -EMFILE, "take a file"));
+    TRY(remote_check(result < 0 || reception.message.msg_controllen ? result : -EMFILE,
+                     "take a file"));
     memcpy(&passed->descriptors[passed->count++], reception.control + CMSG_LEN(0), sizeof(int));
     return NULL;
 }
@@ -171,12 +189,12 @@ struct error *remote_file_pass(struct remote *remote, int file, struct remote_fi
     int64_t result;
     TRY(REMOTE_CALL(remote, &result, socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0,
                     remote->scratch));
-    TRY(refusal(result, "make a socket"));
+    TRY(remote_check(result, "make a socket"));
     TRY(memory_read(remote->memory, remote->scratch, passed->descriptors, 2 * sizeof(int)));
     passed->count = 2;
     AUTO_CLOSE int end =
         tracee_copy_descriptor(remote->process, remote->memory.tid, passed->descriptors[0]);
-    TRY(refusal(end >= 0 && descriptor_send(end, file) ? 0 : -errno, "be sent a file"));
+    TRY(remote_check(end >= 0 && descriptor_send(end, file) ? 0 : -errno, "be sent a file"));
     return receive_file(passed);
 }
 
@@ -186,7 +204,7 @@ struct error *remote_file_map(const struct remote_file *passed, uint64_t start, 
     int64_t result;
     TRY(REMOTE_CALL(passed->remote, &result, mmap, start, size, protection, MAP_PRIVATE | MAP_FIXED,
                     passed->descriptors[passed->count - 1], offset));
-    return refusal(result, "map code");
+    return remote_check(result, "map code");
 }
 
 void remote_file_close(struct remote_file *passed)

@@ -26,6 +26,7 @@ struct remote {
     long ptrace_options;
     struct registers registers;
     uint64_t mask;
+    uint64_t sequence, sequence_address;
     uint8_t saved[REMOTE_SCRATCH_SIZE];
 };
 
@@ -47,6 +48,9 @@ MUST_CHECK struct error *remote_call(struct remote *remote, long number,
 
 #define REMOTE_CALL(remote, result, name, ...)                                                     \
     remote_call(remote, SYS_##name, (const uint64_t[CALL_ARGUMENTS]){__VA_ARGS__}, result)
+
+/* An ERROR_UNSUPPORTED if the result of a call is a failure: "the process cannot `what`". */
+MUST_CHECK struct error *remote_check(int64_t result, const char *what);
 
 /* Descriptors that the thread has because of us. */
 struct remote_file {

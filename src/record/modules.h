@@ -14,6 +14,7 @@
 enum site_flag {
     SITE_HOOKED = 1 << 0,  /* a hook lies on it, and counts it in place of the engine */
     SITE_RETIRED = 1 << 1, /* hit mode: it has told all, and no process needs its probe */
+    SITE_COPIED = 1 << 2,  /* a copy of its instruction ran elsewhere */
 };
 
 struct probed_module {
@@ -30,7 +31,8 @@ struct probed_module {
     uint8_t *site_flags;
     id_array retired; /* the sites, in the order in which they were */
     bool is_prepared; /* by the engine */
-    bool was_missed;  /* it was mapped somewhere without probes */
+    bool was_copied;
+    bool was_missed; /* it was mapped somewhere without probes */
 };
 
 struct modules {

@@ -41,9 +41,10 @@ struct record_options {
     bool probes_every_block;
     size_t buffer_size; /* BPF: bytes in the event ring */
 
-    const char *output; /* without it nothing is saved, and a trace keeps only its counts */
-    const int *control; /* the reading end of a pipe of control_message */
-    bool omits_modules; /* from the result, which then tells only how the recording went */
+    const char *output;   /* without it nothing is saved, and a trace keeps only its counts */
+    const int *control;   /* the reading end of a pipe of control_message */
+    bool keeps_arguments; /* they may hold secrets, so otherwise only the program is stored */
+    bool omits_modules;   /* from the result, which then tells only how the recording went */
     const struct observer *observer;
     const struct option_names *names; /* if not those of the command line */
 };

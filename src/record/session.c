@@ -51,7 +51,9 @@ struct error *session_open(struct session *session, const struct record_options 
     }
     TRY(recording_new(options->mode, "", &session->recording));
     if (!options->pids)
-        TRY(recording_set_command(session->recording, options->launch.command));
+        TRY(options->keeps_arguments
+                ? recording_set_command(session->recording, options->launch.command)
+                : recording_add_word(session->recording, options->launch.command[0]));
     if (options->output)
         TRY(session_open_output(session, options->output, &session->writer));
     session->collector = (struct collector){
@@ -145,7 +147,7 @@ uint64_t session_take_counter(const struct session *session, struct counter_id c
 static bool may_have_missed(const struct session *session, const struct probed_module *probed,
                             uint32_t site)
 {
-    return probed->was_missed ||
+    return probed->was_missed || probed->site_flags[site] & SITE_COPIED ||
            (session->has_unseen_stops && probed->site_flags[site] & SITE_HOOKED);
 }
 
@@ -162,9 +164,10 @@ static struct error *derive_module(struct session *session, const struct probed_
         for (unsigned outcome = 0; outcome < OUTCOMES; outcome++)
             hits[site][outcome] = __atomic_load_n(&tally.hits[site][outcome], __ATOMIC_RELAXED) +
                                   (probed->totals ? probed->totals[site][outcome] : 0);
-        is_unarmed[site] =
-            tally.is_unarmed[site] || (may_have_missed(session, probed, site) &&
-                                       !hits[site][OUTCOME_PLAIN] && !hits[site][OUTCOME_TAKEN]);
+        bool has_hits = hits[site][OUTCOME_PLAIN] || hits[site][OUTCOME_TAKEN];
+        is_unarmed[site] = has_hits
+                               ? tally.is_unarmed[site] && probed->plan->mode != MODE_HIT
+                               : tally.is_unarmed[site] || may_have_missed(session, probed, site);
     }
     tally.hits = hits;
     tally.is_unarmed = is_unarmed;

@@ -64,6 +64,14 @@ struct error *sites_write(struct memory memory, struct placement *placement, boo
     return memory_update(memory, placement->start, present, wanted, size);
 }
 
+void sites_find_patched(struct memory memory, const struct placement *placement)
+{
+    size_t size = placement->end - placement->start;
+    AUTO_FREE uint8_t *code = malloc(size);
+    if (code && !error_discard(memory_read(memory, placement->start, code, size)))
+        sites_mark(placement->module, placement->start - placement->bias, code, size, true);
+}
+
 bool sites_has_foreign_breakpoint(struct memory memory, const struct placement *placement)
 {
     size_t size = placement->end - placement->start, available = 0;

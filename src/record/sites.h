@@ -18,6 +18,9 @@ void sites_mark(struct probed_module *module, uint64_t start, uint8_t *code, siz
 MUST_CHECK struct error *sites_write(struct memory memory, struct placement *placement,
                                      bool is_armed);
 
+/* Marks the sites whose instructions the program has overwritten as unarmed. */
+void sites_find_patched(struct memory memory, const struct placement *placement);
+
 /* Whether the placement has a breakpoint that is not the file's, before we put any there. */
 bool sites_has_foreign_breakpoint(struct memory memory, const struct placement *placement);
 

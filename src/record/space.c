@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/file.h"
 #include "process/auxiliary.h"
 #include "record/arming.h"
+#include "record/copied_code.h"
 #include "record/sites.h"
 #include "record/system_calls.h"
 
@@ -71,6 +73,7 @@ struct scan {
     struct space *space;
     struct mappings mappings;
     struct auxiliary auxiliary; /* only for a space that is new to us */
+    bool is_last;
     id_array modules_before;
     ARRAY(struct placement) overlaid; /* as they were */
 };
@@ -92,9 +95,10 @@ static struct probed_module *copied_module(const struct scan *scan, const struct
 static bool is_mapping_of(const struct scan *scan, const struct placement *placement,
                           const struct mapping *mapping)
 {
-    if (mapping->start - mapping->offset != placement->file_base ||
-        !placement_overlaps(placement, mapping->start, mapping->end))
+    if (!placement_overlaps(placement, mapping->start, mapping->end))
         return false;
+    if (placement->is_moved || mapping->start - mapping->offset != placement->file_base)
+        return placement->is_moved;
     return placement->engine && !placement->engine->has_breakpoints
                ? copied_module(scan, mapping) == placement->module
                : mapping->inode == placement->inode;
@@ -114,6 +118,12 @@ static bool is_new_code(const struct scan *scan, const struct mapping *mapping)
            !copied_module(scan, mapping);
 }
 
+/* A program that moves its code may map the memory first, and then copy the code into it. */
+static bool is_being_filled(const struct scan *scan, const struct mapping *mapping)
+{
+    return !scan->is_last && mapping->protection & PROT_WRITE && !mapping->inode;
+}
+
 /* Drops the placements that are gone, and notes those that other code has taken the place of. */
 static struct error *follow_old_code(struct scan *scan)
 {
@@ -122,7 +132,9 @@ static struct error *follow_old_code(struct scan *scan)
         bool is_mapped = false, is_covered = false, has_data = false;
         ARRAY_FOR(mapping, scan->mappings.list) {
             bool is_its = is_mapping_of(scan, placement, mapping);
-            is_mapped |= is_its;
+            is_mapped |= is_its || (placement->engine && is_being_filled(scan, mapping) &&
+                                    mapping->is_executable &&
+                                    placement_overlaps(placement, mapping->start, mapping->end));
             has_data |= mapping->inode == placement->inode;
             is_covered |= !is_its && mapping->is_executable &&
                           placement_overlaps(placement, mapping->start, mapping->end);
@@ -136,23 +148,56 @@ static struct error *follow_old_code(struct scan *scan)
     return NULL;
 }
 
-static struct error *note_overlays(const struct scan *scan)
+/* The new one comes first, so that it hides what it lies over. */
+static struct error *add_placement(struct space *space, struct placement placement)
+{
+    __auto_type placements = &space->placements;
+    TRY(ARRAY_RESERVE(*placements, 1));
+    memmove(placements->items + 1, placements->items, placements->count++ * sizeof(placement));
+    placements->items[0] = placement;
+    return NULL;
+}
+
+struct error *space_add_copy(struct supervisor *supervisor, struct space *space,
+                             struct placement copy)
+{
+    copy.engine = &ptrace_engine;
+    copy.is_moved = space->has_breakpoints = true;
+    copy.retired = 0;
+    TRY(session_name_engine(supervisor->session, ptrace_engine.name));
+    return add_placement(space, copy);
+}
+
+static struct error *follow_move(const struct scan *scan, const struct placement *old,
+                                 const struct mapping *mapping)
+{
+    struct placement moved = *old;
+    moved.start = MAX(old->start, mapping->start);
+    moved.end = MIN(old->end, mapping->end);
+    if (!scan->space->is_closed &&
+        copied_code_is_faithful(scan->thread, old, moved.start, moved.end))
+        return space_add_copy(scan->supervisor, scan->space, moved);
+    return is_being_filled(scan, mapping)
+               ? NULL
+               : arming_note_miss(scan->supervisor, old->module,
+                                  "the program mapped other code over it, so the probed code is "
+                                  "not what ran");
+}
+
+static struct error *follow_overlays(const struct scan *scan)
 {
     ARRAY_FOR(old, scan->overlaid) {
-        bool is_lost = false;
         ARRAY_FOR(mapping, scan->mappings.list) {
+            if (!mapping->is_executable || !placement_overlaps(old, mapping->start, mapping->end) ||
+                is_mapping_of(scan, old, mapping))
+                continue;
+            /* The same code, mapped anew and armed in time, is as good as the old. */
             const struct placement *new =
                 space_placement_at(scan->space, MAX(mapping->start, old->start));
-            /* The same code, mapped anew and armed in time, is as good as the old. */
-            bool is_armed_anew = new &&new->is_new &&new->module == old->module &&new->engine;
-            is_lost |= mapping->is_executable && !is_armed_anew &&
-                       placement_overlaps(old, mapping->start, mapping->end) &&
-                       !is_mapping_of(scan, old, mapping);
+            if (!new || !(new->is_new || new->is_moved) || new->module != old->module ||
+                !new->engine)
+                TRY(follow_move(scan, old, mapping));
         }
-        if (is_lost)
-            TRY(arming_note_miss(scan->supervisor, old->module,
-                                 "the program mapped other code over it, so the probed code is "
-                                 "not what ran"));
     }
     return NULL;
 }
@@ -234,12 +279,8 @@ static struct error *place(struct scan *scan, const struct mapping *mapping, int
         fit_to_module(&placement, mapping);
     if (placement.start >= placement.end)
         return NULL;
-    /* The new one comes first, so that it hides what it lies over. */
-    __auto_type placements = &scan->space->placements;
-    TRY(ARRAY_RESERVE(*placements, 1));
-    memmove(placements->items + 1, placements->items, placements->count++ * sizeof(placement));
-    placements->items[0] = placement;
-    return arming_arm(scan->supervisor, scan->thread, placements->items);
+    TRY(add_placement(scan->space, placement));
+    return arming_arm(scan->supervisor, scan->thread, scan->space->placements.items);
 }
 
 static bool lists(const id_array *ids, uint32_t id)
@@ -318,7 +359,7 @@ struct error *space_scan(struct supervisor *supervisor, struct thread *thread, i
     ARRAY_FOR(mapping, scan.mappings.list)
         if (is_new_code(&scan, mapping))
             TRY(place(&scan, mapping, descriptor));
-    TRY(note_overlays(&scan));
+    TRY(follow_overlays(&scan));
     arm_suspects(&scan);
     if (!space->is_known) {
         space->is_static = !scan.auxiliary.loader_base;
@@ -349,15 +390,31 @@ static bool is_worth_audit(const struct supervisor *supervisor, const struct spa
     return matters && space->is_known && !space->is_closed && !supervisor->is_leaving;
 }
 
+/* Making a part writable splits the mapping for good, as a program does that patches its code. */
+static void find_patches(const struct scan *scan)
+{
+    ARRAY_FOR(placement, scan->space->placements) {
+        unsigned parts = 0;
+        ARRAY_FOR(mapping, scan->mappings.list)
+            if (placement->engine && !placement->is_moved &&
+                is_mapping_of(scan, placement, mapping))
+                parts += 1 + !!(mapping->protection & PROT_WRITE);
+        if (parts > 1)
+            sites_find_patched(thread_memory(scan->thread), placement);
+    }
+}
+
 struct error *space_audit(struct supervisor *supervisor, struct thread *thread, bool was_killed)
 {
     struct space *space = thread_space(thread);
     CLEANUP(release_scan)
-    struct scan scan = {.supervisor = supervisor, .thread = thread, .space = space};
+    struct scan scan = {
+        .supervisor = supervisor, .thread = thread, .space = space, .is_last = true};
     if (!is_worth_audit(supervisor, space) || error_discard(read_space(&scan, thread->tid, false)))
         return NULL;
     TRY(follow_old_code(&scan));
-    TRY(note_overlays(&scan));
+    TRY(follow_overlays(&scan));
+    find_patches(&scan);
     /* A process that is killed may have been just about to report a library. */
     ARRAY_FOR(mapping, scan.mappings.list) {
         const struct code_file *file;

@@ -19,6 +19,10 @@ bool space_suspect(struct space *space, uint64_t start, uint64_t size);
 MUST_CHECK struct error *space_scan(struct supervisor *supervisor, struct thread *thread,
                                     int descriptor);
 
+/* Adds a copy that the program has made. Its breakpoints go on working as the ptrace engine's. */
+MUST_CHECK struct error *space_add_copy(struct supervisor *supervisor, struct space *space,
+                                        struct placement copy);
+
 /* Enrols the wanted files that a running process has mapped, and changes nothing in it. */
 MUST_CHECK struct error *space_preview(struct supervisor *supervisor, pid_t pid);
 

@@ -18,6 +18,7 @@ struct placement {
     int protection;
     uint32_t retired; /* how many of the module's retired sites have been restored here */
     bool has_hooks;
+    bool is_moved;   /* the program has copied the code, breakpoints and all, to this memory */
     bool is_new;     /* the scan that made it is not over */
     bool is_suspect; /* a system call is about to unmap, replace or discard some of it */
 };

@@ -1,6 +1,7 @@
 /* Counts a hit, and sends the thread on as if the breakpoint were not there. */
 #include "record/traps.h"
 
+#include "record/copied_code.h"
 #include "record/hooks.h"
 #include "record/sigtrap.h"
 #include "record/sites.h"
@@ -99,6 +100,30 @@ static struct error *take_trap(struct supervisor *supervisor, struct thread *thr
                                                          : NULL;
 }
 
+/* A breakpoint that no placement explains is the target's own, unless it was copied from ours. */
+static struct error *take_stray(struct supervisor *supervisor, struct thread *thread,
+                                struct registers *registers, bool *is_targets)
+{
+    uint64_t pointer = registers_pointer(registers) - BREAKPOINT_SIZE;
+    enum stray_finding finding;
+    sigtrap_refresh(thread);
+    TRY(copied_code_explain(supervisor, thread, pointer, &finding));
+    *is_targets = finding == STRAY_TARGETS;
+    if (*is_targets)
+        return NULL;
+    /* In a placement it traps once more, and is then counted. */
+    TRY(sigtrap_repair(supervisor, thread));
+    return tracee_set_pointer(thread->tid, pointer);
+}
+
+/* A uprobe's breakpoint comes to us only if the code has moved out of the private copy. */
+static bool has_lost_its_uprobe(const struct trap *trap)
+{
+    const struct placement *placement = trap->placement;
+    return placement && placement->engine && !placement->engine->has_breakpoints &&
+           plan_site_at(placement->module->plan, trap->pointer - placement->bias) != NO_ID;
+}
+
 struct error *traps_handle_stop(struct supervisor *supervisor, struct thread *thread,
                                 bool *is_targets)
 {
@@ -110,7 +135,15 @@ struct error *traps_handle_stop(struct supervisor *supervisor, struct thread *th
     bool was_blocked = thread->is_mask_exact && thread->mask & signal_bit(SIGTRAP);
     struct trap trap;
     *is_targets = true;
-    if (!find_trap(thread, &registers, &trap) || (was_sent && information.si_code > 0) ||
+    bool is_known = find_trap(thread, &registers, &trap);
+    if (!is_known && !was_sent && has_lost_its_uprobe(&trap)) {
+        TRY(space_scan(supervisor, thread, -1));
+        is_known = find_trap(thread, &registers, &trap);
+    }
+    if (!is_known && !was_sent && !thread->debuggee.debugger &&
+        (!trap.placement || has_lost_its_uprobe(&trap)))
+        return take_stray(supervisor, thread, &registers, is_targets);
+    if (!is_known || (was_sent && information.si_code > 0) ||
         (was_sent && !was_blocked && !traps_is_unreported(thread, &registers)))
         return NULL;
     if (trap.is_targets)

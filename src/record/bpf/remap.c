@@ -46,46 +46,47 @@ static struct error *write_pages(struct memory memory, const struct pages *pages
     return memory_update(memory, pages->start, present, pages->contents, pages->size);
 }
 
-/* The offset of the page of one probe in the pages. Returns false if they have none. */
-static bool find_probed_page(const struct pages *pages, uint64_t *offset)
+/* How many bytes of the pages reach as far as the first that has a probe. */
+static uint64_t size_to_first_probe(const struct pages *pages)
 {
     const struct probed_module *module = pages->module;
     for (uint32_t site = 0; site < module->plan->sites.count; site++) {
-        *offset = module_site_offset(module, site);
-        *offset -= *offset % (uint64_t)getpagesize();
-        if (*offset - pages->offset < pages->size && !module->tally.is_unarmed[site] &&
+        uint64_t offset = module_site_offset(module, site) - pages->offset;
+        if (offset < pages->size && !module->tally.is_unarmed[site] &&
             !(module->site_flags[site] & SITE_HOOKED))
-            return true;
+            return roundup(offset + 1, (uint64_t)getpagesize());
     }
-    return false;
+    return pages->size;
 }
 
 /*
- * The kernel plants each probe anew in a mapping that is not writable, which is slow, and the copy
- * has its breakpoints already. But it takes a process's traps for uprobes only once it has planted
- * one there, so one page is first mapped in the slow way.
+ * mmap() has the kernel plant each probe anew, which is slow, and the copy has its breakpoints
+ * already. mremap() does not, so most of the pages come by growing a small mapping into place. That
+ * one must have a probe: only then does the kernel take the process's traps for uprobes.
  */
-static struct error *map_planted(const struct remote_file *file, const struct pages *pages)
+static struct error *grow_into_place(const struct remote_file *file, const struct pages *pages,
+                                     uint64_t first_size)
 {
-    uint64_t page = (uint64_t)getpagesize(), offset;
-    int sealed = pages->protection & ~PROT_WRITE;
-    if (find_probed_page(pages, &offset))
-        TRY(remote_file_map(file, pages->start + offset - pages->offset, page, sealed, offset));
-    /* A policy may forbid memory that is both writable and executable. */
-    if (error_discard(remote_file_map(file, pages->start, pages->size,
-                                      pages->protection | PROT_WRITE, pages->offset)))
-        return remote_file_map(file, pages->start, pages->size, sealed, pages->offset);
-    int64_t result;
-    return sealed == pages->protection
-               ? REMOTE_CALL(file->remote, &result, mprotect, pages->start, pages->size, sealed)
-               : NULL;
+    int64_t start, result;
+    TRY(REMOTE_CALL(file->remote, &start, mmap, 0, first_size, pages->protection & ~PROT_WRITE,
+                    MAP_PRIVATE, file->descriptors[file->count - 1], pages->offset));
+    TRY(remote_check(start, "map code"));
+    TRY(REMOTE_CALL(file->remote, &result, mremap, start, first_size, pages->size,
+                    MREMAP_MAYMOVE | MREMAP_FIXED, pages->start));
+    if (result < 0)
+        TRY(REMOTE_CALL(file->remote, &start, munmap, start, first_size));
+    return remote_check(result, "map code");
 }
 
-static struct error *map_unplanted(const struct remote_file *file, const struct pages *pages)
+/* The kernel plants nothing in a writable mapping, so that right is added afterwards. */
+static struct error *map_pages(const struct remote_file *file, const struct pages *pages,
+                               bool is_planted)
 {
+    uint64_t first_size = is_planted ? size_to_first_probe(pages) : pages->size;
     int64_t result;
-    TRY(remote_file_map(file, pages->start, pages->size, pages->protection & ~PROT_WRITE,
-                        pages->offset));
+    TRY(first_size < pages->size ? grow_into_place(file, pages, first_size)
+                                 : remote_file_map(file, pages->start, pages->size,
+                                                   pages->protection & ~PROT_WRITE, pages->offset));
     return pages->protection & PROT_WRITE
                ? REMOTE_CALL(file->remote, &result, mprotect, pages->start, pages->size,
                              pages->protection)
@@ -135,7 +136,7 @@ struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
     CLEANUP(remote_file_close) struct remote_file file = {0};
     TRY(supervisor_begin_calls(supervisor, thread, &remote));
     TRY(remote_file_pass(&remote, copy, &file));
-    TRY(state->keeper >= 0 ? map_planted(&file, &pages) : map_unplanted(&file, &pages));
+    TRY(map_pages(&file, &pages, state->keeper >= 0));
     return write_pages(thread_memory(thread), &pages);
 }
 

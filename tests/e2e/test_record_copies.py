@@ -1,0 +1,53 @@
+"""Code that the target copies, with our breakpoints in it."""
+
+import pytest
+
+from elf_file import ElfFile
+from harness import export, run
+from recorder import FAILED, MODES, blocks_by_address, covered_functions, program, record
+
+
+def copier():
+    return program("supervision/copies_code.c")
+
+
+def state_of_price(binary):
+    return blocks_by_address(export()["modules"][0])[ElfFile(binary).symbols()["price"]]["state"]
+
+
+@pytest.mark.parametrize("how", ["trampoline", "hook"])
+def test_block_that_ran_only_from_a_copy_is_unknown(how, engine):
+    binary = copier()
+    result = record(engine, "hit", "--", binary, how)
+    assert result.stdout == run(binary, how).stdout and "ran from a copy" in result.stderr
+    assert state_of_price(binary) == "unknown" and "work" in covered_functions()
+
+
+@pytest.mark.parametrize("mode", ["count", "trace"])
+@pytest.mark.parametrize("how", ["trampoline", "hook"])
+def test_counts_have_a_gap_for_a_copy(how, mode, engine):
+    binary = copier()
+    assert record(engine, mode, "--", binary, how, status=FAILED).stdout == run(binary, how).stdout
+    assert any("ran from a copy" in gap for gap in export()["gaps"])
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("how", ["moved", "elsewhere"])
+def test_text_that_is_copied_whole_is_followed(how, mode, engine):
+    binary = copier()
+    assert record(engine, mode, "--", binary, how).stdout == run(binary, how).stdout
+    blocks, symbols = blocks_by_address(export()["modules"][0]), ElfFile(binary).symbols()
+    assert [blocks[symbols[name]]["count"] for name in ("price", "work", "dearer")] == [
+        1 if mode == "hit" else 2, 1, 0]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_own_breakpoint_in_generated_code_is_the_targets(mode, engine):
+    binary = copier()
+    assert record(engine, mode, "--", binary, "own").stdout == run(binary, "own").stdout
+
+
+def test_death_that_cannot_be_prevented_is_owned_up_to(engine):
+    run(copier(), "hopeless")
+    assert "ucov caused a SIGTRAP" in record(engine, "hit", "--", copier(), "hopeless",
+                                             status=FAILED).stderr
