@@ -5,14 +5,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 
 #include "base/cleanup.h"
+
+#define ACCESS_LIST "system.posix_acl_access"
+
+enum {
+    PUBLIC_MODE = 0666,
+    PRIVATE_MODE = 0600,
+    DESCRIPTOR_PATH_SIZE = 32,
+};
 
 struct error *file_read_at_most(const char *path, size_t limit, struct buffer *contents)
 {
@@ -96,15 +107,47 @@ static struct error *choose_temporary_path(struct output_file *file)
     return NULL;
 }
 
-static struct error *open_replacement(struct output_file *file)
+static void name_descriptor(char path[DESCRIPTOR_PATH_SIZE], int descriptor)
+{
+    snprintf(path, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", descriptor);
+}
+
+/* Returns false if the descriptor's file has another list than `model`, which may have none. */
+static bool copy_access_list(const char *model, int descriptor)
+{
+    char list[XATTR_SIZE_MAX];
+    ssize_t size = getxattr(model, ACCESS_LIST, list, sizeof(list));
+    if (size > 0)
+        return fsetxattr(descriptor, ACCESS_LIST, list, (size_t)size, 0) == 0;
+    return fremovexattr(descriptor, ACCESS_LIST) == 0 || errno == ENODATA || errno == EOPNOTSUPP;
+}
+
+/*
+ * Gives the file the owner of `model`, and its permissions within `allowed`, as far as this user
+ * and the file system can. What a group may do is not passed on to another group.
+ */
+static void copy_permissions(const char *model, mode_t allowed, int descriptor)
+{
+    struct stat status;
+    if (stat(model, &status) < 0 || !S_ISREG(status.st_mode))
+        return;
+    if (fchown(descriptor, (uid_t)-1, status.st_gid) < 0 ||
+        (allowed & S_IRWXG && !copy_access_list(model, descriptor)))
+        allowed &= ~(mode_t)S_IRWXG | (status.st_mode & S_IRWXO) << 3;
+    fchmod(descriptor, status.st_mode & allowed);
+    if (fchown(descriptor, status.st_uid, (gid_t)-1) < 0)
+        return; /* Only root gives files away. */
+}
+
+static struct error *open_replacement(struct output_file *file, mode_t mode)
 {
     AUTO_FREE char *folder = strdup(file->path);
     if (!folder)
         return error_no_memory();
-    file->descriptor = open(dirname(folder), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    file->descriptor = open(dirname(folder), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     if (file->descriptor < 0 && errno == EOPNOTSUPP) {
         TRY(choose_temporary_path(file));
-        file->descriptor = open(file->temporary_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+        file->descriptor = open(file->temporary_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
     }
     return NULL;
 }
@@ -121,7 +164,7 @@ static bool names_open_file(const char *path)
     return !real_path;
 }
 
-struct error *output_file_create(const char *path, struct output_file *file)
+static struct error *create(const char *path, mode_t new_mode, struct output_file *file)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -131,6 +174,7 @@ struct error *output_file_create(const char *path, struct output_file *file)
         .descriptor = -1,
         .path = realpath(path, NULL) ?: strdup(path),
         .is_published = exists && (!S_ISREG(status.st_mode) || names_open_file(path)),
+        .is_replacement = exists,
     };
     if (!file->path)
         return error_no_memory();
@@ -139,23 +183,53 @@ struct error *output_file_create(const char *path, struct output_file *file)
     if (file->is_published)
         file->descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     else
-        error = open_replacement(file);
+        error = open_replacement(file, exists ? PRIVATE_MODE : new_mode);
     if (!error && file->descriptor < 0)
         error = error_errno("cannot write %s", path);
     if (error)
         output_file_close(file);
+    else if (!file->is_published)
+        copy_permissions(file->path, ACCESSPERMS, file->descriptor);
     return error;
+}
+
+struct error *output_file_create(const char *path, struct output_file *file)
+{
+    return create(path, PUBLIC_MODE, file);
+}
+
+struct error *output_file_copy(const struct output_file *file, off_t size, const char *path,
+                               enum copy_access access, struct output_file *copy)
+{
+    TRY(create(path, PRIVATE_MODE, copy));
+    char original[DESCRIPTOR_PATH_SIZE];
+    name_descriptor(original, file->descriptor);
+    if (!copy->is_published)
+        copy_permissions(original, access == COPY_PRIVATE ? PRIVATE_MODE : ACCESSPERMS,
+                         copy->descriptor);
+    for (off_t done = 0; done < size;)
+        if (TEMP_FAILURE_RETRY(
+                sendfile(copy->descriptor, file->descriptor, &done, (size_t)(size - done))) <= 0)
+            return error_errno("cannot write %s", path);
+    return NULL;
+}
+
+bool output_file_link(const struct output_file *file, const char *path)
+{
+    char source[DESCRIPTOR_PATH_SIZE];
+    name_descriptor(source, file->descriptor);
+    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 }
 
 struct error *output_file_publish(struct output_file *file)
 {
     if (file->is_published)
         return NULL;
+    /* They may have changed since the file was created. */
+    copy_permissions(file->path, ACCESSPERMS, file->descriptor);
     if (!file->temporary_path) {
-        char source[32];
-        snprintf(source, sizeof(source), "/proc/self/fd/%d", file->descriptor);
         TRY(choose_temporary_path(file));
-        if (linkat(AT_FDCWD, source, AT_FDCWD, file->temporary_path, AT_SYMLINK_FOLLOW) < 0)
+        if (!output_file_link(file, file->temporary_path))
             return error_errno("cannot write %s", file->path);
     }
     if (rename(file->temporary_path, file->path) < 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <sys/types.h>
 
 #include "base/buffer.h"
 
@@ -28,17 +29,36 @@ bool folder_is_empty(const char *path);
 /*
  * A file under construction. It has no name until it is published, where the file system allows,
  * so that nothing is left behind if the process is killed. A path that names a device, a pipe or an
- * open descriptor is written directly, and a symbolic link is followed.
+ * open descriptor is written directly, and a symbolic link is followed. From its first byte on it
+ * has the permissions of the file that it will replace, and that file's owner where that is
+ * allowed.
  */
 struct output_file {
     int descriptor;
     char *path;
     char *temporary_path; /* only where the file system has no nameless files */
     bool is_published;
+    bool is_replacement; /* a file was at `path` when it was created */
 };
 
 /* Fails now if `path` could not be replaced later. */
 MUST_CHECK struct error *output_file_create(const char *path, struct output_file *file);
+
+enum copy_access {
+    COPY_ALIKE,   /* the permissions of the original */
+    COPY_PRIVATE, /* only its owner's, for a folder that more users can look into */
+};
+
+/*
+ * Creates a file for `path` with the owner and the first `size` bytes of `file`, which is not
+ * published. The caller closes `copy`, also after an error.
+ */
+MUST_CHECK struct error *output_file_copy(const struct output_file *file, off_t size,
+                                          const char *path, enum copy_access access,
+                                          struct output_file *copy);
+
+/* Gives the file a further name. Returns false with errno set. */
+bool output_file_link(const struct output_file *file, const char *path);
 
 /* Puts the file at its path. The descriptor stays open. */
 MUST_CHECK struct error *output_file_publish(struct output_file *file);

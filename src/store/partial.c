@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -25,13 +24,6 @@ static bool remove_leftover(const char *path)
            names_file(path, descriptor) && unlink(path) == 0;
 }
 
-static bool add_name(const struct output_file *file, const char *path)
-{
-    char source[32];
-    snprintf(source, sizeof(source), "/proc/self/fd/%d", file->descriptor);
-    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-}
-
 bool partial_claim(struct output_file *file)
 {
     char *text;
@@ -39,8 +31,8 @@ bool partial_claim(struct output_file *file)
         asprintf(&text, "%s" PARTIAL_SUFFIX, file->path) < 0)
         return false;
     AUTO_FREE char *path = text;
-    if (!add_name(file, path) &&
-        !(errno == EEXIST && remove_leftover(path) && add_name(file, path)))
+    if (!output_file_link(file, path) &&
+        !(errno == EEXIST && remove_leftover(path) && output_file_link(file, path)))
         return false;
     if (file->temporary_path)
         unlink(file->temporary_path);
@@ -53,14 +45,10 @@ bool partial_claim(struct output_file *file)
 static struct error *publish_copy(const struct output_file *file)
 {
     CLEANUP(output_file_close) struct output_file copy = {0};
-    TRY(output_file_create(file->path, &copy));
     struct stat status;
-    if (fstat(file->descriptor, &status) < 0 ||
-        (status.st_uid != geteuid() && fchown(copy.descriptor, status.st_uid, status.st_gid) < 0))
+    if (fstat(file->descriptor, &status) < 0)
         return error_errno("cannot write %s", file->path);
-    for (off_t done = 0; done < status.st_size;)
-        if (TEMP_FAILURE_RETRY(sendfile(copy.descriptor, file->descriptor, &done, 1 << 30)) <= 0)
-            return error_errno("cannot write %s", file->path);
+    TRY(output_file_copy(file, status.st_size, file->path, COPY_ALIKE, &copy));
     return output_file_publish(&copy);
 }
 

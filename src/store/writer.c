@@ -8,6 +8,7 @@
 #include "store/batch.h"
 #include "store/partial.h"
 #include "store/recording_codec.h"
+#include "store/rescue.h"
 
 /* Batches start small and double, so that a run that is killed early still leaves events. */
 enum {
@@ -21,7 +22,9 @@ struct writer {
     id_array block_counts; /* of the modules that were written */
     struct batch *batch;   /* once there is an event */
     uint32_t batch_limit;
-    bool has_head, is_partial, has_failed;
+    off_t written;
+    struct error *move_cause; /* why the file is not where it was asked for */
+    bool has_head, is_partial, has_failed, may_move;
 };
 
 /* Takes the file, even on failure. */
@@ -59,9 +62,63 @@ struct error *writer_open_descriptor(int descriptor, const char *name, struct wr
 
 struct error *writer_set_owner(struct writer *writer, uid_t user, gid_t group)
 {
-    if (!writer->file.is_published && fchown(writer->file.descriptor, user, group) < 0)
+    if (!writer->file.is_published && !writer->file.is_replacement &&
+        fchown(writer->file.descriptor, user, group) < 0)
         return error_errno("cannot give %s to user %u", writer->file.path, user);
     return NULL;
+}
+
+void writer_allow_moving(struct writer *writer)
+{
+    writer->may_move = true;
+}
+
+const char *writer_moved_to(const struct writer *writer, const char **cause)
+{
+    *cause = writer->move_cause ? writer->move_cause->message : NULL;
+    return writer->move_cause ? writer->file.path : NULL;
+}
+
+static void close_file(struct writer *writer)
+{
+    if (writer->is_partial)
+        partial_close(&writer->file, writer->has_failed);
+    else
+        output_file_close(&writer->file);
+}
+
+/* Consumes `error` if the step that gave it can be done in another folder. */
+static struct error *move_after(struct writer *writer, struct error *error, struct rescue step)
+{
+    struct output_file copy = {0};
+    step.written = writer->written;
+    if (!error || !writer->may_move || writer->file.is_published ||
+        !rescue_file(&writer->file, &step, &copy))
+        return error;
+    close_file(writer);
+    writer->file = copy;
+    writer->is_partial = writer->is_partial && partial_claim(&writer->file);
+    if (writer->move_cause)
+        error_free(error);
+    else
+        writer->move_cause = error;
+    return NULL;
+}
+
+static struct error *append(struct writer *writer, const struct buffer *bytes)
+{
+    struct error *error =
+        file_write_all(writer->file.descriptor, bytes->bytes, bytes->size, writer->file.path);
+    TRY(move_after(writer, error, (struct rescue){.bytes = bytes->bytes, .size = bytes->size}));
+    writer->written += (off_t)bytes->size;
+    return NULL;
+}
+
+static struct error *publish(struct writer *writer)
+{
+    struct error *error =
+        writer->is_partial ? partial_publish(&writer->file) : output_file_publish(&writer->file);
+    return move_after(writer, error, (struct rescue){.publishes = true});
 }
 
 static struct error *write_chunks(struct writer *writer)
@@ -69,7 +126,7 @@ static struct error *write_chunks(struct writer *writer)
     struct buffer *out = &writer->chunks.out;
     TRY(buffer_check(out));
     writer->chain = chunk_chain(writer->chain, out->bytes, out->size);
-    TRY(file_write_all(writer->file.descriptor, out->bytes, out->size, writer->file.path));
+    TRY(append(writer, out));
     out->size = 0;
     return NULL;
 }
@@ -80,7 +137,7 @@ static struct error *write_head(struct writer *writer, const struct recording *r
     AUTO_FREE struct buffer header = {0};
     put_file_header(&header, RECORDING_MAGIC);
     TRY(buffer_check(&header));
-    TRY(file_write_all(writer->file.descriptor, header.bytes, header.size, writer->file.path));
+    TRY(append(writer, &header));
     writer->has_head = true;
     return head_write(&writer->chunks, recording, mode);
 }
@@ -161,7 +218,7 @@ static struct error *finish(struct writer *writer, const struct recording *recor
     put_unsigned(&writer->chunks.contents, writer->chain, sizeof(writer->chain));
     TRY(chunk_write(&writer->chunks, TAG_DONE));
     TRY(write_chunks(writer));
-    return writer->is_partial ? partial_publish(&writer->file) : output_file_publish(&writer->file);
+    return publish(writer);
 }
 
 struct error *writer_finish(struct writer *writer, const struct recording *recording)
@@ -178,10 +235,8 @@ void writer_free(struct writer *writer)
 {
     if (!writer)
         return;
-    if (writer->is_partial)
-        partial_close(&writer->file, writer->has_failed);
-    else
-        output_file_close(&writer->file);
+    close_file(writer);
+    error_free(writer->move_cause);
     chunk_writer_free(&writer->chunks);
     if (writer->batch)
         batch_free(writer->batch);

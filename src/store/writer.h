@@ -15,8 +15,22 @@ MUST_CHECK struct error *writer_open(const char *path, struct writer **result);
 MUST_CHECK struct error *writer_open_descriptor(int descriptor, const char *name,
                                                 struct writer **result);
 
-/* Gives the file to another user, as under sudo. Does nothing to a device or a pipe. */
+/* Gives a new file to another user, as under sudo. One that replaces a file keeps that one's owner.
+ */
 MUST_CHECK struct error *writer_set_owner(struct writer *writer, uid_t user, gid_t group);
+
+/*
+ * For a recording that cannot be made again. If its folder turns out to be full or gone, the writer
+ * carries on in a new file elsewhere (store/rescue.h), and fails only if no folder takes it. What
+ * is at the path that was asked for then stays as it is.
+ */
+void writer_allow_moving(struct writer *writer);
+
+/*
+ * The absolute path at which the recording is, or will be, because of that; or NULL. Sets `cause`
+ * to the message of the error. Both last until the next call that writes, or writer_free().
+ */
+const char *writer_moved_to(const struct writer *writer, const char **cause);
 
 /*
  * Appends to the trace, in bounded memory. `recording` is the one that will be finished: its mode,
