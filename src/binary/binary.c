@@ -268,6 +268,13 @@ struct reader binary_file_part(const struct binary *binary, uint64_t offset, uin
     return read_part(&file, size);
 }
 
+bool binary_loads(const struct binary *binary, uint64_t address)
+{
+    uint32_t count = ARRAY_COUNT_UP_TO(binary->segments, address, address);
+    const struct segment *segment = count ? &binary->segments.items[count - 1] : NULL;
+    return segment && address - segment->address <= segment->memory_size;
+}
+
 bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset)
 {
     const struct segment *segment = binary_segment_at(binary, address);

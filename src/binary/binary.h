@@ -54,6 +54,9 @@ struct reader binary_file_part(const struct binary *binary, uint64_t offset, uin
 /* The segment whose bytes from the file hold `address`, or NULL. */
 const struct segment *binary_segment_at(const struct binary *binary, uint64_t address);
 
+/* Whether `address` is in the memory of a segment, zeros included, or just past it. */
+bool binary_loads(const struct binary *binary, uint64_t address);
+
 bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
 
 /* Prefers an executable segment where two share the offset. */

@@ -22,6 +22,9 @@ static void finder_free(struct finder *finder)
         free(jump->targets.items);
     free(finder->jumps.items);
     free(finder->pointers.items);
+    free(finder->roots.items);
+    free(finder->callbacks.items);
+    free(finder->sequences.items);
     free(finder->unwalked.items);
     free(finder->returning.items);
     free(finder->doubted_calls.items);
@@ -85,7 +88,7 @@ static struct error *find_code(struct finder *finder, const address_array *start
 {
     TRY(roots_add(finder));
     ARRAY_FOR(start, *starts)
-        TRY(descent_reach(finder, code_position(&finder->code, *start), MARK_OPEN));
+        TRY(roots_add_certain(finder, code_position(&finder->code, *start), MARK_OPEN));
     TRY(descent_run(finder));
     TRY(add_remaining_pads(finder));
     TRY(complete(finder));
@@ -118,7 +121,10 @@ struct error *analyse_binary_with_starts(const struct binary *binary, const addr
     TRY(sweep_code(&finder));
     TRY(find_code(&finder, starts));
     TRY(gaps_report(&finder, graph));
+    restartable_cut(&finder);
     TRY(blocks_build(&finder, graph));
+    TRY(evidence_weigh(&finder, graph));
+    restartable_flag(&finder, graph);
     TRY(functions_build(&finder, graph));
     *result = TAKE(graph);
     return NULL;

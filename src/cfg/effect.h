@@ -74,6 +74,9 @@ bool effect_decode(const uint8_t *bytes, size_t available, uint64_t address, str
  */
 bool effect_branch_bounds(uint8_t condition, bool is_taken, unsigned *slack);
 
+/* The register of a function's argument, for an `index` from 0 to 5. */
+unsigned effect_argument_register(unsigned index);
+
 /* Whether the END_SYSTEM instruction at `bytes`, given that number, never comes back. */
 bool effect_system_call_leaves(const uint8_t *bytes, uint64_t number);
 

@@ -34,6 +34,20 @@ enum block_flag {
     BLOCK_HIDDEN_START = 1 << 5,
     BLOCK_END_EMULATED = 1 << 6, /* the last instruction is safe to probe, and emulated */
     BLOCK_END_IMPORT = 1 << 7,   /* ends in a jump through the slot of another module's symbol */
+    BLOCK_INFERRED = 1 << 8,     /* see enum evidence */
+    BLOCK_GUESSED = 1 << 9,
+    /* Part of a restartable sequence or its set-up: the kernel may take a thread out of it. */
+    BLOCK_RESTARTABLE = 1 << 10,
+};
+
+/* No byte of such a block may be changed, and no instruction moved, by any engine. */
+#define BLOCK_UNTOUCHABLE (BLOCK_GUESSED | BLOCK_RESTARTABLE)
+
+/* Why a block is taken for code, from the strongest reason to the weakest. */
+enum evidence {
+    EVIDENCE_PROVEN,   /* the file says so, or control gets there from such a place */
+    EVIDENCE_INFERRED, /* by signs that chance does not explain */
+    EVIDENCE_GUESSED,  /* it only reads as code, and may be data */
 };
 
 /* `condition` of a branch that does not just test the flags: loop, jrcxz, xbegin. */
@@ -56,6 +70,13 @@ struct block {
     uint8_t last_size; /* of the last instruction */
     uint8_t condition; /* of END_BRANCH, for instruction_branch_is_taken() */
 };
+
+static inline enum evidence block_evidence(const struct block *block)
+{
+    return block->flags & BLOCK_GUESSED    ? EVIDENCE_GUESSED
+           : block->flags & BLOCK_INFERRED ? EVIDENCE_INFERRED
+                                           : EVIDENCE_PROVEN;
+}
 
 /* The values are part of the file format. */
 enum edge_kind {
@@ -146,6 +167,12 @@ uint32_t graph_block_containing(const struct graph *graph, uint64_t address);
 
 /* Where the first edge of that kind leads, or NO_ID. */
 uint32_t graph_successor(const struct graph *graph, uint32_t block, enum edge_kind kind);
+
+/* Whether the block before it has an EDGE_FALL to it. */
+static inline bool graph_is_fallen_into(const struct graph *graph, uint32_t block)
+{
+    return block && graph_successor(graph, block - 1, EDGE_FALL) == block;
+}
 
 /* Stores a string and gives its text. */
 MUST_CHECK struct error *graph_add_text(struct graph *graph, const char *string, uint32_t *text);

@@ -32,7 +32,7 @@ struct sum {
 
 static void enqueue(struct solver *solver, uint32_t block)
 {
-    if (block == NO_ID || solver->is_queued[block] || solver->plan->traits[block] & TRAIT_EXCLUDED)
+    if (block == NO_ID || solver->is_queued[block] || solver->plan->traits[block] & TRAIT_UNWATCHED)
         return;
     solver->is_queued[block] = true;
     solver
@@ -65,7 +65,9 @@ static void set_count(struct solver *solver, uint32_t block, int64_t value)
     }
     solver->counts[block] = (uint64_t)value;
     enqueue(solver, block);
-    enqueue(solver, graph_successor(solver->plan->graph, block, EDGE_RESUME));
+    FOR_EDGES(edge, solver->plan->graph, block)
+        if (flow_may_drop(solver->plan, block, edge))
+            enqueue(solver, edge->to);
 }
 
 /* Adds a flow to the sum. If the sum is known to be zero, so is the flow. */
@@ -110,8 +112,9 @@ static void solve_entries(struct solver *solver, uint32_t block)
         for (unsigned outcome = 0; outcome < OUTCOMES; outcome++)
             if (flow_successor(plan, before, outcome) == block)
                 add_term(solver, &sum, solver->counts[block] == 0, before, outcome);
-        if (graph_successor(plan->graph, before, EDGE_RESUME) == block)
-            may_enter_unseen |= solver->counts[before] != 0;
+        FOR_EDGES(edge, plan->graph, before)
+            if (edge->to == block && flow_may_drop(plan, before, edge))
+                may_enter_unseen |= solver->counts[before] != 0;
     }
     /* A return site whose probe fired may belong to a call made before tracing began. */
     bool is_measured_open = plan->traits[block] & TRAIT_OPEN && tally_hits_of(solver->tally, block);
@@ -160,6 +163,8 @@ static void write_result(const struct solver *solver, uint32_t block, uint32_t r
     enum block_state state = count ? STATE_COVERED : STATE_NOT_COVERED;
     if (solver->plan->traits[block] & TRAIT_EXCLUDED) {
         state = STATE_EXCLUDED;
+    } else if (solver->plan->traits[block] & TRAIT_GUESSED) {
+        state = STATE_UNKNOWN;
     } else if (count == COUNT_UNKNOWN) {
         count = solver->tally->corrections[block].was_reached;
         state = count ? STATE_AT_LEAST : STATE_UNKNOWN;
@@ -169,7 +174,7 @@ static void write_result(const struct solver *solver, uint32_t block, uint32_t r
     }
     module->states[block] = state;
     module->counts[block] = state_is_covered(state) ? count : 0;
-    if (flow_outcomes(solver->plan, block) != OUTCOMES)
+    if (solver->plan->graph->blocks.items[block].end != END_BRANCH || state == STATE_NOT_COVERED)
         module->taken[block] = module->not_taken[block] = 0;
 }
 

@@ -88,6 +88,8 @@ static enum block_state observe_block(const struct tally *tally, uint32_t block)
     const uint64_t *hits = tally_hits_of(tally, block);
     if (tally->plan->traits[block] & TRAIT_EXCLUDED)
         return STATE_EXCLUDED;
+    if (tally->plan->traits[block] & TRAIT_GUESSED)
+        return STATE_UNKNOWN;
     if (tally->corrections[block].was_reached || (hits && (hits[0] || hits[1])))
         return STATE_COVERED;
     return hits || tally_sees_trap(tally, block) ? STATE_NOT_COVERED : STATE_UNKNOWN;
@@ -118,7 +120,7 @@ struct error *derive_hits(const struct tally *tally, struct module *module)
     /* Last block first, because the plan implies most blocks by later ones. */
     for (uint32_t block = block_count; block-- > 0;) {
         module->states[block] = observe_block(tally, block);
-        if (module->states[block] == STATE_UNKNOWN)
+        if (module->states[block] == STATE_UNKNOWN && !(tally->plan->traits[block] & TRAIT_GUESSED))
             TRY(ARRAY_PUSH(open, block));
     }
     for (uint32_t before = NO_ID; open.count < before;) {

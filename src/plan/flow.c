@@ -6,10 +6,10 @@
 static void mark_successors(struct plan *plan, uint32_t block, uint8_t *roots)
 {
     FOR_EDGES(edge, plan->graph, block) {
-        if (plan->traits[block] & TRAIT_EXCLUDED || edge->kind == EDGE_TABLE ||
+        if (plan->traits[block] & TRAIT_UNWATCHED || edge->kind == EDGE_TABLE ||
             edge->kind == EDGE_UNWIND)
             roots[edge->to] = true;
-        else if (edge->kind == EDGE_RESUME)
+        else if (flow_may_drop(plan, block, edge))
             plan->traits[edge->to] |= TRAIT_OPEN | TRAIT_RETURN_SITE;
     }
 }
@@ -27,6 +27,8 @@ struct error *flow_classify(struct plan *plan, const bool *excluded_functions)
         const struct block *block = &graph->blocks.items[id];
         if (excluded_functions && excluded_functions[block->function])
             plan->traits[id] |= TRAIT_EXCLUDED;
+        else if (block->flags & BLOCK_GUESSED)
+            plan->traits[id] |= TRAIT_GUESSED;
         if (block->flags & BLOCK_UNRESOLVED)
             has_unresolved_jump[block->function] = true;
         mark_successors(plan, id, roots);
@@ -35,7 +37,7 @@ struct error *flow_classify(struct plan *plan, const bool *excluded_functions)
         const struct block *block = &graph->blocks.items[id];
         if (block->flags & BLOCK_OPEN)
             plan->traits[id] |= TRAIT_OPEN;
-        if (roots[id] || block->flags & (BLOCK_ENTRY | BLOCK_LANDING_PAD) ||
+        if (roots[id] || block->flags & (BLOCK_ENTRY | BLOCK_LANDING_PAD | BLOCK_GUESSED) ||
             (block->flags & BLOCK_OPEN && has_unresolved_jump[block->function]))
             plan->traits[id] = (plan->traits[id] | TRAIT_OPEN) & ~TRAIT_RETURN_SITE;
     }
@@ -44,6 +46,8 @@ struct error *flow_classify(struct plan *plan, const bool *excluded_functions)
 
 unsigned flow_outcomes(const struct plan *plan, uint32_t block)
 {
+    if (plan->graph->blocks.items[block].flags & BLOCK_UNTOUCHABLE)
+        return 0;
     enum block_end end = plan->graph->blocks.items[block].end;
     return end == END_BRANCH ? 2 : end == END_FALL || end == END_JUMP || end == END_CALL;
 }

@@ -12,7 +12,17 @@ uint32_t flow_successor(const struct plan *plan, uint32_t block, enum outcome ou
 /* The block that must run after `block`, or NO_ID. */
 uint32_t flow_sure_successor(const struct plan *plan, uint32_t block);
 
-/* How many outcomes of `block` are direct transfers: 0, 1, or 2 for a branch. */
+/*
+ * Whether a thread in `block` may vanish instead of taking the edge: in a callee that does not come
+ * back, or because the kernel restarts the sequence that the block is in.
+ */
+static inline bool flow_may_drop(const struct plan *plan, uint32_t block, const struct edge *edge)
+{
+    return edge->kind == EDGE_RESUME || plan->graph->blocks.items[block].flags & BLOCK_RESTARTABLE;
+}
+
+/* How many outcomes of `block` are direct transfers that can be relied on: 0, 1, or 2 for a branch.
+ */
 unsigned flow_outcomes(const struct plan *plan, uint32_t block);
 
 /* Whether `block` can run without any of its predecessors having run before it. */

@@ -87,7 +87,7 @@ static struct error *probe_decisions(struct plan *plan)
 {
     for (uint32_t id = 0; id < plan->graph->blocks.count; id++) {
         const struct block *block = block_of(plan, id);
-        if (has(plan, id, TRAIT_EXCLUDED))
+        if (has(plan, id, TRAIT_UNWATCHED))
             continue;
         if (has(plan, id, TRAIT_OPEN) || shows_direction(block))
             probe_at_or_after(plan, id);
@@ -104,8 +104,9 @@ static struct error *choose_blocks(struct plan *plan, enum plan_style style)
     if (style == PLAN_SPARSE && plan->mode != MODE_HIT)
         return probe_decisions(plan);
     for (uint32_t id = 0; id < plan->graph->blocks.count; id++) {
-        bool takes_breakpoint = style == PLAN_FIRST && !has(plan, id, TRAIT_EXCLUDED) &&
-                                !(block_of(plan, id)->flags & BLOCK_HIDDEN_START);
+        bool takes_breakpoint =
+            style == PLAN_FIRST && !has(plan, id, TRAIT_EXCLUDED) &&
+            !(block_of(plan, id)->flags & (BLOCK_HIDDEN_START | BLOCK_UNTOUCHABLE));
         if (takes_breakpoint ||
             (can_probe(plan, id) && !(style == PLAN_SPARSE && is_implied(plan, id))))
             plan->traits[id] |= TRAIT_PROBED;
@@ -119,7 +120,7 @@ static uint8_t blind_outcomes(const struct plan *plan, uint32_t block)
     uint8_t outcomes = 0;
     for (unsigned outcome = 0; outcome < OUTCOMES; outcome++) {
         uint32_t next = flow_successor(plan, block, outcome);
-        if (next != NO_ID && !has(plan, next, TRAIT_EXCLUDED) && !can_probe(plan, next))
+        if (next != NO_ID && !has(plan, next, TRAIT_UNWATCHED) && !can_probe(plan, next))
             outcomes |= 1U << outcome;
     }
     return outcomes;
@@ -152,7 +153,7 @@ static struct site place_site(const struct plan *plan, uint32_t id, enum plan_st
 static uint32_t next_probed(const struct plan *plan, uint32_t block)
 {
     for (unsigned length = 0; block != NO_ID && length < LEAD_IN_MAX_LENGTH; length++) {
-        if (has(plan, block, TRAIT_PROBED | TRAIT_EXCLUDED))
+        if (has(plan, block, TRAIT_PROBED | TRAIT_UNWATCHED))
             return has(plan, block, TRAIT_PROBED) ? block : NO_ID;
         block = flow_sure_successor(plan, block);
     }

@@ -38,8 +38,10 @@ enum plan_style {
 enum block_trait {
     TRAIT_EXCLUDED = 1 << 0,
     TRAIT_OPEN = 1 << 1,        /* can be entered other than by a direct edge that the plan sees */
-    TRAIT_RETURN_SITE = 1 << 2, /* open only because a call or system call comes back to it */
+    TRAIT_RETURN_SITE = 1 << 2, /* open only because of an edge of flow_may_drop() */
     TRAIT_PROBED = 1 << 3,
+    TRAIT_GUESSED = 1 << 4, /* may be data: it is unknown, and tells nothing of its neighbours */
+    TRAIT_UNWATCHED = TRAIT_EXCLUDED | TRAIT_GUESSED,
 };
 
 struct plan {

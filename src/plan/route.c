@@ -8,7 +8,7 @@
 
 static bool is_silent(const struct plan *plan, uint32_t block)
 {
-    return block != NO_ID && !(plan->traits[block] & (TRAIT_PROBED | TRAIT_EXCLUDED));
+    return block != NO_ID && !(plan->traits[block] & (TRAIT_PROBED | TRAIT_UNWATCHED));
 }
 
 /* Follows silent blocks from `block` to `goal`, or to the first that is not silent. */
@@ -89,7 +89,7 @@ static struct error *arrive(struct route *route, const struct plan *plan, uint32
         }
         if (route->next != NO_ID && route->next == own_goal)
             arrival = ARRIVAL_DIRECT;
-        else if (route->next != NO_ID && !(route->plan->traits[route->next] & TRAIT_EXCLUDED))
+        else if (route->next != NO_ID && !(route->plan->traits[route->next] & TRAIT_UNWATCHED))
             arrival = ARRIVAL_UNEXPLAINED;
     }
     route->plan = plan;
@@ -132,7 +132,7 @@ struct error *route_leave(struct route *route, const struct plan *plan, uint32_t
                           uint64_t address, bool has_fired, const struct route_sink *sink)
 {
     uint32_t block = graph_block_containing(plan->graph, address);
-    if (block == NO_ID || plan->traits[block] & TRAIT_EXCLUDED)
+    if (block == NO_ID || plan->traits[block] & TRAIT_UNWATCHED)
         return route_finish(route, sink);
     if (!is_same_visit(route, plan, block, address + has_fired))
         TRY(arrive(route, plan, module, block, sink));
@@ -152,7 +152,7 @@ void route_join(struct route *route, const struct plan *plan, uint32_t module, u
                 bool is_entry)
 {
     uint32_t block = graph_block_containing(plan->graph, address);
-    if (block == NO_ID || plan->traits[block] & TRAIT_EXCLUDED)
+    if (block == NO_ID || plan->traits[block] & TRAIT_UNWATCHED)
         *route = (struct route){0};
     else if (is_entry && address == plan->graph->blocks.items[block].address)
         *route = (struct route){plan, module, NO_ID, block, 0};

@@ -72,7 +72,7 @@ bool tally_sees_trap(const struct tally *tally, uint32_t block)
 {
     const struct block *trap = &tally->plan->graph->blocks.items[block];
     return tally->has_every_signal && trap->end == END_STOP && trap->instruction_count == 1 &&
-           trap->size <= TRAP_MAX_SIZE && !(trap->flags & BLOCK_NOPS) &&
+           trap->size <= TRAP_MAX_SIZE && !(trap->flags & (BLOCK_NOPS | BLOCK_GUESSED)) &&
            !tally_hits_of(tally, block);
 }
 

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "plan/flow.h"
 #include "plan/route.h"
 #include "plan/tally.h"
 #include "unit.h"
@@ -57,7 +56,10 @@ static void add_edges(struct graph *graph, uint32_t id)
     }
 }
 
-/* With `has_blind_spots`, some blocks have no instruction that is safe to probe. */
+/*
+ * With `has_blind_spots`, some blocks have no instruction that is safe to probe. Some of
+ * those are guessed, and some lie in a restartable sequence.
+ */
 static struct block random_block(uint32_t id, uint32_t count, bool has_blind_spots)
 {
     static const uint8_t ends[] = {END_RETURN, END_JUMP,          END_INDIRECT_JUMP, END_FALL,
@@ -83,6 +85,8 @@ static struct block random_block(uint32_t id, uint32_t count, bool has_blind_spo
         block.condition = 0;
         block.first_emulated = INSTRUCTIONS - 1;
     }
+    if (has_blind_spots && block.first_safe == NO_ID && one_in(2))
+        block.flags |= one_in(2) ? BLOCK_GUESSED : BLOCK_RESTARTABLE;
     if (block.first_safe != NO_ID && one_in(4))
         block.first_emulated = block.first_safe;
     return block;
@@ -196,6 +200,16 @@ static bool run_block(struct walk *walk, uint32_t id, enum outcome way, bool is_
     return true;
 }
 
+static uint32_t direct_successor(const struct graph *graph, uint32_t block, enum outcome way)
+{
+    enum block_end end = graph->blocks.items[block].end;
+    bool jumps = end == END_JUMP || way == OUTCOME_TAKEN;
+    return graph_successor(graph, block,
+                           end == END_CALL ? EDGE_CALL
+                           : jumps         ? EDGE_JUMP
+                                           : EDGE_FALL);
+}
+
 /* Runs until it returns from `block`, or ends. A handler that ends has left by longjmp. */
 static void run(struct walk *walk, uint32_t block, bool is_handler)
 {
@@ -206,6 +220,11 @@ static void run(struct walk *walk, uint32_t block, bool is_handler)
         enum outcome way = current->end == END_BRANCH ? below(OUTCOMES) : OUTCOME_PLAIN;
         if (!run_block(walk, block, way, !steps || depth == DEPTH_MAX, is_handler))
             return;
+        if (current->flags & BLOCK_RESTARTABLE && one_in(3)) {
+            walk->ways[block][way]--;
+            block = random_entry(graph);
+            continue;
+        }
         if (current->end == END_CALL || current->end == END_INDIRECT_CALL)
             stack[depth++] = block + 1;
         if (current->end == END_RETURN)
@@ -217,7 +236,7 @@ static void run(struct walk *walk, uint32_t block, bool is_handler)
         else if (current->end == END_SYSTEM)
             block = one_in(4) ? NO_ID : block + 1;
         else
-            block = flow_successor(walk->plan, block, way);
+            block = direct_successor(graph, block, way);
     }
     CHECK_OK(route_finish(&walk->route, &walk->sink));
 }
@@ -255,6 +274,9 @@ static void check_block(const struct walk *walk, const struct module *module, ui
     expect(walk, is_excluded == (state == STATE_EXCLUDED), "wrongly excluded", id);
     if (is_excluded)
         return;
+    unsigned flags = module->graph->blocks.items[id].flags;
+    expect(walk, !(flags & BLOCK_UNTOUCHABLE) || !plan_site_of(walk->plan, id), "a probe", id);
+    expect(walk, !(flags & BLOCK_GUESSED) || state == STATE_UNKNOWN, "a claim on a guess", id);
     uint64_t count = walk->plan->mode == MODE_HIT ? walk->counts[id] != 0 : walk->counts[id];
     if (state == STATE_UNKNOWN || state == STATE_AT_LEAST) {
         expect(walk, module->counts[id] <= count, "a wrong lower bound", id);

@@ -106,9 +106,8 @@ static struct error *add_table_edges(const struct builder *builder, struct piece
                                      uint32_t position, struct block *block)
 {
     const struct finder *finder = builder->finder;
-    uint32_t count = ARRAY_COUNT_UP_TO(finder->jumps, position, position);
-    const struct indirect_jump *jump = count ? &finder->jumps.items[count - 1] : NULL;
-    if (!jump || jump->position != position)
+    const struct indirect_jump *jump = tables_jump_at(finder, position);
+    if (!jump)
         return NULL;
     const struct region *region = region_at(finder, position);
     bool is_in_doubt = jump->state == JUMP_ESTIMATED || jump->state == JUMP_POINTER;
@@ -224,4 +223,10 @@ struct error *blocks_build(struct finder *finder, struct graph *graph)
         free(builder.pieces[index].edges.items);
     free(builder.pieces);
     return error;
+}
+
+void blocks_forbid_probes(struct block *block, enum block_flag reason)
+{
+    block->flags = (uint16_t)((block->flags & ~BLOCK_END_EMULATED) | reason);
+    block->first_safe = block->first_emulated = NO_ID;
 }

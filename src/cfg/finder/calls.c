@@ -67,8 +67,8 @@ static bool is_never_returning(const char *name)
                    compare_names);
 }
 
-static const struct relocation *slot_of(const struct finder *finder,
-                                        const struct instruction *instruction)
+const struct relocation *calls_slot(const struct finder *finder,
+                                    const struct instruction *instruction)
 {
     return instruction->data_offset ? relocations_at(&finder->relocations, instruction->data)
                                     : NULL;
@@ -88,7 +88,7 @@ const struct relocation *calls_stub_slot(const struct finder *finder, uint32_t p
         return NULL;
     if (!code_decode(code, position, &instruction) || instruction.end != END_INDIRECT_JUMP)
         return NULL;
-    const struct relocation *slot = slot_of(finder, &instruction);
+    const struct relocation *slot = calls_slot(finder, &instruction);
     return slot && (slot->name || slot->kind == RELOCATION_RESOLVED) ? slot : NULL;
 }
 
@@ -117,6 +117,11 @@ static uint64_t constant_before(const struct code *code, uint32_t position, unsi
     return 0;
 }
 
+bool calls_system_call_is_known(const struct finder *finder, uint32_t position)
+{
+    return constant_before(&finder->code, position, REGISTER_RESULT) != 0;
+}
+
 bool calls_never_return(const struct finder *finder, uint32_t position,
                         const struct instruction *instruction)
 {
@@ -127,7 +132,7 @@ bool calls_never_return(const struct finder *finder, uint32_t position,
     const struct relocation *slot =
         instruction->end == END_CALL
             ? calls_stub_slot(finder, code_position(code, instruction->target))
-            : slot_of(finder, instruction);
+            : calls_slot(finder, instruction);
     if (!slot || !slot->name)
         return false;
     /* These two exit unless their first argument is 0. */

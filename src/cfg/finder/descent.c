@@ -87,6 +87,7 @@ static struct error *follow_transfer(struct finder *finder, uint32_t position,
                                      const struct instruction *instruction)
 {
     uint32_t target = code_position(&finder->code, instruction->target);
+    TRY(callbacks_note_transfer(finder, position, instruction));
     switch (instruction->end) {
     case END_BRANCH:
         TRY(descent_jump(finder, position, target, 0));

@@ -8,7 +8,8 @@
 #include "cfg/finder/code.h"
 
 enum {
-    FUNCTION_ALIGNMENT = 16 /* what optimising compilers use */
+    FUNCTION_ALIGNMENT = 16, /* what optimising compilers use */
+    LONG_TRANSFER_SIZE = 5,  /* a distance of 32 bits hardly ever hits a given place by chance */
 };
 
 /* Whether control may come back to the next instruction, after running elsewhere. */
@@ -57,6 +58,24 @@ struct pointer {
     uint8_t kind; /* enum pointer_kind */
 };
 
+/* A place that the file says is code. */
+struct root {
+    uint32_t position;
+    bool is_certain; /* control is sent there; a symbol or an unwind table may be wrong */
+};
+
+/* If the instruction at `source` is code, so is `target`: it takes that address, to have it called.
+ */
+struct callback {
+    uint32_t source, target;
+};
+
+/* The positions of a restartable sequence. */
+struct sequence {
+    uint64_t descriptor;
+    uint32_t start, end;
+};
+
 struct finder {
     const struct binary *binary;
     const struct observer *observer;
@@ -70,6 +89,9 @@ struct finder {
         *data_starts; /* a bit for each file offset: instructions name it, so a table ends there */
     ARRAY(struct indirect_jump) jumps;
     ARRAY(struct pointer) pointers; /* not yet followed */
+    ARRAY(struct root) roots;
+    ARRAY(struct callback) callbacks;
+    ARRAY(struct sequence) sequences;
 
     id_array unwalked;       /* leaders whose instructions are not marked yet */
     id_array returning;      /* marked MARK_RETURNS, while their predecessors are not */
@@ -91,6 +113,14 @@ bool sweep_names(const struct finder *finder, uint64_t address); /* see `data_st
 
 /* roots.c: starts the descent wherever the file says that code is, and collects `pointers`. */
 MUST_CHECK struct error *roots_add(struct finder *finder);
+/* Starts it at one place that control is known to be sent to. `position` may be NO_ID. */
+MUST_CHECK struct error *roots_add_certain(struct finder *finder, uint32_t position,
+                                           unsigned marks);
+
+/* restartable.c: before the descent, before the blocks are built, and after that. */
+MUST_CHECK struct error *restartable_find(struct finder *finder);
+void restartable_cut(struct finder *finder);
+void restartable_flag(const struct finder *finder, struct graph *graph);
 
 /* descent.c. `position` may be NO_ID, for an address outside the code. */
 MUST_CHECK struct error *descent_reach(struct finder *finder, uint32_t position, unsigned marks);
@@ -104,6 +134,11 @@ MUST_CHECK struct error *descent_finish(struct finder *finder);
 void descent_show_progress(const struct finder *finder, bool is_done);
 
 /* calls.c */
+/* The relocation of the slot that the instruction names, or NULL. */
+const struct relocation *calls_slot(const struct finder *finder,
+                                    const struct instruction *instruction);
+/* Whether the instructions before the system call at `position` say which it is. */
+bool calls_system_call_is_known(const struct finder *finder, uint32_t position);
 /* The relocation of the slot through which the instruction at `position` jumps, or NULL. */
 const struct relocation *calls_stub_slot(const struct finder *finder, uint32_t position);
 /* The function in this file that an indirect transfer always reaches, or NO_ID. */
@@ -121,6 +156,14 @@ uint32_t calls_pad_position(const struct finder *finder,
 
 /* tables.c: looks for the targets of the jumps from `first` on, and reaches the new ones. */
 MUST_CHECK struct error *tables_resolve(struct finder *finder, uint32_t first);
+/* The jump at `position`, or NULL. Only once blocks_build() has sorted them. */
+const struct indirect_jump *tables_jump_at(const struct finder *finder, uint32_t position);
+
+/* callbacks.c: collects `callbacks`. `holder` is the register that the address is put in. */
+MUST_CHECK struct error *callbacks_note_address(struct finder *finder, uint32_t position,
+                                                uint64_t address, unsigned holder);
+MUST_CHECK struct error *callbacks_note_transfer(struct finder *finder, uint32_t position,
+                                                 const struct instruction *instruction);
 
 /* pointers.c */
 MUST_CHECK struct error *pointers_add(struct finder *finder, uint64_t address,
@@ -137,6 +180,11 @@ MUST_CHECK struct error *gaps_report(struct finder *finder, struct graph *graph)
 
 /* blocks.c: turns the marks into blocks and edges. It uses up the links. */
 MUST_CHECK struct error *blocks_build(struct finder *finder, struct graph *graph);
+/* `reason` is one of BLOCK_UNTOUCHABLE. */
+void blocks_forbid_probes(struct block *block, enum block_flag reason);
+
+/* evidence.c: gives each block its enum evidence. */
+MUST_CHECK struct error *evidence_weigh(const struct finder *finder, struct graph *graph);
 
 /* functions.c: gives each block its function. */
 MUST_CHECK struct error *functions_build(const struct finder *finder, struct graph *graph);

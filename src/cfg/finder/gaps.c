@@ -132,6 +132,29 @@ static bool is_lone_trap(const struct code *code, uint32_t start, uint32_t end)
            code_skip_padding(code, start + instruction.size, end) == end;
 }
 
+/*
+ * If unexplained bytes are code after all, control enters known blocks from them unseen. Data is
+ * full of what reads as short jumps, so those do not split a block.
+ */
+static void open_targets(struct code *code, uint32_t position, uint32_t end)
+{
+    while (position < end) {
+        struct instruction instruction;
+        if (!code_decode(code, position, &instruction)) {
+            position++;
+            continue;
+        }
+        position += instruction.size;
+        uint32_t target = instruction.target ? code_position(code, instruction.target) : NO_ID;
+        unsigned needed =
+            MARK_INSTRUCTION | (instruction.size < LONG_TRANSFER_SIZE ? MARK_LEADER : 0);
+        if (target != NO_ID && (code->marks[target] & needed) == needed)
+            code->marks[target] |= MARK_LEADER | MARK_OPEN;
+    }
+    if (code->marks[end] & MARK_LEADER)
+        code->marks[end] |= MARK_OPEN;
+}
+
 struct error *gaps_report(struct finder *finder, struct graph *graph)
 {
     const struct code *code = &finder->code;
@@ -142,6 +165,7 @@ struct error *gaps_report(struct finder *finder, struct graph *graph)
                 end++;
             if (is_lone_trap(code, start, end))
                 continue;
+            open_targets(&finder->code, start, end);
             struct region *region = region_at(finder, start);
             if (region && !(code->marks[start] & MARK_READ))
                 region->has_strays = true;

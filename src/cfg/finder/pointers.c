@@ -82,6 +82,8 @@ struct error *pointers_note_instruction(struct finder *finder, uint32_t position
             mark_read(code, address);
         return NULL;
     }
+    if (effect.destination.kind == OPERAND_REGISTER)
+        TRY(callbacks_note_address(finder, position, address, effect.destination.base));
     const struct region *region = region_at(finder, position);
     if (use == USE_SAVED && region && region == region_at(finder, target))
         return pointers_add(finder, address, POINTER_SAVED);

@@ -4,10 +4,18 @@
 #include "cfg/finder/finder.h"
 #include "cfg/finder/trial.h"
 
+struct error *roots_add_certain(struct finder *finder, uint32_t position, unsigned marks)
+{
+    if (position == NO_ID)
+        return NULL;
+    TRY(ARRAY_PUSH(finder->roots, (struct root){position, true}));
+    return descent_reach(finder, position, marks);
+}
+
 static struct error *add_entry(struct finder *finder, uint64_t address)
 {
-    return descent_reach(finder, address ? code_position(&finder->code, address) : NO_ID,
-                         MARK_OPEN | MARK_ENTRY | MARK_CALLED);
+    return roots_add_certain(finder, address ? code_position(&finder->code, address) : NO_ID,
+                             MARK_OPEN | MARK_ENTRY | MARK_CALLED);
 }
 
 /* Assembly sometimes gives a table the type or the unwind information of a function. */
@@ -17,6 +25,7 @@ static struct error *add_stated(struct finder *finder, uint32_t position, unsign
         return NULL;
     if (!(finder->code.marks[position] & MARK_SWEPT) && !trial_is_decodable(finder, position))
         return NULL;
+    TRY(ARRAY_PUSH(finder->roots, (struct root){position, false}));
     return descent_reach(finder, position, MARK_OPEN | MARK_ENTRY | marks);
 }
 
@@ -75,7 +84,10 @@ static struct error *add_relocation(struct finder *finder, const struct relocati
         uint64_t binder = read_u64(&slot);
         uint32_t position = binder ? code_position(&finder->code, binder) : NO_ID;
         if (position != NO_ID && trial_starts_well(finder, position))
-            TRY(descent_reach(finder, position, MARK_OPEN));
+            TRY(roots_add_certain(finder, position, MARK_OPEN));
+        /* Calls go through the slot, so its symbol is a function whatever type it has. */
+        if (relocation->target)
+            TRY(add_stated(finder, code_position(&finder->code, relocation->target), 0));
     }
     return relocation->target ? pointers_add(finder, relocation->target, POINTER_CERTAIN) : NULL;
 }
@@ -100,6 +112,7 @@ struct error *roots_add(struct finder *finder)
 {
     TRY(add_entry(finder, finder->binary->entry));
     TRY(add_constructors(finder));
+    TRY(restartable_find(finder));
     TRY(add_symbols(finder));
     ARRAY_FOR(relocation, finder->relocations)
         TRY(add_relocation(finder, relocation));

@@ -342,3 +342,10 @@ struct error *tables_resolve(struct finder *finder, uint32_t first)
     }
     return NULL;
 }
+
+const struct indirect_jump *tables_jump_at(const struct finder *finder, uint32_t position)
+{
+    uint32_t count = ARRAY_COUNT_UP_TO(finder->jumps, position, position);
+    const struct indirect_jump *jump = count ? &finder->jumps.items[count - 1] : NULL;
+    return jump && jump->position == position ? jump : NULL;
+}

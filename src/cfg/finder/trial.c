@@ -5,7 +5,6 @@ enum {
     TRIAL_LIMIT = 2048, /* instructions */
     START_LIMIT = 64,
     TEXT_LENGTH = 48, /* pushes and pops are printable too: those of all registers make 24 bytes */
-    LONG_TRANSFER_SIZE = 5, /* a distance of 32 bits hardly ever hits a given place by chance */
 };
 
 enum trial_mark {
@@ -126,18 +125,11 @@ static bool claim(struct trial *trial, uint32_t position, unsigned size)
     return is_free;
 }
 
-static bool is_loaded(const struct binary *binary, uint64_t address)
-{
-    uint32_t count = ARRAY_COUNT_UP_TO(binary->segments, address, address);
-    const struct segment *segment = count ? &binary->segments.items[count - 1] : NULL;
-    return segment && address - segment->address <= segment->memory_size;
-}
-
 static bool weigh_references(struct trial *trial, const struct instruction *instruction)
 {
     const struct code *code = &trial->finder->code;
     if (instruction->data_offset && code_position(code, instruction->data) == NO_ID)
-        trial->has_proof |= is_loaded(trial->finder->binary, instruction->data);
+        trial->has_proof |= binary_loads(trial->finder->binary, instruction->data);
     if (!has_target(instruction))
         return true;
     uint32_t target = code_position(code, instruction->target);

@@ -381,6 +381,12 @@ bool effect_branch_bounds(uint8_t condition, bool is_taken, unsigned *slack)
     return holding == BELOW || holding == BELOW_OR_EQUAL;
 }
 
+unsigned effect_argument_register(unsigned index)
+{
+    static const uint8_t registers[] = {7, 6, 2, 1, 8, 9}; /* rdi, rsi, rdx, rcx, r8, r9 */
+    return registers[index];
+}
+
 bool effect_system_call_leaves(const uint8_t *bytes, uint64_t number)
 {
     enum {
