@@ -188,26 +188,12 @@ static void walk_table(struct matcher *matcher, struct pair start)
     }
 }
 
-/* The first slot at or after `address`, which may be one past the last. */
-static uint32_t first_slot_from(const struct data_map *data, enum side side, uint64_t address)
-{
-    uint32_t low = 0, high = data->slots[side].count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (data->slots[side].items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void walk_from_datum(struct matcher *matcher, struct datum datum)
 {
     struct pair slots;
     uint64_t offsets[SIDES];
     FOR_SIDES(side) {
-        slots.of[side] = first_slot_from(&matcher->data, side, datum.address[side]);
+        slots.of[side] = ARRAY_COUNT_BELOW(matcher->data.slots[side], address, datum.address[side]);
         if (slots.of[side] == matcher->data.slots[side].count)
             return;
         offsets[side] =
@@ -223,16 +209,17 @@ static void walk_from_datum(struct matcher *matcher, struct datum datum)
 /* Counts slots by the paired block that they hold, or else by the strings beside them. */
 static void count_slots(struct matcher *matcher)
 {
-    census_reset(&matcher->census, matcher->data.slots[BEFORE].count);
+    match_keys_reset(&matcher->key_table, matcher->data.slots[BEFORE].count);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t index = 0; index < matcher->data.slots[side].count; index++) {
             const struct reference *slot = &matcher->data.slots[side].items[index];
             uint32_t partner = build->block_partners[slot->block];
             if (partner != NO_ID)
-                census_add(&matcher->census, side, side == BEFORE ? slot->block : partner, index);
+                match_keys_add(&matcher->key_table, side, side == BEFORE ? slot->block : partner,
+                               index);
             else if (slot->hash)
-                census_add(&matcher->census, side, (uint64_t)slot->hash << 32, index);
+                match_keys_add(&matcher->key_table, side, (uint64_t)slot->hash << 32, index);
         }
     }
 }
@@ -248,8 +235,8 @@ void pair_through_slots(struct matcher *matcher)
     while (data->walked_data < data->data.count)
         walk_from_datum(matcher, data->data.items[data->walked_data++]);
     count_slots(matcher);
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry))
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry))
             walk_table(matcher, entry_pair(entry));
     spread_pairs(matcher);
     pair_blocks_of_new_functions(matcher);

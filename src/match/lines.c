@@ -61,14 +61,7 @@ static struct error *list_shifts(const struct matcher *matcher, shift_array *shi
 /* Where a line lies in AFTER, or 0 if its nearest known neighbours moved by different amounts. */
 static uint64_t shifted(const shift_array *shifts, uint64_t place)
 {
-    uint32_t low = 0, high = shifts->count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (shifts->items[middle].place < place)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t low = ARRAY_COUNT_BELOW(*shifts, place, place);
     const struct shift *below = low < shifts->count ? &shifts->items[low] : NULL;
     const struct shift *above = low ? &shifts->items[low - 1] : NULL;
     if (below && below->place >> 32 != place >> 32)
@@ -110,7 +103,7 @@ void map_lines(struct matcher *matcher)
 
 static void pair_unique_on_line(struct matcher *matcher, bool needs_same_content)
 {
-    census_reset(&matcher->census, matcher->builds[BEFORE].graph->blocks.count);
+    match_keys_reset(&matcher->key_table, matcher->builds[BEFORE].graph->blocks.count);
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
         for (uint32_t block = 0; block < build->graph->blocks.count; block++) {
@@ -120,11 +113,11 @@ static void pair_unique_on_line(struct matcher *matcher, bool needs_same_content
             uint64_t key = hash_mix(matcher->lines[side][block], function);
             if (needs_same_content)
                 key = hash_mix(key, block_content(matcher, side, block, LOOSE));
-            census_add(&matcher->census, side, key, block);
+            match_keys_add(&matcher->key_table, side, key, block);
         }
     }
-    ARRAY_FOR(entry, matcher->census.entries)
-        if (census_is_unique(entry) && may_pair_blocks(matcher, entry_pair(entry)) &&
+    ARRAY_FOR(entry, matcher->key_table.entries)
+        if (match_key_is_unique(entry) && may_pair_blocks(matcher, entry_pair(entry)) &&
             blocks_end_alike(matcher, entry_pair(entry)) &&
             block_similarity(matcher, entry_pair(entry)) >= LEAST_SIMILARITY_ON_LINE)
             pair_blocks(matcher, entry_pair(entry));

@@ -14,7 +14,7 @@ struct target {
     char *stand_in;
     char *audit_setting;
     ARRAY(char *) environment;
-    ARRAY(char *) command; /* ends with NULL, and owns its words */
+    string_array command; /* ends with NULL */
     char *modules[2];
 };
 
@@ -34,11 +34,3 @@ MUST_CHECK struct error *target_copy(const struct target *target, enum side side
 
 /* Whether the original program holds the name of /proc/self/exe. */
 bool target_names_own_path(const struct target *target);
-
-/*
- * overlay.c: runs the command without probes, and tells whether its first process ends with other
- * code at the addresses of `binary` than that file's own. Probes there would never have fired.
- */
-MUST_CHECK struct error *find_overlay(const struct runner *runner,
-                                      const struct record_options *options,
-                                      const struct binary *binary, bool *is_overlaid);
