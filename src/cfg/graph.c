@@ -22,6 +22,12 @@ void graph_free(struct graph *graph)
     free(graph);
 }
 
+const char *evidence_name(enum evidence evidence)
+{
+    static const char *const names[] = {"proven", "inferred", "guessed"};
+    return names[evidence];
+}
+
 /* How many blocks start at or before `address`. */
 static uint32_t blocks_up_to(const struct graph *graph, uint64_t address)
 {

@@ -78,6 +78,8 @@ static inline enum evidence block_evidence(const struct block *block)
                                            : EVIDENCE_PROVEN;
 }
 
+const char *evidence_name(enum evidence evidence);
+
 /* The values are part of the file format. */
 enum edge_kind {
     EDGE_FALL,   /* END_FALL, or a branch that is not taken */

@@ -32,14 +32,14 @@ static struct error *print_sites(const struct graph *graph)
 
 static struct error *print_file(const char *path)
 {
-    static const char *const names[] = {"proven", "inferred", "guessed"};
     AUTO(binary) binary = NULL;
     AUTO(graph) graph = NULL;
     TRY(binary_open(path, &binary));
     TRY(analyse_binary(binary, NULL, &graph));
     printf("file %s\n", path);
     ARRAY_FOR(block, graph->blocks)
-        printf("%s %" PRIu64 " %u\n", names[block_evidence(block)], block->address, block->size);
+        printf("%s %" PRIu64 " %u\n", evidence_name(block_evidence(block)), block->address,
+               block->size);
     ARRAY_FOR(range, graph->unexplained)
         printf("unexplained %" PRIu64 " %" PRIu64 "\n", range->address, range->size);
     return print_sites(graph);
