@@ -11,6 +11,7 @@
 #include "cli/sudo.h"
 #include "fuzz/corpus.h"
 #include "fuzz/frontier.h"
+#include "record/output.h"
 #include "report/terminal.h"
 
 static const char help[] =
@@ -154,16 +155,14 @@ static struct error *run(int argc, char **argv, int *status)
     TRY(read_request(argc, argv, &request, &scope));
     survive_failed_writes();
     AUTO(writer) writer = NULL;
-    TRY(writer_open(request.output, &writer));
     const struct launch_user *user = request.options.executor.record.launch.user;
-    if (user)
-        TRY(writer_set_owner(writer, user->uid, user->gid));
+    TRY(recording_output_open(request.output, user, &writer));
     if (request.minimized)
         TRY(corpus_prepare_folder(request.minimized, user));
 
     AUTO(corpus) corpus = NULL;
     TRY(corpus_measure(&request.options, &corpus));
-    TRY(writer_finish(writer, corpus->recording));
+    TRY(recording_output_finish(writer, request.output, corpus->recording, &cli_observer));
     if (request.minimized)
         TRY(corpus_minimize(corpus, request.minimized));
     return show_results(corpus, &request);

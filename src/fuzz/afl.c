@@ -63,6 +63,7 @@ static void release(struct afl *afl)
         executor_free(afl->executor);
     if (afl->map)
         shmdt(afl->map);
+    campaign_release(&afl->campaign);
     input_release(&afl->input);
     map_free(&afl->kept_inputs);
     free(afl->offers);
@@ -269,7 +270,7 @@ struct error *afl_serve(const struct afl_options *options)
         TRY(serve_input(&afl, timed_out));
         campaign_save_now_and_then(&afl.campaign, afl.executor);
     }
-    return afl.runs ? campaign_save(&afl.campaign, afl.executor) : NULL;
+    return afl.runs ? campaign_finish(&afl.campaign, afl.executor) : NULL;
 }
 
 struct error *afl_run_once(const struct afl_options *options, int *wait_status,
@@ -287,5 +288,5 @@ struct error *afl_run_once(const struct afl_options *options, int *wait_status,
     write_map(&afl, &afl.executor->sightings);
     *wait_status = afl.executor->wait_status;
     *features_seen = afl.executor->sightings.count;
-    return campaign_save(&afl.campaign, afl.executor);
+    return campaign_finish(&afl.campaign, afl.executor);
 }

@@ -9,6 +9,7 @@
 #include <sys/file.h>
 
 #include "base/clock.h"
+#include "record/output.h"
 #include "store/load.h"
 #include "store/merge.h"
 
@@ -20,8 +21,12 @@ struct error *campaign_start(struct campaign *campaign, const char *path)
         (struct campaign){.path = path, .next_save = clock_seconds() + SAVE_INTERVAL_SECONDS};
     /* File times come from the coarse clock. */
     clock_gettime(CLOCK_REALTIME_COARSE, &campaign->start);
-    AUTO(writer) writer = NULL;
-    return path ? writer_open(path, &writer) : NULL;
+    return path ? recording_output_open(path, NULL, &campaign->reserve) : NULL;
+}
+
+void campaign_release(struct campaign *campaign)
+{
+    writer_free(TAKE(campaign->reserve));
 }
 
 static bool is_from_this_campaign(const struct campaign *campaign)
@@ -32,7 +37,7 @@ static bool is_from_this_campaign(const struct campaign *campaign)
                 ?: COMPARE(status.st_mtim.tv_nsec, campaign->start.tv_nsec)) > 0;
 }
 
-struct error *campaign_save(struct campaign *campaign, struct executor *executor)
+static struct error *campaign_save(struct campaign *campaign, struct executor *executor)
 {
     if (!campaign->path)
         return NULL;
@@ -59,6 +64,16 @@ struct error *campaign_save(struct campaign *campaign, struct executor *executor
     TRY(merge_add(&sum, copy));
     TRY(merge_finish(sum, NULL));
     return recording_save(sum, campaign->path);
+}
+
+struct error *campaign_finish(struct campaign *campaign, struct executor *executor)
+{
+    struct error *error = campaign_save(campaign, executor);
+    if (!error || error->code != ERROR_SYSTEM)
+        return error;
+    error_free(error);
+    return recording_output_finish(campaign->reserve, campaign->path, executor->session.recording,
+                                   executor->options.record.observer);
 }
 
 void campaign_save_now_and_then(struct campaign *campaign, struct executor *executor)

@@ -103,7 +103,10 @@ static struct error *settle(struct control *control)
 static struct error *save_snapshot(struct session *session, const char *path)
 {
     AUTO(writer) writer = NULL;
-    TRY(session_open_output(session, path, &writer));
+    const struct launch_user *user = session->options->launch.user;
+    TRY(writer_open(path, &writer));
+    if (user)
+        TRY(writer_set_owner(writer, user->uid, user->gid));
     bool counts = session->options->mode != MODE_HIT;
     TRY(session_derive(session, counts ? collector_count_running(&session->collector) : 0, false));
     return writer_finish_as_counts(writer, session->recording);

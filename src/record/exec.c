@@ -10,6 +10,7 @@
 #include "process/auxiliary.h"
 #include "record/debugger.h"
 #include "record/family.h"
+#include "record/scan.h"
 #include "record/sigtrap.h"
 #include "record/space.h"
 
@@ -115,7 +116,7 @@ struct error *exec_finish(struct supervisor *supervisor, struct thread *thread)
     if (thread->must_detach)
         return NULL;
 
-    TRY(space_scan(supervisor, thread, -1));
+    TRY(scan_space(supervisor, thread, -1));
     TRY(tracee_get_registers(thread->tid, &registers));
     thread_space(thread)->needs_every_call &= registers_are_native(&registers);
     if (supervisor->rendezvous.is_at_exec && thread->tid == supervisor->session->command_pid) {

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "record/debugger.h"
+#include "record/scan.h"
 #include "record/signals.h"
 #include "record/sigtrap.h"
 #include "record/sites.h"
@@ -200,7 +201,7 @@ struct error *family_handle_exit(struct supervisor *supervisor, struct thread *t
     TRY(signals_find_end(supervisor, thread, &place, &signal));
     int status = (int)message;
     if (thread_is_alone(thread))
-        TRY(space_audit(supervisor, thread, WIFSIGNALED(status)));
+        TRY(scan_at_end(supervisor, thread, WIFSIGNALED(status)));
     uint32_t id = thread->id;
     thread->id = NO_ID;
     return collector_end_thread(&supervisor->session->collector, id, status,

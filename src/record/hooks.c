@@ -1,7 +1,7 @@
 /* A hook is passed by changing registers alone, so it needs no access to the target's memory. */
 #include "record/hooks.h"
 
-#include "record/space.h"
+#include "record/scan.h"
 #include "record/system_calls.h"
 
 static bool holds(const struct placement *placement, const struct hook *hook)
@@ -111,7 +111,7 @@ struct error *hooks_follow_loader(struct supervisor *supervisor, struct thread *
     const struct space *space = thread_space(thread);
     if (supervisor->session->selection.wants_libraries)
         system_calls_watch(thread, WATCH_AFTER_LOADER);
-    TRY(space_scan(supervisor, thread, -1));
+    TRY(scan_space(supervisor, thread, -1));
     ARRAY_FOR(placement, space->placements)
         ARRAY_FOR(hook, *code_file_hooks(placement->file))
             if (hook->call == HOOK_LOADER && !needs_loader(supervisor, placement) &&

@@ -7,8 +7,8 @@
 
 #include "record/arming.h"
 #include "record/family.h"
+#include "record/scan.h"
 #include "record/sigtrap.h"
-#include "record/space.h"
 #include "record/stops.h"
 #include "record/system_calls.h"
 
@@ -93,7 +93,7 @@ static struct error *join_process(struct supervisor *supervisor, pid_t pid)
     struct error *error = hold_threads(supervisor, pid);
     struct thread *first = find_member(supervisor, pid);
     if (!error && first && first->is_held) {
-        error = space_scan(supervisor, first, -1);
+        error = scan_space(supervisor, first, -1);
         sigtrap_learn_action(supervisor, first);
         if (error && tracee_is_dying(first->tid))
             error_free(TAKE(error));
@@ -147,7 +147,7 @@ struct error *join_processes(struct supervisor *supervisor, pid_t spared)
 {
     const pid_t *pids = supervisor->session->options->pids;
     for (const pid_t *pid = pids; *pid; pid++)
-        TRY(space_preview(supervisor, *pid));
+        TRY(scan_ahead(supervisor, *pid));
     TRY(arming_prepare_all(supervisor));
 
     AUTO_FREE struct map tried = {0};

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -103,9 +102,7 @@ struct error *record_run(const struct record_options *options, struct record_res
         result->recording = TAKE(outline);
         return NULL;
     }
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", results);
-    return recording_load(path, &result->recording);
+    return recording_load_descriptor(results, "the results", &result->recording);
 }
 
 bool record_missed_code(const struct recording *recording)

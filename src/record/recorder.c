@@ -8,6 +8,7 @@
 
 #include "record/control.h"
 #include "record/join.h"
+#include "record/output.h"
 
 struct recorder {
     struct assignment assignment;
@@ -131,7 +132,8 @@ static struct error *save(struct recorder *recorder)
 {
     struct session *session = &recorder->session;
     if (session->writer)
-        TRY(writer_finish(session->writer, session->recording));
+        TRY(recording_output_finish(session->writer, recorder->options.output, session->recording,
+                                    &recorder->observer));
     if (recorder->assignment.result_file < 0)
         return NULL;
     AUTO(writer) writer = NULL;

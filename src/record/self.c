@@ -2,6 +2,7 @@
 #include "record/self.h"
 
 #include "record/arming.h"
+#include "record/scan.h"
 #include "record/space.h"
 
 struct error *self_select(struct supervisor *supervisor, struct self_target *self)
@@ -11,12 +12,12 @@ struct error *self_select(struct supervisor *supervisor, struct self_target *sel
     supervisor->session->has_unseen_stops = true;
     TRY(space_new(NULL, &self->process.space));
     TRY(session_select(supervisor->session, NULL));
-    return space_preview(supervisor, getpid());
+    return scan_ahead(supervisor, getpid());
 }
 
 struct error *self_arm(struct supervisor *supervisor, struct self_target *self)
 {
-    return space_scan(supervisor, &self->thread, -1);
+    return scan_space(supervisor, &self->thread, -1);
 }
 
 void self_withdraw(struct supervisor *supervisor, struct self_target *self)

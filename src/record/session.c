@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "record/output.h"
 
 const struct option_names *option_names(const struct record_options *options)
 {
@@ -17,14 +18,6 @@ const struct option_names *option_names(const struct record_options *options)
         .buffer_size = "--buffer-size",
     };
     return options->names ?: &command_line;
-}
-
-struct error *session_open_output(const struct session *session, const char *path,
-                                  struct writer **writer)
-{
-    const struct launch_user *user = session->options->launch.user;
-    TRY(writer_open(path, writer));
-    return user ? writer_set_owner(*writer, user->uid, user->gid) : NULL;
 }
 
 /* In another namespace's /proc, the target's id would name some other process's memory. */
@@ -55,7 +48,7 @@ struct error *session_open(struct session *session, const struct record_options 
                 ? recording_set_command(session->recording, options->launch.command)
                 : recording_add_word(session->recording, options->launch.command[0]));
     if (options->output)
-        TRY(session_open_output(session, options->output, &session->writer));
+        TRY(recording_output_open(options->output, options->launch.user, &session->writer));
     session->collector = (struct collector){
         .recording = session->recording,
         .writer = options->mode == MODE_TRACE ? session->writer : NULL,

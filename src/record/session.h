@@ -64,7 +64,3 @@ MUST_CHECK struct error *session_derive(struct session *session, uint32_t runnin
 
 /* Tells of each module and rule of which the results show nothing. */
 void session_warn_of_silence(const struct session *session);
-
-/* Opens a writer whose file belongs to the command's user. */
-MUST_CHECK struct error *session_open_output(const struct session *session, const char *path,
-                                             struct writer **writer);

@@ -9,10 +9,10 @@
 #include "record/exec.h"
 #include "record/family.h"
 #include "record/restart.h"
+#include "record/scan.h"
 #include "record/signals.h"
 #include "record/sigtrap.h"
 #include "record/sites.h"
-#include "record/space.h"
 #include "record/system_calls.h"
 #include "record/traps.h"
 
@@ -47,7 +47,7 @@ static struct error *look_around(struct supervisor *supervisor, struct thread *t
         return NULL;
     }
     if (!space->is_known || space->is_stale)
-        TRY(space_scan(supervisor, thread, -1));
+        TRY(scan_space(supervisor, thread, -1));
     sigtrap_learn_action(supervisor, thread);
     return space->has_breakpoints || thread->must_disarm ? sites_catch_up(thread) : NULL;
 }

@@ -12,6 +12,7 @@
 #include "record/debugger.h"
 #include "record/exec.h"
 #include "record/restart.h"
+#include "record/scan.h"
 #include "record/signals.h"
 #include "record/sigtrap.h"
 #include "record/space.h"
@@ -168,7 +169,7 @@ static struct error *follow_result(struct supervisor *supervisor, struct thread 
         note_opened_name(supervisor, thread, call->arguments[call->number == SYS_openat],
                          (int)result);
     if (call->needs_scan || (!has_failed && maps_code(supervisor, call)))
-        return space_scan(supervisor, thread,
+        return scan_space(supervisor, thread,
                           call->number == SYS_mmap ? (int)call->arguments[4] : -1);
     return debugger_leave_call(supervisor, thread, result);
 }

@@ -3,6 +3,7 @@
 
 #include "record/copied_code.h"
 #include "record/hooks.h"
+#include "record/scan.h"
 #include "record/sigtrap.h"
 #include "record/sites.h"
 #include "record/space.h"
@@ -137,7 +138,7 @@ struct error *traps_handle_stop(struct supervisor *supervisor, struct thread *th
     *is_targets = true;
     bool is_known = find_trap(thread, &registers, &trap);
     if (!is_known && !was_sent && has_lost_its_uprobe(&trap)) {
-        TRY(space_scan(supervisor, thread, -1));
+        TRY(scan_space(supervisor, thread, -1));
         is_known = find_trap(thread, &registers, &trap);
     }
     if (!is_known && !was_sent && !thread->debuggee.debugger &&

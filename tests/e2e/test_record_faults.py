@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import export, run, ucov
+from harness import export, private_copy, run, ucov
 from live import (Live, attached, changed_code, check_counted, children_of, counted_addresses,
                   recording, thread_states, tracer_of, wait_until)
 from recorder import (FAILED, MODES, REPEAT, check_recording, covered_functions, private_mounts,
@@ -199,7 +199,39 @@ def fill_disk():
 def check_full_disk(messages):
     assert "No space left" in messages and "disk/out" in messages, messages
     assert Path("disk/out").read_bytes() == EARLIER
-    assert set(os.listdir("disk")) <= {"out", "filler", "out.partial"}
+    assert set(os.listdir("disk")) <= {"out", "filler"}
+    assert "main" in covered_functions(messages.partition("was saved as ")[2].strip())
+
+
+@pytest.mark.parametrize("route", [["record"], ["record", "--mode", "trace"], ["corpus", "inputs"],
+                                   ["afl"]], ids=" ".join)
+def test_recording_outlives_its_folder(route, engine):
+    os.mkdir("build")
+    os.mkdir("inputs")
+    Path("inputs/empty").touch()
+    result = ucov(route[0], "--engine", engine, "-o", "build/out", *route[1:], "--",
+                  private_copy("rm"), "-r", "build", status=None)
+    assert result.returncode and "build/out" in result.stderr
+    assert covered_functions(result.stderr.partition("was saved as ")[2].strip())
+
+
+def test_run_without_any_hit_keeps_the_earlier_recording(engine):
+    binary = program("record/version.c")
+    assert "earlier" not in record(engine, "hit", "-m", binary, "--", "true").stderr
+    record(engine, "hit", "--", binary)
+    for mode in MODES:
+        result = record(engine, mode, "-m", binary, "--", "sh", "-c", "exit 3", status=3)
+        assert "earlier recording" in result.stderr and "work" in covered_functions()
+    assert sorted(os.listdir()) == ["ucov.data", "version"]
+
+
+def test_arguments_are_stored_only_on_request_and_permissions_stay(engine):
+    binary = program("record/version.c")
+    record(engine, "hit", "--keep-arguments", "--", binary, "--password=made-up")
+    assert export()["command"] == [str(binary), "--password=made-up"]
+    os.chmod("ucov.data", 0o600)
+    record(engine, "hit", "--", binary, "--password=made-up")
+    assert export()["command"] == [str(binary)] and os.stat("ucov.data").st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("mode", MODES)
