@@ -80,10 +80,10 @@ struct ucov_options {
     size_t struct_size;
     enum ucov_mode mode;
     enum ucov_engine engine;
-    const char *const *modules;   /* paths, or globs on file names; by default the executable */
+    const char *const *modules;   /* files, folders or globs on names; by default the program */
     const char *const *functions; /* globs: probe only these */
     const char *const *excludes;  /* globs: never probe these */
-    /* Hears warnings, one at a time, and perhaps on a thread of the library's. */
+    /* Hears warnings, on the calling thread. */
     void (*notice)(void *context, const char *message);
     void *context;
 
