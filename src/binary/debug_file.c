@@ -164,6 +164,16 @@ void debug_file_find_shared(const char *referrer, const char *name, const struct
         try_download(file, &wanted);
 }
 
+void debug_file_reopen(const struct binary *binary, struct debug_file *file)
+{
+    *file = (struct debug_file){0};
+    struct wanted wanted = {.identity = &binary->identity,
+                            .original = binary->elf,
+                            .has_checksum = true,
+                            .checksum = lzma_crc32(binary->bytes, binary->size, 0)};
+    try_path(file, &wanted, "%s", binary->path);
+}
+
 void debug_file_close(struct debug_file *file)
 {
     if (!file->elf)

@@ -39,6 +39,9 @@ void debug_file_find(const struct binary *binary, struct debug_file *file);
 void debug_file_find_shared(const char *referrer, const char *name, const struct identity *identity,
                             struct debug_file *file);
 
+/* The binary's own file, if its path still holds that build. */
+void debug_file_reopen(const struct binary *binary, struct debug_file *file);
+
 void debug_file_close(struct debug_file *file);
 
 /* The first section of that name that has bytes in the file, or NULL. */

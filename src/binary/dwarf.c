@@ -8,6 +8,9 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "binary/source.h"
+#include "binary/zstd_sections.h"
+
 static bool has_compressed_sections(Elf *elf)
 {
     GElf_Shdr header;
@@ -17,17 +20,51 @@ static bool has_compressed_sections(Elf *elf)
     return debug_section(elf, ".zdebug_info") != NULL;
 }
 
-static struct error *open_own(struct dwarf_reader *reader)
+/* Points `elf` at the sections that libdw is to read. */
+static struct error *open_sections(struct dwarf_reader *reader, Elf **elf)
 {
     const struct binary *binary = reader->binary;
-    uint8_t *bytes = binary->bytes;
+    bool is_own =
+        debug_section(binary->elf, ".debug_line") || debug_section(binary->elf, ".zdebug_line");
+    if (!is_own)
+        debug_file_find(binary, &reader->separate);
+    *elf = is_own ? binary->elf : reader->separate.elf;
     /* libelf rewrites the header of a section that it unpacks, and the binary must not change. */
-    if (has_compressed_sections(binary->elf)) {
-        TRY(ALLOCATE(reader->own_bytes, binary->size));
-        bytes = memcpy(reader->own_bytes, bytes, binary->size);
-    }
-    reader->own_elf = elf_memory((char *)bytes, binary->size);
+    if (*elf && zstd_sections_exist(*elf))
+        TRY(zstd_sections_unpack(*elf, &reader->image));
+    else if (is_own && has_compressed_sections(*elf))
+        put_bytes(&reader->image, binary->bytes, binary->size);
+    else if (!is_own)
+        return NULL;
+    TRY(buffer_check(&reader->image));
+    *elf = reader->own_elf = reader->image.size
+                                 ? elf_memory((char *)reader->image.bytes, reader->image.size)
+                                 : elf_memory((char *)binary->bytes, binary->size);
     return NULL;
+}
+
+static bool has_split_units(Dwarf *dwarf)
+{
+    uint8_t kind = 0;
+    for (Dwarf_CU *unit = NULL; kind != DW_UT_skeleton;)
+        if (dwarf_get_units(dwarf, unit, &unit, NULL, &kind, NULL, NULL) != 0)
+            return false;
+    return true;
+}
+
+/* libdw finds a .dwo of a relative name only beside a file that it reads from a descriptor. */
+static void reopen_for_split_units(struct dwarf_reader *reader)
+{
+    if (reader->separate.elf || !has_split_units(reader->dwarf))
+        return;
+    debug_file_reopen(reader->binary, &reader->reopened);
+    Dwarf *dwarf = reader->reopened.elf && !zstd_sections_exist(reader->reopened.elf)
+                       ? dwarf_begin_elf(reader->reopened.elf, DWARF_C_READ, NULL)
+                       : NULL;
+    if (dwarf) {
+        dwarf_end(reader->dwarf);
+        reader->dwarf = dwarf;
+    }
 }
 
 /* libdw would look by itself, but not in the user's folders, and without checking what it finds. */
@@ -48,15 +85,13 @@ static void open_shared(struct dwarf_reader *reader, const char *referrer)
 
 struct error *dwarf_reader_open(struct dwarf_reader *reader)
 {
-    Elf *elf = reader->binary->elf;
-    if (debug_section(elf, ".debug_line") || debug_section(elf, ".zdebug_line"))
-        TRY(open_own(reader));
-    else
-        debug_file_find(reader->binary, &reader->separate);
-    elf = reader->own_elf ?: reader->separate.elf;
+    Elf *elf = NULL;
+    TRY(open_sections(reader, &elf));
     reader->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-    if (reader->dwarf)
-        open_shared(reader, reader->separate.path ?: reader->binary->path);
+    if (!reader->dwarf)
+        return NULL;
+    reopen_for_split_units(reader);
+    open_shared(reader, reader->separate.path ?: reader->binary->path);
     return NULL;
 }
 
@@ -66,11 +101,14 @@ void dwarf_reader_close(struct dwarf_reader *reader)
     dwarf_end(reader->shared_dwarf);
     debug_file_close(&reader->separate);
     debug_file_close(&reader->shared);
+    debug_file_close(&reader->reopened);
     elf_end(reader->own_elf);
-    free(reader->own_bytes);
+    buffer_free(&reader->image);
     map_free(&reader->file_of_name);
     map_free(&reader->file_of_path);
     map_free(&reader->function_of_key);
+    map_free(&reader->instance_of_entry);
+    ARRAY_FREE(reader->dead_rows);
 }
 
 struct error *dwarf_add_text(struct dwarf_reader *reader, const char *string, uint32_t *text)
@@ -81,29 +119,6 @@ struct error *dwarf_add_text(struct dwarf_reader *reader, const char *string, ui
     *text = (uint32_t)texts->size;
     put_string(texts, string);
     return buffer_check(texts);
-}
-
-/* Takes out ".", "x/.." and doubled slashes, so that one file has one name. */
-static void simplify(char *path)
-{
-    char *root = path + (*path == '/'), *out = root;
-    unsigned removable = 0;
-    for (const char *at = root; *at;) {
-        size_t length = strcspn(at, "/");
-        bool is_up = length == 2 && at[0] == '.' && at[1] == '.';
-        const char *next = at + length + (at[length] == '/');
-        if (is_up && removable) {
-            out = memrchr(root, '/', (size_t)(out - root)) ?: root;
-            removable--;
-        } else if (length > 1 || (length == 1 && *at != '.')) {
-            if (out > root)
-                *out++ = '/';
-            out = (char *)memmove(out, at, length) + length;
-            removable += !is_up;
-        }
-        at = next;
-    }
-    *out = 0;
 }
 
 static struct error *add_path(struct dwarf_reader *reader, const char *path, uint32_t *file)
@@ -136,8 +151,9 @@ struct error *dwarf_add_file(struct dwarf_reader *reader, Dwarf_Die *unit, const
     AUTO_FREE char *path = NULL;
     TRY(ALLOCATE(path, length + strlen(name) + 2));
     sprintf(path, "%s%s%s", folder, *folder ? "/" : "", name);
-    simplify(path);
-    TRY(add_path(reader, path, file));
+    AUTO_FREE char *plain = NULL;
+    TRY(source_path_simplify(path, &plain));
+    TRY(add_path(reader, plain, file));
     return map_put(&reader->file_of_name, (uintptr_t)name, *file);
 }
 

@@ -13,14 +13,17 @@ struct dwarf_reader {
     Dwarf *dwarf; /* NULL if the binary has none */
 
     /* What `dwarf` is read from. */
-    struct debug_file separate, shared;
+    struct debug_file separate, shared, reopened;
     Dwarf *shared_dwarf;
     Elf *own_elf;
-    uint8_t *own_bytes;
+    struct buffer image; /* a copy of the file, in which sections can be unpacked */
 
-    struct map file_of_name;    /* by the address of libdw's string */
-    struct map file_of_path;    /* by hash */
-    struct map function_of_key; /* by a hash of name, file and line */
+    struct map file_of_name;          /* by the address of libdw's string */
+    struct map file_of_path;          /* by hash */
+    struct map function_of_key;       /* by a hash of name, file and line */
+    struct map instance_of_entry;     /* the out-of-line ones */
+    uint64_t dead_functions;          /* how many copies of functions the linker discarded */
+    ARRAY(struct line_row) dead_rows; /* their statements */
 };
 
 /* The caller has set `binary` and `table`, and closes the reader even if this fails. */
@@ -36,6 +39,9 @@ MUST_CHECK struct error *dwarf_add_file(struct dwarf_reader *reader, Dwarf_Die *
 
 /* False for the ranges of code that the linker discarded, which it moves to 0, 1 or -1. */
 bool dwarf_range_is_live(const struct dwarf_reader *reader, uint64_t start, uint64_t end);
+
+/* Once all units are read: tells which functions have no code left, and gives them their lines. */
+MUST_CHECK struct error *dwarf_find_dropped(struct dwarf_reader *reader);
 
 /* Adds the functions and instances of one unit. */
 MUST_CHECK struct error *dwarf_add_functions(struct dwarf_reader *reader, Dwarf_Die *unit);

@@ -111,22 +111,49 @@ static uint64_t discarded_limit(const struct unit_lines *lines, const range_arra
     return limit;
 }
 
-static struct error *add_row(struct flattener *flattener, const struct unit_lines *lines)
+static struct error *read_row(struct dwarf_reader *reader, const struct unit_lines *lines,
+                              size_t index, struct line_row *row)
 {
-    Dwarf_Line *line = dwarf_onesrcline(lines->lines, lines->next);
-    struct line_row row = {.address = address_of(lines, lines->next), .file = NO_ID};
+    Dwarf_Line *line = dwarf_onesrcline(lines->lines, index);
+    *row = (struct line_row){.address = address_of(lines, index), .file = NO_ID};
     int number = 0;
     bool is_statement = false;
     dwarf_lineno(line, &number);
     dwarf_linebeginstatement(line, &is_statement);
-    if (number > 0 && !ends_sequence(lines, lines->next))
-        TRY(dwarf_add_file(flattener->reader, lines->unit, dwarf_linesrc(line, NULL, NULL),
-                           &row.file));
-    if (row.file != NO_ID) {
-        row.line = (uint32_t)number;
-        row.is_statement = is_statement;
+    if (number > 0 && !ends_sequence(lines, index))
+        TRY(dwarf_add_file(reader, lines->unit, dwarf_linesrc(line, NULL, NULL), &row->file));
+    if (row->file != NO_ID) {
+        row->line = (uint32_t)number;
+        row->is_statement = is_statement;
     }
-    return ARRAY_PUSH(flattener->rows, row);
+    return NULL;
+}
+
+/* Rows that start no statement matter only where they cover a byte. */
+static struct error *add_row(struct flattener *flattener, const struct unit_lines *lines)
+{
+    struct line_row row;
+    TRY(read_row(flattener->reader, lines, lines->next, &row));
+    bool is_empty = lines->next + 1 < lines->count && !ends_sequence(lines, lines->next + 1) &&
+                    address_of(lines, lines->next + 1) == row.address;
+    return is_empty && !row.is_statement ? NULL : ARRAY_PUSH(flattener->rows, row);
+}
+
+/* The statements below `limit` or outside the live ranges. */
+static struct error *add_dead_rows(struct dwarf_reader *reader, const struct unit_lines *lines,
+                                   const range_array *ranges, uint64_t limit)
+{
+    for (size_t index = 0; index < lines->count; index++) {
+        uint64_t address = address_of(lines, index);
+        uint32_t before = ARRAY_COUNT_UP_TO(*ranges, start, address);
+        if (address >= limit && before && address <= ranges->items[before - 1].end)
+            continue;
+        struct line_row row;
+        TRY(read_row(reader, lines, index, &row));
+        if (row.is_statement)
+            TRY(ARRAY_PUSH(reader->dead_rows, row));
+    }
+    return NULL;
 }
 
 static struct error *add_run(struct flattener *flattener, struct unit_lines *lines, uint64_t start,
@@ -144,7 +171,7 @@ static struct error *add_run(struct flattener *flattener, struct unit_lines *lin
     return run.row_count ? ARRAY_PUSH(flattener->runs, run) : NULL;
 }
 
-static struct error *add_unit(struct flattener *flattener, Dwarf_Die *unit)
+static struct error *add_unit(struct flattener *flattener, Dwarf_Die *unit, bool has_dead_code)
 {
     struct unit_lines lines = {.unit = unit};
     if (dwarf_getsrclines(unit, &lines.lines, &lines.count) != 0 || !lines.count)
@@ -154,7 +181,7 @@ static struct error *add_unit(struct flattener *flattener, Dwarf_Die *unit)
     uint64_t limit = discarded_limit(&lines, &ranges);
     ARRAY_FOR(range, ranges)
         TRY(add_run(flattener, &lines, MAX(range->start, limit), range->end));
-    return NULL;
+    return has_dead_code ? add_dead_rows(flattener->reader, &lines, &ranges, limit) : NULL;
 }
 
 /* Where the linker folded several units' copies of a function into one, the first unit has it. */
@@ -193,10 +220,14 @@ static struct error *read_units(struct dwarf_reader *reader, enum line_depth dep
                            wants_functions ? &split : NULL) == 0) {
         if (kind != DW_UT_compile && kind != DW_UT_skeleton)
             continue;
-        TRY(add_unit(&flattener, &unit));
+        uint64_t dead_before = reader->dead_functions;
+        bool is_split = kind == DW_UT_skeleton;
+        reader->table->unread_units += wants_functions && is_split && !split.cu;
         if (wants_functions)
-            TRY(dwarf_add_functions(reader, kind == DW_UT_skeleton && split.cu ? &split : &unit));
+            TRY(dwarf_add_functions(reader, is_split && split.cu ? &split : &unit));
+        TRY(add_unit(&flattener, &unit, reader->dead_functions != dead_before));
     }
+    TRY(dwarf_find_dropped(reader));
     return join_runs(&flattener, reader->table);
 }
 
@@ -223,20 +254,13 @@ void line_table_free(struct line_table *table)
     free(table->functions.items);
     free(table->instances.items);
     free(table->ranges.items);
+    free(table->dropped_lines.items);
     free(table);
 }
 
 uint32_t line_table_first_from(const struct line_table *table, uint64_t address)
 {
-    uint32_t low = 0, high = table->rows.count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (table->rows.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return address ? ARRAY_COUNT_UP_TO(table->rows, address, address - 1) : 0;
 }
 
 const struct line_row *line_table_find(const struct line_table *table, uint64_t address)

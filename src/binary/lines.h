@@ -16,6 +16,13 @@ struct line_row {
 struct source_function {
     uint32_t name;       /* text: the linkage name if there is one */
     uint32_t file, line; /* of its definition; NO_ID and 0 if not known */
+    uint32_t family;     /* a hash of its plain name, which the instances of a template share */
+    bool is_dropped;     /* the linker discarded all of its code */
+};
+
+/* A line with a statement of a dropped function, in that function's file. */
+struct dropped_line {
+    uint32_t function, line;
 };
 
 /* One copy of a source function: out of line, or inlined into `parent`. */
@@ -37,10 +44,12 @@ struct line_table {
     id_array files;              /* texts: distinct paths, absolute if the DWARF allows */
     struct buffer texts;         /* zero-terminated strings; a text is an offset into it */
 
-    /* Only with LINES_AND_FUNCTIONS. Code that the linker discarded is left out. */
+    /* Only with LINES_AND_FUNCTIONS. No two out-of-line instances have the same entry. */
     ARRAY(struct source_function) functions;
     ARRAY(struct function_instance) instances;
     ARRAY(struct code_range) ranges;
+    ARRAY(struct dropped_line) dropped_lines;
+    uint32_t unread_units; /* split units whose functions are in a file that could not be read */
 };
 
 enum line_depth {

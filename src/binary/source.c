@@ -45,6 +45,61 @@ struct error *source_map_apply(const source_map *map, const char *path, char **r
     return NULL;
 }
 
+/* Takes out ".", "x/.." and doubled slashes. */
+static void simplify(char *path)
+{
+    char *root = path + (*path == '/'), *out = root;
+    unsigned removable = 0;
+    for (const char *at = root; *at;) {
+        size_t length = strcspn(at, "/");
+        bool is_up = length == 2 && at[0] == '.' && at[1] == '.';
+        const char *next = at + length + (at[length] == '/');
+        if (is_up && removable) {
+            out = memrchr(root, '/', (size_t)(out - root)) ?: root;
+            removable--;
+        } else if (length > 1 || (length == 1 && *at != '.')) {
+            if (out > root)
+                *out++ = '/';
+            out = (char *)memmove(out, at, length) + length;
+            removable += !is_up;
+        }
+        at = next;
+    }
+    *out = 0;
+}
+
+static bool is_same_file(const char *left, const char *right)
+{
+    struct stat first, second;
+    return stat(left, &first) == 0 && stat(right, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+struct error *source_path_simplify(const char *path, char **result)
+{
+    *result = strdup(path);
+    if (!*result)
+        return error_no_memory();
+    simplify(*result);
+    /* After a symbolic link, ".." leads to the parent of its target. */
+    bool is_doubtful = *path == '/' && strstr(path, "/../") && !is_same_file(path, *result);
+    char *resolved = is_doubtful ? realpath(path, NULL) : NULL;
+    if (resolved) {
+        free(*result);
+        *result = resolved;
+    }
+    return NULL;
+}
+
+bool source_bytes_read(const char *path, struct buffer *contents)
+{
+    /* The binary chooses the path. Devices and pipes may block; files of /proc have no size. */
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size &&
+           !error_discard(file_read_at_most(path, SOURCE_MAX_SIZE, contents)) && contents->size &&
+           !memchr(contents->bytes, 0, contents->size);
+}
+
 static struct error *add_line(struct source_file *file, const uint8_t *start, const uint8_t *end)
 {
     size_t first = file->text.size;
@@ -65,12 +120,8 @@ struct error *source_file_read(const source_map *map, const char *path, struct s
     *file = (struct source_file){0};
     AUTO_FREE char *mapped = NULL;
     TRY(source_map_apply(map, path, &mapped));
-    /* The binary chooses the path. Devices and pipes may block; files of /proc have no size. */
-    struct stat status;
     AUTO_FREE struct buffer contents = {0};
-    if (stat(mapped, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size ||
-        status.st_size > SOURCE_MAX_SIZE || error_discard(file_read(mapped, &contents)) ||
-        memchr(contents.bytes, 0, contents.size))
+    if (!source_bytes_read(mapped, &contents))
         return NULL;
     for (size_t at = 0; at < contents.size;) {
         const uint8_t *start = contents.bytes + at;

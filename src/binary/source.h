@@ -17,6 +17,12 @@ MUST_CHECK struct error *source_map_add(source_map *map, const char *rule);
  */
 MUST_CHECK struct error *source_map_apply(const source_map *map, const char *path, char **result);
 
+/* Gives a file one name: without ".", ".." and doubled slashes. The caller frees `result`. */
+MUST_CHECK struct error *source_path_simplify(const char *path, char **result);
+
+/* Returns false if `path` is not a readable, regular text file. The caller frees `contents`. */
+bool source_bytes_read(const char *path, struct buffer *contents);
+
 struct source_file {
     struct buffer text;
     id_array line_starts;

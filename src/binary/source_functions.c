@@ -3,12 +3,16 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/hash.h"
 #include "binary/dwarf.h"
 
 /* Deeper than real programs nest, and shallow enough for the stack. */
 enum {
     NESTING_MAX_DEPTH = 1000
 };
+
+/* In place of an instance: a copy of a function that the linker discarded. */
+#define DEAD_COPY (NO_ID - 1)
 
 static uint32_t line_of(Dwarf_Die *entry, unsigned name)
 {
@@ -47,6 +51,14 @@ static const char *name_of(Dwarf_Die *entry)
     return "";
 }
 
+/* The name without the arguments of a template, or of a generic function of Go. */
+static uint32_t family_of(Dwarf_Die *entry)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(entry, DW_AT_name, &attribute)) ?: "";
+    return (uint32_t)hash_bytes(name, strcspn(name, "<["));
+}
+
 static struct error *add_function(struct dwarf_reader *reader, Dwarf_Die *entry, uint32_t *id)
 {
     struct line_table *table = reader->table;
@@ -62,29 +74,63 @@ static struct error *add_function(struct dwarf_reader *reader, Dwarf_Die *entry,
             return NULL;
     }
     TRY(dwarf_add_text(reader, name, &function.name));
+    function.family = family_of(entry);
     *id = table->functions.count;
     TRY(ARRAY_PUSH(table->functions, function));
     return map_put(&reader->function_of_key, key, *id);
 }
 
-/* Gives NO_ID for an entry without code. */
+static struct error *add_ranges(struct dwarf_reader *reader, Dwarf_Die *entry,
+                                struct function_instance *instance)
+{
+    struct line_table *table = reader->table;
+    Dwarf_Addr base, start, end;
+    instance->first_range = table->ranges.count;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
+        if (dwarf_range_is_live(reader, start, end))
+            TRY(ARRAY_PUSH(table->ranges, (struct code_range){start, end}));
+    instance->range_count = table->ranges.count - instance->first_range;
+    if (dwarf_entrypc(entry, &start) == 0 && dwarf_range_is_live(reader, start, start + 1))
+        instance->entry = start;
+    else if (instance->range_count)
+        instance->entry = table->ranges.items[instance->first_range].start;
+    return NULL;
+}
+
+static struct error *add_dead_copy(struct dwarf_reader *reader, Dwarf_Die *entry)
+{
+    uint32_t function;
+    reader->dead_functions++;
+    return add_function(reader, entry, &function);
+}
+
+/*
+ * `id` is the new instance, DEAD_COPY, or NO_ID for an entry that never had code or that repeats
+ * another: ld.bfd and gold give every unit's copy of an inline function the address of the one
+ * that they keep.
+ */
 static struct error *add_instance(struct dwarf_reader *reader, Dwarf_Die *entry, uint32_t parent,
                                   uint32_t *id)
 {
     struct line_table *table = reader->table;
-    struct function_instance instance = {.parent = parent, .first_range = table->ranges.count};
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
-        if (dwarf_range_is_live(reader, start, end))
-            TRY(ARRAY_PUSH(table->ranges, (struct code_range){start, end}));
-    instance.range_count = table->ranges.count - instance.first_range;
-    *id = instance.range_count ? table->instances.count : NO_ID;
-    if (*id == NO_ID)
+    *id = NO_ID;
+    if (!dwarf_hasattr(entry, DW_AT_low_pc) && !dwarf_hasattr(entry, DW_AT_ranges))
         return NULL;
-
-    bool has_entry =
-        dwarf_entrypc(entry, &start) == 0 && dwarf_range_is_live(reader, start, start + 1);
-    instance.entry = has_entry ? start : table->ranges.items[instance.first_range].start;
+    struct function_instance instance = {.parent = parent};
+    if (parent != DEAD_COPY)
+        TRY(add_ranges(reader, entry, &instance));
+    if (parent == DEAD_COPY || (parent == NO_ID && !instance.entry)) {
+        *id = DEAD_COPY;
+        return add_dead_copy(reader, entry);
+    }
+    if (!instance.range_count ||
+        (parent == NO_ID && map_get(&reader->instance_of_entry, instance.entry) != NO_ID)) {
+        table->ranges.count = instance.first_range;
+        return NULL;
+    }
+    *id = table->instances.count;
+    if (parent == NO_ID)
+        TRY(map_put(&reader->instance_of_entry, instance.entry, *id));
     instance.call_line = line_of(entry, DW_AT_call_line);
     TRY(file_of(reader, entry, DW_AT_call_file, &instance.call_file));
     TRY(add_function(reader, entry, &instance.function));

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "binary/lines.h"
+#include "binary/line_codec.h"
 #include "cfg/signature.h"
 
 /* clang starts many blocks with code of no line. The first line within the block then stands in. */
@@ -24,9 +24,10 @@ static const struct line_row *row_of_block(const struct line_table *table,
 static struct error *add_lines(struct graph *graph, const struct binary *binary)
 {
     AUTO(line_table) table = NULL;
-    TRY(line_table_read(binary, LINES_ONLY, &table));
+    TRY(line_table_read(binary, LINES_AND_FUNCTIONS, &table));
     if (!table->rows.count)
         return NULL;
+    TRY(line_table_encode(table, &graph->line_table));
     AUTO_FREE uint32_t *text_of_file = NULL;
     TRY(ALLOCATE(text_of_file, table->files.count));
     memset(text_of_file, 0xff, table->files.count * sizeof(*text_of_file));

@@ -18,6 +18,7 @@ void graph_free(struct graph *graph)
     free(graph->signatures.items);
     free(graph->references.items);
     free(graph->lines.items);
+    free(graph->line_table.bytes);
     free(graph->encoded.bytes);
     free(graph);
 }

@@ -130,6 +130,7 @@ struct graph {
     ARRAY(struct signature) signatures; /* empty, or one for each block */
     ARRAY(struct reference) references; /* by block */
     ARRAY(struct source_line) lines;    /* empty, or that of each block's first instruction */
+    struct buffer line_table; /* all lines and source functions (binary/line_codec.h), or empty */
 
     /* The store's file form of this graph, kept to save encoding it again. It notices changes. */
     struct buffer encoded;

@@ -18,6 +18,8 @@ struct request {
     int format;
     const char *output;
     ARRAY(const char *) globs;
+    source_map sources;
+    struct source_filter filter;
     struct export_job job;
 };
 
@@ -26,7 +28,8 @@ static void request_free(struct request *request)
     free(request->globs.items);
     free(request->job.modules.items);
     free(request->job.places.items);
-    free(request->job.sources.items);
+    free(request->sources.items);
+    source_filter_free(&request->filter);
 }
 
 static struct error *parse_option(int option, struct request *request)
@@ -45,7 +48,10 @@ static struct error *parse_option(int option, struct request *request)
     case 'b':
         return ARRAY_PUSH(job->places, optarg);
     case 's':
-        return source_map_add(&job->sources, optarg);
+        return source_map_add(&request->sources, optarg);
+    case 'S':
+    case 'X':
+        return source_filter_add(&request->filter, optarg, option == 'X');
     case 't':
         return cli_parse_whole("--thread", optarg, 0, TRACE_MAX_THREADS - 1, &job->thread);
     default:
@@ -61,6 +67,8 @@ static struct error *parse(int argc, char **argv, struct request *request)
         {"module", required_argument, NULL, 'm'},
         {"binary", required_argument, NULL, 'b'},
         {"map-source", required_argument, NULL, 's'},
+        {"source", required_argument, NULL, 'S'},
+        {"exclude-source", required_argument, NULL, 'X'},
         {"thread", required_argument, NULL, 't'},
         {"events", no_argument, NULL, 'e'},
         {"system-ids", no_argument, NULL, 'i'},
@@ -74,6 +82,11 @@ static struct error *parse(int argc, char **argv, struct request *request)
     if (format_writers[request->format] != export_trace &&
         (job->shows_events || job->shows_system_ids || job->thread != ALL_THREADS))
         return cli_usage_error("--thread, --events and --system-ids need --format trace");
+    if (source_filter_applies(&request->filter) &&
+        (format_writers[request->format] == export_trace ||
+         format_writers[request->format] == export_bolt))
+        return cli_usage_error("--source and --exclude-source do not apply to --format %s",
+                               format_names[request->format]);
     if (argc - optind > 1)
         return cli_usage_error("give one recording; 'ucov merge' joins several");
     job->path = optind < argc ? argv[optind] : DEFAULT_RECORDING;
@@ -100,6 +113,32 @@ static struct error *write_file(const struct request *request)
     return error ?: output_file_publish(&file);
 }
 
+/* The other formats list blocks, and show those outside the chosen sources as excluded. */
+static struct error *add_up_lines(struct request *request, struct recording *recording,
+                                  struct source_coverage **coverage)
+{
+    struct export_job *job = &request->job;
+    bool lists_lines = format_writers[request->format] == export_lcov ||
+                       format_writers[request->format] == export_cobertura;
+    if (!lists_lines && !source_filter_applies(&request->filter))
+        return NULL;
+    struct source_options options = {.map = &request->sources,
+                                     .binaries = &job->places,
+                                     .filter = &request->filter,
+                                     .modules = &job->modules,
+                                     .wants_lines = true,
+                                     .observer = &cli_observer};
+    TRY(source_coverage_new(recording, &options, coverage));
+    TRY(source_coverage_require(*coverage, &request->filter,
+                                job->modules.count == 1 ? export_module(job, 0)->path : job->path));
+    ARRAY_FOR(note, (*coverage)->notes)
+        cli_message("warning: %s", *note);
+    if (source_filter_applies(&request->filter))
+        source_coverage_narrow(*coverage, recording);
+    job->coverage = *coverage;
+    return NULL;
+}
+
 static struct error *run(int argc, char **argv, int *status)
 {
     (void)status;
@@ -112,6 +151,8 @@ static struct error *run(int argc, char **argv, int *status)
     request.job.recording = recording;
     TRY(places_check(&request.job.places, &request.job.recording, 1));
     TRY(export_choose_modules(&request.job, request.globs.items, request.globs.count));
+    AUTO(source_coverage) coverage = NULL;
+    TRY(add_up_lines(&request, recording, &coverage));
     if (request.output && !output_is_standard(request.output))
         return write_file(&request);
     if (format_writers[request.format] == export_drcov && isatty(STDOUT_FILENO))
@@ -132,13 +173,15 @@ COMMAND(.name = "export", .summary = "write a recording in another tool's format
                 "Options:\n"
                 "  -o, --output OUT      Write to OUT instead of standard output\n"
                 "  -m, --module GLOB     Only modules of this path or file name; may be repeated\n"
+                "  --source PATH         Only source files in this folder, or that fit this\n"
+                "                        glob; may be repeated\n"
+                "  --exclude-source PATH Not these source files; may be repeated\n"
                 "  --binary PATH         A module's file, or a folder that holds it, if it has\n"
-                "                        moved (lcov, cobertura, bolt); may be repeated\n"
-                "  --map-source OLD=NEW  Replace the start of source paths (lcov, cobertura);\n"
-                "                        may be repeated\n"
+                "                        moved (bolt); may be repeated\n"
+                "  --map-source OLD=NEW  Replace the start of source paths; may be repeated\n"
                 "  --thread N            Only the Nth thread created, from 0 (trace)\n"
                 "  --events              Also other events, as lines that start with # (trace)\n"
                 "  --system-ids          Show the system's thread ids (trace)\n\n"
                 "Example:\n"
-                "  ucov export --format lcov -o coverage.info && genhtml -o html coverage.info\n",
+                "  ucov export --format lcov --source src/ -o coverage.info\n",
         .run = run);

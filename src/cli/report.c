@@ -1,9 +1,11 @@
 /* ucov report: coverage for people to read. */
 #include <inttypes.h>
 
+#include "base/escape.h"
 #include "cli/cli.h"
 #include "report/annotate.h"
 #include "report/call_graph.h"
+#include "report/covering.h"
 #include "report/html/report.h"
 #include "report/tables.h"
 #include "store/load.h"
@@ -24,6 +26,10 @@ enum option_id {
     OPTION_FOLDED,
     OPTION_HTML,
     OPTION_FAIL_UNDER,
+    OPTION_FAIL_UNDER_LINES,
+    OPTION_SOURCE,
+    OPTION_EXCLUDE_SOURCE,
+    OPTION_COVERING,
     OPTION_BINARY,
     OPTION_MAP_SOURCE,
 };
@@ -32,10 +38,12 @@ struct request {
     const char *path, *html_folder;
     struct selection selection;
     struct whereabouts whereabouts;
-    unsigned tables; /* a mask of 1 << enum table_kind; 0 for all */
+    struct source_filter filter;
+    struct line_query query; /* of --covering */
+    unsigned tables;         /* a mask of 1 << enum table_kind; 0 for all */
     struct order order;
-    bool has_sort, has_limit, annotates, has_call_graph, is_folded;
-    double least_percent;
+    bool has_sort, has_limit, annotates, has_call_graph, is_folded, has_line_gate;
+    double least_percent, least_line_percent;
 };
 
 static void request_free(struct request *request)
@@ -44,6 +52,8 @@ static void request_free(struct request *request)
     ARRAY_FREE(request->selection.functions);
     ARRAY_FREE(request->whereabouts.binaries);
     ARRAY_FREE(request->whereabouts.sources);
+    source_filter_free(&request->filter);
+    line_query_free(&request->query);
 }
 
 static struct error *read_table_option(struct request *request, int option)
@@ -88,6 +98,15 @@ static struct error *read_option(struct request *request, int option)
         return NULL;
     case OPTION_FAIL_UNDER:
         return cli_parse_number("--fail-under", optarg, 0, 100, &request->least_percent);
+    case OPTION_FAIL_UNDER_LINES:
+        request->has_line_gate = true;
+        return cli_parse_number("--fail-under-lines", optarg, 0, 100, &request->least_line_percent);
+    case OPTION_SOURCE:
+    case OPTION_EXCLUDE_SOURCE:
+        return source_filter_add(&request->filter, optarg, option == OPTION_EXCLUDE_SOURCE);
+    case OPTION_COVERING:
+        return request->query.file ? cli_usage_error("--covering can be given only once")
+                                   : line_query_parse(optarg, &request->query);
     case OPTION_BINARY:
         return ARRAY_PUSH(request->whereabouts.binaries, optarg);
     case OPTION_MAP_SOURCE:
@@ -111,19 +130,32 @@ static struct error *read_request(int argc, char **argv, struct request *request
         {"folded", no_argument, NULL, OPTION_FOLDED},
         {"html", required_argument, NULL, OPTION_HTML},
         {"fail-under", required_argument, NULL, OPTION_FAIL_UNDER},
+        {"fail-under-lines", required_argument, NULL, OPTION_FAIL_UNDER_LINES},
+        {"source", required_argument, NULL, OPTION_SOURCE},
+        {"exclude-source", required_argument, NULL, OPTION_EXCLUDE_SOURCE},
+        {"covering", required_argument, NULL, OPTION_COVERING},
         {"binary", required_argument, NULL, OPTION_BINARY},
         {"map-source", required_argument, NULL, OPTION_MAP_SOURCE},
         {0},
     };
-    for (int option; (option = cli_next_option(argc, argv, "m:", options)) >= 0;)
+    bool asks_for_report = false;
+    for (int option; (option = cli_next_option(argc, argv, "m:", options)) >= 0;) {
         TRY(read_option(request, option));
+        asks_for_report |=
+            option != OPTION_COVERING && option != OPTION_BINARY && option != OPTION_MAP_SOURCE;
+    }
+    if (request->query.file)
+        return asks_for_report
+                   ? cli_usage_error("--covering goes only with --binary and --map-source")
+                   : NULL;
     if (argc - optind > 1)
         return cli_usage_error("report takes one recording; 'ucov merge' joins several");
     request->path = optind < argc ? argv[optind] : DEFAULT_RECORDING;
     if (request->annotates + request->has_call_graph + (request->tables != 0) > 1)
         return cli_usage_error("give only one of --annotate, --call-graph and --by");
-    if (request->has_call_graph && request->selection.modules.count)
-        return cli_usage_error("--call-graph shows all modules; --function narrows it");
+    if (request->has_call_graph &&
+        (request->selection.modules.count || source_filter_applies(&request->filter)))
+        return cli_usage_error("--call-graph shows all modules and sources; --function narrows it");
     if (request->annotates && !request->has_sort)
         request->order.key = SORT_ADDRESS;
     if (!request->annotates && !request->has_limit && isatty(STDOUT_FILENO))
@@ -141,19 +173,26 @@ static struct error *write_call_graph(const struct request *request,
                             stdout);
 }
 
+static bool is_about_lines(const struct request *request)
+{
+    return request->has_line_gate || source_filter_applies(&request->filter);
+}
+
 static struct error *write_tables(const struct request *request, const struct summary *summary,
                                   const struct terminal *terminal)
 {
     if (request->tables & 1U << TABLE_FILES && !summary->files.count)
         cli_message("the recording has no source lines. Build with -g, or install the debug "
                     "files, and record again");
-    unsigned tables = request->tables ?: request->html_folder ? 1U << TABLE_MODULES : ~0U;
+    unsigned tables = request->tables
+                          ?: is_about_lines(request) ? 1U << TABLE_FILES
+                         : request->html_folder      ? 1U << TABLE_MODULES
+                                                     : ~0U;
     terminal_heading(terminal, summary->recording);
     putchar('\n');
     for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++)
         if (tables & 1U << kind)
-            TRY(coverage_table_write(terminal, summary, kind, &request->order,
-                                     &request->whereabouts.sources));
+            TRY(coverage_table_write(terminal, summary, kind, &request->order));
     return NULL;
 }
 
@@ -174,28 +213,103 @@ static struct error *write_text(const struct request *request, const struct summ
 }
 
 /* Unknown blocks and gaps can only lower the share, so a pass is always deserved. */
-static bool passes_gate(const struct summary *summary, double least_percent)
+static bool passes_gate(const struct recording *recording, struct sums sums, const char *unit,
+                        double least_percent)
 {
-    const struct sums *total = &summary->total;
-    if (sums_percent(total) >= least_percent)
+    if (sums_percent(&sums) >= least_percent)
         return true;
     char share[FIGURE_SIZE];
-    format_share(share, total);
-    cli_message("%" PRIu64 " of %" PRIu64 " blocks are covered (%s), which is below %g%%%s",
-                total->covered, sums_blocks(total), share, least_percent,
-                total->unknown || !recording_is_complete(summary->recording)
+    format_share(share, &sums);
+    cli_message("%" PRIu64 " of %" PRIu64 " %s are covered (%s), which is below %g%%%s",
+                sums.covered, sums_blocks(&sums), unit, share, least_percent,
+                sums.unknown || !recording_is_complete(recording)
                     ? ". More may have run than could be observed"
                     : "");
     return false;
+}
+
+static struct error *add_up_lines(struct request *request, struct recording *recording,
+                                  struct source_coverage **coverage)
+{
+    if (request->has_call_graph && !request->has_line_gate && !request->html_folder)
+        return NULL;
+    AUTO_FREE id_array modules = {0};
+    TRY(selection_list_modules(&request->selection, recording, &modules));
+    struct source_options options = {
+        .map = &request->whereabouts.sources,
+        .binaries = &request->whereabouts.binaries,
+        .filter = &request->filter,
+        .modules = &modules,
+        .functions = request->selection.functions.items,
+        .function_count = request->selection.functions.count,
+        .wants_lines =
+            is_about_lines(request) || request->html_folder || request->tables & 1U << TABLE_FILES,
+        .observer = &cli_observer,
+    };
+    TRY(source_coverage_new(recording, &options, coverage));
+    if (is_about_lines(request))
+        TRY(source_coverage_require(*coverage, &request->filter, request->path));
+    if (source_filter_applies(&request->filter))
+        source_coverage_narrow(*coverage, recording);
+    ARRAY_FOR(note, (*coverage)->notes)
+        cli_message("warning: %s", *note);
+    request->selection.lines = *coverage;
+    request->selection.filter = &request->filter;
+    return NULL;
+}
+
+static struct error *ask_recording(struct request *request, const char *path, bool *has_code)
+{
+    AUTO(recording) recording = NULL;
+    AUTO(source_coverage) coverage = NULL;
+    struct source_options options = {.map = &request->whereabouts.sources,
+                                     .binaries = &request->whereabouts.binaries,
+                                     .wants_lines = true,
+                                     .ignores_markers = true};
+    enum line_answer answer;
+    TRY(recording_load(path, &recording));
+    TRY(source_coverage_new(recording, &options, &coverage));
+    TRY(line_query_ask(&request->query, coverage, &answer));
+    *has_code |= answer != LINE_HAS_NO_CODE;
+    if (answer == LINE_COVERED) {
+        escape_terminal(stdout, recording->label ?: path);
+        putchar('\n');
+    } else if (answer == LINE_UNKNOWN || !recording_is_complete(recording)) {
+        cli_message("warning: %s may have run the line, but could not observe all", path);
+    }
+    return NULL;
+}
+
+static struct error *list_covering(struct request *request, int count, char *const *paths)
+{
+    bool has_code = false;
+    for (int index = 0; index < (count ?: 1); index++) {
+        if (!isatty(STDOUT_FILENO))
+            observer_progress(&cli_observer, "reading recordings", index, count);
+        TRY(ask_recording(request, count ? paths[index] : DEFAULT_RECORDING, &has_code));
+    }
+    observer_progress(&cli_observer, "reading recordings", count, count);
+    if (!request->query.found)
+        return error_new(ERROR_NOT_FOUND,
+                         "no recording has a source file %s. '--by file' lists them",
+                         request->query.file);
+    if (!has_code)
+        return error_new(ERROR_NOT_FOUND, "line %u of %s has no code in any of the recordings",
+                         request->query.line, request->query.found);
+    return NULL;
 }
 
 static struct error *run_report(int argc, char **argv, int *status)
 {
     CLEANUP(request_free) struct request request = {0};
     TRY(read_request(argc, argv, &request));
+    if (request.query.file)
+        return list_covering(&request, argc - optind, argv + optind);
     AUTO(recording) recording = NULL;
     TRY(recording_load(request.path, &recording));
     TRY(places_check(&request.whereabouts.binaries, (const struct recording *[]){recording}, 1));
+    AUTO(source_coverage) coverage = NULL;
+    TRY(add_up_lines(&request, recording, &coverage));
     AUTO(summary) summary = NULL;
     TRY(summary_new(recording, &request.selection, &summary));
     if (request.html_folder)
@@ -204,7 +318,10 @@ static struct error *run_report(int argc, char **argv, int *status)
     fflush(stdout);
     if (request.html_folder)
         cli_message("wrote %s/index.html", request.html_folder);
-    if (!passes_gate(summary, request.least_percent))
+    if (!passes_gate(recording, summary->total, "blocks", request.least_percent))
+        *status = EXIT_DIFFERENT;
+    if (request.has_line_gate && !passes_gate(recording, sums_of_share(coverage->totals.lines),
+                                              "lines", request.least_line_percent))
         *status = EXIT_DIFFERENT;
     return NULL;
 }
@@ -213,10 +330,14 @@ COMMAND(.name = "report", .summary = "show a recording as tables, disassembly or
         .run = run_report,
         .help =
             "Usage: ucov report [OPTION]... [FILE]\n"
+            "       ucov report --covering FILE:LINE RECORDING...\n"
             "Shows the coverage in a recording (default: " DEFAULT_RECORDING
             ") by function, source "
             "file and module.\n\n"
             "Options:\n"
+            "      --source PATH         only source files in this folder, or that fit this\n"
+            "                            glob, in the totals too (repeatable)\n"
+            "      --exclude-source PATH not these source files (repeatable)\n"
             "      --function GLOB       only these functions, in the totals too (repeatable)\n"
             "  -m, --module GLOB         only these modules (repeatable)\n"
             "      --by TABLE            only this table: function, file or module (repeatable)\n"
@@ -228,9 +349,11 @@ COMMAND(.name = "report", .summary = "show a recording as tables, disassembly or
             "      --folded              the same as folded stacks, for flame graphs\n"
             "      --html DIR            write static pages; open DIR/index.html\n"
             "      --fail-under PERCENT  exit with status 1 if fewer blocks are covered\n"
+            "      --fail-under-lines PERCENT  the same for source lines\n"
+            "      --covering FILE:LINE  print the label or name of each recording that ran it\n"
             "      --binary FILE_OR_DIR  where a recorded file is now (repeatable)\n"
             "      --map-source OLD=NEW  look for the sources of folder OLD in NEW (repeatable)\n\n"
             "Example:\n"
             "  ucov report --sort coverage --limit 10\n"
             "  ucov report --annotate --function 'parse_*'\n"
-            "  ucov report --html coverage --fail-under 80\n");
+            "  ucov report --source src/ --fail-under-lines 80 --html coverage\n");

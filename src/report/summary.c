@@ -1,21 +1,27 @@
 /* Adding up blocks. */
 #include "report/summary.h"
 
-#include "base/name_set.h"
 #include "binary/demangle.h"
+#include "report/source_rows.h"
 
 struct counter {
     struct summary *summary;
     const struct selection *selection;
-    bool *module_glob_is_used, *function_glob_is_used;
-    struct name_set files; /* in the order of the summary's */
+    bool *function_glob_is_used;
 };
 
 static void counter_free(struct counter *counter)
 {
-    free(counter->module_glob_is_used);
     free(counter->function_glob_is_used);
-    name_set_free(&counter->files);
+}
+
+static void add_way(struct sums *sums, enum block_state state, uint64_t count)
+{
+    bool is_unknown =
+        count == COUNT_UNKNOWN || state == STATE_UNKNOWN || (!count && state == STATE_AT_LEAST);
+    sums->ways++;
+    sums->ways_unknown += is_unknown;
+    sums->ways_taken += count && !is_unknown;
 }
 
 static void sums_add(struct sums *sums, const struct module *module, uint32_t id)
@@ -35,19 +41,30 @@ static void sums_add(struct sums *sums, const struct module *module, uint32_t id
     if (__builtin_add_overflow(sums->executions, module->counts[id], &sums->executions))
         sums->executions = UINT64_MAX;
     if (module->taken && block->end == END_BRANCH) {
-        sums->ways += 2;
-        sums->ways_taken += module->taken[id] && module->taken[id] != COUNT_UNKNOWN;
-        sums->ways_taken += module->not_taken[id] && module->not_taken[id] != COUNT_UNKNOWN;
+        add_way(sums, state, module->taken[id]);
+        add_way(sums, state, module->not_taken[id]);
     }
 }
 
-static bool selects_module(struct counter *counter, const struct module *module)
+struct error *selection_list_modules(const struct selection *selection,
+                                     const struct recording *recording, id_array *modules)
 {
-    bool is_selected = !counter->selection->modules.count;
-    for (uint32_t index = 0; index < counter->selection->modules.count; index++)
-        if (module_matches(module, counter->selection->modules.items[index]))
-            is_selected = counter->module_glob_is_used[index] = true;
-    return is_selected;
+    ARRAY_FOR(glob, selection->modules) {
+        bool is_used = false;
+        ARRAY_FOR(module, recording->modules)
+            is_used = is_used || module_matches(module, *glob);
+        if (!is_used)
+            return error_new(ERROR_NOT_FOUND,
+                             "no recorded module matches '%s'. '--by module' lists them", *glob);
+    }
+    for (uint32_t id = 0; id < recording->modules.count; id++) {
+        bool is_selected = !selection->modules.count;
+        ARRAY_FOR(glob, selection->modules)
+            is_selected = is_selected || module_matches(&recording->modules.items[id], *glob);
+        if (is_selected)
+            TRY(ARRAY_PUSH(*modules, id));
+    }
+    return NULL;
 }
 
 static bool selects_function(struct counter *counter, const char *name)
@@ -59,23 +76,12 @@ static bool selects_function(struct counter *counter, const char *name)
     return is_selected;
 }
 
-static struct error *find_file(struct counter *counter, const char *path, uint32_t *file)
-{
-    TRY(name_set_add(&counter->files, path, file));
-    if (*file < counter->summary->files.count)
-        return NULL;
-    return ARRAY_PUSH(counter->summary->files,
-                      (struct summary_row){.name = path, .module = NO_ID, .function = NO_ID});
-}
-
 /* `functions` has a row for each function of the module, with no name if it is not selected. */
-static struct error *count_blocks(struct counter *counter, struct summary_row *module_row,
-                                  struct summary_row *functions)
+static void count_blocks(struct summary *summary, struct summary_row *module_row,
+                         struct summary_row *functions)
 {
-    struct summary *summary = counter->summary;
     const struct module *module = &summary->recording->modules.items[module_row->module];
     const struct graph *graph = module->graph;
-    uint32_t text = NO_ID, file = NO_ID;
     for (uint32_t block = 0; block < graph->blocks.count; block++) {
         struct summary_row *function = &functions[graph->blocks.items[block].function];
         if (!function->name)
@@ -83,15 +89,7 @@ static struct error *count_blocks(struct counter *counter, struct summary_row *m
         sums_add(&function->sums, module, block);
         sums_add(&module_row->sums, module, block);
         sums_add(&summary->total, module, block);
-        if (!graph->lines.count || !graph->lines.items[block].line)
-            continue;
-        if (graph->lines.items[block].file != text) {
-            text = graph->lines.items[block].file;
-            TRY(find_file(counter, graph_text(graph, text), &file));
-        }
-        sums_add(&summary->files.items[file].sums, module, block);
     }
-    return NULL;
 }
 
 static struct error *count_module(struct counter *counter, uint32_t id)
@@ -114,29 +112,29 @@ static struct error *count_module(struct counter *counter, uint32_t id)
     if (!has_selected)
         return NULL;
     summary->functions.count += graph->functions.count;
-    summary->unexplained_bytes += unexplained_bytes(graph);
     struct summary_row row = {.name = module->path, .module = id, .function = NO_ID};
-    TRY(count_blocks(counter, &row, rows));
+    count_blocks(summary, &row, rows);
+    if (!sums_blocks(&row.sums) && source_filter_applies(counter->selection->filter))
+        return NULL;
+    summary->unexplained_bytes += unexplained_bytes(graph);
     return ARRAY_PUSH(summary->modules, row);
 }
 
-static void drop_empty_rows(summary_rows *rows)
+static void drop_needless_functions(struct summary *summary)
 {
     uint32_t kept = 0;
-    ARRAY_FOR(row, *rows)
-        if (sums_blocks(&row->sums))
-            rows->items[kept++] = *row;
-    rows->count = kept;
+    ARRAY_FOR(row, summary->functions) {
+        const struct graph *graph = summary->recording->modules.items[row->module].graph;
+        bool is_stub = graph->functions.items[row->function].flags & FUNCTION_IMPORT;
+        if (sums_blocks(&row->sums) && (!is_stub || summary->selection.functions.count))
+            summary->functions.items[kept++] = *row;
+    }
+    summary->functions.count = kept;
 }
 
 static struct error *check_globs_were_used(const struct counter *counter)
 {
     const struct selection *selection = counter->selection;
-    for (uint32_t index = 0; index < selection->modules.count; index++)
-        if (!counter->module_glob_is_used[index])
-            return error_new(ERROR_NOT_FOUND,
-                             "no recorded module matches '%s'. '--by module' lists them",
-                             selection->modules.items[index]);
     for (uint32_t index = 0; index < selection->functions.count; index++)
         if (!counter->function_glob_is_used[index])
             return error_new(ERROR_NOT_FOUND,
@@ -151,15 +149,17 @@ struct error *summary_new(const struct recording *recording, const struct select
     AUTO(summary) summary = NULL;
     TRY(ALLOCATE(summary, 1));
     summary->recording = recording;
+    summary->selection = *selection;
     CLEANUP(counter_free) struct counter counter = {.summary = summary, .selection = selection};
-    TRY(ALLOCATE(counter.module_glob_is_used, selection->modules.count));
     TRY(ALLOCATE(counter.function_glob_is_used, selection->functions.count));
-    for (uint32_t module = 0; module < recording->modules.count; module++)
-        if (selects_module(&counter, &recording->modules.items[module]))
-            TRY(count_module(&counter, module));
+    AUTO_FREE id_array modules = {0};
+    TRY(selection_list_modules(selection, recording, &modules));
+    ARRAY_FOR(module, modules)
+        TRY(count_module(&counter, *module));
     TRY(check_globs_were_used(&counter));
-    drop_empty_rows(&summary->functions);
-    drop_empty_rows(&summary->files);
+    drop_needless_functions(summary);
+    if (selection->lines)
+        TRY(source_rows_add(summary));
     ARRAY_FOR(row, summary->functions)
         summary->functions_entered += row->sums.covered > 0;
     *result = TAKE(summary);
@@ -173,7 +173,21 @@ void summary_free(struct summary *summary)
     free(summary->modules.items);
     free(summary->functions.items);
     free(summary->files.items);
+    free(summary->source_functions.items);
     free(summary);
+}
+
+struct sums summary_ways(const struct summary *summary)
+{
+    if (!summary->files.count)
+        return summary->total;
+    struct sums sums = {0};
+    ARRAY_FOR(row, summary->files) {
+        sums.ways += row->sums.ways;
+        sums.ways_taken += row->sums.ways_taken;
+        sums.ways_unknown += row->sums.ways_unknown;
+    }
+    return sums;
 }
 
 uint64_t unexplained_bytes(const struct graph *graph)

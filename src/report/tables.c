@@ -8,6 +8,11 @@
 #include "base/file.h"
 #include "report/export/digits.h"
 
+enum {
+    SHORT_ROW_RANGES = 8, /* in a table that has a limit on its rows */
+    NAME_MAX_WIDTH = 100,
+};
+
 enum column {
     COLUMN_SHARE,
     COLUMN_COVERED,
@@ -35,18 +40,25 @@ static const char *const name_titles[TABLE_KINDS] = {"FUNCTION", "SOURCE FILE", 
 struct table {
     const struct terminal *terminal;
     const struct summary *summary;
-    const source_map *map;
     enum table_kind kind;
-    enum sort_key key;
+    const struct order *order;
+    bool counts_lines;
+    int name_width;      /* of source files */
     int widths[COLUMNS]; /* 0 hides a column */
     const char *next_cell;
 };
 
-const summary_rows *coverage_table_rows(const struct summary *summary, enum table_kind kind)
+static const summary_rows *rows_of(const struct table *table)
 {
-    return kind == TABLE_FUNCTIONS ? &summary->functions
-           : kind == TABLE_FILES   ? &summary->files
-                                   : &summary->modules;
+    const struct summary *summary = table->summary;
+    if (table->kind == TABLE_FUNCTIONS)
+        return table->counts_lines ? &summary->source_functions : &summary->functions;
+    return table->kind == TABLE_FILES ? &summary->files : &summary->modules;
+}
+
+static const char *title_of(const struct table *table, enum column column)
+{
+    return column == COLUMN_BLOCKS && table->counts_lines ? "LINES" : column_titles[column];
 }
 
 static bool has_column(const struct table *table, enum column column)
@@ -55,9 +67,9 @@ static bool has_column(const struct table *table, enum column column)
     bool has_counts = summary->recording->mode != MODE_HIT;
     switch (column) {
     case COLUMN_UNKNOWN:
-        return summary->total.unknown;
+        return table->counts_lines ? summary_lines(summary)->lines.unknown : summary->total.unknown;
     case COLUMN_EXCLUDED:
-        return summary->total.excluded && table->kind != TABLE_FUNCTIONS;
+        return summary->total.excluded && table->kind == TABLE_MODULES;
     case COLUMN_UNRESOLVED:
         return summary->total.unresolved && table->kind == TABLE_MODULES;
     case COLUMN_UNEXPLAINED:
@@ -68,9 +80,9 @@ static bool has_column(const struct table *table, enum column column)
     case COLUMN_ENTERED:
         return has_counts && table->kind == TABLE_FUNCTIONS;
     case COLUMN_BYTES:
-        return table->key == SORT_SIZE;
+        return table->order->key == SORT_SIZE && !table->counts_lines;
     case COLUMN_ADDRESS:
-        return table->kind == TABLE_FUNCTIONS;
+        return table->kind == TABLE_FUNCTIONS && !table->counts_lines;
     default:
         return true;
     }
@@ -106,11 +118,15 @@ static void write_cell(FILE *out, const struct summary *summary, const struct su
     if (column == COLUMN_SHARE) {
         format_share(text, &row->sums);
         fputs_unlocked(text, out);
+    } else if (column == COLUMN_ENTERED && row->file) {
+        fputs_unlocked(row->calls.is_unsure ? ">=" : "", out);
+        print_decimal(out, row->calls.count);
     } else if (column == COLUMN_ENTERED) {
         format_count(text, &summary->recording->modules.items[row->module],
                      row_entry(summary, row));
         fputs_unlocked(text, out);
     } else if (column == COLUMN_BRANCHES) {
+        fputs_unlocked(row->sums.ways_unknown ? ">=" : "", out);
         print_decimal(out, row->sums.ways_taken);
         putc_unlocked('/', out);
         print_decimal(out, row->sums.ways);
@@ -130,7 +146,8 @@ static struct error *prepare_cells(struct table *table, const summary_rows *rows
                                    const id_array *shown, char **cells)
 {
     for (enum column column = 0; column < COLUMNS; column++)
-        table->widths[column] = has_column(table, column) ? (int)strlen(column_titles[column]) : 0;
+        table->widths[column] =
+            has_column(table, column) ? (int)strlen(title_of(table, column)) : 0;
     size_t size;
     FILE *out = open_memstream(cells, &size);
     if (!out)
@@ -165,17 +182,21 @@ static void write_aligned(FILE *out, const char *text, int width)
     fputs_unlocked("  ", out);
 }
 
-/* Where there are several, a function's module is named after it. */
+/* Where there are several, a function's module is named after it, or else its source line. */
 static void write_function(const struct table *table, const struct summary_row *row)
 {
     const struct terminal *terminal = table->terminal;
     terminal_name(terminal, row->name);
-    if (table->summary->modules.count == 1)
+    if (table->summary->modules.count == 1 && !row->file)
         return;
     terminal_ink(terminal, INK_FAINT);
     fputs("  [", terminal->out);
-    escape_terminal(terminal->out,
-                    path_file_name(table->summary->recording->modules.items[row->module].path));
+    escape_terminal(
+        terminal->out,
+        path_file_name(row->file ? row->file->path
+                                 : table->summary->recording->modules.items[row->module].path));
+    if (row->file)
+        fprintf(terminal->out, ":%u", row->line);
     fputc(']', terminal->out);
     terminal_ink(terminal, INK_PLAIN);
 }
@@ -196,7 +217,30 @@ static void write_module(const struct table *table, const struct summary_row *ro
     }
 }
 
-static struct error *write_row(struct table *table, const struct summary_row *row)
+/* A range takes in the lines without code between those that did not run. */
+static void write_missed_ranges(const struct table *table, const struct summary_row *row)
+{
+    FILE *out = table->terminal->out;
+    const struct coverage_line *lines = row->file->lines.items;
+    uint32_t count = row->file->lines.count, written = 0;
+    for (uint32_t first = 0, end; first < count; first = end + 1) {
+        for (end = first; end < count && !lines[end].runs.count && !lines[end].runs.is_unsure;)
+            end++;
+        if (end == first)
+            continue;
+        if (!written)
+            fprintf(out, "%*s", MAX(table->name_width - (int)strlen(row->name), 0) + 2, "");
+        if (written == SHORT_ROW_RANGES && table->order->limit) {
+            fputs(",...", out);
+            return;
+        }
+        fprintf(out, "%s%u", written++ ? "," : "", lines[first].number);
+        if (end - first > 1)
+            fprintf(out, "-%u", lines[end - 1].number);
+    }
+}
+
+static void write_row(struct table *table, const struct summary_row *row)
 {
     const struct terminal *terminal = table->terminal;
     terminal_ink(terminal, !row->sums.missed    ? INK_COVERED
@@ -215,36 +259,50 @@ static struct error *write_row(struct table *table, const struct summary_row *ro
     } else if (table->kind == TABLE_MODULES) {
         write_module(table, row);
     } else {
-        AUTO_FREE char *path = NULL;
-        TRY(source_map_apply(table->map, row->name, &path));
-        escape_terminal(terminal->out, path);
+        escape_terminal(terminal->out, row->name);
+        write_missed_ranges(table, row);
     }
     fputc('\n', terminal->out);
-    return NULL;
+}
+
+static void write_titles(struct table *table, const summary_rows *rows, const id_array *shown)
+{
+    const struct terminal *terminal = table->terminal;
+    terminal_ink(terminal, INK_BOLD);
+    for (enum column column = 0; column < COLUMNS; column++)
+        if (table->widths[column])
+            write_aligned(terminal->out, title_of(table, column), table->widths[column]);
+    if (table->kind == TABLE_FILES) {
+        table->name_width = (int)strlen(name_titles[TABLE_FILES]);
+        ARRAY_FOR(id, *shown)
+            table->name_width =
+                MAX(table->name_width, (int)strnlen(rows->items[*id].name, NAME_MAX_WIDTH));
+    }
+    fprintf(terminal->out, "%-*s%s", table->name_width, name_titles[table->kind],
+            table->name_width ? "  MISSED LINES" : "");
+    terminal_ink(terminal, INK_PLAIN);
+    fputc('\n', terminal->out);
 }
 
 struct error *coverage_table_write(const struct terminal *terminal, const struct summary *summary,
-                                   enum table_kind kind, const struct order *order,
-                                   const source_map *map)
+                                   enum table_kind kind, const struct order *order)
 {
-    const summary_rows *rows = coverage_table_rows(summary, kind);
+    struct table table = {.terminal = terminal,
+                          .summary = summary,
+                          .kind = kind,
+                          .order = order,
+                          .counts_lines = kind == TABLE_FILES || (kind == TABLE_FUNCTIONS &&
+                                                                  summary->source_functions.count)};
+    const summary_rows *rows = rows_of(&table);
     if (!rows->count)
         return NULL;
     AUTO_FREE id_array shown = {0};
     TRY(order_rows(rows, order, &shown));
-    struct table table = {terminal, summary, map, kind, order->key, {0}, NULL};
     AUTO_FREE char *cells = NULL;
     TRY(prepare_cells(&table, rows, &shown, &cells));
-
-    terminal_ink(terminal, INK_BOLD);
-    for (enum column column = 0; column < COLUMNS; column++)
-        if (table.widths[column])
-            write_aligned(terminal->out, column_titles[column], table.widths[column]);
-    fputs(name_titles[kind], terminal->out);
-    terminal_ink(terminal, INK_PLAIN);
-    fputc('\n', terminal->out);
+    write_titles(&table, rows, &shown);
     ARRAY_FOR(id, shown)
-        TRY(write_row(&table, &rows->items[*id]));
+        write_row(&table, &rows->items[*id]);
     if (shown.count < rows->count)
         fprintf(terminal->out, "... and %u more; --limit 0 shows all\n", rows->count - shown.count);
     fputc('\n', terminal->out);

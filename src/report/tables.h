@@ -1,7 +1,6 @@
 /* Coverage as tables of text. */
 #pragma once
 
-#include "binary/source.h"
 #include "report/order.h"
 #include "report/terminal.h"
 
@@ -12,9 +11,10 @@ enum table_kind {
     TABLE_KINDS,
 };
 
-/* A table and a blank line; nothing if there are no rows. */
+/*
+ * A table and a blank line; nothing if there are no rows. Source files are measured in lines, and
+ * with a filter on sources so are functions.
+ */
 MUST_CHECK struct error *coverage_table_write(const struct terminal *terminal,
                                               const struct summary *summary, enum table_kind kind,
-                                              const struct order *order, const source_map *map);
-
-const summary_rows *coverage_table_rows(const struct summary *summary, enum table_kind kind);
+                                              const struct order *order);

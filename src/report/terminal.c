@@ -79,8 +79,13 @@ void terminal_heading(const struct terminal *terminal, const struct recording *r
         fputs(word == recording->command.items ? "Command:   " : " ", out);
         escape_terminal(out, *word);
     }
-    fprintf(out, "%sRecorded:  %s mode, ", recording->command.count ? "\n" : "",
-            mode_name(recording->mode));
+    fputs(recording->command.count ? "\n" : "", out);
+    if (recording->label) {
+        fputs("Label:     ", out);
+        escape_terminal(out, recording->label);
+        fputc('\n', out);
+    }
+    fprintf(out, "Recorded:  %s mode, ", mode_name(recording->mode));
     escape_terminal(out, recording->engine);
     char ending[FIGURE_SIZE];
     format_ending(ending, recording);
@@ -109,8 +114,36 @@ static void write_crash_place(const struct terminal *terminal, const struct modu
     escape_terminal(terminal->out, path_file_name(module->path));
 }
 
+bool crashes_are_expected(const struct recording *recording)
+{
+    return recording->crashes.count && recording->has_wait_status && !recording->wait_status;
+}
+
+void write_expected_crashes(FILE *out, const struct recording *recording)
+{
+    uint32_t counts[SIGNAL_LIMIT] = {0};
+    ARRAY_FOR(crash, recording->crashes)
+        counts[crash->signal % SIGNAL_LIMIT]++;
+    fputs("the command passed, and some of its processes ended by a signal", out);
+    const char *separator = ": ";
+    for (unsigned number = 0; number < SIGNAL_LIMIT; number++) {
+        char signal[FIGURE_SIZE];
+        if (!counts[number])
+            continue;
+        format_signal(signal, number);
+        fprintf(out, "%s%u by %s", separator, counts[number], signal);
+        separator = ", ";
+    }
+}
+
 static void write_crashes(const struct terminal *terminal, const struct recording *recording)
 {
+    if (crashes_are_expected(recording)) {
+        write_label(terminal, INK_BOLD, "Signals:");
+        write_expected_crashes(terminal->out, recording);
+        fputc('\n', terminal->out);
+        return;
+    }
     for (uint32_t index = 0; index < recording->crashes.count; index++) {
         const struct crash *crash = &recording->crashes.items[index];
         write_label(terminal, INK_WARNING, "Crash:");
@@ -139,24 +172,52 @@ static void write_caveat(const struct terminal *terminal, const char *label, uin
     fprintf(terminal->out, "%" PRIu64 " %s%s %s\n", count, noun, count == 1 ? "" : "s", rest);
 }
 
+static void write_line_totals(const struct terminal *terminal, const struct summary *summary)
+{
+    const struct source_totals *totals = summary_lines(summary);
+    char share[FIGURE_SIZE];
+    struct sums lines = sums_of_share(totals->lines);
+    format_share(share, &lines);
+    write_label(terminal, INK_BOLD, "Source:");
+    fprintf(terminal->out,
+            "%" PRIu64 " of %" PRIu64 " lines covered (%s), in %" PRIu64 " of %" PRIu64
+            " functions of %u file%s\n",
+            lines.covered, totals->lines.all, share, totals->functions.covered,
+            totals->functions.all, summary->files.count, summary->files.count == 1 ? "" : "s");
+}
+
+static void write_ways(const struct terminal *terminal, const struct summary *summary)
+{
+    struct sums sums = summary_ways(summary);
+    if (!sums.ways)
+        return;
+    write_label(terminal, INK_BOLD, "Branches:");
+    fprintf(terminal->out, "%" PRIu64 " of %" PRIu64 " ways seen taken", sums.ways_taken,
+            sums.ways);
+    if (sums.ways_unknown)
+        fprintf(terminal->out, ", and %" PRIu64 " unknown", sums.ways_unknown);
+    fputs(summary_lines(summary) ? ", on source lines\n" : "\n", terminal->out);
+}
+
 void terminal_totals(const struct terminal *terminal, const struct summary *summary)
 {
     const struct sums *total = &summary->total;
     char share[FIGURE_SIZE];
     format_share(share, total);
+    if (summary_lines(summary))
+        write_line_totals(terminal, summary);
     write_label(terminal, INK_BOLD, "Total:");
     fprintf(terminal->out,
             "%" PRIu64 " of %" PRIu64 " blocks covered (%s), in %u of %u functions\n",
             total->covered, sums_blocks(total), share, summary->functions_entered,
             summary->functions.count);
-    if (total->ways) {
-        write_label(terminal, INK_BOLD, "Branches:");
-        fprintf(terminal->out, "%" PRIu64 " of %" PRIu64 " ways seen taken\n", total->ways_taken,
-                total->ways);
-    }
+    write_ways(terminal, summary);
     write_caveat(terminal, "Unknown:", total->unknown, "block",
                  "could not be observed, and may have run");
     write_caveat(terminal, "Excluded:", total->excluded, "block", "left out by a filter");
+    if (summary->selection.lines)
+        write_caveat(terminal, "Excluded:", summary->selection.lines->marked_lines, "line",
+                     "left out by LCOV_EXCL comments");
     write_caveat(terminal, "Unexplained:", summary->unexplained_bytes, "executable byte",
                  "not proven to be code, and not probed");
     write_caveat(terminal, "Unresolved:", total->unresolved, "indirect jump",

@@ -194,6 +194,17 @@ struct error *chunk_next(struct chunk_reader *reader)
     return NULL;
 }
 
+struct error *chunk_next_if(struct chunk_reader *reader, enum chunk_tag tag, bool *is_there)
+{
+    struct chunk_reader ahead = *reader;
+    TRY(read_header(&ahead));
+    *is_there = ahead.tag == tag;
+    if (!*is_there)
+        return NULL;
+    *reader = ahead;
+    return read_stored(reader);
+}
+
 struct error *chunk_skip_to(struct chunk_reader *reader, enum chunk_tag tag)
 {
     do

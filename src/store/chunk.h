@@ -39,6 +39,10 @@ enum chunk_tag {
     TAG_GAP = TAG('G', 'A', 'P', 'S'),
     TAG_CRASHES = TAG('C', 'R', 'S', 'H'),
     TAG_DONE = TAG('D', 'O', 'N', 'E'),
+    /* Optional: a reader that does not ask for one skips it. */
+    TAG_LABEL = TAG('l', 'a', 'b', 'l'),
+    TAG_LINE_TABLE = TAG('l', 't', 'a', 'b'),
+    TAG_SOURCE_TEXTS = TAG('s', 'r', 'c', 's'),
 };
 
 /* Collects whole chunks in `out`. A zeroed one is ready. */
@@ -80,6 +84,10 @@ void chunk_reader_free(struct chunk_reader *reader);
 
 /* Moves to the next chunk that is not optional, and checks its checksum. */
 MUST_CHECK struct error *chunk_next(struct chunk_reader *reader);
+
+/* Moves to the next chunk only if it has that tag, which may be optional. */
+MUST_CHECK struct error *chunk_next_if(struct chunk_reader *reader, enum chunk_tag tag,
+                                       bool *is_there);
 
 /* Moves to the next chunk with that tag, and reads only the headers of those before it. */
 MUST_CHECK struct error *chunk_skip_to(struct chunk_reader *reader, enum chunk_tag tag);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "store/source_codec.h"
 #include "store/table.h"
 
 enum {
@@ -262,6 +263,7 @@ static uint64_t fingerprint(const struct graph *graph)
     hash = HASH_TABLE(graph->unexplained, hash);
     hash = HASH_TABLE(graph->signatures, hash);
     hash = HASH_TABLE(graph->references, hash);
+    hash = XXH3_64bits_withSeed(graph->line_table.bytes, graph->line_table.size, hash);
     return HASH_TABLE(graph->lines, hash);
 }
 
@@ -314,7 +316,7 @@ struct error *graph_write(struct chunk_writer *writer, const struct graph *graph
     }
     for (unsigned index = 0; index < GRAPH_TABLES; index++)
         TRY(table_write(writer, &tables[index], graph, rows[index]));
-    return NULL;
+    return optional_bytes_write(writer, TAG_LINE_TABLE, &graph->line_table);
 }
 
 static struct error *read_texts(struct chunk_reader *reader, struct buffer *texts, size_t size)
@@ -354,6 +356,7 @@ struct error *graph_read(struct chunk_reader *reader, struct graph **result)
     TRY(read_texts(reader, &graph->texts, texts_size));
     for (unsigned index = 0; index < GRAPH_TABLES; index++)
         TRY(table_read(reader, &tables[index], &decoding, rows[index]));
+    TRY(optional_bytes_read(reader, TAG_LINE_TABLE, &graph->line_table));
     *result = TAKE(graph);
     return NULL;
 }

@@ -274,6 +274,20 @@ static struct error *join_unexplained(struct join *join)
     return NULL;
 }
 
+/* Line tables go by address, so either fits. The larger was read from more debug files. */
+static struct error *join_line_tables(struct join *join)
+{
+    const struct buffer *left = &join->sources[0]->line_table,
+                        *right = &join->sources[1]->line_table;
+    int order = COMPARE(left->size, right->size);
+    if (!order && left->size)
+        order = memcmp(left->bytes, right->bytes, left->size);
+    const struct buffer *chosen = order > 0 ? left : right;
+    if (chosen->size)
+        put_bytes(&join->graph->line_table, chosen->bytes, chosen->size);
+    return buffer_check(&join->graph->line_table);
+}
+
 struct error *graphs_join(const struct graph *const graphs[2], const piece_array *pieces,
                           struct graph **result)
 {
@@ -294,6 +308,7 @@ struct error *graphs_join(const struct graph *const graphs[2], const piece_array
         if (graphs[0]->lines.count || graphs[1]->lines.count)
             TRY(join_line(&join, piece));
     }
+    TRY(join_line_tables(&join));
     TRY(join_references(&join));
     TRY(join_unexplained(&join));
     *result = TAKE(join.graph);

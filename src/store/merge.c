@@ -52,6 +52,7 @@ static bool have_same_command(const struct recording *left, const struct recordi
 static struct error *start_sum(const struct recording *first, struct recording **sum)
 {
     TRY(recording_new(MODE_COUNT, "", sum));
+    TRY(recording_set_label(*sum, first->label));
     (*sum)->has_wait_status = first->has_wait_status;
     (*sum)->wait_status = first->wait_status;
     ARRAY_FOR(word, first->command)
@@ -130,6 +131,10 @@ struct error *merge_add(struct recording **sum, struct recording *input)
     TRY(merge_engines(total, input->engine));
     if (!have_same_command(total, input))
         TRY(recording_set_command(total, (char *const[]){NULL}));
+    if (strcmp(total->label ?: "", input->label ?: "") != 0)
+        TRY(recording_set_label(total, NULL));
+    ARRAY_FOR(text, input->texts)
+        TRY(source_texts_add(&total->texts, text));
     if (!input->has_wait_status || input->wait_status != total->wait_status)
         total->has_wait_status = false;
     ARRAY_FOR(gap, input->gaps)

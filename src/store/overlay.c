@@ -125,5 +125,7 @@ bool graphs_equal(const struct graph *left, const struct graph *right)
            TABLES_EQUAL(blocks, condition) && TABLES_EQUAL(edges, kind) &&
            TABLES_EQUAL(functions, flags) && TABLES_EQUAL(unexplained, size) &&
            TABLES_EQUAL(signatures, sketch) && TABLES_EQUAL(references, kind) &&
-           TABLES_EQUAL(lines, line);
+           TABLES_EQUAL(lines, line) && left->line_table.size == right->line_table.size &&
+           items_equal(left->line_table.bytes, right->line_table.bytes, left->line_table.size, 1,
+                       1);
 }

@@ -77,6 +77,8 @@ void recording_free(struct recording *recording)
     if (!recording)
         return;
     free(recording->engine);
+    free(recording->label);
+    source_texts_free(&recording->texts);
     clear_command(recording);
     ARRAY_FOR(module, recording->modules)
         module_free(module);
@@ -89,8 +91,8 @@ void recording_free(struct recording *recording)
     free(recording);
 }
 
-struct error *recording_add_module(struct recording *recording, const char *path,
-                                   const struct identity *identity, struct graph *graph)
+struct error *recording_restore_module(struct recording *recording, const char *path,
+                                       const struct identity *identity, struct graph *graph)
 {
     CLEANUP(module_free)
     struct module module = {.path = strdup(path), .identity = *identity, .graph = graph};
@@ -100,6 +102,22 @@ struct error *recording_add_module(struct recording *recording, const char *path
     TRY(ARRAY_PUSH(recording->modules, module));
     module = (struct module){0};
     return NULL;
+}
+
+struct error *recording_add_module(struct recording *recording, const char *path,
+                                   const struct identity *identity, struct graph *graph)
+{
+    TRY(recording_restore_module(recording, path, identity, graph));
+    return source_texts_add_module(&recording->texts, &graph->line_table, path);
+}
+
+struct error *recording_set_label(struct recording *recording, const char *label)
+{
+    free(TAKE(recording->label));
+    if (!label || !*label)
+        return NULL;
+    recording->label = strdup(label);
+    return recording->label ? NULL : error_no_memory();
 }
 
 struct error *recording_add_word(struct recording *recording, const char *word)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/identity.h"
+#include "binary/source_text.h"
 #include "cfg/graph.h"
 
 /* The values of the enums here are part of the file format. Modes go from weakest to strongest. */
@@ -60,12 +61,14 @@ struct crash {
 struct recording {
     enum mode mode;
     char *engine;          /* bpf, ptrace, pt, bts or step; a merge joins them with commas */
+    char *label;           /* the user's name for the run, or NULL */
     ARRAY(char *) command; /* empty if not known */
     bool has_wait_status;
     int wait_status; /* of the command */
     ARRAY(struct module) modules;
     ARRAY(struct gap) gaps;
     ARRAY(struct crash) crashes;
+    source_texts texts;        /* of the source files, as they were when their modules were added */
     struct trace_index *trace; /* where the events are, if it is a trace that was loaded */
 };
 
@@ -74,9 +77,20 @@ MUST_CHECK struct error *recording_new(enum mode mode, const char *engine,
 void recording_free(struct recording *recording);
 DEFINE_AUTO(recording, recording_free)
 
-/* Appends a module with nothing covered. Takes the graph, even on failure. */
+/*
+ * Appends a module with nothing covered, and notes the text of the source files that it names.
+ * Takes the graph, even on failure.
+ */
 MUST_CHECK struct error *recording_add_module(struct recording *recording, const char *path,
                                               const struct identity *identity, struct graph *graph);
+
+/* The same for a module that was recorded earlier: no source file is read. */
+MUST_CHECK struct error *recording_restore_module(struct recording *recording, const char *path,
+                                                  const struct identity *identity,
+                                                  struct graph *graph);
+
+/* NULL or "" removes the label. A trace's label must be set before its first event is written. */
+MUST_CHECK struct error *recording_set_label(struct recording *recording, const char *label);
 
 /* `arguments` ends with NULL. */
 MUST_CHECK struct error *recording_set_command(struct recording *recording, char *const *arguments);

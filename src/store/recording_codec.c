@@ -2,6 +2,7 @@
 #include "store/recording_codec.h"
 
 #include "store/graph_codec.h"
+#include "store/source_codec.h"
 #include "store/table.h"
 
 struct error *head_write(struct chunk_writer *writer, const struct recording *recording,
@@ -12,7 +13,8 @@ struct error *head_write(struct chunk_writer *writer, const struct recording *re
     put_uleb(&writer->contents, recording->command.count);
     ARRAY_FOR(word, recording->command)
         put_string(&writer->contents, *word);
-    return chunk_write(writer, TAG_HEAD);
+    TRY(chunk_write(writer, TAG_HEAD));
+    return label_write(writer, recording);
 }
 
 struct error *head_read(struct chunk_reader *reader, struct recording **result)
@@ -27,6 +29,7 @@ struct error *head_read(struct chunk_reader *reader, struct recording **result)
         TRY(recording_add_word(recording, read_string(&contents)));
     if (contents.failed)
         return chunk_damaged(reader, "has a value out of range");
+    TRY(label_read(reader, recording));
     *result = TAKE(recording);
     return NULL;
 }
@@ -57,7 +60,7 @@ struct error *module_read(struct chunk_reader *reader, struct recording *recordi
     memcpy(identity.content_hash, content_hash, CONTENT_HASH_SIZE);
     struct graph *graph;
     TRY(graph_read(reader, &graph));
-    return recording_add_module(recording, path, &identity, graph);
+    return recording_restore_module(recording, path, &identity, graph);
 }
 
 /* Hit mode needs only the states. Branch counts are stored plus one, so that unknown is 0. */
@@ -138,7 +141,7 @@ struct error *results_write(struct chunk_writer *writer, const struct recording 
             stored.taken = NULL;
         TRY(table_write(writer, &coverage_table, &stored, module->graph->blocks.count));
     }
-    return NULL;
+    return source_texts_write(writer, &recording->texts);
 }
 
 static struct error *read_gap(struct chunk_reader *reader, struct recording *recording)
@@ -172,5 +175,5 @@ struct error *results_read(struct chunk_reader *reader, struct recording *record
     TRY(table_read(reader, &crash_table, recording, crash_count));
     ARRAY_FOR(module, recording->modules)
         TRY(table_read(reader, &coverage_table, module, module->graph->blocks.count));
-    return NULL;
+    return source_texts_read(reader, &recording->texts);
 }

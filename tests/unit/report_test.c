@@ -43,7 +43,7 @@ TEST(report_shows_all_that_qualifies_a_result)
     AUTO_FREE char *text = NULL;
     size_t size;
     struct terminal terminal = {open_memstream(&text, &size), false};
-    CHECK_OK(coverage_table_write(&terminal, summary, TABLE_FUNCTIONS, &(struct order){0}, NULL));
+    CHECK_OK(coverage_table_write(&terminal, summary, TABLE_FUNCTIONS, &(struct order){0}));
     terminal_totals(&terminal, summary);
     fclose(terminal.out);
     CHECK(

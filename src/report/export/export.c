@@ -44,6 +44,19 @@ void export_warn_of_doubt(const struct export_job *job, const char *treatment)
                         unknown == 1 ? "block is" : "blocks are", treatment);
 }
 
+void export_warn_of_lines(const struct export_job *job)
+{
+    export_warn_of_doubt(job, "lines, functions and branches that depend on them are left out");
+    const struct source_totals *totals = &job->coverage->totals;
+    if (totals->unknown_branches)
+        observer_notice(job->observer,
+                        "left out %" PRIu64 " of %" PRIu64 " branches, whose directions %s",
+                        totals->unknown_branches, totals->unknown_branches + totals->ways.all / 2,
+                        job->recording->mode != MODE_HIT
+                            ? "are not known"
+                            : "hit mode does not show. Record with --mode count for all");
+}
+
 void export_print_field(FILE *out, const char *text, const char *separators)
 {
     while (*text) {

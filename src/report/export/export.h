@@ -4,9 +4,7 @@
 #include <stdio.h>
 
 #include "base/observer.h"
-#include "binary/locate.h"
-#include "binary/source.h"
-#include "store/recording.h"
+#include "source/coverage.h"
 
 struct export_job {
     const struct recording *recording;
@@ -14,9 +12,8 @@ struct export_job {
     id_array modules; /* the ones to write, in the recording's order */
     const struct observer *observer;
 
-    /* For the formats that read the binary. */
-    binary_places places;
-    source_map sources;
+    binary_places places;                   /* for the formats that read the binary */
+    const struct source_coverage *coverage; /* of these modules, for lcov and Cobertura */
 
     /* For traces. */
     uint32_t thread; /* or ALL_THREADS */
@@ -29,6 +26,9 @@ MUST_CHECK struct error *export_choose_modules(struct export_job *job, const cha
 
 /* Warns of gaps and of unknown blocks, for a format that has no place for them. */
 void export_warn_of_doubt(const struct export_job *job, const char *treatment);
+
+/* The same for the formats of source lines, with all else that they leave out. */
+void export_warn_of_lines(const struct export_job *job);
 
 /* Writes a name as escape_terminal() does, and spells out the `separators` of a format too. */
 void export_print_field(FILE *out, const char *text, const char *separators);

@@ -1,78 +1,123 @@
 /* lcov's tracefile, in the records that both lcov 1 and lcov 2 take. */
+#include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/escape.h"
-#include "report/export/source_coverage.h"
+#include "binary/demangle.h"
+#include "report/export/export.h"
 
-static void print_function(FILE *out, const char *key, uint64_t value, const char *name)
+/*
+ * genhtml takes a function to reach up to the next one, and from 2.3 on refuses one that did not
+ * run if a line in that reach did. It lets off only those whose name says that they are lambdas.
+ */
+enum treatment {
+    PLAIN,
+    AS_LAMBDA,
+    LEFT_OUT,
+};
+
+static bool is_lambda(const char *symbol)
 {
+    AUTO_FREE char *name = demangle(symbol);
+    return strstr(name ?: symbol, "operator()") || strstr(name ?: symbol, "_FUN") ||
+           strstr(name ?: symbol, "__invoke") || strstr(name ?: symbol, "{lambda(");
+}
+
+/* Goes backwards, since what is let off does not end the reach of the function before it. */
+static void choose_treatments(const struct coverage_file *file, uint8_t *treatments)
+{
+    const struct coverage_function *functions = file->functions.items;
+    uint32_t line = file->lines.count;
+    bool reach_has_run = false;
+    for (uint32_t end = file->functions.count, first; end; end = first) {
+        bool has_run = false, are_lambdas = true;
+        for (first = end; first && functions[first - 1].line == functions[end - 1].line; first--)
+            has_run |= functions[first - 1].runs.count != 0;
+        for (; line && file->lines.items[line - 1].number >= functions[first].line; line--)
+            reach_has_run |= file->lines.items[line - 1].runs.count != 0;
+        bool is_refused = reach_has_run && !has_run, is_listed = false;
+        for (uint32_t at = first; is_refused && at < end; at++)
+            are_lambdas &= is_lambda(functions[at].name);
+        for (uint32_t at = first; at < end; at++) {
+            bool is_unknown = runs_are_unknown(functions[at].runs) ||
+                              runs_are_unknown(file->lines.items[line].runs);
+            treatments[at] = is_unknown || (is_refused && !are_lambdas) ? LEFT_OUT
+                             : is_refused                               ? AS_LAMBDA
+                                                                        : PLAIN;
+            is_listed |= treatments[at] == PLAIN;
+        }
+        reach_has_run &= !is_listed;
+    }
+}
+
+static void print_function(FILE *out, const char *key, uint64_t value, const char *name,
+                           enum treatment treatment)
+{
+    if (treatment == LEFT_OUT)
+        return;
     fprintf(out, "%s:%" PRIu64 ",", key, value);
     export_print_field(out, name, ",");
-    putc('\n', out);
+    fputs(treatment == AS_LAMBDA ? " {lambda()}\n" : "\n", out);
 }
 
-static void print_direction(FILE *out, const struct branch_count *branch, bool is_taken)
+static struct error *print_functions(FILE *out, const struct coverage_file *file)
 {
-    fprintf(out, "BRDA:%u,%u,%d,", branch->place.line, branch->number, is_taken);
-    if (branch->taken || branch->not_taken)
-        fprintf(out, "%" PRIu64 "\n", is_taken ? branch->taken : branch->not_taken);
-    else
-        fputs("-\n", out);
+    AUTO_FREE uint8_t *treatments = NULL;
+    TRY(ALLOCATE(treatments, file->functions.count));
+    choose_treatments(file, treatments);
+    const struct coverage_function *functions = file->functions.items;
+    for (uint32_t at = 0; at < file->functions.count; at++)
+        print_function(out, "FN", functions[at].line, functions[at].name, treatments[at]);
+    for (uint32_t at = 0; at < file->functions.count; at++)
+        print_function(out, "FNDA", functions[at].runs.count, functions[at].name, treatments[at]);
+    return NULL;
 }
 
-static void print_file(FILE *out, const struct source_coverage *coverage,
-                       const struct source_part *file)
+static void print_branch(FILE *out, const struct coverage_branch *branch)
 {
-    struct source_totals totals = source_totals_of(coverage, file);
-    const struct function_count *functions = coverage->functions.items;
-    char *const *names = coverage->names.names.items;
-    fputs("TN:\nSF:", out);
+    for (unsigned way = 0; way < 2 && coverage_branch_is_known(branch); way++) {
+        fprintf(out, "BRDA:%u,%u,%u,", branch->line, branch->number, way);
+        if (branch->ways[0].count || branch->ways[1].count)
+            fprintf(out, "%" PRIu64 "\n", branch->ways[way].count);
+        else
+            fputs("-\n", out);
+    }
+}
+
+static void print_share(FILE *out, const char *kind, struct share share)
+{
+    fprintf(out, "%sF:%" PRIu64 "\n%sH:%" PRIu64 "\n", kind, share_known(share), kind,
+            share.covered);
+}
+
+static struct error *print_file(FILE *out, const struct coverage_file *file, const char *label)
+{
+    /* lcov allows only letters, digits and underscores in the name of a test. */
+    fputs("TN:", out);
+    for (const char *at = label; at && *at; at++)
+        putc(isascii(*at) && isalnum((unsigned char)*at) ? *at : '_', out);
+    fputs("\nSF:", out);
     escape_terminal(out, file->path);
     putc('\n', out);
-    for (uint32_t at = file->functions.first; at < file->functions.end; at++)
-        print_function(out, "FN", functions[at].place.line, names[functions[at].name]);
-    for (uint32_t at = file->functions.first; at < file->functions.end; at++)
-        print_function(out, "FNDA", functions[at].count, names[functions[at].name]);
-    fprintf(out, "FNF:%" PRIu64 "\nFNH:%" PRIu64 "\n", totals.functions, totals.functions_hit);
-    for (uint32_t at = file->branches.first; at < file->branches.end; at++) {
-        print_direction(out, &coverage->branches.items[at], false);
-        print_direction(out, &coverage->branches.items[at], true);
-    }
-    fprintf(out, "BRF:%" PRIu64 "\nBRH:%" PRIu64 "\n", totals.branches, totals.branches_hit);
-    for (uint32_t at = file->lines.first; at < file->lines.end; at++)
-        fprintf(out, "DA:%u,%" PRIu64 "\n", coverage->lines.items[at].place.line,
-                coverage->lines.items[at].count);
-    fprintf(out, "LF:%" PRIu64 "\nLH:%" PRIu64 "\nend_of_record\n", totals.lines, totals.lines_hit);
-}
-
-/* lcov 2 refuses a line that ran although none of its branches did. Returns how many go. */
-static uint32_t drop_refused_branches(struct source_coverage *coverage)
-{
-    uint32_t kept = 0;
-    for (struct source_part file = {0}; source_part_next(coverage, &file);) {
-        for (struct source_part line = {0}; source_part_next_line(coverage, &file, &line);) {
-            struct source_totals totals = source_totals_of(coverage, &line);
-            if (totals.lines_hit && !totals.branches_hit)
-                continue;
-            for (uint32_t at = line.branches.first; at < line.branches.end; at++)
-                coverage->branches.items[kept++] = coverage->branches.items[at];
-        }
-    }
-    uint32_t dropped = coverage->branches.count - kept;
-    coverage->branches.count = kept;
-    return dropped;
+    TRY(print_functions(out, file));
+    print_share(out, "FN", file->totals.functions);
+    ARRAY_FOR(branch, file->branches)
+        print_branch(out, branch);
+    print_share(out, "BR", file->totals.ways);
+    ARRAY_FOR(line, file->lines)
+        if (!runs_are_unknown(line->runs))
+            fprintf(out, "DA:%u,%" PRIu64 "\n", line->number, line->runs.count);
+    print_share(out, "L", file->totals.lines);
+    fputs("end_of_record\n", out);
+    return NULL;
 }
 
 struct error *export_lcov(FILE *out, const struct export_job *job)
 {
-    CLEANUP(source_coverage_free) struct source_coverage coverage = {0};
-    TRY(source_coverage_read(job, &coverage));
-    uint32_t dropped = drop_refused_branches(&coverage);
-    if (dropped)
-        observer_notice(job->observer,
-                        "left out %u unreached %s on lines that ran, which lcov 2 would refuse",
-                        dropped, dropped == 1 ? "branch" : "branches");
-    for (struct source_part file = {0}; source_part_next(&coverage, &file);)
-        print_file(out, &coverage, &file);
+    export_warn_of_lines(job);
+    ARRAY_FOR(file, job->coverage->files)
+        if (share_known(file->totals.lines))
+            TRY(print_file(out, file, job->recording->label));
     return NULL;
 }

@@ -1,9 +1,7 @@
 /* Which line, and which copy of which function, each statement and branch belongs to. */
-#include "report/export/source_samples.h"
+#include "source/samples.h"
 
 #include <sys/param.h>
-
-#include "report/export/directions.h"
 
 enum {
     MAX_PADDING = 64
@@ -15,13 +13,11 @@ struct owned_range {
 };
 
 struct sampler {
-    struct source_coverage *coverage;
+    struct samples *samples;
     const struct module *module;
     const struct line_table *table;
-    struct directions directions;
-    uint32_t *path_of_file;
+    const bool *is_left_out;
     uint64_t *loops; /* for each function of the graph, its jumps back to its entry */
-    bool *has_run;   /* for each instance */
 
     /* The instances' ranges by start, outer before inner, and those that are open at an address. */
     ARRAY(struct owned_range) ranges;
@@ -31,10 +27,7 @@ struct sampler {
 
 static void sampler_free(struct sampler *sampler)
 {
-    directions_free(&sampler->directions);
-    free(sampler->path_of_file);
     free(sampler->loops);
-    free(sampler->has_run);
     free(sampler->ranges.items);
     free(sampler->open.items);
 }
@@ -95,32 +88,54 @@ static uint32_t owner_of_line(const struct line_table *table, uint32_t instance,
     return owner;
 }
 
-static struct error *add_line(struct sampler *sampler, uint32_t file, uint32_t line,
-                              uint32_t instance, uint32_t block, uint64_t count)
+static struct sampled_copy *copy_of(const struct sampler *sampler, uint32_t instance)
 {
-    enum block_state state = sampler->module->states[block];
-    if (file == NO_ID || !line || state == STATE_EXCLUDED)
+    return &sampler->samples->copies[MIN(instance, sampler->table->instances.count)];
+}
+
+static bool counts(const struct sampler *sampler, uint32_t block)
+{
+    const struct module *module = sampler->module;
+    return block != NO_ID && module->states[block] != STATE_EXCLUDED &&
+           !(sampler->is_left_out &&
+             sampler->is_left_out[module->graph->blocks.items[block].function]);
+}
+
+static struct error *add_sample(struct sampler *sampler, uint32_t instance, struct sample sample)
+{
+    if (sample.file == NO_ID || !sample.line || !counts(sampler, sample.block))
         return NULL;
-    if (count && instance != NO_ID)
-        sampler->has_run[instance] = true;
-    /* NO_ID wraps to the module's first copy, which stands for code outside any function. */
-    struct line_count sample = {
-        .place = {sampler->path_of_file[file], line},
-        .copy = sampler->coverage->copy_count + instance + 1,
-        .is_unknown = state == STATE_UNKNOWN,
-        .ran_astray =
-            count && instance != NO_ID && function_of(sampler->table, instance)->file != file,
-        .count = count,
-    };
-    return ARRAY_PUSH(sampler->coverage->lines, sample);
+    struct samples *samples = sampler->samples;
+    struct sampled_copy *copy = copy_of(sampler, instance);
+    copy->has_run |= sample.count != 0;
+    sample.next = NO_ID;
+    TRY(ARRAY_PUSH(samples->all, sample));
+    *(copy->first == NO_ID ? &copy->first : &samples->all.items[copy->last].next) =
+        samples->all.count - 1;
+    copy->last = samples->all.count - 1;
+    return NULL;
 }
 
 static struct error *add_row(struct sampler *sampler, const struct line_row *row, uint64_t address,
-                             uint32_t block)
+                             uint32_t block, enum sample_kind kind)
 {
     uint32_t owner =
         owner_of_line(sampler->table, instance_at(sampler, address), row->file, row->line);
-    return add_line(sampler, row->file, row->line, owner, block, sampler->module->counts[block]);
+    return add_sample(sampler, owner,
+                      (struct sample){row->file, row->line, block,
+                                      .count = sampler->module->counts[block], .kind = kind});
+}
+
+/* The block that holds `address`, which mostly is `near` or the one after it. */
+static uint32_t block_near(const struct graph *graph, uint32_t near, uint64_t address)
+{
+    for (uint32_t id = near; id - near < 2 && id < graph->blocks.count; id++) {
+        const struct block *block = &graph->blocks.items[id];
+        if (address - block->address < block->size &&
+            (id + 1 == graph->blocks.count || address < block[1].address))
+            return id;
+    }
+    return graph_block_containing(graph, address);
 }
 
 /*
@@ -131,39 +146,34 @@ static struct error *add_statements(struct sampler *sampler)
 {
     const struct graph *graph = sampler->module->graph;
     const struct line_row *rows = sampler->table->rows.items;
+    uint32_t block = 0;
     for (uint32_t index = 0; index + 1 < sampler->table->rows.count; index++) {
         const struct line_row *row = &rows[index];
-        uint32_t block =
-            row->is_statement && row->line ? graph_block_containing(graph, row->address) : NO_ID;
-        if (block == NO_ID)
+        if (!row->is_statement || (block = block_near(graph, block, row->address)) == NO_ID)
             continue;
-        TRY(add_row(sampler, row, row->address, block));
-        uint32_t last = graph_block_containing(graph, row[1].address - 1);
+        TRY(add_row(sampler, row, row->address, block, SAMPLE_STATEMENT));
+        uint32_t last = block_near(graph, block, MAX(row[1].address - 1, row->address));
         if (last != NO_ID && last > block && graph->blocks.items[last].end == END_RETURN)
-            TRY(add_row(sampler, row, row->address, last));
+            TRY(add_row(sampler, row, row->address, last, SAMPLE_STATEMENT));
     }
     return NULL;
 }
 
 static struct error *add_branches(struct sampler *sampler)
 {
-    const struct module *module = sampler->module;
+    const struct graph *graph = sampler->module->graph;
+    const struct line_row *rows = sampler->table->rows.items;
+    uint32_t after = 0;
     sampler->next_range = sampler->open.count = 0;
-    for (uint32_t id = 0; id < module->graph->blocks.count; id++) {
-        const struct block *block = &module->graph->blocks.items[id];
+    for (uint32_t id = 0; id < graph->blocks.count; id++) {
+        const struct block *block = &graph->blocks.items[id];
         uint64_t address = block->address + block->size - block->last_size;
-        const struct line_row *row =
-            block->end == END_BRANCH ? line_table_find(sampler->table, address) : NULL;
-        if (!row || module->states[id] == STATE_EXCLUDED)
+        if (block->end != END_BRANCH)
             continue;
-        struct branch_count branch = {
-            .place = {sampler->path_of_file[row->file], row->line},
-            .number = sampler->coverage->branches.count,
-            .taken = directions_count(&sampler->directions, id, EDGE_JUMP),
-            .not_taken = directions_count(&sampler->directions, id, EDGE_FALL),
-        };
-        TRY(ARRAY_PUSH(sampler->coverage->branches, branch));
-        TRY(add_row(sampler, row, address, id));
+        while (after < sampler->table->rows.count && rows[after].address <= address)
+            after++;
+        if (after && rows[after - 1].line)
+            TRY(add_row(sampler, &rows[after - 1], address, id, SAMPLE_BRANCH));
     }
     return NULL;
 }
@@ -224,7 +234,7 @@ static uint64_t count_entries(const struct sampler *sampler, uint32_t instance, 
         graph->functions.items[function].entry == block && sampler->loops[function] < count)
         count -= sampler->loops[function];
     /* Inlined code can be entered elsewhere than at its stated entry. */
-    return MAX(count, sampler->has_run[instance]);
+    return MAX(count, copy_of(sampler, instance)->has_run);
 }
 
 /* As in gcov, a function's own line counts its calls. So does the line that calls an inlined copy.
@@ -234,43 +244,29 @@ static struct error *add_instance(struct sampler *sampler, uint32_t id)
     const struct function_instance *instance = &sampler->table->instances.items[id];
     const struct source_function *function = function_of(sampler->table, id);
     uint32_t block = entry_block(sampler, instance);
-    if (block == NO_ID || sampler->module->states[block] == STATE_EXCLUDED)
+    if (!counts(sampler, block))
         return NULL;
     uint64_t count = count_entries(sampler, id, block);
-    TRY(add_line(sampler, instance->call_file, instance->call_line, instance->parent, block,
-                 count));
-    const char *name = line_table_text(sampler->table, function->name);
-    if (function->file == NO_ID || !function->line || !*name)
+    TRY(add_sample(
+        sampler, instance->parent,
+        (struct sample){instance->call_file, instance->call_line, block, .count = count}));
+    if (!*line_table_text(sampler->table, function->name))
         return NULL;
-    TRY(add_line(sampler, function->file, function->line, id, block, count));
-    struct function_count sample = {
-        .place = {sampler->path_of_file[function->file], function->line},
-        .is_unknown = sampler->module->states[block] == STATE_UNKNOWN,
-        .count = count,
-    };
-    TRY(name_set_add(&sampler->coverage->names, name, &sample.name));
-    return ARRAY_PUSH(sampler->coverage->functions, sample);
+    return add_sample(sampler, id,
+                      (struct sample){function->file, function->line, block, .count = count,
+                                      .kind = SAMPLE_ENTRY});
 }
 
-static struct error *map_files(struct sampler *sampler, const source_map *map)
-{
-    TRY(ALLOCATE(sampler->path_of_file, sampler->table->files.count));
-    for (uint32_t file = 0; file < sampler->table->files.count; file++) {
-        AUTO_FREE char *path = NULL;
-        TRY(source_map_apply(map, line_table_file(sampler->table, file), &path));
-        TRY(name_set_add(&sampler->coverage->paths, path, &sampler->path_of_file[file]));
-    }
-    return NULL;
-}
-
-struct error *source_samples_add(struct source_coverage *coverage, const struct module *module,
-                                 const struct line_table *table, const source_map *map)
+struct error *samples_take(const struct module *module, const struct line_table *table,
+                           const bool *is_left_out, struct samples *samples)
 {
     CLEANUP(sampler_free)
-    struct sampler sampler = {.coverage = coverage, .module = module, .table = table};
-    TRY(directions_init(&sampler.directions, module));
-    TRY(ALLOCATE(sampler.has_run, table->instances.count));
-    TRY(map_files(&sampler, map));
+    struct sampler sampler = {
+        .samples = samples, .module = module, .table = table, .is_left_out = is_left_out};
+    TRY(ALLOCATE(samples->copies, table->instances.count + 1UL));
+    for (uint32_t copy = 0; copy <= table->instances.count; copy++)
+        samples->copies[copy].first = NO_ID;
+    TRY(ARRAY_RESERVE(samples->all, table->rows.count));
     TRY(sort_ranges(&sampler));
     TRY(count_loops(&sampler));
     TRY(add_statements(&sampler));
@@ -278,6 +274,11 @@ struct error *source_samples_add(struct source_coverage *coverage, const struct 
     /* Inner instances come last, and tell their parents that they ran. */
     for (uint32_t instance = table->instances.count; instance--;)
         TRY(add_instance(&sampler, instance));
-    coverage->copy_count += table->instances.count + 1;
     return NULL;
+}
+
+void samples_free(struct samples *samples)
+{
+    ARRAY_FREE(samples->all);
+    free(TAKE(samples->copies));
 }

@@ -1,5 +1,5 @@
 /* Count mode has measured the directions; hit mode leaves them to be deduced. */
-#include "report/export/directions.h"
+#include "source/directions.h"
 
 struct error *directions_init(struct directions *directions, const struct module *module)
 {
