@@ -11,4 +11,7 @@ struct name_set {
 /* Gives the id of `name`, which is the old count if it is new. */
 MUST_CHECK struct error *name_set_add(struct name_set *set, const char *name, uint32_t *id);
 
+/* The id of `name`, or NO_ID. */
+uint32_t name_set_find(const struct name_set *set, const char *name);
+
 void name_set_free(struct name_set *set);

@@ -39,13 +39,9 @@ static struct error *spare_folded(struct dwarf_reader *reader)
     ARRAY_FOR(symbol, symbols)
         if (symbol->is_global)
             TRY(name_set_add(&names, symbol->name, &id));
-    uint32_t symbol_count = names.names.count;
-    ARRAY_FOR(function, reader->table->functions) {
-        if (!function->is_dropped)
-            continue;
-        TRY(name_set_add(&names, line_table_text(reader->table, function->name), &id));
-        function->is_dropped = id >= symbol_count;
-    }
+    ARRAY_FOR(function, reader->table->functions)
+        if (name_set_find(&names, line_table_text(reader->table, function->name)) != NO_ID)
+            function->is_dropped = false;
     return NULL;
 }
 

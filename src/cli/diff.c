@@ -1,7 +1,9 @@
 /* ucov diff: how coverage changed between two runs or two builds. */
-#include "report/diff/diff.h"
+#include <inttypes.h>
+
 #include "base/parallel.h"
 #include "cli/cli.h"
+#include "report/diff/diff.h"
 #include "store/load.h"
 #include "store/places.h"
 
@@ -17,10 +19,11 @@ struct request {
     uint32_t first_after;
     enum format format;
     const char *html_folder;
-    bool has_pairs, fails_on_lost, has_threshold;
-    double threshold;
+    bool has_pairs, fails_on_lost, has_threshold, has_line_threshold;
+    double threshold, line_threshold;
     binary_places binaries;
     source_map sources;
+    struct source_filter filter;
 };
 
 static void request_free(struct request *request)
@@ -31,6 +34,7 @@ static void request_free(struct request *request)
     ARRAY_FREE(request->paths);
     ARRAY_FREE(request->binaries);
     ARRAY_FREE(request->sources);
+    source_filter_free(&request->filter);
 }
 
 static struct error *set_format(struct request *request, enum format format)
@@ -65,6 +69,12 @@ static struct error *take_option(struct request *request, int option)
     case 'u':
         request->has_threshold = true;
         return cli_parse_number("--fail-under", optarg, 0, 100, &request->threshold);
+    case 'U':
+        request->has_line_threshold = true;
+        return cli_parse_number("--fail-under-lines", optarg, 0, 100, &request->line_threshold);
+    case 'S':
+    case 'X':
+        return source_filter_add(&request->filter, optarg, option == 'X');
     case 'b':
         return ARRAY_PUSH(request->binaries, optarg);
     default:
@@ -75,11 +85,19 @@ static struct error *take_option(struct request *request, int option)
 static struct error *read_request(int argc, char **argv, struct request *request)
 {
     static const struct option options[] = {
-        {"versus", no_argument, NULL, 'v'},           {"json", no_argument, NULL, 'j'},
-        {"markdown", no_argument, NULL, 'm'},         {"pairs", no_argument, NULL, 'p'},
-        {"html", required_argument, NULL, 'H'},       {"fail-on-lost", no_argument, NULL, 'l'},
-        {"fail-under", required_argument, NULL, 'u'}, {"binary", required_argument, NULL, 'b'},
-        {"map-source", required_argument, NULL, 's'}, {0},
+        {"versus", no_argument, NULL, 'v'},
+        {"json", no_argument, NULL, 'j'},
+        {"markdown", no_argument, NULL, 'm'},
+        {"pairs", no_argument, NULL, 'p'},
+        {"html", required_argument, NULL, 'H'},
+        {"fail-on-lost", no_argument, NULL, 'l'},
+        {"fail-under", required_argument, NULL, 'u'},
+        {"binary", required_argument, NULL, 'b'},
+        {"map-source", required_argument, NULL, 's'},
+        {"fail-under-lines", required_argument, NULL, 'U'},
+        {"source", required_argument, NULL, 'S'},
+        {"exclude-source", required_argument, NULL, 'X'},
+        {0},
     };
     /* Operands are taken in their order, because it matters on which side of --versus they are. */
     for (bool has_options = true; optind < argc;) {
@@ -104,15 +122,24 @@ static struct error *read_request(int argc, char **argv, struct request *request
 
 static struct error *write_diff(const struct request *request, const struct diff *diff)
 {
-    struct diff_extras extras = {&request->sources, &request->binaries};
     if (request->html_folder)
-        TRY(diff_write_html(request->html_folder, diff, &extras));
+        TRY(diff_write_html(request->html_folder, diff));
     if (request->format == FORMAT_TEXT)
-        return diff_write_text(stdout, diff, &extras, cli_wants_colour(stdout));
+        return diff_write_text(stdout, diff, cli_wants_colour(stdout));
     if (request->format == FORMAT_MARKDOWN)
-        return diff_write_markdown(stdout, diff, &extras);
+        return diff_write_markdown(stdout, diff);
     diff_write_json(stdout, diff, request->has_pairs);
     return NULL;
+}
+
+static bool is_under(const uint64_t counts[CHANGE_KINDS], const char *unit, double threshold)
+{
+    uint64_t covered = counts[CHANGE_ADDED_COVERED];
+    if ((double)covered * 100 >= threshold * (double)changes_added(counts))
+        return false;
+    cli_message("less than %g%% of the new code is covered: %" PRIu64 " of %" PRIu64 " %s",
+                threshold, covered, changes_added(counts), unit);
+    return true;
 }
 
 static int judge(const struct request *request, const struct diff *diff)
@@ -127,16 +154,20 @@ static int judge(const struct request *request, const struct diff *diff)
                     "both with the same filter");
         return EXIT_TROUBLE;
     }
-    if (!request->fails_on_lost && !request->has_threshold)
+    if (request->has_line_threshold && diff->misses_new_lines) {
+        cli_message("not all new lines are known, so the result is inconclusive. Record where the "
+                    "sources are, or leave the others out with --source");
+        return EXIT_TROUBLE;
+    }
+    if (!request->fails_on_lost && !request->has_threshold && !request->has_line_threshold)
         return diff_has_changes(diff) ? EXIT_DIFFERENT : 0;
-    bool has_lost = request->fails_on_lost && diff->counts[CHANGE_LOST];
-    bool is_under = (double)diff->counts[CHANGE_ADDED_COVERED] * 100 <
-                    request->threshold * (double)diff_new_blocks(diff);
-    if (has_lost)
+    bool fails =
+        request->fails_on_lost && (diff->counts[CHANGE_LOST] || diff->line_counts[CHANGE_LOST]);
+    if (fails)
         cli_message("coverage was lost");
-    if (is_under)
-        cli_message("less than %g%% of the new code is covered", request->threshold);
-    return has_lost || is_under ? EXIT_DIFFERENT : 0;
+    fails |= is_under(diff->counts, "blocks", request->threshold);
+    fails |= is_under(diff->line_counts, "lines", request->line_threshold);
+    return fails ? EXIT_DIFFERENT : 0;
 }
 
 static struct error *load(void *context, uint32_t index)
@@ -160,7 +191,14 @@ static struct error *run(int argc, char **argv, int *status)
         {recordings + split, request.paths.items + split, request.paths.count - split},
     };
     AUTO(diff) diff = NULL;
-    TRY(diff_recordings(inputs, &diff));
+    struct source_options sources = {
+        .map = &request.sources,
+        .binaries = &request.binaries,
+        .filter = &request.filter,
+        .wants_lines = request.has_line_threshold || source_filter_applies(&request.filter),
+        .observer = &cli_observer,
+    };
+    TRY(diff_recordings(inputs, &sources, &diff));
     TRY(write_diff(&request, diff));
     *status = judge(&request, diff);
     return NULL;
@@ -171,17 +209,21 @@ COMMAND(.name = "diff", .summary = "compare the coverage of two runs or two buil
                 "       ucov diff [OPTION]... BEFORE... --versus AFTER...\n"
                 "\n"
                 "Shows the coverage that was gained and lost, and the code that was added and\n"
-                "removed, by function. The recordings may be of two builds, and neither binary\n"
-                "is needed. With several runs a side, blocks that vary are set apart as flaky.\n"
+                "removed, in lines where there are any and else in blocks. The recordings may be\n"
+                "of two builds, and neither binary is needed. With several runs a side, code that\n"
+                "varies is set apart as flaky.\n"
                 "The exit status is 0 if nothing changed, 1 if something did, 2 for trouble.\n"
                 "\n"
                 "Options:\n"
+                "  --source PATH         only source files in this folder, or that fit this glob\n"
+                "  --exclude-source PATH not these source files; both may be repeated\n"
                 "  --json                write JSON instead of text\n"
                 "  --pairs               with --json, list every pair of blocks\n"
                 "  --markdown            write a comment for a pull request instead of text\n"
                 "  --html DIR            also write a side-by-side view to DIR/index.html\n"
                 "  --fail-on-lost        exit with 1 only if coverage was lost\n"
-                "  --fail-under PERCENT  exit with 1 only if less of the new code is covered\n"
+                "  --fail-under PERCENT  exit with 1 only if fewer of the new blocks are covered\n"
+                "  --fail-under-lines PERCENT  the same for new and changed lines\n"
                 "  --binary PATH         a binary, or a folder of them, for the disassembly\n"
                 "  --map-source OLD=NEW  look under NEW for source files that were under OLD\n"
                 "\n"
@@ -189,4 +231,4 @@ COMMAND(.name = "diff", .summary = "compare the coverage of two runs or two buil
                 "  ucov record -o before.data -- ./app tests/\n"
                 "  git pull && make\n"
                 "  ucov record -o after.data -- ./app tests/\n"
-                "  ucov diff before.data after.data\n");
+                "  ucov diff --source src/ --fail-on-lost before.data after.data\n");

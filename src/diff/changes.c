@@ -1,5 +1,6 @@
 /* Going through the blocks of one module, and noting each whose coverage differs. */
 #include "base/map.h"
+#include "diff/block_lines.h"
 #include "diff/steps.h"
 
 #define NO_CHANGE CHANGE_KINDS
@@ -8,11 +9,14 @@ struct search {
     struct diff *diff;
     struct diff_module *module;
     struct map functions; /* from a side and its function to an index of diff->functions */
+    struct block_lines lines[SIDES];
 };
 
 static void search_free(struct search *search)
 {
     map_free(&search->functions);
+    FOR_SIDES(side)
+        block_lines_close(&search->lines[side]);
 }
 
 static const struct graph *graph_of(const struct search *search, enum side side)
@@ -39,8 +43,9 @@ static struct error *function_for(struct search *search, const struct change *ch
     return NULL;
 }
 
-static struct error *add_change(struct search *search, const struct change *change)
+static struct error *add_change(struct search *search, struct change *change)
 {
+    block_lines_judge(search->diff, search->module, &search->lines[change->side], change);
     if (change->kind == NO_CHANGE)
         return NULL;
     struct changed_function *function = NULL;
@@ -49,20 +54,6 @@ static struct error *add_change(struct search *search, const struct change *chan
     function->counts[change->kind]++;
     search->diff->counts[change->kind]++;
     return NULL;
-}
-
-static enum change_kind kind_of(enum verdict before, enum verdict after)
-{
-    if (before == VERDICT_FLAKY || after == VERDICT_FLAKY)
-        return CHANGE_FLAKY;
-    if (before == VERDICT_COVERED && after == VERDICT_NOT_COVERED)
-        return CHANGE_LOST;
-    if (before == VERDICT_NOT_COVERED && after == VERDICT_COVERED)
-        return CHANGE_GAINED;
-    if ((before == VERDICT_COVERED && after == VERDICT_UNKNOWN) ||
-        (before == VERDICT_UNKNOWN && after == VERDICT_COVERED))
-        return CHANGE_UNKNOWN;
-    return NO_CHANGE;
 }
 
 /* Counts differ if no run of one side comes within the span of the other's runs. */
@@ -85,7 +76,8 @@ static struct error *compare_in_one_build(struct search *search, uint32_t block)
         change.observations[side] = diff_observe(search->module, side, block);
     if (!is_compared(&change))
         return NULL;
-    change.kind = kind_of(change.observations[BEFORE].verdict, change.observations[AFTER].verdict);
+    change.kind = change_kind_of_pair(change.observations[BEFORE].verdict,
+                                      change.observations[AFTER].verdict);
     if (change.kind == NO_CHANGE && search->diff->has_counts && counts_differ(change.observations))
         change.kind = CHANGE_COUNT;
     search->diff->paired_blocks++;
@@ -116,23 +108,8 @@ static struct error *compare_pair(struct search *search, struct change *change)
         if (change->observations[side].verdict == VERDICT_COVERED)
             verdicts[other_side(side)] =
                 verdict_elsewhere(search, side, change->blocks[side], verdicts[other_side(side)]);
-    change->kind = kind_of(verdicts[BEFORE], verdicts[AFTER]);
+    change->kind = change_kind_of_pair(verdicts[BEFORE], verdicts[AFTER]);
     return add_change(search, change);
-}
-
-static enum change_kind kind_of_unpaired(enum side side, enum verdict verdict)
-{
-    switch (verdict) {
-    case VERDICT_COVERED:
-    case VERDICT_FLAKY:
-        return side == AFTER ? CHANGE_ADDED_COVERED : CHANGE_REMOVED_COVERED;
-    case VERDICT_NOT_COVERED:
-        return side == AFTER ? CHANGE_ADDED_NOT_COVERED : CHANGE_REMOVED_NOT_COVERED;
-    case VERDICT_UNKNOWN:
-        return side == AFTER ? CHANGE_ADDED_UNKNOWN : CHANGE_REMOVED_UNKNOWN;
-    default:
-        return NO_CHANGE;
-    }
 }
 
 /* A copy speaks up only if it ran, and the pair that it belongs to stays silent. */
@@ -152,12 +129,12 @@ static struct error *compare_by_partner(struct search *search, enum side side, u
     enum pairing pairing = match ? match->pairings[side][block] : PAIRING_NONE;
     if (pairing == PAIRING_FILLER || (side == BEFORE && pairing_is_mutual(pairing)))
         return NULL;
-    struct change change = {.side = side};
+    struct change change = {.kind = NO_CHANGE, .side = side};
     change.blocks[side] = block;
     change.blocks[other] = match ? match->blocks[side][block] : NO_ID;
     change.observations[side] = diff_observe(search->module, side, block);
     if (pairing == PAIRING_NONE) {
-        change.kind = kind_of_unpaired(side, change.observations[side].verdict);
+        change.kind = change_kind_of_unpaired(side, change.observations[side].verdict);
         return add_change(search, &change);
     }
     change.observations[other] = diff_observe(search->module, other, change.blocks[other]);
@@ -168,7 +145,7 @@ static struct error *compare_by_partner(struct search *search, enum side side, u
     /* The first part of a joined block speaks for the others. */
     if (pairing == PAIRING_JOINED ||
         (pairing == PAIRING_COPY && is_spoken_for(search, side, &change)))
-        return NULL;
+        return add_change(search, &change);
     return compare_pair(search, &change);
 }
 
@@ -187,8 +164,12 @@ static struct error *match_module(struct diff_module *module)
 
 struct error *diff_find_changes(struct diff *diff, uint32_t module)
 {
-    CLEANUP(search_free) struct search search = {diff, &diff->modules.items[module], {0}};
+    CLEANUP(search_free)
+    struct search search = {.diff = diff, .module = &diff->modules.items[module]};
     TRY(match_module(search.module));
+    FOR_SIDES(side)
+        if (side == AFTER || !search.module->is_same_build)
+            TRY(block_lines_open(diff, search.module->modules[side], side, &search.lines[side]));
     if (search.module->is_same_build) {
         for (uint32_t block = 0; block < graph_of(&search, AFTER)->blocks.count; block++)
             TRY(compare_in_one_build(&search, block));

@@ -1,4 +1,4 @@
-/* A diff from start to end: its steps are in diff/, its notes and its order here. */
+/* A diff from start to end: its steps are in steps.h, its notes and its order here. */
 #include "diff/diff.h"
 
 #include "base/format.h"
@@ -47,7 +47,7 @@ static struct error *note_limits(struct diff *diff, const struct diff_module *mo
     if (is_filtered_differently(module))
         TRY(diff_add_note(diff, "blocks of %s that a filter excluded on one side are not compared",
                           path));
-    if (module->is_same_build)
+    if (module->is_same_build || source_filter_applies(diff->sources.filter))
         return NULL;
     uint64_t blocks = 0, unpaired = 0;
     FOR_SIDES(side) {
@@ -61,6 +61,23 @@ static struct error *note_limits(struct diff *diff, const struct diff_module *mo
                          "most blocks of %s have no partner in %s: these are other programs, or "
                          "were built with other compilers or options",
                          path, module->modules[BEFORE]->path);
+}
+
+static struct error *note_uncompared_files(struct diff *diff)
+{
+    const char *first = NULL;
+    uint32_t count = 0;
+    ARRAY_FOR(file, diff->files)
+        if (file->may_have_new_lines && !count++)
+            first = diff_file_path(file);
+    diff->misses_new_lines = count;
+    if (!count || !diff->sides[BEFORE].has_lines)
+        return NULL;
+    return diff_add_note(
+        diff,
+        "%u source file%s compared by blocks, not lines, such as %s: it was missing, "
+        "or edited after the build, when a side was recorded",
+        count, count == 1 ? " is" : "s are", first);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -82,20 +99,27 @@ static int compare_importance(const void *left, const void *right)
                       ?: COMPARE(first->functions[BEFORE], second->functions[BEFORE]);
 }
 
-struct error *diff_recordings(const struct diff_input inputs[SIDES], struct diff **result)
+struct error *diff_recordings(const struct diff_input inputs[SIDES],
+                              const struct source_options *sources, struct diff **result)
 {
     AUTO(diff) diff = NULL;
     TRY(ALLOCATE(diff, 1));
-    diff->has_counts = diff->is_complete = true;
+    diff->sources = *sources;
+    diff->has_counts = diff->is_complete = diff->is_one_build = true;
     FOR_SIDES(side) {
         diff->inputs[side] = inputs[side];
         TRY(study_input(diff, &inputs[side]));
     }
     TRY(diff_pair_modules(diff));
+    ARRAY_FOR(module, diff->modules)
+        diff->is_one_build &= module->is_same_build;
+    TRY(diff_pair_files(diff));
+    TRY(diff_find_line_changes(diff));
     for (uint32_t module = 0; module < diff->modules.count; module++) {
         TRY(diff_find_changes(diff, module));
         TRY(note_limits(diff, &diff->modules.items[module]));
     }
+    TRY(note_uncompared_files(diff));
     ARRAY_FOR(function, diff->functions)
         ARRAY_SORT(function->changes, compare_changes);
     ARRAY_SORT(diff->functions, compare_importance);
@@ -106,9 +130,26 @@ struct error *diff_recordings(const struct diff_input inputs[SIDES], struct diff
 bool diff_has_changes(const struct diff *diff)
 {
     for (enum change_kind kind = 0; kind < CHANGE_FLAKY; kind++)
-        if (diff->counts[kind])
+        if (diff->counts[kind] || diff->line_counts[kind])
             return true;
     return false;
+}
+
+static void free_lines(struct diff *diff)
+{
+    FOR_SIDES(side) {
+        ARRAY_FOR(version, diff->sides[side].versions)
+            ARRAY_FREE(version->lines);
+        ARRAY_FREE(diff->sides[side].versions);
+        name_set_free(&diff->sides[side].paths);
+        name_set_free(&diff->sides[side].names);
+    }
+    ARRAY_FOR(file, diff->files)
+        line_pairs_free(&file->pairs);
+    ARRAY_FOR(passage, diff->passages)
+        ARRAY_FREE(passage->changes);
+    ARRAY_FREE(diff->files);
+    ARRAY_FREE(diff->passages);
 }
 
 void diff_free(struct diff *diff)
@@ -126,6 +167,7 @@ void diff_free(struct diff *diff)
         ARRAY_FREE(function->changes);
     ARRAY_FOR(note, diff->notes)
         free(*note);
+    free_lines(diff);
     ARRAY_FREE(diff->modules);
     ARRAY_FREE(diff->functions);
     ARRAY_FREE(diff->notes);

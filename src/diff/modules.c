@@ -171,6 +171,9 @@ static struct error *add_unpaired(struct diff *diff, const module_list *list, en
         if (!*module)
             continue;
         TRY(add_module(diff, side == BEFORE ? *module : NULL, side == AFTER ? *module : NULL));
+        /* Its lines are compared with those of all modules, as cargo renames its tests. */
+        if ((*module)->graph->line_table.size)
+            continue;
         TRY(diff_add_note(diff, "%s was recorded only %s, so all its blocks count as %s",
                           (*module)->path, side == BEFORE ? "before" : "after",
                           side == BEFORE ? "removed" : "added"));

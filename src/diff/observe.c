@@ -31,3 +31,32 @@ struct observation diff_observe(const struct diff_module *module, enum side side
         return (struct observation){observation.verdict, 0, COUNT_UNKNOWN};
     return observation;
 }
+
+enum change_kind change_kind_of_pair(enum verdict before, enum verdict after)
+{
+    if (before == VERDICT_FLAKY || after == VERDICT_FLAKY)
+        return CHANGE_FLAKY;
+    if (before == VERDICT_COVERED && after == VERDICT_NOT_COVERED)
+        return CHANGE_LOST;
+    if (before == VERDICT_NOT_COVERED && after == VERDICT_COVERED)
+        return CHANGE_GAINED;
+    if ((before == VERDICT_COVERED && after == VERDICT_UNKNOWN) ||
+        (before == VERDICT_UNKNOWN && after == VERDICT_COVERED))
+        return CHANGE_UNKNOWN;
+    return CHANGE_KINDS;
+}
+
+enum change_kind change_kind_of_unpaired(enum side side, enum verdict verdict)
+{
+    switch (verdict) {
+    case VERDICT_COVERED:
+    case VERDICT_FLAKY:
+        return side == AFTER ? CHANGE_ADDED_COVERED : CHANGE_REMOVED_COVERED;
+    case VERDICT_NOT_COVERED:
+        return side == AFTER ? CHANGE_ADDED_NOT_COVERED : CHANGE_REMOVED_NOT_COVERED;
+    case VERDICT_UNKNOWN:
+        return side == AFTER ? CHANGE_ADDED_UNKNOWN : CHANGE_REMOVED_UNKNOWN;
+    default:
+        return CHANGE_KINDS;
+    }
+}

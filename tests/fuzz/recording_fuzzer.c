@@ -50,12 +50,14 @@ static struct error *use_trace(const struct recording *recording)
 
 static struct error *report(const struct recording *recording)
 {
+    AUTO(source_coverage) lines = NULL;
     AUTO(summary) summary = NULL;
-    TRY(summary_new(recording, &(struct selection){0}, &summary));
+    TRY(source_coverage_new(recording, &(struct source_options){0}, &lines));
+    TRY(summary_new(recording, &(struct selection){.lines = lines}, &summary));
     terminal_heading(&(struct terminal){.out = nowhere}, recording);
     terminal_totals(&(struct terminal){.out = nowhere}, summary);
-    struct export_job job = {.recording = recording, .path = "input"};
-    struct error *error = export_choose_modules(&job, NULL, 0) ?: export_json(nowhere, &job);
+    struct export_job job = {.recording = recording, .path = "input", .coverage = lines};
+    struct error *error = export_choose_modules(&job, NULL, 0) ?: export_json(nowhere, &job) ?: export_lcov(nowhere, &job);
     ARRAY_FREE(job.modules);
     return error;
 }
@@ -65,9 +67,9 @@ static struct error *compare(const struct recording *before, const struct record
     const char *name = "input";
     const struct diff_input inputs[SIDES] = {{&before, &name, 1}, {&after, &name, 1}};
     AUTO(diff) diff = NULL;
-    TRY(diff_recordings(inputs, &diff));
+    TRY(diff_recordings(inputs, &(struct source_options){0}, &diff));
     diff_write_json(nowhere, diff, false);
-    return diff_write_text(nowhere, diff, &(struct diff_extras){0}, false);
+    return diff_write_text(nowhere, diff, false);
 }
 
 static struct error *merge(struct recording *recording)

@@ -35,7 +35,7 @@ static void check_diff(const char *before, const char *after, enum change_kind k
     const struct recording *recordings[] = {first, second};
     const struct diff_input inputs[SIDES] = {{recordings, &before, 1}, {recordings + 1, &after, 1}};
     AUTO(diff) diff = NULL;
-    CHECK_OK(diff_recordings(inputs, &diff));
+    CHECK_OK(diff_recordings(inputs, &(struct source_options){0}, &diff));
     for (enum change_kind each = 0; each < CHANGE_KINDS; each++)
         CHECK_EQUAL(diff->counts[each], each == kind ? count : 0);
     CHECK_EQUAL(diff_has_changes(diff), count && kind != CHANGE_UNKNOWN);
@@ -64,7 +64,7 @@ TEST(diff_takes_the_cuts_of_all_runs)
     const struct recording *recordings[] = {first, second, third};
     const struct diff_input inputs[SIDES] = {{recordings, names, 2}, {recordings + 2, names, 1}};
     AUTO(diff) diff = NULL;
-    CHECK_OK(diff_recordings(inputs, &diff));
+    CHECK_OK(diff_recordings(inputs, &(struct source_options){0}, &diff));
     CHECK_EQUAL(diff->paired_blocks, 3);
     CHECK_EQUAL(diff->counts[CHANGE_FLAKY], 1);
     CHECK_EQUAL(diff->counts[CHANGE_LOST], 1);

@@ -3,26 +3,16 @@
 
 #include <stdio.h>
 
-#include "binary/locate.h"
-#include "binary/source.h"
 #include "diff/diff.h"
 
-/* A diff needs neither: they add the text of source lines, and disassembly. Both may be NULL. */
-struct diff_extras {
-    const source_map *sources;
-    const binary_places *binaries;
-};
-
-MUST_CHECK struct error *diff_write_text(FILE *out, const struct diff *diff,
-                                         const struct diff_extras *extras, bool has_colour);
+/* A diff needs neither binaries nor sources. Where they are found, they add code and its text. */
+MUST_CHECK struct error *diff_write_text(FILE *out, const struct diff *diff, bool has_colour);
 
 /* Stays within the size of a pull request's comment. */
-MUST_CHECK struct error *diff_write_markdown(FILE *out, const struct diff *diff,
-                                             const struct diff_extras *extras);
+MUST_CHECK struct error *diff_write_markdown(FILE *out, const struct diff *diff);
 
 /* `has_pairs` adds every pair of blocks, changed or not. */
 void diff_write_json(FILE *out, const struct diff *diff, bool has_pairs);
 
 /* Writes index.html into `folder`, which is created if need be. */
-MUST_CHECK struct error *diff_write_html(const char *folder, const struct diff *diff,
-                                         const struct diff_extras *extras);
+MUST_CHECK struct error *diff_write_html(const char *folder, const struct diff *diff);

@@ -1,12 +1,16 @@
-/* A diff as one page, with both builds' blocks side by side. */
+/* A diff as one page, with its changed lines, and both builds' blocks side by side. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/embed.h"
 #include "base/escape.h"
+#include "binary/demangle.h"
 #include "cfg/listing.h"
 #include "report/diff/alignment.h"
+#include "report/diff/html_lines.h"
 #include "report/diff/wording.h"
 #include "report/html/page.h"
+#include "source/module_lines.h"
 
 EMBED_TEXT(diff_style, "src/report/diff/diff.css");
 
@@ -26,12 +30,12 @@ struct module_parts {
     struct groups members[SIDES];
     struct binary *binaries[SIDES]; /* NULL if the file is gone */
     struct listing *listings[SIDES];
+    struct module_lines lines[SIDES];
 };
 
 struct html_writer {
     struct page_file page;
     const struct diff *diff;
-    const struct diff_extras *extras;
     struct module_parts *parts;
     struct source_shelf sources;
     aligned_rows rows;
@@ -44,6 +48,7 @@ static void html_writer_free(struct html_writer *writer)
         FOR_SIDES(side) {
             groups_free(&writer->parts[module].members[side]);
             auto_listing(&writer->parts[module].listings[side]);
+            module_lines_close(&writer->parts[module].lines[side]);
             auto_binary(&writer->parts[module].binaries[side]);
         }
     }
@@ -61,8 +66,10 @@ static struct error *open_parts(struct html_writer *writer, uint32_t index)
         if (!module || parts->is_open)
             continue;
         TRY(graph_group_blocks(module->graph, &parts->members[side]));
-        if (!error_discard(binary_locate(module->path, &module->identity, writer->extras->binaries,
-                                         &parts->binaries[side])))
+        const binary_places *places = writer->diff->sources.binaries;
+        TRY(module_lines_open(module, places, false, &parts->lines[side]));
+        if (!error_discard(
+                binary_locate(module->path, &module->identity, places, &parts->binaries[side])))
             TRY(listing_new(module->graph, parts->binaries[side], &parts->listings[side]));
     }
     parts->is_open = true;
@@ -81,6 +88,13 @@ static void write_heading(FILE *out, const struct diff *diff)
         }
     }
     fputs("</code></header>\n<main>\n", out);
+    for (uint32_t at = 0; diff->sources.filter && at < diff->sources.filter->patterns.count; at++) {
+        const struct source_pattern *pattern = &diff->sources.filter->patterns.items[at];
+        fprintf(out, "<div class=\"faint\">%s source files of <code>",
+                pattern->excludes ? "Without the" : "Only the");
+        escape_markup(out, pattern->text);
+        fputs("</code></div>\n", out);
+    }
     ARRAY_FOR(note, diff->notes) {
         fputs("<div class=\"warning\">Note: ", out);
         escape_markup(out, *note);
@@ -88,39 +102,42 @@ static void write_heading(FILE *out, const struct diff *diff)
     }
 }
 
-static void write_figure(FILE *out, const char *label, uint64_t value, const char *remark)
+static void write_figure(FILE *out, const char *label, const char *unit, uint64_t value,
+                         const char *remark)
 {
-    fprintf(out, "<div class=\"card\"><h2>%s</h2><strong>%" PRIu64 "</strong>%s</div>\n", label,
-            value, remark);
+    fprintf(out, "<div class=\"card\"><h2>%s %s</h2><strong>%" PRIu64 "</strong>%s</div>\n", label,
+            unit, value, remark);
 }
 
 static void write_figures(FILE *out, const struct diff *diff)
 {
-    const uint64_t *counts = diff->counts;
+    const uint64_t *counts = diff->passages.count ? diff->line_counts : diff->counts;
+    const char *unit = diff->passages.count ? "lines" : "blocks";
     char covered[64];
     snprintf(covered, sizeof(covered), "%" PRIu64 " of them covered", counts[CHANGE_ADDED_COVERED]);
     fputs("<div class=\"figures\">\n", out);
-    write_figure(out, "Lost", counts[CHANGE_LOST], "covered only before");
-    write_figure(out, "Gained", counts[CHANGE_GAINED], "covered only after");
-    write_figure(out, "Added", diff_new_blocks(diff), covered);
-    write_figure(out, "Removed",
+    write_figure(out, "Lost", unit, counts[CHANGE_LOST], "covered only before");
+    write_figure(out, "Gained", unit, counts[CHANGE_GAINED], "covered only after");
+    write_figure(out, "Added", unit, changes_added(counts), covered);
+    write_figure(out, "Removed", unit,
                  counts[CHANGE_REMOVED_COVERED] + counts[CHANGE_REMOVED_NOT_COVERED] +
                      counts[CHANGE_REMOVED_UNKNOWN],
                  "only in the old build");
-    if (counts[CHANGE_COUNT])
-        write_figure(out, "Other counts", counts[CHANGE_COUNT], "ran more or less often");
+    if (diff->counts[CHANGE_COUNT])
+        write_figure(out, "Other counts of", "blocks", diff->counts[CHANGE_COUNT],
+                     "ran more or less often");
     if (counts[CHANGE_FLAKY])
-        write_figure(out, "Flaky", counts[CHANGE_FLAKY], "vary from run to run");
+        write_figure(out, "Flaky", unit, counts[CHANGE_FLAKY], "vary from run to run");
     if (counts[CHANGE_UNKNOWN])
-        write_figure(out, "Unknown", counts[CHANGE_UNKNOWN], "not observed on one side");
+        write_figure(out, "Unknown", unit, counts[CHANGE_UNKNOWN], "not observed on one side");
     fputs("</div>\n", out);
 }
 
 static void write_overview(FILE *out, const struct diff *diff)
 {
-    fputs("<section class=\"card\"><header><h2>Changed functions</h2><span class=\"faint\">", out);
+    fputs("<section class=\"card\"><header><h2>Changed blocks</h2><span class=\"faint\">", out);
     diff_write_pairing(out, diff);
-    fputs("</span></header>\n<div class=\"overview\"><table><tbody>\n", out);
+    fputs("</span></header>\n<div class=\"overview functions\"><table><tbody>\n", out);
     uint32_t index = 0;
     for (; index < diff->functions.count && index < MOST_LISTED_FUNCTIONS; index++) {
         fputs("<tr><td class=\"mono\">", out);
@@ -128,7 +145,7 @@ static void write_overview(FILE *out, const struct diff *diff)
             fprintf(out, "<a href=\"#function-%u\">", index);
         changed_function_write_name(out, diff, &diff->functions.items[index], escape_markup);
         fputs(index < MOST_FUNCTIONS ? "</a></td><td>" : "</td><td>", out);
-        changed_function_write_counts(out, &diff->functions.items[index]);
+        change_counts_write(out, diff->functions.items[index].counts);
         fputs("</td></tr>\n", out);
     }
     fputs("</tbody></table></div>\n", out);
@@ -159,8 +176,10 @@ static struct error *write_disassembly(FILE *out, struct listing *listing, uint3
         const struct listed_instruction *listed = &listing->instructions.items[index];
         escape_markup(out, listed->text);
         if (listed->function != NO_ID) {
+            const char *symbol = graph_function_name(listing->graph, listed->function);
+            AUTO_FREE char *demangled = demangle(symbol);
             fputs(" &lt;", out);
-            escape_markup(out, graph_function_name(listing->graph, listed->function));
+            escape_markup(out, demangled ?: symbol);
             fputs("&gt;", out);
         }
         fputc('\n', out);
@@ -170,19 +189,14 @@ static struct error *write_disassembly(FILE *out, struct listing *listing, uint3
 }
 
 static void write_block_title(FILE *out, const struct diff *diff,
-                              const struct observation *observation, struct place place)
+                              const struct observation *observation, struct place place,
+                              enum side side)
 {
-    static const char *const looks[][2] = {
-        [VERDICT_ABSENT] = {"excluded", "absent"},
-        [VERDICT_EXCLUDED] = {"excluded", "excluded"},
-        [VERDICT_NOT_COVERED] = {"missed", "not covered"},
-        [VERDICT_UNKNOWN] = {"unknown", "unknown"},
-        [VERDICT_FLAKY] = {"partly", "flaky"},
-        [VERDICT_COVERED] = {"covered", "covered"},
-    };
-    const char *const *look = looks[observation->verdict];
-    fprintf(out, "<td class=\"%s\"><span class=\"sign mono\" title=\"%s\">0x%" PRIx64 "</span>",
-            look[0], look[1], place.address);
+    fprintf(out,
+            "<td class=\"%s\" data-side=\"%s\"><span class=\"sign mono\" title=\"%s\">0x%" PRIx64
+            "</span>",
+            verdict_class(observation->verdict), side == BEFORE ? "Before" : "After",
+            verdict_words(observation->verdict), place.address);
     char count[SPAN_TEXT_SIZE];
     if (diff->has_counts && observation->verdict >= VERDICT_FLAKY)
         fprintf(out, " &times;%s", format_span(observation, count));
@@ -191,6 +205,30 @@ static void write_block_title(FILE *out, const struct diff *diff,
     fputs(" <span class=\"faint\">", out);
     escape_markup(out, path_file_name(place.file));
     fprintf(out, ":%u</span>", place.line);
+}
+
+/* Each line once, in the order of the code. */
+static struct error *write_source(struct html_writer *writer, const struct line_table *table,
+                                  enum side side, const struct block *block)
+{
+    AUTO_FREE struct map seen = {0};
+    struct row_span span = block_rows(table, block);
+    for (uint32_t at = span.first; at < span.end; at++) {
+        const struct line_row *row = &table->rows.items[at];
+        uint64_t place = (uint64_t)row->file << 32 | row->line;
+        const char *text;
+        if (!row->line || map_get(&seen, place) != NO_ID)
+            continue;
+        TRY(map_put(&seen, place, 0));
+        TRY(source_shelf_recorded_line(&writer->sources, side, line_table_file(table, row->file),
+                                       row->line, &text));
+        if (!*text)
+            continue;
+        fputs("<pre class=\"source\">", writer->page.out);
+        escape_markup(writer->page.out, text + strspn(text, " "));
+        fputs("</pre>", writer->page.out);
+    }
+    return NULL;
 }
 
 static struct error *write_block(struct html_writer *writer,
@@ -206,15 +244,10 @@ static struct error *write_block(struct html_writer *writer,
     }
     struct observation observation = diff_observe(module, side, block);
     struct place place = place_of_block(module->modules[side], block);
-    write_block_title(out, writer->diff, &observation, place);
-    const char *text = "";
-    if (has_current_source(module, side, function->functions[AFTER], place.file))
-        TRY(source_shelf_line(&writer->sources, place, &text));
-    if (*text) {
-        fputs("<pre class=\"source\">", out);
-        escape_markup(out, text);
-        fputs("</pre>", out);
-    }
+    write_block_title(out, writer->diff, &observation, place, side);
+    const struct line_table *table = writer->parts[function->module].lines[side].table;
+    if (table)
+        TRY(write_source(writer, table, side, &module->modules[side]->graph->blocks.items[block]));
     struct listing *listing = writer->parts[function->module].listings[side];
     if (listing)
         TRY(write_disassembly(out, listing, block));
@@ -289,7 +322,7 @@ static struct error *write_function(struct html_writer *writer, uint32_t index)
     fprintf(out, "<section class=\"card\" id=\"function-%u\"><header><h2 class=\"mono\">", index);
     changed_function_write_name(out, writer->diff, function, escape_markup);
     fputs("</h2><span>", out);
-    changed_function_write_counts(out, function);
+    change_counts_write(out, function->counts);
     fputs("</span><span class=\"faint push\">", out);
     escape_markup(out,
                   path_file_name(diff_module_path(&writer->diff->modules.items[function->module])));
@@ -303,11 +336,10 @@ static struct error *write_function(struct html_writer *writer, uint32_t index)
     return NULL;
 }
 
-struct error *diff_write_html(const char *folder, const struct diff *diff,
-                              const struct diff_extras *extras)
+struct error *diff_write_html(const char *folder, const struct diff *diff)
 {
     CLEANUP(html_writer_free)
-    struct html_writer writer = {.diff = diff, .extras = extras, .sources.map = extras->sources};
+    struct html_writer writer = {.diff = diff, .sources.diff = diff};
     TRY(ALLOCATE(writer.parts, diff->modules.count));
     TRY(page_prepare_folder(folder));
     TRY(page_file_open(folder, "index.html", &writer.page));
@@ -315,6 +347,7 @@ struct error *diff_write_html(const char *folder, const struct diff *diff,
     page_begin(out, "ucov diff", diff_style);
     write_heading(out, diff);
     write_figures(out, diff);
+    TRY(diff_write_html_lines(out, &writer.sources));
     write_overview(out, diff);
     for (uint32_t index = 0; index < diff->functions.count && index < MOST_FUNCTIONS; index++)
         TRY(write_function(&writer, index));

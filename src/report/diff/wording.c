@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "binary/demangle.h"
 
 const char *change_label(enum change_kind kind)
@@ -77,7 +78,14 @@ const char *diff_module_path(const struct diff_module *module)
     return (module->modules[AFTER] ?: module->modules[BEFORE])->path;
 }
 
-static void write_counts(FILE *out, const uint64_t counts[CHANGE_KINDS])
+void changed_passage_write_name(FILE *out, const struct changed_passage *passage,
+                                void (*escape)(FILE *, const char *))
+{
+    AUTO_FREE char *demangled = passage->function ? demangle(passage->function) : NULL;
+    escape(out, demangled ?: passage->function ?: path_file_name(diff_file_path(passage->file)));
+}
+
+void change_counts_write(FILE *out, const uint64_t counts[CHANGE_KINDS])
 {
     const char *separator = "";
     for (enum change_kind kind = 0; kind < CHANGE_KINDS; kind++) {
@@ -88,12 +96,16 @@ static void write_counts(FILE *out, const uint64_t counts[CHANGE_KINDS])
     }
 }
 
-void changed_function_write_counts(FILE *out, const struct changed_function *function)
+static void write_total(FILE *out, const char *unit, uint32_t functions,
+                        const uint64_t counts[CHANGE_KINDS], bool *needs_space)
 {
-    uint64_t counts[CHANGE_KINDS];
-    for (enum change_kind kind = 0; kind < CHANGE_KINDS; kind++)
-        counts[kind] = function->counts[kind];
-    write_counts(out, counts);
+    if (!functions)
+        return;
+    fprintf(out, "%s%s in %u function%s: ", *needs_space ? " " : "", unit, functions,
+            functions == 1 ? "" : "s");
+    change_counts_write(out, counts);
+    fputc('.', out);
+    *needs_space = true;
 }
 
 void diff_write_totals(FILE *out, const struct diff *diff)
@@ -104,22 +116,67 @@ void diff_write_totals(FILE *out, const struct diff *diff)
         fputs("Nothing was compared.", out);
     else if (!diff_has_changes(diff))
         fputs(diff->is_complete ? "No change in coverage." : "No change was seen.", out);
-    if (!diff->functions.count)
-        return;
-    if (!diff_has_changes(diff))
-        fputc(' ', out);
-    fprintf(out, "Blocks in %u function%s: ", diff->functions.count,
-            diff->functions.count == 1 ? "" : "s");
-    write_counts(out, diff->counts);
-    fputc('.', out);
+    bool needs_space = !diff_has_changes(diff);
+    write_total(out, "Lines", diff->passages.count, diff->line_counts, &needs_space);
+    uint64_t counts[CHANGE_KINDS] = {0};
+    uint32_t functions = 0;
+    ARRAY_FOR(function, diff->functions) {
+        bool is_listed = false;
+        ARRAY_FOR(change, function->changes) {
+            bool is_told = change->is_told_by_lines && diff->passages.count;
+            counts[change->kind] += !is_told;
+            is_listed |= !is_told;
+        }
+        functions += is_listed;
+    }
+    write_total(out, diff->passages.count ? "Other blocks" : "Blocks", functions, counts,
+                &needs_space);
 }
 
-void diff_write_new_code(FILE *out, const struct diff *diff)
+bool diff_write_new_code(FILE *out, const struct diff *diff)
 {
+    bool has_lines = changes_added(diff->line_counts);
+    const uint64_t *counts = has_lines ? diff->line_counts : diff->counts;
+    if (!changes_added(counts))
+        return false;
     /* Rounded down, so that a share below a threshold never looks like it. */
-    uint64_t tenths = diff->counts[CHANGE_ADDED_COVERED] * 1000 / diff_new_blocks(diff);
-    fprintf(out, "New code: %" PRIu64 " of %" PRIu64 " blocks covered (%" PRIu64 ".%" PRIu64 "%%).",
-            diff->counts[CHANGE_ADDED_COVERED], diff_new_blocks(diff), tenths / 10, tenths % 10);
+    uint64_t tenths = counts[CHANGE_ADDED_COVERED] * 1000 / changes_added(counts);
+    fprintf(out, "New code: %" PRIu64 " of %" PRIu64 " %s covered (%" PRIu64 ".%" PRIu64 "%%).",
+            counts[CHANGE_ADDED_COVERED], changes_added(counts), has_lines ? "lines" : "blocks",
+            tenths / 10, tenths % 10);
+    return true;
+}
+
+uint32_t line_row_length(const struct changed_passage *passage, uint32_t first)
+{
+    const struct line_change *changes = passage->changes.items;
+    uint32_t end = first + 1;
+    while (!change_needs_a_look(changes[first].kind) && end < passage->changes.count &&
+           changes[end].kind == changes[first].kind)
+        end++;
+    return end - first;
+}
+
+void line_row_write_numbers(FILE *out, const struct changed_passage *passage, uint32_t first,
+                            uint32_t most)
+{
+    const struct line_change *changes = passage->changes.items;
+    const struct file_version *version = passage->file->versions[changes[first].side];
+    uint32_t end = first + line_row_length(passage, first);
+    for (uint32_t written = 0, last; first < end; first = last + 1) {
+        if (written == most) {
+            fputs(",...", out);
+            return;
+        }
+        /* A range takes in the lines without code. */
+        last = first;
+        while (last + 1 < end && diff_line_at(version, changes[last].number) + 1 ==
+                                     diff_line_at(version, changes[last + 1].number))
+            last++;
+        fprintf(out, "%s%u", written++ ? "," : "", changes[first].number);
+        if (last > first)
+            fprintf(out, "-%u", changes[last].number);
+    }
 }
 
 void diff_write_pairing(FILE *out, const struct diff *diff)
@@ -127,7 +184,10 @@ void diff_write_pairing(FILE *out, const struct diff *diff)
     bool is_one_build = true;
     ARRAY_FOR(module, diff->modules)
         is_one_build = is_one_build && (module->is_same_build || !module->match);
-    if (!diff->paired_blocks)
+    if (diff->paired_lines && !diff->is_one_build)
+        fprintf(out, "Two builds: %" PRIu64 " lines and %" PRIu64 " blocks paired.",
+                diff->paired_lines, diff->paired_blocks);
+    else if (!diff->paired_blocks)
         fputs("The sides have no block in common.", out);
     else if (is_one_build)
         fprintf(out, "One build: %" PRIu64 " blocks compared by address.", diff->paired_blocks);
@@ -147,23 +207,6 @@ struct place place_of_block(const struct module *module, uint32_t block)
     return place;
 }
 
-bool has_current_source(const struct diff_module *module, enum side side, uint32_t function_after,
-                        const char *file)
-{
-    if (!file || side == AFTER || module->is_same_build)
-        return file != NULL;
-    if (function_after == NO_ID || !module->match ||
-        module->match->functions[AFTER][function_after] == NO_ID)
-        return false;
-    /* The builds were made in two folders if the function's file has another path in each. */
-    uint32_t function = module->match->functions[AFTER][function_after];
-    const struct module *before = module->modules[BEFORE], *after = module->modules[AFTER];
-    const char *old = place_of_block(before, before->graph->functions.items[function].entry).file;
-    const char *now =
-        place_of_block(after, after->graph->functions.items[function_after].entry).file;
-    return old && now && strcmp(old, file) == 0 && strcmp(old, now) != 0;
-}
-
 static int compare_lines(const struct change_row *first, const struct change_row *second)
 {
     return COMPARE(first->change->kind, second->change->kind)
@@ -177,45 +220,26 @@ static int compare_rows(const void *left, const void *right)
     return compare_lines(first, second) ?: COMPARE(first->place.address, second->place.address);
 }
 
-struct error *list_change_rows(const struct diff *diff, const struct changed_function *function,
-                               change_rows *rows)
+struct error *list_block_rows(const struct diff *diff, const struct changed_function *function,
+                              struct block_rows *rows)
 {
     const struct diff_module *module = &diff->modules.items[function->module];
-    rows->count = 0;
+    rows->rows.count = 0;
+    memset(rows->counts, 0, sizeof(rows->counts));
     ARRAY_FOR(change, function->changes) {
-        enum side side = change->side;
-        struct place place = place_of_block(module->modules[side], change->blocks[side]);
-        bool is_current = has_current_source(module, side, function->functions[AFTER], place.file);
-        TRY(ARRAY_PUSH(*rows, (struct change_row){change, place, 0, is_current}));
+        if (change->is_told_by_lines && diff->passages.count)
+            continue;
+        struct place place =
+            place_of_block(module->modules[change->side], change->blocks[change->side]);
+        TRY(ARRAY_PUSH(rows->rows, (struct change_row){change, place, 0}));
+        rows->counts[change->kind]++;
     }
-    ARRAY_SORT(*rows, compare_rows);
+    ARRAY_SORT(rows->rows, compare_rows);
     struct change_row *first = NULL;
-    ARRAY_FOR(row, *rows) {
+    ARRAY_FOR(row, rows->rows) {
         if (!first || row->change->kind == CHANGE_COUNT || compare_lines(first, row) != 0)
             first = row;
         first->count++;
     }
     return NULL;
-}
-
-struct error *source_shelf_line(struct source_shelf *shelf, struct place place, const char **text)
-{
-    uint32_t index = map_get(&shelf->indexes, (uintptr_t)place.file);
-    if (index == NO_ID) {
-        index = shelf->files.count;
-        TRY(ARRAY_PUSH(shelf->files, (struct source_file){0}));
-        TRY(source_file_read(shelf->map, place.file, &shelf->files.items[index]));
-        TRY(map_put(&shelf->indexes, (uintptr_t)place.file, index));
-    }
-    const char *line = source_file_line(&shelf->files.items[index], place.line) ?: "";
-    *text = line + strspn(line, " ");
-    return NULL;
-}
-
-void source_shelf_free(struct source_shelf *shelf)
-{
-    ARRAY_FOR(file, shelf->files)
-        source_file_free(file);
-    ARRAY_FREE(shelf->files);
-    map_free(&shelf->indexes);
 }

@@ -1,7 +1,6 @@
 /* What all forms of a diff say in the same words, and the rows that two of them list. */
 #pragma once
 
-#include "base/map.h"
 #include "report/diff/diff.h"
 
 enum {
@@ -24,13 +23,32 @@ void changed_function_write_name(FILE *out, const struct diff *diff,
 
 const char *diff_module_path(const struct diff_module *module);
 
-/* Such as "2 lost, 1 gained". */
-void changed_function_write_counts(FILE *out, const struct changed_function *function);
+/* The function's name in the same way, or else the file's. */
+void changed_passage_write_name(FILE *out, const struct changed_passage *passage,
+                                void (*escape)(FILE *, const char *));
 
-/* One sentence each, of plain characters. The second is left out where there is no new code. */
+/* Such as "2 lost, 1 gained". */
+void change_counts_write(FILE *out, const uint64_t counts[CHANGE_KINDS]);
+
+/* Sentences of plain characters. The second writes nothing, and says so, without new code. */
 void diff_write_totals(FILE *out, const struct diff *diff);
-void diff_write_new_code(FILE *out, const struct diff *diff);
+bool diff_write_new_code(FILE *out, const struct diff *diff);
 void diff_write_pairing(FILE *out, const struct diff *diff);
+
+static inline bool change_needs_a_look(enum change_kind kind)
+{
+    return kind == CHANGE_LOST || kind == CHANGE_ADDED_NOT_COVERED;
+}
+
+/*
+ * How many changes from `first` on share a row. A line that needs a look has one of its own, and
+ * the other lines of one kind share one.
+ */
+uint32_t line_row_length(const struct changed_passage *passage, uint32_t first);
+
+/* The numbers of such a row as ranges, such as 12-15,18. After `most` ranges, the rest is "...". */
+void line_row_write_numbers(FILE *out, const struct changed_passage *passage, uint32_t first,
+                            uint32_t most);
 
 struct place {
     uint64_t address;
@@ -45,31 +63,15 @@ struct change_row {
     const struct change *change; /* the first */
     struct place place;
     uint32_t count; /* of this one and those that follow it in the array; 0 for those */
-    bool has_current_source;
 };
 
-typedef ARRAY(struct change_row) change_rows;
-
-/* One entry for each change, by kind, source line and address. Replaces what `rows` held. */
-MUST_CHECK struct error *list_change_rows(const struct diff *diff,
-                                          const struct changed_function *function,
-                                          change_rows *rows);
-
-/*
- * Whether the source file on disk can stand for a side. A file that both builds name has most
- * likely been edited since the first.
- */
-bool has_current_source(const struct diff_module *module, enum side side, uint32_t function_after,
-                        const char *file);
-
-/* Source files, read as they are needed. */
-struct source_shelf {
-    const source_map *map;
-    struct map indexes; /* by the address of the path's text */
-    ARRAY(struct source_file) files;
+/* The changes that no listed line tells of. */
+struct block_rows {
+    ARRAY(struct change_row) rows; /* one for each, by kind, source line and address */
+    uint64_t counts[CHANGE_KINDS];
 };
 
-/* The line without its indentation; "" if it cannot be read. */
-MUST_CHECK struct error *source_shelf_line(struct source_shelf *shelf, struct place place,
-                                           const char **text);
-void source_shelf_free(struct source_shelf *shelf);
+/* Replaces what `rows` held. AUTO_FREE works on them. */
+MUST_CHECK struct error *list_block_rows(const struct diff *diff,
+                                         const struct changed_function *function,
+                                         struct block_rows *rows);
