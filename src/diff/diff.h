@@ -89,7 +89,7 @@ struct diff_line {
     enum change_kind kind; /* a pair's change is noted on the line of AFTER */
     bool is_unsure, is_shared;
     bool may_be_optimised_out; /* its function ran, but only in copies without code of it */
-    bool had_no_code;          /* the other side has its text, but no code of it */
+    bool had_no_code;          /* the other side has the same file, but no code here */
 };
 
 /* A source file as one side has it. */

@@ -20,15 +20,6 @@ static struct error *find_version(struct diff_side *side, const char *path,
     return NULL;
 }
 
-static bool function_has_run(const struct coverage_file *file, uint32_t line)
-{
-    for (uint32_t at = ARRAY_COUNT_UP_TO(file->functions, line, line);
-         at && file->functions.items[at - 1].line == line; at--)
-        if (file->functions.items[at - 1].runs.count)
-            return true;
-    return false;
-}
-
 static struct error *add_lines(struct diff_side *side, const struct coverage_file *file)
 {
     struct file_version *version = NULL;
@@ -41,7 +32,7 @@ static struct error *add_lines(struct diff_side *side, const struct coverage_fil
             .is_unsure = runs_are_unknown(line->runs),
             .is_shared = line->is_shared,
             .may_be_optimised_out =
-                !line->has_running_copy && function_has_run(file, line->function_line),
+                !line->has_running_copy && coverage_function_has_run(file, line->function_line),
             .kind = CHANGE_KINDS,
         };
         uint32_t name;

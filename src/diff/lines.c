@@ -56,13 +56,18 @@ static void judge_side(struct diff *diff, const struct diff_file *file, enum sid
     ARRAY_FOR(line, version->lines) {
         uint32_t number = diff_partner_number(file, side, line->number);
         const struct diff_line *partner = diff_line_at(file->versions[other_side(side)], number);
-        line->had_no_code = number && !partner;
+        line->had_no_code = number && !partner && !file->pairs.partners[side];
         if (!number)
             line->kind = change_kind_of_unpaired(side, line->verdict);
         else if (partner && side == AFTER)
             line->kind = kind_of_pair(diff, partner, line);
         diff->paired_lines += partner && side == AFTER;
     }
+    /* Optimisers make single lines come and go. */
+    struct diff_line *lines = version->lines.items;
+    for (uint32_t at = 0; at < version->lines.count; at++)
+        lines[at].had_no_code &= (at && lines[at - 1].had_no_code) ||
+                                 (at + 1 < version->lines.count && lines[at + 1].had_no_code);
     ARRAY_FOR(line, version->lines)
         if (line->kind == CHANGE_LOST && file->pairs.partners[side])
             prefer_covered_twin(version, line);

@@ -34,6 +34,14 @@ static void annotator_free(struct annotator *annotator)
     ARRAY_FREE(annotator->sources);
 }
 
+static bool has_changed(const struct summary *summary, const char *path)
+{
+    ARRAY_FOR(row, summary->files)
+        if (row->file->state == TEXT_CHANGED && strcmp(row->name, path) == 0)
+            return true;
+    return false;
+}
+
 static struct error *find_source_line(struct annotator *annotator, const char *path, uint32_t line,
                                       const char **text)
 {
@@ -41,8 +49,10 @@ static struct error *find_source_line(struct annotator *annotator, const char *p
     TRY(name_set_add(&annotator->paths, path, &id));
     if (id == annotator->sources.count) {
         TRY(ARRAY_PUSH(annotator->sources, (struct source_file){0}));
-        TRY(source_file_read(&annotator->whereabouts->sources, path,
-                             &annotator->sources.items[id]));
+        AUTO_FREE char *mapped = NULL;
+        TRY(source_map_apply(&annotator->whereabouts->sources, path, &mapped));
+        if (!has_changed(annotator->summary, mapped))
+            TRY(source_file_read(NULL, mapped, &annotator->sources.items[id]));
     }
     *text = source_file_line(&annotator->sources.items[id], line);
     return NULL;
@@ -52,11 +62,12 @@ static struct error *write_source(struct annotator *annotator, const struct modu
                                   uint64_t address)
 {
     const struct terminal *terminal = annotator->terminal;
-    const struct line_row *row = line_table_find(view->lines, address);
+    const struct line_row *row =
+        view->lines.table ? line_table_find(view->lines.table, address) : NULL;
     if (!row || (row->file == annotator->shown.file && row->line == annotator->shown.line))
         return NULL;
     annotator->shown = *row;
-    const char *path = line_table_file(view->lines, row->file), *text = NULL;
+    const char *path = line_table_file(view->lines.table, row->file), *text = NULL;
     TRY(find_source_line(annotator, path, row->line, &text));
     fprintf(terminal->out, "%*s", COUNT_WIDTH + 3, "");
     terminal_ink(terminal, INK_FAINT);

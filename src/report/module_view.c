@@ -6,16 +6,16 @@ struct error *module_view_open(const struct module *module, const binary_places 
 {
     *view = (struct module_view){.module = module};
     TRY(graph_group_blocks(module->graph, &view->blocks));
+    TRY(module_lines_open(module, places, true, &view->lines));
     TRY(binary_locate(module->path, &module->identity, places, &view->binary));
-    TRY(listing_new(module->graph, view->binary, &view->listing));
-    return line_table_read(view->binary, LINES_ONLY, &view->lines);
+    return listing_new(module->graph, view->binary, &view->listing);
 }
 
 void module_view_close(struct module_view *view)
 {
     groups_free(&view->blocks);
     listing_free(view->listing);
-    line_table_free(view->lines);
+    module_lines_close(&view->lines);
     if (view->binary)
         binary_free(view->binary);
     *view = (struct module_view){0};

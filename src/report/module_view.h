@@ -1,11 +1,10 @@
 /* A recorded module together with its file, for the reports that show code. */
 #pragma once
 
-#include "binary/lines.h"
 #include "binary/locate.h"
 #include "binary/source.h"
 #include "cfg/listing.h"
-#include "store/recording.h"
+#include "source/module_lines.h"
 
 /* Where the user says that files are now. */
 struct whereabouts {
@@ -17,10 +16,10 @@ struct whereabouts {
 struct module_view {
     const struct module *module;
     struct groups blocks; /* of each function */
+    struct module_lines lines;
     /* NULL if the file was not found. */
     struct binary *binary;
     struct listing *listing;
-    struct line_table *lines;
 };
 
 /* After ERROR_NOT_FOUND the view is open, but without the file. */

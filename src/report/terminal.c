@@ -119,7 +119,7 @@ bool crashes_are_expected(const struct recording *recording)
     return recording->crashes.count && recording->has_wait_status && !recording->wait_status;
 }
 
-void write_expected_crashes(FILE *out, const struct recording *recording)
+static void write_expected_crashes(FILE *out, const struct recording *recording)
 {
     uint32_t counts[SIGNAL_LIMIT] = {0};
     ARRAY_FOR(crash, recording->crashes)
@@ -199,22 +199,33 @@ static void write_ways(const struct terminal *terminal, const struct summary *su
     fputs(summary_lines(summary) ? ", on source lines\n" : "\n", terminal->out);
 }
 
-void terminal_totals(const struct terminal *terminal, const struct summary *summary)
+static void write_block_totals(const struct terminal *terminal, const struct summary *summary)
 {
     const struct sums *total = &summary->total;
     char share[FIGURE_SIZE];
     format_share(share, total);
-    if (summary_lines(summary))
-        write_line_totals(terminal, summary);
     write_label(terminal, INK_BOLD, "Total:");
     fprintf(terminal->out,
             "%" PRIu64 " of %" PRIu64 " blocks covered (%s), in %u of %u functions\n",
             total->covered, sums_blocks(total), share, summary->functions_entered,
             summary->functions.count);
+}
+
+void terminal_totals(const struct terminal *terminal, const struct summary *summary)
+{
+    const struct sums *total = &summary->total;
+    /* Each program's copy of a source has blocks of its own, so their share would mislead. */
+    bool is_about_lines = summary->source_functions.count;
+    if (summary_lines(summary))
+        write_line_totals(terminal, summary);
+    if (!is_about_lines)
+        write_block_totals(terminal, summary);
     write_ways(terminal, summary);
-    write_caveat(terminal, "Unknown:", total->unknown, "block",
-                 "could not be observed, and may have run");
-    write_caveat(terminal, "Excluded:", total->excluded, "block", "left out by a filter");
+    write_caveat(terminal, "Unknown:",
+                 is_about_lines ? summary_lines(summary)->lines.unknown : total->unknown,
+                 is_about_lines ? "line" : "block", "could not be observed, and may have run");
+    write_caveat(terminal, "Excluded:", is_about_lines ? 0 : total->excluded, "block",
+                 "left out by a filter");
     if (summary->selection.lines)
         write_caveat(terminal, "Excluded:", summary->selection.lines->marked_lines, "line",
                      "left out by LCOV_EXCL comments");

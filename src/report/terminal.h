@@ -45,9 +45,6 @@ void format_ending(char text[FIGURE_SIZE], const struct recording *recording);
 /* Whether there are crashes although the command passed, as when tests expect them. */
 bool crashes_are_expected(const struct recording *recording);
 
-/* Sums them up in one sentence, of plain characters and without a full stop. */
-void write_expected_crashes(FILE *out, const struct recording *recording);
-
 /* What was recorded and how. */
 void terminal_heading(const struct terminal *terminal, const struct recording *recording);
 

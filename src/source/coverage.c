@@ -165,6 +165,15 @@ const struct coverage_line *coverage_line_at(const struct coverage_file *file, u
                                                                     : NULL;
 }
 
+bool coverage_function_has_run(const struct coverage_file *file, uint32_t line)
+{
+    for (uint32_t at = ARRAY_COUNT_UP_TO(file->functions, line, line);
+         at && file->functions.items[at - 1].line == line; at--)
+        if (file->functions.items[at - 1].runs.count)
+            return true;
+    return false;
+}
+
 struct share coverage_line_ways(const struct coverage_file *file, const struct coverage_line *line)
 {
     struct share ways = {0};

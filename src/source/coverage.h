@@ -29,6 +29,7 @@ struct coverage_line {
     uint32_t first_branch, branch_count;
     uint32_t module, block; /* some of its code, which ran if any did; NO_ID if it was dropped */
     bool is_shared;         /* several modules have code of it */
+    bool is_opening;        /* its function's code starts with it, as with an opening brace */
     bool has_running_copy;  /* a copy of its function that has code of it was entered */
 };
 
@@ -120,6 +121,9 @@ void source_coverage_narrow(const struct source_coverage *coverage, struct recor
 
 /* NULL if the line has no code. */
 const struct coverage_line *coverage_line_at(const struct coverage_file *file, uint32_t number);
+
+/* Whether any function that starts on that line was entered. */
+bool coverage_function_has_run(const struct coverage_file *file, uint32_t line);
 
 /* Whether both of its ways are known, so that it counts. */
 static inline bool coverage_branch_is_known(const struct coverage_branch *branch)

@@ -88,6 +88,20 @@ static struct error *count_vanished_functions(struct coverage_builder *builder, 
     return NULL;
 }
 
+/* An inlined copy has no prologue, but passes the opening brace all the same. */
+static void count_openings(struct coverage_file *file)
+{
+    for (uint32_t at = 1; at < file->lines.count; at++) {
+        struct coverage_line *line = &file->lines.items[at];
+        if (line->is_opening && line[-1].number == line->function_line &&
+            line[-1].runs.count > line->runs.count &&
+            coverage_function_has_run(file, line->function_line)) {
+            line->runs = line[-1].runs;
+            line->has_running_copy = true;
+        }
+    }
+}
+
 /* lcov takes a name for one function, so a later one of the same name has its line added. */
 static struct error *make_names_distinct(struct source_coverage *coverage,
                                          struct coverage_file *file)
@@ -173,6 +187,7 @@ static struct error *finish_file(struct coverage_builder *builder, uint32_t id)
     ARRAY_SORT(file->lines, compare_ids);
     ARRAY_SORT(file->functions, compare_functions);
     TRY(count_vanished_functions(builder, id));
+    count_openings(file);
     TRY(make_names_distinct(builder->coverage, file));
     TRY(coverage_apply_text(builder, file));
     ARRAY_FOR(line, file->lines)

@@ -215,6 +215,7 @@ static struct error *add_sample(struct merger *merger, const struct sampled_copy
                           &open));
     count_line(merger, open, sample);
     open->line.has_running_copy |= copy->has_run;
+    open->line.is_opening |= sample->kind == SAMPLE_OPENING;
     const struct source_function *owner =
         function == NO_ID ? NULL : &merger->table->functions.items[function];
     open->ran_astray |= sample->count && owner && owner->file != sample->file;

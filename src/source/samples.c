@@ -237,6 +237,15 @@ static uint64_t count_entries(const struct sampler *sampler, uint32_t instance, 
     return MAX(count, copy_of(sampler, instance)->has_run);
 }
 
+static const struct line_row *first_row_at(const struct line_table *table, uint64_t address)
+{
+    for (uint32_t at = line_table_first_from(table, address);
+         at < table->rows.count && table->rows.items[at].address == address; at++)
+        if (table->rows.items[at].line)
+            return &table->rows.items[at];
+    return NULL;
+}
+
 /* As in gcov, a function's own line counts its calls. So does the line that calls an inlined copy.
  */
 static struct error *add_instance(struct sampler *sampler, uint32_t id)
@@ -252,6 +261,12 @@ static struct error *add_instance(struct sampler *sampler, uint32_t id)
         (struct sample){instance->call_file, instance->call_line, block, .count = count}));
     if (!*line_table_text(sampler->table, function->name))
         return NULL;
+    const struct line_row *opening =
+        instance->parent == NO_ID ? first_row_at(sampler->table, instance->entry) : NULL;
+    if (opening && opening->is_statement)
+        TRY(add_sample(sampler, id,
+                       (struct sample){opening->file, opening->line, block, .count = count,
+                                       .kind = SAMPLE_OPENING}));
     return add_sample(sampler, id,
                       (struct sample){function->file, function->line, block, .count = count,
                                       .kind = SAMPLE_ENTRY});

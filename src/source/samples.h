@@ -6,8 +6,9 @@
 
 enum sample_kind {
     SAMPLE_STATEMENT,
-    SAMPLE_BRANCH, /* the block's last instruction */
-    SAMPLE_ENTRY,  /* of the copy, on its function's first line */
+    SAMPLE_OPENING, /* the first statement of an out-of-line copy */
+    SAMPLE_BRANCH,  /* the block's last instruction */
+    SAMPLE_ENTRY,   /* of the copy, on its function's first line */
 };
 
 struct sample {

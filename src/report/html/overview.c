@@ -1,151 +1,198 @@
 /* The data of the first page: the run, and a row for each module, source file and function. */
-#include <inttypes.h>
-
-#include "base/escape.h"
+#include "report/export/json.h"
 #include "report/html/site.h"
 #include "report/terminal.h"
 
-static void write_sums(FILE *out, const struct sums *sums)
+static void write_sums(struct json *json, const char *key, const struct sums *sums)
 {
     const uint64_t figures[] = {
-        sums->covered,    sums->missed, sums->unknown,    sums->excluded,   sums->bytes,
-        sums->executions, sums->ways,   sums->ways_taken, sums->unresolved, sums->is_lower_bound,
+        sums->covered,      sums->missed,     sums->unknown,        sums->excluded,
+        sums->bytes,        sums->executions, sums->ways,           sums->ways_taken,
+        sums->ways_unknown, sums->unresolved, sums->is_lower_bound,
     };
+    json_begin_array(json, key);
     for (size_t index = 0; index < LENGTH_OF(figures); index++)
-        fprintf(out, "%c%" PRIu64, index ? ',' : '[', figures[index]);
-    fputc(']', out);
+        json_unsigned(json, NULL, figures[index]);
+    json_end(json);
 }
 
-static void write_run(FILE *out, const struct recording *recording)
+static void write_totals(struct json *json, const struct summary *summary)
 {
-    fprintf(out, "\"mode\":\"%s\",\"engine\":", mode_name(recording->mode));
-    escape_json(out, recording->engine);
-    fputs(",\"command\":[", out);
-    ARRAY_FOR(word, recording->command) {
-        fputs(word == recording->command.items ? "" : ",", out);
-        escape_json(out, *word);
-    }
-    fputs("],\"gaps\":[", out);
-    ARRAY_FOR(gap, recording->gaps) {
-        fputs(gap == recording->gaps.items ? "" : ",", out);
-        escape_json(out, gap->description);
-    }
-    char ending[FIGURE_SIZE];
-    format_ending(ending, recording);
-    fprintf(out, "],\"ending\":\"%s\"", ending);
+    const struct source_totals *totals = summary_lines(summary) ?: &(struct source_totals){0};
+    struct sums ways = summary_ways(summary), lines = sums_of_share(totals->lines),
+                functions = sums_of_share(totals->functions);
+    write_sums(json, "total", &summary->total);
+    write_sums(json, "wayTotal", &ways);
+    write_sums(json, "lineTotal", &lines);
+    write_sums(json, "functionTotal", &functions);
 }
 
-static uint32_t row_at(const struct summary *summary, uint32_t module, uint64_t address)
+static void write_option(struct json *json, const char *option, const char *value)
 {
-    const struct graph *graph = summary->recording->modules.items[module].graph;
-    uint32_t block = graph_block_containing(graph, address);
-    for (uint32_t id = 0; block != NO_ID && id < summary->functions.count; id++) {
-        const struct summary_row *row = &summary->functions.items[id];
-        if (row->module == module && row->function == graph->blocks.items[block].function)
-            return id;
-    }
-    return NO_ID;
+    json_begin_array(json, NULL);
+    json_string(json, NULL, option);
+    json_string(json, NULL, value);
+    json_end(json);
 }
 
-static void write_crashes(FILE *out, const struct summary *summary)
+/* A filter is [option, value]. */
+static void write_limits(struct json *json, const struct selection *selection)
 {
-    const struct recording *recording = summary->recording;
-    fputs(",\n\"crashes\":[", out);
+    json_begin_array(json, "filters");
+    for (uint32_t at = 0; selection->filter && at < selection->filter->patterns.count; at++) {
+        const struct source_pattern *pattern = &selection->filter->patterns.items[at];
+        write_option(json, pattern->excludes ? "--exclude-source" : "--source", pattern->text);
+    }
+    ARRAY_FOR(glob, selection->modules)
+        write_option(json, "--module", *glob);
+    ARRAY_FOR(glob, selection->functions)
+        write_option(json, "--function", *glob);
+    json_end(json);
+    json_begin_array(json, "notes");
+    for (uint32_t at = 0; selection->lines && at < selection->lines->notes.count; at++)
+        json_string(json, NULL, selection->lines->notes.items[at]);
+    json_end(json);
+    json_unsigned(json, "markedLines", selection->lines ? selection->lines->marked_lines : 0);
+}
+
+static void write_crashes(struct json *json, const struct site *site)
+{
+    const struct recording *recording = site->summary->recording;
+    json_bool(json, "expectsCrashes", crashes_are_expected(recording));
+    json_begin_array(json, "crashes");
     ARRAY_FOR(crash, recording->crashes) {
         char signal[FIGURE_SIZE];
         format_signal(signal, crash->signal);
-        fprintf(out, "%s{\"process\":%u,\"signal\":\"%s\"",
-                crash == recording->crashes.items ? "" : ",", crash->process, signal);
+        json_begin_object(json, NULL);
+        json_unsigned(json, "process", crash->process);
+        json_string(json, "signal", signal);
         if (crash->module != NO_ID) {
-            fprintf(out, ",\"address\":\"%" PRIx64 "\",\"function\":%d,\"path\":", crash->address,
-                    (int32_t)row_at(summary, crash->module, crash->address));
-            escape_json(out, recording->modules.items[crash->module].path);
+            const struct module *module = &recording->modules.items[crash->module];
+            uint32_t block = graph_block_containing(module->graph, crash->address);
+            json_address(json, "address", crash->address);
+            json_string(json, "path", module->path);
+            if (block != NO_ID)
+                json_unsigned(
+                    json, "function",
+                    site->modules[crash->module].rows[module->graph->blocks.items[block].function]);
         }
-        fputc('}', out);
+        json_end(json);
     }
-    fputc(']', out);
+    json_end(json);
 }
 
 /* Starts the row's array with its sums. */
-static void begin_row(FILE *out, const summary_rows *rows, const struct summary_row *row)
+static void begin_row(struct json *json, const struct summary_row *row)
 {
-    fputs(row == rows->items ? "\n[" : ",\n[", out);
-    write_sums(out, &row->sums);
-    fputc(',', out);
+    json_begin_array(json, NULL);
+    write_sums(json, NULL, &row->sums);
 }
 
-/* Each is [sums, path, id, build id, unexplained bytes, whether its file was found]. */
-static void write_modules(FILE *out, const struct site *site)
+/* For the search: [row, start, size] for each stretch of code that belongs to one function. */
+static void write_stretches(struct json *json, const struct graph *graph, const uint32_t *rows)
 {
-    fputs(",\n\"modules\":[", out);
+    const struct block *blocks = graph->blocks.items;
+    json_begin_array(json, NULL);
+    for (uint32_t first = 0, last; first < graph->blocks.count; first = last + 1) {
+        uint32_t function = blocks[first].function;
+        for (last = first; last + 1 < graph->blocks.count && blocks[last + 1].function == function;)
+            last++;
+        if (rows[function] == NO_ID || (graph->functions.items[function].flags & FUNCTION_IMPORT))
+            continue;
+        json_begin_array(json, NULL);
+        json_unsigned(json, NULL, rows[function]);
+        json_address(json, NULL, blocks[first].address);
+        json_unsigned(json, NULL, blocks[last].address + blocks[last].size - blocks[first].address);
+        json_end(json);
+    }
+    json_end(json);
+}
+
+/* Each is [sums, path, id, build id, unexplained bytes, whether its file was found, stretches]. */
+static void write_modules(struct json *json, const struct site *site)
+{
+    json_begin_array(json, "modules");
     ARRAY_FOR(row, site->summary->modules) {
         const struct module *module = &site->summary->recording->modules.items[row->module];
         char build_id[2 * BUILD_ID_MAX_SIZE + 1];
         format_hex(build_id, module->identity.build_id, module->identity.build_id_size);
-        begin_row(out, &site->summary->modules, row);
-        escape_json(out, row->name);
-        fprintf(out, ",%u,\"%s\",%" PRIu64 ",%d]", row->module, build_id,
-                unexplained_bytes(module->graph), site->module_has_file[row->module]);
+        begin_row(json, row);
+        json_string(json, NULL, row->name);
+        json_unsigned(json, NULL, row->module);
+        json_string(json, NULL, build_id);
+        json_unsigned(json, NULL, unexplained_bytes(module->graph));
+        json_bool(json, NULL, site->modules[row->module].has_file || !sums_blocks(&row->sums));
+        write_stretches(json, module->graph, site->modules[row->module].rows);
+        json_end(json);
     }
-    fputc(']', out);
+    json_end(json);
 }
 
 /* Each is [sums, name, module, address, chunk, the state and count of its first block]. */
-static void write_functions(FILE *out, const struct site *site)
+static void write_functions(struct json *json, const struct site *site)
 {
     const struct summary *summary = site->summary;
-    fputs(",\n\"functions\":[", out);
+    json_begin_array(json, "functions");
     ARRAY_FOR(row, summary->functions) {
         const struct module *module = &summary->recording->modules.items[row->module];
         uint32_t entry = row_entry(summary, row);
-        begin_row(out, &summary->functions, row);
-        site_write_name(out, row->name);
-        fprintf(out, ",%u,\"%" PRIx64 "\",%u,%u,%" PRIu64 "]", row->module,
-                row_address(summary, row), site->chunk_of_row[row - summary->functions.items],
-                module->states[entry], module->counts[entry]);
+        begin_row(json, row);
+        site_write_name(json, row->name);
+        json_unsigned(json, NULL, row->module);
+        json_address(json, NULL, row_address(summary, row));
+        json_unsigned(json, NULL, site->chunk_of_row[row - summary->functions.items]);
+        json_unsigned(json, NULL, module->states[entry]);
+        json_unsigned(json, NULL, module->counts[entry]);
+        json_end(json);
     }
-    fputc(']', out);
+    json_end(json);
 }
 
-static struct error *write_path(FILE *out, const struct site *site, const char *path)
+/* A file is [sums, the state of its text], and is the source of the same number. */
+static void write_files(struct json *json, const struct site *site)
 {
-    AUTO_FREE char *mapped = NULL;
-    TRY(source_map_apply(&site->whereabouts->sources, path, &mapped));
-    escape_json(out, mapped);
-    return NULL;
-}
-
-/* A file is [sums, path, source], and a source is [path, whether its text was found]. */
-static struct error *write_files(FILE *out, struct site *site)
-{
-    fputs(",\n\"files\":[", out);
+    json_begin_array(json, "sources");
+    ARRAY_FOR(path, site->paths.names)
+        json_string(json, NULL, *path);
+    json_end(json);
+    json_begin_array(json, "files");
     ARRAY_FOR(row, site->summary->files) {
-        uint32_t source;
-        TRY(name_set_add(&site->paths, row->name, &source));
-        begin_row(out, &site->summary->files, row);
-        TRY(write_path(out, site, row->name));
-        fprintf(out, ",%u]", source);
+        begin_row(json, row);
+        json_unsigned(json, NULL, row->file->state);
+        json_end(json);
     }
-    fputs("],\n\"sources\":[", out);
-    for (uint32_t source = 0; source < site->sources.count; source++) {
-        fputs(source ? ",\n[" : "\n[", out);
-        TRY(write_path(out, site, site->paths.names.items[source]));
-        fprintf(out, ",%d]", site->sources.items[source].file.line_starts.count > 0);
-    }
-    fputc(']', out);
-    return NULL;
+    json_end(json);
 }
 
-struct error *site_write_overview(struct site *site, FILE *out)
+/* Each is [sums, name, source, line]. */
+static void write_source_functions(struct json *json, const struct site *site)
 {
-    fprintf(out, "{\"hasGraphviz\":%d,\"total\":", site->layouts.has_graphviz);
-    write_sums(out, &site->summary->total);
-    fputc(',', out);
-    write_run(out, site->summary->recording);
-    write_crashes(out, site->summary);
-    write_modules(out, site);
-    write_functions(out, site);
-    TRY(write_files(out, site));
-    fputc('}', out);
-    return NULL;
+    json_begin_array(json, "sourceFunctions");
+    ARRAY_FOR(row, site->summary->source_functions) {
+        begin_row(json, row);
+        site_write_name(json, row->name);
+        json_unsigned(json, NULL, name_set_find(&site->paths, row->file->path));
+        json_unsigned(json, NULL, row->line);
+        json_end(json);
+    }
+    json_end(json);
+}
+
+void site_write_overview(const struct site *site, FILE *out)
+{
+    struct json json = {.out = out, .is_compact = true};
+    char ending[FIGURE_SIZE];
+    format_ending(ending, site->summary->recording);
+    json_begin_object(&json, NULL);
+    json_address(&json, "stamp", site->stamp);
+    json_write_run(&json, site->summary->recording);
+    json_string(&json, "ending", ending);
+    write_totals(&json, site->summary);
+    write_limits(&json, &site->summary->selection);
+    write_crashes(&json, site);
+    write_modules(&json, site);
+    write_functions(&json, site);
+    write_files(&json, site);
+    write_source_functions(&json, site);
+    json_end(&json);
 }

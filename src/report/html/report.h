@@ -7,7 +7,7 @@
 
 /*
  * Writes index.html, and under data/ the scripts that it loads on demand. Without a module's file
- * or without Graphviz the pages show less, and the observer is told.
+ * the pages show less, and the observer is told.
  */
 MUST_CHECK struct error *html_report_write(const char *folder, const struct summary *summary,
                                            const struct whereabouts *whereabouts,

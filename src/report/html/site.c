@@ -5,28 +5,35 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "base/escape.h"
 #include "binary/demangle.h"
 
 struct error *site_data_open(const struct site *site, const char *kind, uint32_t number,
-                             struct page_file *page)
+                             struct site_data *data)
 {
     char name[64];
     snprintf(name, sizeof(name), "data/%s-%u.js", kind, number);
-    TRY(page_file_open(site->folder, name, page));
-    fprintf(page->out, "receiveData(\"%s-%u\", ", kind, number);
+    TRY(page_file_open(site->folder, name, &data->page));
+    fprintf(data->page.out, "receiveData(\"%s-%u\", \"0x%" PRIx64 "\", ", kind, number,
+            site->stamp);
+    data->json = (struct json){.out = data->page.out, .is_compact = true};
     return NULL;
 }
 
-struct error *site_data_finish(struct page_file *page)
+struct error *site_data_finish(struct site_data *data)
 {
-    fputs(");\n", page->out);
-    struct error *error = page_file_finish(page);
-    page_file_close(page);
+    fputs(");\n", data->page.out);
+    struct error *error = page_file_finish(&data->page);
+    site_data_close(data);
     return error;
+}
+
+void site_data_close(struct site_data *data)
+{
+    page_file_close(&data->page);
 }
 
 struct error *site_data_clear(const struct site *site)
@@ -43,8 +50,16 @@ struct error *site_data_clear(const struct site *site)
     return NULL;
 }
 
-void site_write_name(FILE *out, const char *symbol)
+void site_write_name(struct json *json, const char *symbol)
 {
     AUTO_FREE char *demangled = demangle(symbol);
-    escape_json(out, demangled ?: symbol);
+    json_string(json, NULL, demangled ?: symbol);
+}
+
+void site_write_id(struct json *json, uint32_t id)
+{
+    if (id == NO_ID)
+        json_null(json, NULL);
+    else
+        json_unsigned(json, NULL, id);
 }

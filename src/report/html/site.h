@@ -1,21 +1,21 @@
 /* What the writers of the HTML report share. data.js reads what they write. */
 #pragma once
 
-#include "report/html/layouts.h"
+#include "base/json.h"
 #include "report/html/page.h"
 #include "report/module_view.h"
+#include "report/summary.h"
 
-/* What is known of the code of one source line. */
-struct line_mark {
-    uint64_t count;  /* the highest of its blocks */
-    uint64_t block;  /* the address of the one to show: one that was missed, if there is one */
-    uint32_t row;    /* that block's function, in the summary */
-    uint32_t states; /* a mask of 1 << enum block_state; 0 for a line without code */
+/* A call of, or a jump to, a function that has a page. */
+struct site_caller {
+    uint32_t row; /* of the function that is called */
+    uint32_t module, block;
 };
 
-struct site_source {
-    struct source_file file;
-    struct line_mark *marks; /* for each line, from 0 */
+struct site_module {
+    /* For each function: its row in the summary, or NO_ID. A PLT stub has that of its target. */
+    uint32_t *rows;
+    bool has_file;
 };
 
 struct site {
@@ -23,35 +23,43 @@ struct site {
     const struct summary *summary;
     const struct whereabouts *whereabouts;
     const struct observer *observer;
-    struct layouts layouts;
-    struct name_set paths;
-    ARRAY(struct site_source) sources; /* for each path */
+    uint64_t stamp;        /* tells this report's data files from those of another */
+    struct name_set paths; /* of sources: the summary's files, and then those that code names */
+    struct site_module *modules;       /* for each module of the recording */
+    ARRAY(struct site_caller) callers; /* by row */
     uint32_t *chunk_of_row;            /* which data/code-N.js holds each function */
     uint32_t chunk_count;
-    bool *module_has_file; /* for each module of the recording */
+    uint32_t missing_files; /* of modules */
 };
 
-/* Opens data/KIND-NUMBER.js, for one JSON value. */
+/* One file under data/, which holds one JSON value. A zeroed one is closed. */
+struct site_data {
+    struct page_file page;
+    struct json json;
+};
+
+/* Opens data/KIND-NUMBER.js. */
 MUST_CHECK struct error *site_data_open(const struct site *site, const char *kind, uint32_t number,
-                                        struct page_file *page);
-MUST_CHECK struct error *site_data_finish(struct page_file *page);
+                                        struct site_data *data);
+MUST_CHECK struct error *site_data_finish(struct site_data *data);
+void site_data_close(struct site_data *data);
 
 /* Removes the files of an earlier report. */
 MUST_CHECK struct error *site_data_clear(const struct site *site);
 
-/* Writes each function's blocks and disassembly, and marks their source lines. */
+/* Fills `modules` and `callers`. */
+MUST_CHECK struct error *site_link_functions(struct site *site);
+
+/* Writes each function's blocks and disassembly. */
 MUST_CHECK struct error *site_write_code(struct site *site);
-
-/* Gives the id of a source, and reads it if it is new. */
-MUST_CHECK struct error *site_add_source(struct site *site, const char *path, uint32_t *source);
-
-void site_mark_line(struct site *site, uint32_t source, uint32_t line, uint32_t row,
-                    uint32_t block);
 
 MUST_CHECK struct error *site_write_sources(const struct site *site);
 
 /* Writes the JSON that index.html holds. */
-MUST_CHECK struct error *site_write_overview(struct site *site, FILE *out);
+void site_write_overview(const struct site *site, FILE *out);
 
-/* A JSON string. */
-void site_write_name(FILE *out, const char *symbol);
+/* Demangled, as an item of an array. */
+void site_write_name(struct json *json, const char *symbol);
+
+/* As an item of an array; null for NO_ID. */
+void site_write_id(struct json *json, uint32_t id);

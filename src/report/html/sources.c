@@ -1,62 +1,51 @@
 /* Source files, with the coverage of each line. */
-#include <inttypes.h>
-#include <sys/param.h>
-
-#include "base/escape.h"
 #include "report/html/site.h"
 
-struct error *site_add_source(struct site *site, const char *path, uint32_t *id)
+/* [number, count, whether that is unsure, ways taken, ways], and a function and block with its
+ * code. */
+static void write_line(struct json *json, const struct site *site, const struct coverage_file *file,
+                       const struct coverage_line *line)
 {
-    TRY(name_set_add(&site->paths, path, id));
-    if (*id < site->sources.count)
-        return NULL;
-    TRY(ARRAY_PUSH(site->sources, (struct site_source){0}));
-    struct site_source *source = &site->sources.items[*id];
-    TRY(source_file_read(&site->whereabouts->sources, path, &source->file));
-    return ALLOCATE(source->marks, source->file.line_starts.count + 1UL);
+    struct share ways = coverage_line_ways(file, line);
+    const uint64_t figures[] = {line->number, line->runs.count, line->runs.is_unsure, ways.covered,
+                                ways.all};
+    json_begin_array(json, NULL);
+    for (size_t index = 0; index < LENGTH_OF(figures); index++)
+        json_unsigned(json, NULL, figures[index]);
+    if (line->module != NO_ID) {
+        const struct graph *graph = site->summary->recording->modules.items[line->module].graph;
+        const struct block *block = &graph->blocks.items[line->block];
+        site_write_id(json, site->modules[line->module].rows[block->function]);
+        json_address(json, NULL, block->address);
+    }
+    json_end(json);
 }
 
-void site_mark_line(struct site *site, uint32_t source, uint32_t line, uint32_t row, uint32_t block)
+/* A file that has changed goes without its text, on which the marks would fall wrongly. */
+static struct error *write_source(const struct site *site, uint32_t id)
 {
-    if (line > site->sources.items[source].file.line_starts.count)
-        return;
-    const struct summary *summary = site->summary;
-    const struct module *module =
-        &summary->recording->modules.items[summary->functions.items[row].module];
-    struct line_mark *mark = &site->sources.items[source].marks[line];
-    unsigned state = 1U << module->states[block];
-    if (!mark->states || (state == 1U << STATE_NOT_COVERED && !(mark->states & state))) {
-        mark->row = row;
-        mark->block = module->graph->blocks.items[block].address;
-    }
-    mark->states |= state;
-    mark->count = MAX(mark->count, module->counts[block]);
-}
-
-/* Each line is [text], or [text, states, count, function, block] if it has code. */
-static void write_lines(FILE *out, const struct site_source *source)
-{
-    for (uint32_t line = 1; line <= source->file.line_starts.count; line++) {
-        const struct line_mark *mark = &source->marks[line];
-        fputs(line == 1 ? "[[" : ",\n[", out);
-        escape_json(out, source_file_line(&source->file, line));
-        if (mark->states)
-            fprintf(out, ",%u,%" PRIu64 ",%u,\"%" PRIx64 "\"", mark->states, mark->count, mark->row,
-                    mark->block);
-        fputc(']', out);
-    }
-    fputc(']', out);
+    const struct coverage_file *file = site->summary->files.items[id].file;
+    CLEANUP(source_file_free) struct source_file text = {0};
+    CLEANUP(site_data_close) struct site_data data = {0};
+    if (file->state >= TEXT_UNCHECKED)
+        TRY(source_file_read(NULL, file->path, &text));
+    TRY(site_data_open(site, "source", id, &data));
+    json_begin_object(&data.json, NULL);
+    json_begin_array(&data.json, "text");
+    for (uint32_t line = 1; line <= text.line_starts.count; line++)
+        json_string(&data.json, NULL, source_file_line(&text, line));
+    json_end(&data.json);
+    json_begin_array(&data.json, "lines");
+    ARRAY_FOR(line, file->lines)
+        write_line(&data.json, site, file, line);
+    json_end(&data.json);
+    json_end(&data.json);
+    return site_data_finish(&data);
 }
 
 struct error *site_write_sources(const struct site *site)
 {
-    for (uint32_t id = 0; id < site->sources.count; id++) {
-        if (!site->sources.items[id].file.line_starts.count)
-            continue;
-        CLEANUP(page_file_close) struct page_file page = {0};
-        TRY(site_data_open(site, "source", id, &page));
-        write_lines(page.out, &site->sources.items[id]);
-        TRY(site_data_finish(&page));
-    }
+    for (uint32_t id = 0; id < site->summary->files.count; id++)
+        TRY(write_source(site, id));
     return NULL;
 }

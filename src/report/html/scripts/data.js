@@ -8,35 +8,48 @@ const STATE_AT_LEAST = 4;
 const EDGE = {fall: 0, jump: 1, call: 2, resume: 3, table: 4, unwind: 5};
 const END = {branch: 2};
 const FLAG = {entry: 1, landingPad: 2, unresolved: 4};
+const TEXT_STATES = ["missing", "changed", "found", "found"];
 
+/* In a tally of source code, lines take the place of blocks. */
 function readTally(figures) {
-    const [covered, missed, unknown, excluded, bytes, executions, ways, waysTaken, unresolved,
-           isLowerBound] = figures;
+    const [covered, missed, unknown, excluded, bytes, executions, ways, waysTaken, waysUnknown,
+           unresolved, isLowerBound] = figures;
     const blocks = covered + missed + unknown;
-    return {covered, missed, unknown, excluded, bytes, executions, ways, waysTaken, unresolved,
-            isLowerBound, blocks, share: blocks ? covered / blocks : 0};
+    return {covered, missed, unknown, excluded, bytes, executions, ways, waysTaken, waysUnknown,
+            unresolved, isLowerBound, blocks, share: blocks ? covered / blocks : 0};
 }
 
 function fileName(path) {
     return path.slice(path.lastIndexOf("/") + 1);
 }
 
+/* Addresses go without their 0x, as in links. */
+function readAddress(text) {
+    return text && text.slice(2);
+}
+
 function readReport(data) {
-    const modules = data.modules.map(([tally, name, id, buildId, unexplained, hasFile]) => (
-        {tally: readTally(tally), name, id, buildId, unexplained, hasFile, short: fileName(name)}));
+    const modules = data.modules.map(
+        ([tally, name, id, buildId, unexplained, hasFile, stretches]) => ({
+            tally: readTally(tally), name, id, buildId, unexplained, hasFile, stretches,
+            short: fileName(name)}));
     const moduleOfId = new Map(modules.map(module => [module.id, module]));
-    const sources = data.sources.map(([name, isFound], id) => (
-        {name, isFound, id, short: fileName(name)}));
+    const sources = data.sources.map((name, id) => ({name, id, short: fileName(name)}));
+    const totals = ["total", "wayTotal", "lineTotal", "functionTotal"];
     return {
         ...data,
+        ...Object.fromEntries(totals.map(name => [name, readTally(data[name])])),
         hasCounts: data.mode !== "hit",
-        total: readTally(data.total),
         modules,
         sources,
-        files: data.files.map(([tally, name, source]) => (
-            {tally: readTally(tally), name, source: sources[source]})),
+        crashes: data.crashes.map(crash => ({...crash, address: readAddress(crash.address)})),
+        files: data.files.map(([tally, text], id) => Object.assign(
+            sources[id], {tally: readTally(tally), text: TEXT_STATES[text]})),
+        sourceFunctions: data.sourceFunctions.map(([tally, name, source, line]) => (
+            {tally: readTally(tally), name, source: sources[source], line})),
         functions: data.functions.map(([tally, name, module, address, chunk, state, count], id) => (
-            {tally: readTally(tally), name, module: moduleOfId.get(module), address, chunk, id,
+            {tally: readTally(tally), name, module: moduleOfId.get(module), chunk, id,
+             address: readAddress(address),
              entry: {state: STATES[state], count, isLowerBound: state === STATE_AT_LEAST}})),
     };
 }
@@ -46,8 +59,11 @@ const report = readReport(JSON.parse(document.getElementById("data").textContent
 const loads = new Map();
 
 /* Each file under data/ calls this. */
-function receiveData(name, value) {
-    loads.get(name).resolve(value);
+function receiveData(name, stamp, value) {
+    if (stamp === report.stamp)
+        loads.get(name).resolve(value);
+    else
+        loads.get(name).reject(new Error("This report has been rewritten. Reload the page."));
 }
 
 function loadData(name) {
@@ -55,9 +71,9 @@ function loadData(name) {
         const load = {};
         loads.set(name, load);
         load.promise = new Promise((resolve, reject) => {
-            load.resolve = resolve;
+            Object.assign(load, {resolve, reject});
             const fail = () => reject(new Error(
-                `data/${name}.js is missing or damaged. Copy the report's whole folder.`));
+                `data/${name}.js is missing or damaged. Reload, or copy the whole folder.`));
             document.head.append(
                 html("script", {src: `data/${name}.js`, onload: fail, onerror: fail}));
         });
@@ -73,42 +89,51 @@ function readReference(reference) {
 }
 
 function readBlock(fields, index) {
-    const [address, size, state, count, end, flags, taken, notTaken, edges, instructions] = fields;
+    const [address, size, state, count, end, flags, taken, notTaken, edges, instructions,
+           firstSource, firstLine] = fields;
     return {
-        index, address, size, count, end, taken, notTaken,
+        index, size, count, end, taken, notTaken,
+        address: readAddress(address),
+        origin: firstLine && {source: report.sources[firstSource], line: firstLine},
         state: STATES[state],
         isLowerBound: state === STATE_AT_LEAST,
         has: flag => Boolean(flags >> flag & 1),
-        edges: edges.map(([kind, to, other]) => ({kind, to, other: readReference(other)})),
+        edges: edges.map(([kind, to, other]) => (
+            {kind, to: readAddress(to), other: readReference(other)})),
         instructions: instructions.map(([length, text, named, source, line]) => (
             {length, text, named: readReference(named), source: report.sources[source], line})),
     };
 }
 
 async function loadCode(fn) {
-    const code = (await loadData(`code-${fn.chunk}`))[fn.id];
+    const code = (await loadData(`code-${fn.chunk}`)).find(({id}) => id === fn.id);
     return {
         ...code,
         blocks: code.blocks.map(readBlock),
         callers: code.callers.map(([caller, address, state]) => (
-            {caller: readReference(caller), address, state: STATES[state]})),
+            {caller: readReference(caller), address: readAddress(address), state: STATES[state]})),
     };
 }
 
-function readLine([text, mask, count, fn, block], index) {
-    const has = name => STATES.some((state, bit) => state === name && mask >> bit & 1);
-    const state = has("covered") ? (has("missed") ? "partly" : "covered")
-        : ["unknown", "missed", "excluded"].find(has);
-    const isLowerBound = Boolean(mask >> STATE_AT_LEAST & 1) || has("unknown");
-    return {number: index + 1, text, state, count, isLowerBound, fn: report.functions[fn], block};
+function readLine([number, count, isLowerBound, waysTaken, ways, fn, block]) {
+    const state = count ? (waysTaken < ways ? "partly" : "covered")
+        : isLowerBound ? "unknown" : "missed";
+    return {number, text: "", state, count, isLowerBound, waysTaken, ways,
+            fn: report.functions[fn], block: readAddress(block)};
 }
 
-/* Sets `source.lines`, which is empty if the file was not found. */
-function loadSource(source) {
-    const loading = source.isFound ? loadData(`source-${source.id}`) : Promise.resolve([]);
-    return loading.then(lines => {
-        source.lines = source.lines || lines.map(readLine);
-    });
+function readSource(source, {text, lines}) {
+    const marks = new Map(lines.map(line => [line[0], readLine(line)]));
+    source.hasText = text.length > 0;
+    source.lines = !source.hasText ? [...marks.values()]
+        : text.map((each, index) => ({number: index + 1, ...marks.get(index + 1), text: each}));
+}
+
+/* Sets `source.lines`: all of them, or without the text only those that have code. */
+async function loadSource(source) {
+    const data = source.tally ? await loadData(`source-${source.id}`) : {text: [], lines: []};
+    if (!source.lines)
+        readSource(source, data);
 }
 
 function functionLink(fn, address) {

@@ -5,7 +5,8 @@
 "use strict";
 
 function drawSourceLine({source, line}) {
-    const found = source.lines[line - 1], place = `${plain(source.short)}:${line}`;
+    const found = source.hasText && source.lines[line - 1];
+    const place = `${plain(source.short)}:${line}`;
     return html("div", {class: "origin"},
         html("span", {class: "text"}, found ? plain(found.text.trim()) : ""),
         found ? html("a", {href: `#source/${source.id}/${line}`}, place)
@@ -30,6 +31,8 @@ function drawInstruction(fn, block, instruction, address) {
 }
 
 function drawInstructions(fn, block) {
+    if (!block.instructions.length)
+        return block.origin && drawSourceLine(block.origin);
     let address = BigInt(`0x${block.address}`);
     return block.instructions.map(instruction => {
         const row = drawInstruction(fn, block, instruction, address.toString(16));

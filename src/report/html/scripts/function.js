@@ -1,8 +1,8 @@
 /* The page of one function: its disassembly or source, beside its graph. */
 /* exported functionPage */
-/* global html, disassemblyListing, formatCount, formatNumber, formatShare, functionLink,
-   functionName, graphView, loadCode, loadSource, plain, shareBar, sourceListing, stateLegend,
-   tabs */
+/* global html, disassemblyListing, formatCount, formatNumber, formatShare, formatWays,
+   functionLink, functionName, graphView, loadCode, loadSource, plain, report, shareBar,
+   sourceListing, stateLegend, tabs */
 "use strict";
 
 function functionFacts(fn) {
@@ -10,7 +10,7 @@ function functionFacts(fn) {
     return html("div", {class: "facts"}, html("b", {}, formatShare(tally)), shareBar(tally), [
         `${formatNumber(tally.covered)} of ${formatNumber(tally.blocks)} blocks`,
         tally.unknown && `${formatNumber(tally.unknown)} unknown`,
-        tally.ways && `${formatNumber(tally.waysTaken)} of ${formatNumber(tally.ways)} branch ways`,
+        tally.ways && `branch ways: ${formatWays(tally)}`,
         entered && `entered ${entered}×`,
         `${formatNumber(tally.bytes)} bytes at 0x${fn.address} in ${plain(fn.module.short)}`,
     ].filter(Boolean).map(fact => html("span", {}, fact)));
@@ -20,7 +20,8 @@ function callerListing({callers, callerCount}) {
     const rest = callerCount - callers.length;
     return html("div", {class: "listing mono"},
         callers.map(({caller, address, state}) => html("div", {class: `caller ${state}`},
-            html("span", {class: "sign"}), `0x${address} in `, functionName(caller, address))),
+            html("span", {class: "sign"}), `0x${address} in `, functionName(caller, address),
+            caller.module && report.modules.length > 1 && ` of ${plain(caller.module.short)}`)),
         rest > 0 && html("div", {class: "caller faint"}, `and ${formatNumber(rest)} more`));
 }
 
@@ -36,14 +37,14 @@ function blockAt(blocks, address) {
 }
 
 function originOf(block) {
-    return block && block.instructions.find(instruction => instruction.source);
+    return block && block.origin;
 }
 
 /* The tabs on the left. Returns {element, select(block or null)}. */
 function codePane(fn, code) {
     const holder = html("div", {class: "holder"});
     const disassembly = disassemblyListing(fn, code.blocks);
-    const start = originOf(blockAt(code.blocks, fn.address));
+    const start = code.blocks.map(originOf).find(Boolean), callers = callerListing(code);
     let selected = null, shownSource = null, listing = null, update;
     const show = element => holder.firstChild === element || holder.replaceChildren(element);
     function showDisassembly() {
@@ -52,7 +53,8 @@ function codePane(fn, code) {
             disassembly.select(selected);
     }
     function showSource() {
-        const {source, line} = originOf(selected) || start;
+        const {source, line} = originOf(selected) || originOf(blockAt(code.blocks, fn.address)) ||
+            start;
         if (source !== shownSource)
             [shownSource, listing] = [source, sourceListing(source)];
         show(listing.element);
@@ -63,8 +65,7 @@ function codePane(fn, code) {
     if (start)
         choices.Source = choose(showSource);
     if (code.callerCount)
-        choices[`Callers (${formatNumber(code.callerCount)})`] = choose(
-            () => show(callerListing(code)));
+        choices[`Callers (${formatNumber(code.callerCount)})`] = choose(() => show(callers));
     const states = ["covered", "missed", "unknown", "excluded"].filter(state => fn.tally[state]);
     const element = html("section", {class: "card pane"},
                          html("header", {}, tabs(choices), stateLegend(states)), holder);
@@ -74,11 +75,11 @@ function codePane(fn, code) {
     }};
 }
 
-/* Returns {element, title, select(address)}. */
+/* Returns {element, title, select(address)}; that tells whether the address is there. */
 async function functionPage(fn) {
     const code = await loadCode(fn);
     const sources = new Set(code.blocks.flatMap(
-        block => block.instructions.map(instruction => instruction.source)));
+        block => [block.origin, ...block.instructions].map(each => each && each.source)));
     await Promise.all([...sources].filter(Boolean).map(loadSource));
 
     const pane = codePane(fn, code), graph = graphView(fn, code);
@@ -100,6 +101,7 @@ async function functionPage(fn) {
             next.href = functionLink(fn, following.address);
         pane.select(block);
         graph.select(block);
+        return !address || Boolean(block);
     }
     return {element, title: fn.name, select};
 }

@@ -1,10 +1,11 @@
-/* A function's control-flow graph, drawn from Graphviz's geometry, to drag and zoom. */
+/* A function's control-flow graph, or a part of it, to drag and zoom. */
 /* exported graphView */
-/* global EDGE, END, FLAG, html, svg, formatCount, functionLink, plain, report */
+/* global EDGE, END, FLAG, NODE, html, svg, formatCount, formatNumber, functionLink, layOut,
+   plain */
 "use strict";
 
-/* As in graphviz.c. */
-const NODE = {width: 144, height: 40};
+/* A larger function is drawn a part at a time, around the selected block. */
+const WHOLE_GRAPH_BLOCKS = 200, PART_BLOCKS = 60;
 const NODE_CHARACTERS = 20;
 const SIGNS = {covered: "✓", missed: "✗", unknown: "?", excluded: "–"};
 const formatCompact = new Intl.NumberFormat("en", {notation: "compact"}).format;
@@ -20,7 +21,7 @@ function nodeCaption(block) {
     return text.length > NODE_CHARACTERS ? text.slice(0, NODE_CHARACTERS - 1) + "…" : text;
 }
 
-function drawNode(fn, block, x, y) {
+function drawNode(fn, block, {x, y}, hiddenCount) {
     const count = block.state === "covered" && formatCount(block) &&
         `${block.isLowerBound ? "≥" : ""}${formatCompact(block.count)}×`;
     return svg("a", {href: functionLink(fn, block.address), class: `node ${block.state}`,
@@ -28,7 +29,9 @@ function drawNode(fn, block, x, y) {
         svg("rect", {...NODE, rx: 5}),
         svg("text", {x: 6, y: 16, class: "title"}, `${SIGNS[block.state]} ${block.address}`),
         count && svg("text", {x: NODE.width - 6, y: 16, "text-anchor": "end"}, count),
-        svg("text", {x: 6, y: 31}, nodeCaption(block)));
+        svg("text", {x: 6, y: 31}, nodeCaption(block)),
+        hiddenCount > 0 && svg("text", {x: NODE.width, y: NODE.height + 11, class: "beyond",
+                                        "text-anchor": "end"}, `+${hiddenCount}`));
 }
 
 /* Without counts, an edge between two covered blocks may or may not have been taken. */
@@ -42,27 +45,55 @@ function edgeState(from, to) {
     return count || from.isLowerBound || from.state !== "covered" ? "open" : "missed";
 }
 
-function drawEdge(from, to, points) {
-    const state = edgeState(from, to);
-    return svg("path", {class: `edge ${state}`, "marker-end": `url(#arrow-${state})`,
-                        d: `M${points.slice(0, 2)}C${points.slice(2)}`});
+/* For each block, those that it leads to within the function, and all its neighbours. */
+function connect(blocks) {
+    const byAddress = new Map(blocks.map(block => [block.address, block]));
+    const links = new Map(blocks.map(block => [block, {targets: [], near: new Set()}]));
+    for (const block of blocks) {
+        const own = links.get(block);
+        own.targets = block.edges.filter(edge => !edge.other).map(edge => byAddress.get(edge.to));
+        own.targets.forEach(target => own.near.add(target));
+    }
+    for (const block of blocks)
+        links.get(block).targets.forEach(target => links.get(target).near.add(block));
+    return links;
 }
 
-function drawGraph(fn, blocks, [[, height], ...parts]) {
-    const flip = points => points.map((value, index) => index % 2 ? height - value : value);
-    const arrow = state => svg("marker", {
+/* The nearest blocks first. A switch adds only some of its many, unless it is the centre. */
+function partAround(centre, links) {
+    const part = new Set([centre]);
+    for (const block of part) {
+        const most = block === centre ? PART_BLOCKS / 2 : 4;
+        const fresh = [...links.get(block).near].filter(other => !part.has(other));
+        fresh.slice(0, Math.min(most, PART_BLOCKS - part.size)).forEach(other => part.add(other));
+    }
+    return [...part];
+}
+
+/* Returns {width, height, nodes, elements}. `nodes` maps each block to {x, y, element, isWhole}. */
+function drawGraph(fn, blocks, links) {
+    const indexes = new Map(blocks.map((block, index) => [block, index]));
+    const pairs = blocks.flatMap(block => links.get(block).targets.filter(
+        target => indexes.has(target)).map(target => [block, target]));
+    const {width, height, centres, paths} = layOut(
+        blocks.length, pairs.map(pair => pair.map(block => indexes.get(block))));
+    const nodes = new Map(blocks.map((block, index) => {
+        const hidden = [...links.get(block).near].filter(other => !indexes.has(other)).length;
+        const {x, y} = centres[index];
+        return [block, {x, y, isWhole: !hidden, element: drawNode(fn, block, {x, y}, hidden)}];
+    }));
+    const edges = pairs.map(([from, to], index) => svg("path", {
+        class: `edge ${edgeState(from, to)}`, d: paths[index],
+        "marker-end": `url(#arrow-${edgeState(from, to)})`}));
+    const elements = [...edges, ...[...nodes.values()].map(node => node.element)];
+    return {width, height, nodes, elements};
+}
+
+function arrowhead(state) {
+    return svg("marker", {
         id: `arrow-${state}`, class: `arrow ${state}`, viewBox: "0 0 8 8", refX: 7, refY: 4,
         markerWidth: 7, markerHeight: 7, markerUnits: "userSpaceOnUse", orient: "auto",
     }, svg("path", {d: "M0 0L8 4L0 8z"}));
-    const nodes = [];
-    for (const [index, ...centre] of parts.filter(part => part.length === 3)) {
-        const [x, y] = flip(centre);
-        nodes[index] = {x, y, element: drawNode(fn, blocks[index], x, y)};
-    }
-    const edges = parts.filter(part => part.length > 3).map(
-        ([tail, head, ...points]) => drawEdge(blocks[tail], blocks[head], flip(points)));
-    return {nodes, group: svg("g", {}, ["open", "missed"].map(arrow), edges,
-                              nodes.map(node => node.element))};
 }
 
 /* Lets the mouse move `group` within `canvas`. Returns the moves that buttons and links make. */
@@ -103,44 +134,43 @@ function camera(canvas, group) {
     return {zoom, look, sees};
 }
 
-function missingGraph() {
-    return {select: () => {}, buttons: [], element: html("p", {}, report.hasGraphviz
-        ? "No graph was drawn, because Graphviz would take too long. A report with --function " +
-          "spends its time on fewer functions, and 'ucov blocks --dot' writes any one graph."
-        : "Install Graphviz and write the report again to see control-flow graphs.")};
-}
-
-/* Returns {element, buttons, select(block or null)}; the first select() places the graph. */
-function graphView(fn, {blocks, layout}) {
-    if (!layout)
-        return missingGraph();
-    const [width, height] = layout[0], {nodes, group} = drawGraph(fn, blocks, layout);
-    const element = svg("svg", {class: "graph"}, group), view = camera(element, group);
-    const fitting = () => Math.min(1.1, element.clientWidth / (width + 32),
-                                   element.clientHeight / (height + 32));
-    const fit = () => view.look(width / 2, height / 2, fitting());
-    let isPlaced = false;
-    function place() {
-        const entry = nodes[blocks.findIndex(block => block.address === fn.address)] || nodes[0];
+/* Returns {element, buttons, select(block or null)}; the first select() draws the graph. */
+function graphView(fn, {blocks}) {
+    const group = svg("g"), caption = html("span", {class: "faint part"}), links = connect(blocks);
+    const element = svg("svg", {class: "graph"}, ["open", "missed"].map(arrowhead), group);
+    const view = camera(element, group), isWhole = blocks.length <= WHOLE_GRAPH_BLOCKS;
+    const entry = blocks.find(block => block.address === fn.address) || blocks[0];
+    let graph = null;
+    const fitting = () => Math.min(1.1, element.clientWidth / (graph.width + 32),
+                                   element.clientHeight / (graph.height + 32));
+    const fit = () => view.look(graph.width / 2, graph.height / 2, fitting());
+    function draw(centre) {
+        const part = isWhole ? [...blocks] : partAround(centre, links);
+        const rank = block => block === entry ? -1 : block.index;
+        part.sort((left, right) => rank(left) - rank(right));
+        graph = drawGraph(fn, part, links);
+        group.replaceChildren(...graph.elements);
+        caption.textContent = isWhole ? "" : `${part.length} of ${formatNumber(blocks.length)} ` +
+            "blocks; + leads to more";
         /* The whole width if the text stays readable, and else the entry at the top. */
-        const acrossScale = Math.min(0.9, element.clientWidth / (width + 32));
-        const scale = Math.max(fitting(), acrossScale, 0.7);
-        const isNarrow = width * scale < element.clientWidth;
-        view.look(isNarrow ? width / 2 : entry.x, scale === fitting() ? height / 2
-            : entry.y + (element.clientHeight / 2 - 40) / scale, scale);
-        isPlaced = true;
+        const acrossScale = Math.min(0.9, element.clientWidth / (graph.width + 32));
+        const scale = Math.max(fitting(), acrossScale, 0.7), {x, y} = graph.nodes.get(centre);
+        const drop = centre === entry ? (element.clientHeight / 2 - 40) / scale : 0;
+        view.look(graph.width * scale < element.clientWidth ? graph.width / 2 : x,
+                  scale === fitting() ? graph.height / 2 : y + drop, scale);
     }
     function select(block) {
-        if (!isPlaced)
-            place();
-        nodes.forEach((node, index) =>
-            node.element.classList.toggle("selected", blocks[index] === block));
-        if (block && !view.sees(nodes[block.index].x, nodes[block.index].y))
-            view.look(nodes[block.index].x, nodes[block.index].y);
+        if (!graph || block && !(graph.nodes.get(block) || {}).isWhole)
+            draw(block || entry);
+        graph.nodes.forEach(
+            (node, each) => node.element.classList.toggle("selected", each === block));
+        const node = graph.nodes.get(block);
+        if (node && !view.sees(node.x, node.y))
+            view.look(node.x, node.y);
     }
     const buttons = html("span", {class: "push buttons"},
         html("button", {"aria-label": "Zoom out", onclick: () => view.zoom(1 / 1.4)}, "−"),
         html("button", {"aria-label": "Zoom in", onclick: () => view.zoom(1.4)}, "+"),
         html("button", {onclick: fit}, "Fit"));
-    return {element, buttons, select};
+    return {element, buttons: [caption, buttons], select};
 }

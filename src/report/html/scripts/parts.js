@@ -1,5 +1,6 @@
 /* Small parts that several pages show. */
-/* exported plain, formatShare, formatCount, shareBar, functionName, tabs, stateLegend, pagedList */
+/* exported plain, formatShare, formatCount, formatWays, shareBar, functionName, pathName, tabs,
+   stateLegend, pagedList */
 /* global html, formatNumber, functionLink, report */
 "use strict";
 
@@ -24,6 +25,19 @@ function formatCount({state, count, isLowerBound}) {
     if (!report.hasCounts || !state || state === "unknown" || state === "excluded")
         return "";
     return (isLowerBound ? "≥" : "") + formatNumber(count);
+}
+
+function formatWays({ways, waysTaken, waysUnknown}) {
+    if (waysUnknown === ways)
+        return "unknown";
+    return `${waysUnknown ? "≥" : ""}${formatNumber(waysTaken)} of ${formatNumber(ways)}`;
+}
+
+/* Where there is no room for a path, its folder gives way, from the left. */
+function pathName({name, short}, href) {
+    const folder = html("bdi", {}, plain(name.slice(0, name.length - short.length)));
+    return html(href ? "a" : "span", {class: "path", href, title: plain(name)},
+                html("span", {class: "folder"}, folder), html("span", {}, plain(short)));
 }
 
 function shareBar(tally) {
@@ -53,7 +67,7 @@ function tabs(choices) {
 }
 
 function stateLegend(states) {
-    const words = {missed: "not covered"};
+    const words = {missed: "not covered", partly: "a branch way not taken"};
     return html("span", {class: "legend push"}, states.map(state => html(
         "span", {class: state}, html("span", {class: "sign"}), words[state] || state)));
 }

@@ -79,9 +79,11 @@ function drawTreemap(canvas, functions) {
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = `11px ${style.getPropertyValue("--mono")}`;
 
-    const groups = new Map(report.modules.map(module => [module, []]));
-    functions.forEach(fn => groups.get(fn.module).push(fn));
-    const modules = report.modules.filter(module => groups.get(module).length);
+    /* Functions of the source are grouped by file, and their size is in lines. */
+    const groups = new Map([...report.modules, ...report.files].map(module => [module, []]));
+    functions.filter(fn => fn.tally.bytes).forEach(
+        fn => groups.get(fn.module || fn.source).push(fn));
+    const modules = [...groups.keys()].filter(module => groups.get(module).length);
     const bytesOf = module => groups.get(module).reduce((sum, fn) => sum + fn.tally.bytes, 0);
     return squarify(modules, bytesOf, box).flatMap(area => {
         if (modules.length > 1 && area.height > 2 * MODULE_TITLE_HEIGHT && area.width > 12) {
@@ -104,7 +106,7 @@ function describeTile(tip, outline, tile, event) {
     const {name, tally} = tile.item;
     tip.replaceChildren(html("code", {}, plain(name)), html("div", {},
         `${formatShare(tally)}: ${formatNumber(tally.covered)} of ${formatNumber(tally.blocks)} ` +
-        `blocks, ${formatNumber(tally.bytes)} bytes`));
+        (tile.item.module ? `blocks, ${formatNumber(tally.bytes)} bytes` : "lines")));
     tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8)}px`;
     tip.style.top = `${event.clientY + 16}px`;
     Object.assign(outline.style, {left: `${tile.x}px`, top: `${tile.y}px`,
@@ -127,7 +129,8 @@ function treemap() {
             const tile = tileAt(event);
             describeTile(tip, outline, null);
             if (tile)
-                location.hash = functionLink(tile.item);
+                location.hash = tile.item.module ? functionLink(tile.item)
+                    : `#source/${tile.item.source.id}/${tile.item.line}`;
         },
     });
     function show(newFunctions) {
