@@ -152,7 +152,11 @@ static struct error *add_statements(struct sampler *sampler)
         if (!row->is_statement || (block = block_near(graph, block, row->address)) == NO_ID)
             continue;
         TRY(add_row(sampler, row, row->address, block, SAMPLE_STATEMENT));
-        uint32_t last = block_near(graph, block, MAX(row[1].address - 1, row->address));
+        const struct line_row *next = row + 1;
+        while (next + 1 < rows + sampler->table->rows.count && !next->is_statement &&
+               next->line == row->line && next->file == row->file)
+            next++;
+        uint32_t last = block_near(graph, block, MAX(next->address - 1, row->address));
         if (last != NO_ID && last > block && graph->blocks.items[last].end == END_RETURN)
             TRY(add_row(sampler, row, row->address, last, SAMPLE_STATEMENT));
     }

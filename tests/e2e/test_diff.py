@@ -117,7 +117,7 @@ def test_libraries_pair_by_name_without_their_version():
 
 def test_text_starts_with_lost_coverage(two_builds):
     text = ucov("diff", *two_builds, status=1).stdout
-    order = [text.index(name) for name in ("berry: 1 lost", "damson: ", "cherry: ")]
+    order = [text.index(name) for name in ("berry: 3 lost", "cherry: ", "Other blocks", "damson:")]
     assert order == sorted(order)
     assert 'diff_inputs.c:27  puts("<b>negative' in text
     assert "\033" not in text
@@ -125,7 +125,7 @@ def test_text_starts_with_lost_coverage(two_builds):
 
 def test_markdown_keeps_source_as_text(two_builds):
     comment = ucov("diff", "--markdown", *two_builds, status=1).stdout
-    assert "#### `berry`: 1 lost" in comment
+    assert "#### `berry`: 3 lost" in comment
     assert r'`puts("<b>negative</b> \| \x60odd\x60 @someone");`' in comment
 
 
@@ -183,7 +183,7 @@ def test_html_shows_both_builds_side_by_side(two_builds):
         browser.open("gone/index.html")
         assert "--binary" in browser.texts("#function-0 th")[0]
         browser.open("pages/index.html")
-        names = browser.texts(".overview a")
+        names = browser.texts(".functions a")
         assert {"berry", "cherry", "damson"} <= set(names)
         old, change, new = browser.texts(f"#function-{names.index('berry')} .changed td")
         assert change == "lost" and "ret" in old and "ret" in new

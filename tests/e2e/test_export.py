@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, UCOV, build, export, run, symbols, ucov
+from source_project import parse_lcov
 
 SOURCE = PROGRAMS / "exports" / "shapes.c"
 HEADER = SOURCE.with_suffix(".h")
@@ -31,29 +32,6 @@ def exported(name, *options, **settings):
 def line_of(path, text):
     (number,) = [n for n, line in enumerate(path.read_text().splitlines(), 1) if text in line]
     return number
-
-
-def parse_lcov(text):
-    """For each file, the fields of each kind of record. Checks what lcov 2 insists on."""
-    files = {}
-    for section in text.split("end_of_record\n")[:-1]:
-        records = collections.defaultdict(list)
-        for line in section.splitlines():
-            kind, value = line.split(":", 1)
-            records[kind].append(value.split(","))
-        lines = {int(line): int(count) for line, count in records["DA"]}
-        functions = {name: int(count) for count, name in records["FNDA"]}
-        branches = collections.defaultdict(list)
-        for line, _, _, count in records["BRDA"]:
-            branches[int(line)].append(None if count == "-" else int(count))
-        assert 0 not in lines and set(branches) <= set(lines)
-        assert all(any(counts) == bool(lines[line]) for line, counts in branches.items())
-        assert len(functions) == len(records["FN"]) == int(records["FNF"][0][0])
-        assert all(lines[int(line)] or not functions[name] for line, name in records["FN"])
-        assert int(records["LH"][0][0]) == sum(map(bool, lines.values()))
-        files[",".join(records["SF"][0])] = {"lines": lines, "functions": functions,
-                                             "branches": branches}
-    return files
 
 
 def covered_blocks():
@@ -234,14 +212,13 @@ def test_hostile_names_stay_text():
 
 def test_moved_binary_is_found_by_option_and_another_build_is_refused():
     program = recorded("-O0", "-g")
-    expected = exported("lcov").stdout
+    expected, profile = exported("lcov").stdout, exported("bolt").stdout
     os.mkdir("elsewhere")
     program.rename("elsewhere/moved")
     build(SOURCE, "-O1", "-g")
-    assert export()["complete"]
-    for name in ("lcov", "cobertura", "bolt"):
-        assert str(program) in exported(name, status=2).stderr
-    assert exported("lcov", "--binary", "elsewhere/moved").stdout == expected
+    assert export()["complete"] and exported("lcov").stdout == expected
+    assert str(program) in exported("bolt", status=2).stderr
+    assert exported("bolt", "--binary", "elsewhere/moved").stdout == profile
 
 
 @pytest.mark.parametrize("arguments, message", [

@@ -26,7 +26,7 @@ def table(*options, by="function"):
     lines = ucov("report", "--by", by, *options).stdout.split("\n\n")[1].splitlines()
     titles = re.split(r"  +", lines[0].strip())
     rows = [line.split(None, len(titles) - 1) for line in lines[1:] if not line.startswith("...")]
-    return {row[-1]: dict(zip(titles, row)) for row in rows}
+    return {row[len(titles) - 1 - (by == "file")]: dict(zip(titles, row)) for row in rows}
 
 
 def test_tables_add_up_the_blocks_without_the_binary(engine):
@@ -35,7 +35,7 @@ def test_tables_add_up_the_blocks_without_the_binary(engine):
     program.unlink()
     blocks = export()["modules"][0]["blocks"]
     rows = table()
-    assert set(rows) == {block["function"] for block in blocks}
+    assert set(rows) == {block["function"] for block in blocks} - {"__cxa_finalize@plt"}
     for name, row in rows.items():
         states = [block["state"] for block in blocks if block["function"] == name]
         assert ([int(row[title]) for title in ("BLOCKS", "COVERED", "MISSED")]
@@ -45,9 +45,8 @@ def test_tables_add_up_the_blocks_without_the_binary(engine):
     covered = sum(block["count"] == 1 for block in blocks)
     assert f"{covered} of {len(blocks)} blocks covered" in ucov("report").stdout
     assert table(by="module")[str(program)]["COVERED"] == str(covered)
-    own = ("always", "partly", "never", "crash", "main")
-    assert (int(table(by="file")[str(PROGRAMS / SAMPLE)]["BLOCKS"])
-            == sum(int(rows[name]["BLOCKS"]) for name in own))
+    assert table(by="file")[str(PROGRAMS / SAMPLE)]["MISSED LINES"] == "14,17-26,37"
+    assert list(table("--function", "*@plt")) == ["__cxa_finalize@plt"]
 
 
 def test_counts_and_branches():
@@ -93,6 +92,13 @@ def test_crash_is_shown_at_its_instruction():
     record(arguments=["crash"], status=132)
     assert re.search(r"Crash: .* SIGILL at 0x\w+ in crash of report_sample", ucov("report").stdout)
     assert re.search(r"ud2 +; killed here by SIGILL", ucov("report", "--annotate").stdout)
+
+
+def test_signals_of_a_passing_suite_take_one_line():
+    program = build(SAMPLE)
+    ucov("record", "-m", program, "--", "sh", "-c", f"{program} a; {program} b; exit 0")
+    text = ucov("report").stdout
+    assert "Crash" not in text and re.search(r"(?m)^Signals: .*passed.*: 2 by SIGILL$", text)
 
 
 def test_annotation_agrees_with_objdump_and_the_source():
@@ -197,6 +203,15 @@ def test_only_a_terminal_gets_colour_and_a_limit(monkeypatch):
     (["-m", "absent"], "no recorded module matches 'absent'"),
     (["--binary", "absent"], "cannot open absent"),
     (["--map-source", "old"], "OLD=NEW"),
+    (["--source", "absent"], "--source 'absent' matches no recorded source file"),
+    (["--exclude-source", "*.rs"], "--exclude-source '*.rs' matches no"),
+    (["--source", SAMPLE, "--exclude-source", "*.c"], "no line of ucov.data is left"),
+    (["--source", ""], "empty value"),
+    (["--fail-under-lines", "most"], "takes a number"),
+    (["--covering", SAMPLE], "FILE:LINE"),
+    (["--covering", f"{SAMPLE}:1"], "has no code"),
+    (["--covering", "absent.c:1"], "no recording has a source file absent.c"),
+    (["--covering", f"{SAMPLE}:6", "--annotate"], "goes only with"),
     (["--annotate", "--call-graph"], "only one of"),
     (["--html", "ucov.data/pages"], "cannot make the folder"),
     (["--html", ""], "is empty"),

@@ -1,8 +1,8 @@
 """ucov report --html, as a reader meets it in Chromium at a file: address."""
 
+import itertools
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +10,7 @@ import pytest
 from browser import chromium
 from harness import build, export, private_copy, run, symbols, ucov
 from report_programs import many_functions, oddly_named
+from source_project import Project, parse_lcov
 
 SAMPLE = "report_sample.c"
 NAMES = "tbody td.name"
@@ -24,6 +25,7 @@ def shared_browser():
 @pytest.fixture
 def browser(shared_browser):
     shared_browser.problems.clear()
+    shared_browser.resize(1440, 900)
     yield shared_browser
     assert not shared_browser.problems
 
@@ -51,7 +53,7 @@ def test_overview_searches_sorts_and_filters(browser):
     covered = sum(block["count"] == 1 for block in blocks)
     assert f"{covered} of {len(blocks)}" in browser.texts(".figures .card")[0]
     assert browser.texts(NAMES)[0] == "never"
-    names = sorted({block["function"] for block in blocks})
+    names = sorted({block["function"] for block in blocks} - {"__cxa_finalize@plt"})
     for expected in (names, names[::-1]):
         browser.click("th [name=Function]")
         assert browser.texts(NAMES) == expected
@@ -135,26 +137,151 @@ def test_crashes_gaps_and_exclusions_show(browser):
     gap = export()["gaps"][0]
     assert gap in open_report(browser).stdout and gap in browser.texts(".warning")[0]
     assert "incomplete" in browser.texts(".top .badge")
+    assert "Branch ways takenunknown" in "".join(browser.texts(".figures .card"))
 
 
-def test_without_the_binary_or_graphviz(browser):
-    program = build(SAMPLE)
+def test_without_the_binary(browser):
+    program = build(SAMPLE, "-g")
     record("--", program)
     program.unlink()
-    result = open_report(browser, env={**os.environ, "PATH": os.getcwd()})
-    assert "--binary" in result.stderr and "Install Graphviz" in result.stderr
+    assert "--binary" in open_report(browser).stderr
+    assert str(program) in browser.texts(".overview .warning")[0]
     open_function(browser, "partly")
-    assert len(browser.texts(".block")) == 5 and not browser.texts(".instruction")
+    assert len(browser.texts(".block")) == len(browser.texts(".node")) == 5
+    assert not browser.texts(".instruction") and "not reached" in browser.texts(".block.missed")[0]
     assert "was not found" in browser.texts(".detail .warning")[0]
-    assert "Install Graphviz" in browser.texts(".pane p")[0]
 
 
-def test_a_failing_graphviz_costs_only_graphs(browser):
+def test_a_large_function_has_a_graph_around_the_selected_block(browser):
+    program = many_functions(1, 3000)
+    record("--", program)
+    open_report(browser, env={**os.environ, "PATH": os.getcwd()})
+    blocks = [block["addr"][2:] for block in export()["modules"][0]["blocks"]]
+    for address in blocks[10], blocks[4000]:
+        browser.open("deep/pages/index.html", f"#function/0/{symbols(program)['f0']:x}/{address}")
+        browser.wait_for(".node.selected")
+        assert address in browser.texts(".node.selected .title")[0]
+        boxes = browser.evaluate("[...document.querySelectorAll('.node rect')].map("
+                                 "node => node.getBoundingClientRect().toJSON())")
+        assert len(boxes) == 60 <= len(browser.texts(".edge")) + 1 and not any(
+            a["left"] < b["right"] and b["left"] < a["right"] and a["top"] == b["top"]
+            for a, b in itertools.combinations(boxes, 2))
+    before = browser.texts(".node .title")
+    browser.evaluate("location.hash = document.querySelector('.beyond').parentNode.href.baseVal")
+    browser.wait_for(".node.selected:not(:has(.beyond))")
+    browser.settle()
+    assert browser.texts(".node .title") != before
+
+
+def test_calls_pass_through_the_plt(browser):
+    Path("half.c").write_text("int half(int n) { return n / 2; }\n")
+    Path("user.c").write_text("int half(int); int main(void) { return half(1); }\n")
+    library = build(Path("half.c").absolute(), "-shared", "-fPIC", name="libhalf.so")
+    run("gcc", "user.c", library, "-o", "user")
+    record("-m", "./user", "-m", library, "--", "./user")
+    open_report(browser)
+    assert not any("@plt" in name for name in browser.texts(NAMES))
+    open_function(browser, "main")
+    browser.click(".instruction a[title=half]")
+    browser.wait_for("[name=Callers]")
+    browser.click("[name=Callers]")
+    assert browser.texts("h1") == ["half"] and "in main of user" in browser.texts(".caller")[0]
+
+
+def test_a_project_in_a_narrow_window(browser):
+    project = Project("a-folder-with-a-name-that-is-long-enough-to-fill-any-column")
+    project.record()
+    (project.source.parent / "halve.h").unlink()
+    browser.resize(640, 900)
+    open_report(browser, "--source", project.source.parent)
+    lines = [count for file in parse_lcov(ucov(
+        "export", "--format=lcov", "--source", project.source.parent).stdout).values()
+        for count in file["lines"].values()]
+    assert f"{sum(map(bool, lines))} of {len(lines)}" in browser.texts(".figures .card")[0]
+    assert "--source" in browser.texts(".filters")[0]
+    assert "halve.h" in browser.texts(".overview .warning")[0]
+    assert browser.evaluate("""[...document.querySelectorAll(".path > :last-child")].map(name =>
+        name.scrollWidth <= name.clientWidth && name.getBoundingClientRect().right <=
+        name.closest("td").getBoundingClientRect().right)""") == [True, True]
+    browser.click(f"{NAMES} a")
+    for text in "return 0; /* zero */", "int never(int n)", "return 0; /* zero */":
+        browser.click(".next")
+        browser.wait_for(".line.selected")
+        assert text in browser.texts(".line.missed.selected")[0]
+
+
+def test_a_changed_source_is_not_marked(browser):
+    project = Project()
+    project.record()
+    project.edit("#include", "/* Two\n   lines */\n#include")
+    assert "has changed since the build" in open_report(browser, "--source", "*/sign.c").stderr
+    assert "sign.c" in browser.texts(".overview .warning")[0]
+    browser.click(f"{NAMES} a")
+    browser.wait_for(".line")
+    assert "has changed" in browser.texts(".warning")[0]
+    assert set(browser.texts(".line .text")) == {""}
+
+
+def test_back_finds_the_page_as_it_was_left(browser):
+    record("--", build(SAMPLE, "-g"))
+    open_report(browser)
+    browser.resize(1440, 500)
+    open_function(browser, "main")
+    browser.click("[name=Source]")
+    link = ".line:nth-child(6) a"
+    browser.click(link)
+    browser.wait_for(".block.selected")
+    assert browser.texts("h1") == ["always"]
+    browser.evaluate("history.back()")
+    browser.wait_for(f"{link}:focus")
+    assert browser.texts("[aria-selected=true]") == ["Source"]
+    assert browser.evaluate("document.querySelector('.listing').scrollTop") == 0
+    browser.evaluate("history.back()")
+    browser.wait_for(f"{NAMES} a:focus")
+
+
+def test_search_finds_addresses_and_dead_links_say_so(browser):
+    program = build(SAMPLE, "-g")
+    record("--", program)
+    open_report(browser)
+    start = symbols(program)["partly"]
+    for text in f"{start:016x}", f"0x{start + 5:08X}", hex(start + 5):
+        browser.type("input[type=search]", text)
+        assert browser.texts(NAMES) == ["partly"]
+    browser.click(f"{NAMES} a")
+    browser.wait_for(".block.selected")
+    for link in ("#function/0/1", f"#function/0/{start:x}/1", "#source/9", "#source/0/999", "#x"):
+        browser.open("deep/pages/index.html", link)
+        browser.wait_for(".warning")
+        assert f"nothing at {link}" in browser.texts(".warning")[0]
+
+
+def test_a_page_left_open_notices_a_new_report(browser):
     record("--", build(SAMPLE))
-    Path("dot").symlink_to(shutil.which("false"))
-    assert "have no graph" in open_report(browser, env={**os.environ, "PATH": os.getcwd()}).stderr
-    open_function(browser, "partly")
-    assert browser.texts(".instruction") and not browser.texts(".node")
+    open_report(browser)
+    ucov("report", "--html", "deep/pages", "--function", "main")
+    browser.click(f"{NAMES} a")
+    browser.wait_for(".warning")
+    assert "Reload" in browser.texts(".warning")[0] and not browser.texts(".block")
+
+
+def test_a_diff_reads_in_a_narrow_window(browser):
+    code = ("int a, b; int twice(int n) { return n * 2; }\nint main(int argc, char **) {\n"
+            "    if (argc > %d) {\n        a = argc + 1000;\n        b = twice(a);\n    }\n}\n")
+    for name, least in ("before", 0), ("after", 5):
+        Path("m.cpp").write_text(code % least)
+        record("-o", name, "--", build(Path("m.cpp").absolute(), "-g", compiler="g++"))
+    ucov("diff", "--html", "pages", "before", "after", status=1)
+    browser.resize(400, 900)
+    browser.open("pages/index.html")
+    lost = ["a = argc + 1000;", "b = twice(a);"]
+    assert [text.strip() for text in browser.texts("#lines-0 .missed code")] == lost
+    assert set(lost) <= set(browser.texts(".blocks .missed .source"))
+    assert "<twice(int)>" in "".join(browser.texts("pre"))
+    assert "_Z" not in browser.texts("main")[0]
+    assert browser.evaluate("""Math.min(...[...document.querySelectorAll(".line code, pre")]
+        .map(text => text.clientWidth))""") > 280
+    assert browser.evaluate("document.documentElement.scrollWidth") == 400
 
 
 def test_names_stay_text(browser):

@@ -35,6 +35,16 @@ def test_sample_exports_as_it_did(mode):
     assert "sample.c" in ucov("report", "--by", "file", SAMPLES / f"{mode}.data").stdout
 
 
+def test_sample_without_line_table_gives_the_first_line_of_each_block():
+    result = ucov("export", "--format", "lcov", SAMPLES / "count.data")
+    assert "FNDA:1,main" in result.stdout and "only the first line" in result.stderr
+
+
+def test_sample_with_line_table_exports_as_it_did():
+    result = ucov("export", "--format", "lcov", SAMPLES / "lines.data")
+    assert result.stdout == (SAMPLES / "lines.info").read_text()
+
+
 def test_sample_trace_exports_as_it_did():
     result = ucov("export", "--format", "trace", "--events", SAMPLES / "trace.data")
     assert result.stdout == (SAMPLES / "trace.txt").read_text()

@@ -1,0 +1,136 @@
+"""`ucov diff` by source lines: what is new, what was lost, and the gates on them."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, UCOV, run, ucov
+from source_project import Project
+
+
+@pytest.fixture
+def project():
+    project = Project()
+    project.record("before")
+    return project
+
+
+def changed_lines(*options, status=1):
+    """Each list that has anything, as the text of its lines in the new build."""
+    lists = json.loads(ucov("diff", "--json", *options, "before", "after", status=status).stdout)
+    return {name: [Path(entry["file"]).read_text().splitlines()[entry["line"] - 1].strip()
+                   for entry in entries]
+            for name, entries in lists["lines"].items() if entries and name != "removed"}
+
+
+def test_every_lost_line_is_listed(project):
+    project.edit("sign(4) + sign(6)", "sign(-4)", "tests/up.c")
+    project.edit("volatile", "/* Every line moves. */\n\nvolatile")
+    project.record("after")
+    lost = ["sink += halve(n);", "sink ^= 5;", "return 1;"]
+    assert changed_lines("--source", "src") == {"lost": lost}
+    for form in [], ["--markdown"]:
+        result = ucov("diff", "--fail-on-lost", *form, "before", "after", status=1)
+        assert all(line in result.stdout for line in lost)
+    ucov("diff", "--fail-on-lost", "--source", "tests", "before", "after")
+
+
+def test_lines_added_to_a_block_are_new_and_their_neighbours_are_not(project):
+    project.edit("    return sink;", "    sink++;\n    sink *= 7;\n    return sink;")
+    project.edit("sink ^= 5;", "sink ^= 6;")
+    project.edit("    return -1;", "        return  -1;  // only indented and explained")
+    project.record("after")
+    assert changed_lines() == {"added": ["sink++;", "sink *= 7;", "sink ^= 6;"]}
+    ucov("diff", "--fail-on-lost", "--fail-under-lines", 33.3, "before", "after")
+    failed = ucov("diff", "--fail-under-lines", 33.4, "before", "after", status=1)
+    assert "1 of 3 lines" in failed.stderr
+    ucov("diff", "--fail-under", 100, "before", "after", status=1)
+
+
+def test_a_new_line_beside_its_twin_is_not_a_loss(project):
+    project.edit("    if (n > 0) {", "    if (n > 99) {\n        return 1;\n    }\n    if (n > 0) {")
+    project.record("after")
+    assert changed_lines() == {"added": ["return 1;", "if (n > 99) {"]}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_other_inlining_loses_and_adds_nothing(compiler):
+    project = Project()
+    project.record("before", "-O2", "-fno-inline", compiler=compiler)
+    project.record("after", "-O2", compiler=compiler)
+    result = ucov("diff", "--source=src", "--fail-on-lost", "--fail-under=100",
+                  "--fail-under-lines=100", "before", "after")
+    assert "lost" not in result.stdout and "added" not in result.stdout
+
+
+def test_a_line_that_another_test_now_runs_is_not_lost(project):
+    os.rename("tests/up.c", "tests/other-1a2b.c")
+    project.edit("sign(-4)", "sign(4)", "tests/down.c")
+    project.edit("sign(6)", "sign(-6)", "tests/other-1a2b.c")
+    project.record("after")
+    assert "No change" in ucov("diff", "--exclude-source", "tests/", "before", "after").stdout
+
+
+def test_moved_functions_renamed_files_and_another_checkout(project):
+    other = Project("elsewhere/checkout")
+    text = other.source.read_text()
+    first, second = text.index("int sign"), text.index("int never")
+    other.source.unlink()
+    (other.root / "src/signum.c").write_text(text[:first] + text[second:] + text[first:second])
+    other.edit("sign(-4)", "sign(0)", "tests/down.c")
+    other.record("after")
+    shutil.rmtree("src")
+    assert changed_lines("--source", "elsewhere/checkout/src") == {
+        "lost": ["sink -= halve(n);", "return -1;"], "gained": ["return 0; /* zero */"]}
+
+
+def test_marked_lines_pass_the_gate(project):
+    project.edit("    return sink;", "    sink++; // LCOV_EXCL_LINE\n    return sink;")
+    project.record("after")
+    ucov("diff", "--fail-under-lines=100", "--fail-under=100", "before", "after")
+
+
+def test_a_line_that_varies_is_flaky(project):
+    down, up = project.build()
+    ucov("record", "-o", "after", "-m", down, "-m", up, "--", up)
+    assert changed_lines("--source=src", "before", "--versus", status=0) == {
+        "flaky": ["if (n == 0)", "sink -= halve(n);", "return -1;"]}
+
+
+def test_without_the_sources_blocks_are_compared_and_the_line_gate_refuses():
+    project = Project()
+    hidden = f"-fdebug-prefix-map={project.root}=/gone"
+    project.record("before", hidden)
+    project.edit("if (n > 0) {", "if (n > 100 && sink) {")
+    project.record("after", hidden)
+    text = ucov("diff", "--fail-on-lost", "before", "after", status=1).stdout
+    assert "compared by blocks" in text and "sign.c:7" in text
+    assert "inconclusive" in ucov("diff", "--fail-under-lines=1", "before", "after",
+                                  status=2).stderr
+
+
+def test_gates_and_filters_need_lines(project):
+    project.record("after", "-s")
+    for option in "--fail-under-lines=0", "--source=src":
+        assert "after has no line" in ucov("diff", option, "before", "after", status=2).stderr
+    assert "matches no" in ucov("diff", "--source=lib", "before", "before", status=2).stderr
+
+
+def test_a_long_comment_fits_and_says_what_it_leaves_out(project):
+    lines = "".join(f"    sink += {number};\n" for number in range(3000))
+    project.edit("    return sink;", f"{lines}    return sink;")
+    project.record("after")
+    comment = ucov("diff", "--markdown", "before", "after", status=1).stdout
+    assert len(comment) < 65536
+    assert f"**{3000 - comment.count('`sink += ')} more lost or untested lines" in comment
+
+
+def test_the_example():
+    text = run(ROOT / "examples/cmake-project/run.sh", env={**os.environ, "UCOV": str(UCOV)}).stdout
+    assert "lines covered" in text and Path("coverage/index.html").exists()
+    comment = Path("comment.md").read_text()
+    assert "| lost |" in comment and "| added and not covered |" in comment
+    assert "test_" not in comment
