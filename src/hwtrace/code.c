@@ -6,6 +6,12 @@ enum {
     POKE_MAX_SIZE = 64
 };
 
+struct decoded {
+    struct instruction instruction;
+    enum transfer transfer;
+    enum system_instruction system;
+};
+
 struct fetched {
     uint8_t bytes[INSTRUCTION_MAX_SIZE];
     size_t size;
@@ -87,8 +93,7 @@ static bool is_patch_site(const struct image *image, uint64_t address)
 }
 
 static enum barrier fetch(const struct image *image, uint64_t address, uint64_t time,
-                          struct period *period, struct instruction *instruction,
-                          enum transfer *transfer)
+                          struct period *period, struct decoded *decoded)
 {
     struct fetched fetched = {0};
     const uint8_t *bytes = image->live
@@ -103,9 +108,12 @@ static enum barrier fetch(const struct image *image, uint64_t address, uint64_t 
         apply_pokes(image->patches, address + image->bias, time, &fetched, period);
     if (!fetched.is_patched && is_patch_site(image, address))
         return BARRIER_PATCH_SITE;
-    if (!instruction_decode(fetched.bytes, fetched.size, address, instruction))
+    if (!instruction_decode(fetched.bytes, fetched.size, address, &decoded->instruction))
         return BARRIER_NO_INSTRUCTION;
-    *transfer = instruction_transfer(fetched.bytes, instruction);
+    decoded->system = system_instruction_of(fetched.bytes, decoded->instruction.size);
+    decoded->transfer = decoded->system >= SYSTEM_TRANSFERS
+                            ? TRANSFER_FAR
+                            : instruction_transfer(fetched.bytes, &decoded->instruction);
     return BARRIER_NONE;
 }
 
@@ -120,20 +128,19 @@ static void decode_run(const struct image *image, uint64_t time, struct code_run
                         image->graph->blocks.items[within].size;
     }
     for (;;) {
-        struct instruction instruction;
-        enum transfer transfer;
-        enum barrier barrier =
-            fetch(image, run_end(run), time, &run->period, &instruction, &transfer);
+        struct decoded decoded;
+        enum barrier barrier = fetch(image, run_end(run), time, &run->period, &decoded);
         if (barrier) {
             run->barrier = run->size ? BARRIER_NONE : barrier;
             return;
         }
-        run->size += instruction.size;
+        run->size += decoded.instruction.size;
         run->instruction_count++;
-        run->last_size = instruction.size;
-        run->transfer = transfer;
-        run->target = instruction.target;
-        if (instruction.end != END_FALL || run_end(run) == block_end ||
+        run->last_size = decoded.instruction.size;
+        run->transfer = decoded.transfer;
+        run->system = decoded.system;
+        run->target = decoded.instruction.target;
+        if (decoded.instruction.end != END_FALL || decoded.system || run_end(run) == block_end ||
             (image->graph && graph_block_at(image->graph, run_end(run)) != NO_ID))
             return;
     }
@@ -166,15 +173,13 @@ bool traced_code_find_position(const struct traced_code *code, const struct code
     *position = (struct run_position){0};
     for (uint64_t at = run->address; at < run_end(run); position->instructions_before++) {
         struct period period = ALWAYS;
-        struct instruction instruction;
-        enum transfer transfer;
-        if (fetch(&code->images.items[run->image], at, run->period.from, &period, &instruction,
-                  &transfer))
+        struct decoded decoded;
+        if (fetch(&code->images.items[run->image], at, run->period.from, &period, &decoded))
             break;
-        position->instruction_size = instruction.size;
+        position->instruction_size = decoded.instruction.size;
         if (at == address)
             return true;
-        at += instruction.size;
+        at += decoded.instruction.size;
     }
     return !run->size && address == run->address;
 }

@@ -5,6 +5,7 @@
 #include "binary/binary.h"
 #include "cfg/transfer.h"
 #include "hwtrace/perf/data.h"
+#include "hwtrace/system_instructions.h"
 
 /* From `from` up to, but not including, `until`. */
 struct period {
@@ -41,6 +42,7 @@ struct code_run {
     uint32_t image;
     uint32_t block;   /* that starts here, or NO_ID */
     uint8_t transfer; /* enum transfer, of the last instruction */
+    uint8_t system;   /* enum system_instruction, of the same */
     uint8_t last_size;
     uint8_t barrier;               /* enum barrier */
     uint8_t entries;               /* enum run_entry: all that were seen */

@@ -80,6 +80,8 @@ static struct error *add_file_gaps(struct decoding *decoding)
     if (data->is_snapshot)
         TRY(recording_add_gap(
             recording, "the trace consists of snapshots, and what ran outside them is missing"));
+    if (data->pt.can_pause)
+        TRY(recording_add_gap(recording, "what ran while aux-action paused the trace is missing"));
     if (*perf_text(data, data->address_filter))
         TRY(recording_add_gap(recording, "code outside the address filter '%s' was not traced",
                               perf_text(data, data->address_filter)));

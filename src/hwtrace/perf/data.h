@@ -86,7 +86,8 @@ struct truncation {
 
 struct pt_settings {
     bool has_time, compresses_returns;
-    uint8_t mtc_frequency, nominal_frequency;
+    bool can_pause; /* other events switch the tracer off and on */
+    uint8_t mtc_frequency;
     uint32_t crystal_numerator, crystal_denominator;
     uint64_t time_shift, time_multiplier, time_zero;
 };

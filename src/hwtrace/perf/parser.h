@@ -30,6 +30,7 @@ struct record {
 struct attribute {
     uint32_t type;
     bool excludes_kernel;
+    bool pauses_trace; /* it has aux-action=pause or start-paused */
     uint64_t config;
     uint64_t trailer; /* the PERF_SAMPLE_ fields that end each of the kernel's records */
 };

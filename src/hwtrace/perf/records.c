@@ -9,7 +9,9 @@
      PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
 enum {
-    EXCLUDE_KERNEL = 1 << 5, /* among an attribute's flags */
+    EXCLUDE_KERNEL = 1 << 5,      /* among an attribute's flags */
+    BYTES_BEFORE_AUX_ACTION = 68, /* from the flags on */
+    AUX_ACTION_PAUSES = 1 << 0 | 1 << 1,
     SAMPLE_ID_ALL = 1 << 18,
     MISC_BUILD_ID_SIZE = 1 << 15, /* a build-id record gives the id's size */
 };
@@ -46,6 +48,8 @@ struct error *parser_add_attribute(struct perf_parser *parser, struct reader byt
     attribute.trailer = flags & SAMPLE_ID_ALL ? sample_type & TRAILER_FIELDS : 0;
     if (bytes.failed)
         return parser_damaged(parser, "an event's description is cut short");
+    read_bytes(&bytes, BYTES_BEFORE_AUX_ACTION); /* older attributes end sooner, and read as 0 */
+    attribute.pauses_trace = read_u32(&bytes) & AUX_ACTION_PAUSES;
     while (reader_left(&ids) >= sizeof(uint64_t))
         TRY(map_put(&parser->attribute_of_id, read_u64(&ids), parser->attributes.count));
     return ARRAY_PUSH(parser->attributes, attribute);

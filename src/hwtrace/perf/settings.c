@@ -39,6 +39,16 @@ enum {
     CONFIG_BRANCHES = 1 << 13,
 };
 
+#define CONFIG_NO_TNT (1ULL << 55)
+
+/*
+ * The terms whose packets are understood: pt, cyc, pwr_evt, fup_on_ptw, mtc, tsc, noretcomp, ptw,
+ * branch, mtc_period, cyc_thresh, psb_period and event.
+ */
+#define CONFIG_KNOWN                                                                               \
+    (1ULL << 0 | 1ULL << 1 | 1ULL << 4 | 1ULL << 5 | 1ULL << 9 | 1ULL << 10 | 1ULL << 11 |         \
+     1ULL << 12 | 1ULL << 13 | 0xfULL << 14 | 0xfULL << 19 | 0xfULL << 24 | 1ULL << 31)
+
 #define RECORD_ADVICE "Record one with 'perf record -e intel_pt//u -- COMMAND'"
 
 bool parser_wants_feature(uint64_t feature)
@@ -96,26 +106,50 @@ static const struct attribute *find_event(const struct perf_parser *parser, uint
     return NULL;
 }
 
+static struct error *check_terms(const char *name, uint64_t config)
+{
+    if ((config & (CONFIG_PASS_THROUGH | CONFIG_BRANCHES)) == CONFIG_PASS_THROUGH)
+        return error_new(ERROR_FORMAT,
+                         "%s holds no branch trace: it was recorded with branch=0. " RECORD_ADVICE,
+                         name);
+    if (config & CONFIG_NO_TNT)
+        return error_new(ERROR_FORMAT,
+                         "%s holds no trace of conditional branches: it was recorded with "
+                         "notnt. " RECORD_ADVICE,
+                         name);
+    if (config & ~CONFIG_KNOWN)
+        return error_new(ERROR_FORMAT,
+                         "%s was recorded with a term of intel_pt that ucov does not know, "
+                         "config:%d, and cannot be trusted as a branch trace. " RECORD_ADVICE,
+                         name, __builtin_ctzll(config & ~CONFIG_KNOWN));
+    return NULL;
+}
+
+static bool can_pause(const struct perf_parser *parser)
+{
+    ARRAY_FOR(attribute, parser->attributes)
+        if (attribute->pauses_trace)
+            return true;
+    return false;
+}
+
 static struct error *read_pt_settings(struct perf_parser *parser, const struct attribute *event,
                                       const uint64_t words[PT_WORDS])
 {
     if (!event || words[PT_TIME_SHIFT] >= 64)
         return parser_damaged(parser, "its description of the PT event is wrong");
-    if ((event->config & (CONFIG_PASS_THROUGH | CONFIG_BRANCHES)) == CONFIG_PASS_THROUGH)
-        return error_new(ERROR_FORMAT,
-                         "%s holds no branch trace: it was recorded with branch=0. " RECORD_ADVICE,
-                         parser->data->name);
+    TRY(check_terms(parser->data->name, event->config));
     uint64_t frequency_mask = words[PT_MTC_FREQUENCY_MASK];
     parser->data->is_snapshot = words[PT_IS_SNAPSHOT];
     parser->data->pt = (struct pt_settings){
         .has_time = event->config & words[PT_TSC_MASK] && words[PT_HAS_TIME_ZERO] &&
                     words[PT_TIME_MULTIPLIER] && event->trailer & PERF_SAMPLE_TIME,
         .compresses_returns = !(event->config & words[PT_NO_COMPRESSION_MASK]),
+        .can_pause = can_pause(parser),
         .mtc_frequency =
             frequency_mask
                 ? (event->config & frequency_mask) >> __builtin_ctzll(frequency_mask) & 0xf
                 : 0,
-        .nominal_frequency = (uint8_t)words[PT_NOMINAL_FREQUENCY],
         .crystal_numerator = (uint32_t)words[PT_CRYSTAL_NUMERATOR],
         .crystal_denominator = (uint32_t)words[PT_CRYSTAL_DENOMINATOR],
         .time_shift = words[PT_TIME_SHIFT],

@@ -1,6 +1,6 @@
 /* Walks the code as PT's packets direct, and takes the streams in turn by time. */
 #include "hwtrace/formats.h"
-#include "hwtrace/pt_tokens.h"
+#include "hwtrace/pt/window.h"
 #include "hwtrace/walker.h"
 
 enum {
@@ -10,7 +10,8 @@ enum {
 
 struct flow {
     struct walker walker;
-    struct pt_tokens tokens;
+    struct pt_window window;
+    struct token token; /* the next, which is not yet used up */
     uint64_t returns[RETURN_STACK_SIZE];
     uint32_t return_top, return_count;
     uint32_t runs_since_token;
@@ -30,7 +31,8 @@ static bool is_known_to_defer(const struct processor *processor)
 
 static void update_time(struct flow *flow)
 {
-    pt_tokens_time(&flow->tokens, &flow->walker.time);
+    const struct pt_window *window = &flow->window;
+    pt_clock_read(&window->reader.clock, &window->data->pt, window->reference, &flow->walker.time);
 }
 
 /* The code before a packet runs at that packet's time; before a PSB, at the time before it. */
@@ -38,8 +40,9 @@ static inline struct error *next_token(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
     flow->runs_since_token = 0;
-    TRY(pt_tokens_next(&flow->tokens));
-    enum token_kind kind = flow->tokens.token.kind;
+    flow->window.reader.bit_count -= flow->token.kind == TOKEN_BIT;
+    TRY(pt_window_next(&flow->window, &flow->token));
+    enum token_kind kind = flow->token.kind;
     bool may_change =
         walker->range.period.until != UINT64_MAX || walker->decoding->data->pokes.count;
     if (walker->state != WALKER_RUNNING ||
@@ -66,7 +69,7 @@ static uint64_t pop_return(struct flow *flow)
 /* The next instruction that needs a packet has none that fits. */
 static struct error *run_dry(struct flow *flow)
 {
-    const struct token *token = &flow->tokens.token;
+    const struct token *token = &flow->token;
     return token->kind == TOKEN_DISABLE ? walker_leave(&flow->walker)
                                         : walker_mismatch(&flow->walker);
 }
@@ -74,7 +77,7 @@ static struct error *run_dry(struct flow *flow)
 static struct error *go_to_target(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
-    uint64_t address = flow->tokens.token.address;
+    uint64_t address = flow->token.address;
     TRY(walker_pass(walker, RUN_EXIT_PLAIN));
     TRY(walker_confirm(walker, 0));
     TRY(next_token(flow));
@@ -84,9 +87,9 @@ static struct error *go_to_target(struct flow *flow)
 static struct error *follow_indirect(struct flow *flow)
 {
     uint64_t address;
-    if (flow->tokens.token.kind == TOKEN_TARGET)
+    if (flow->token.kind == TOKEN_TARGET)
         return go_to_target(flow);
-    if (flow->tokens.token.kind != TOKEN_BIT || !pt_tokens_take_deferred(&flow->tokens, &address))
+    if (flow->token.kind != TOKEN_BIT || !pt_reader_take_deferred(&flow->window.reader, &address))
         return run_dry(flow);
     flow->runs_since_token = 0;
     TRY(walker_pass(&flow->walker, RUN_EXIT_PLAIN));
@@ -96,11 +99,11 @@ static struct error *follow_indirect(struct flow *flow)
 static struct error *follow_return(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
-    const struct token *token = &flow->tokens.token;
+    const struct token *token = &flow->token;
     uint64_t address = pop_return(flow);
     if (token->kind == TOKEN_TARGET)
         return go_to_target(flow);
-    if (token->kind != TOKEN_BIT || !token->is_taken ||
+    if (token->kind != TOKEN_BIT || !pt_reader_bit(&flow->window.reader) ||
         !walker->decoding->data->pt.compresses_returns)
         return run_dry(flow);
     TRY(walker_pass(walker, RUN_EXIT_PLAIN));
@@ -116,26 +119,34 @@ static struct error *follow_return(struct flow *flow)
 static struct error *follow_far(struct flow *flow)
 {
     uint64_t address;
-    if (flow->tokens.token.kind == TOKEN_TARGET)
+    if (flow->token.kind == TOKEN_TARGET)
         return walker_leave(&flow->walker);
-    if (flow->tokens.token.kind != TOKEN_BIT || !pt_tokens_take_deferred(&flow->tokens, &address))
+    if (flow->token.kind != TOKEN_BIT || !pt_reader_take_deferred(&flow->window.reader, &address))
         return run_dry(flow);
     flow->runs_since_token = 0;
     TRY(walker_leave(&flow->walker));
     return walker_resume(&flow->walker, address);
 }
 
+/* Whether tracing stopped with a run that needs no packet: it left a filter's range or CR3. */
+static bool is_disabled_by(const struct code_run *run, uint64_t bias, const struct token *token)
+{
+    if (!token->address)
+        return run->system == SYSTEM_WRITES_CR3 && !token->follows_paging;
+    return token->address == (run->transfer == TRANSFER_NONE ? run_end(run) : run->target) + bias;
+}
+
 static inline struct error *follow_run(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
-    const struct token *token = &flow->tokens.token;
+    const struct token *token = &flow->token;
     const struct code_run *run = walker_run(walker);
     bool to_target = run->transfer != TRANSFER_NONE;
     switch (run->transfer) {
     case TRANSFER_BRANCH:
         if (token->kind != TOKEN_BIT)
             return run_dry(flow);
-        to_target = token->is_taken;
+        to_target = pt_reader_bit(&flow->window.reader);
         TRY(walker_pass(walker, to_target));
         TRY(next_token(flow));
         return walker_follow(walker, to_target);
@@ -157,8 +168,7 @@ static inline struct error *follow_run(struct flow *flow)
     /* More runs than there are, with no packet used, is a loop that the trace does not leave. */
     if (run->barrier || ++flow->runs_since_token > walker->decoding->path.code.runs.count)
         return walker_mismatch(walker);
-    if (token->kind == TOKEN_DISABLE &&
-        token->address == (to_target ? run->target : run_end(run)) + walker->range.bias)
+    if (token->kind == TOKEN_DISABLE && is_disabled_by(run, walker->range.bias, token))
         return walker_leave(walker);
     TRY(walker_pass(walker, RUN_EXIT_PLAIN));
     return walker_follow(walker, to_target);
@@ -168,7 +178,14 @@ static inline struct error *follow_run(struct flow *flow)
 static struct error *reach(struct flow *flow, uint64_t address)
 {
     struct walker *walker = &flow->walker;
-    struct token *token = &flow->tokens.token;
+    struct token *token = &flow->token;
+    const struct code_run *run = walker_run(walker);
+    /* Erratum SKD022: a VM entry that stops tracing looks as if it had been interrupted. */
+    if (run->system == SYSTEM_ENTERS_GUEST && token->kind == TOKEN_INTERRUPT && !token->address &&
+        address == run_end(run) - run->last_size + walker->range.bias) {
+        token->kind = TOKEN_DISABLE;
+        return walker_leave(walker);
+    }
     TRY(walker_advance_to(walker, address));
     if (walker->state != WALKER_RUNNING)
         return NULL;
@@ -187,7 +204,7 @@ static struct error *reach(struct flow *flow, uint64_t address)
 static struct error *follow_while_running(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
-    const struct token *token = &flow->tokens.token;
+    const struct token *token = &flow->token;
     while (walker->state == WALKER_RUNNING) {
         if (token->kind <= TOKEN_TARGET || token->kind == TOKEN_DISABLE) {
             TRY(follow_run(flow));
@@ -218,7 +235,7 @@ static struct error *resume(struct flow *flow, uint64_t address)
     uint64_t time = walker->time;
     TRY(next_token(flow));
     /* Which program the thread runs is a matter of when it resumed, and not of the next packet. */
-    uint64_t next_time = flow->tokens.token.kind == TOKEN_POSITION ? time : walker->time;
+    uint64_t next_time = flow->token.kind == TOKEN_POSITION ? time : walker->time;
     walker->time = time;
     TRY(walker_resume(walker, address));
     walker->time = next_time;
@@ -231,10 +248,10 @@ static struct error *resume(struct flow *flow, uint64_t address)
 static struct error *skip_token(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
-    const struct token *token = &flow->tokens.token;
+    const struct token *token = &flow->token;
     if (token->kind == TOKEN_BIT && walker->state == WALKER_STOPPED)
         TRY(walker_lose(walker, "the trace goes on from an unknown place"));
-    else if (token->kind == TOKEN_BIT && token->is_taken &&
+    else if (token->kind == TOKEN_BIT && pt_reader_bit(&flow->window.reader) &&
              walker->decoding->data->pt.compresses_returns && !walker_is_in_unseen_kernel(walker))
         TRY(walker_miss(walker));
     else if (token->kind == TOKEN_TARGET && !is_kernel_address(token->address))
@@ -246,14 +263,14 @@ static struct error *skip_token(struct flow *flow)
 static struct error *follow_turn(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
-    struct token *token = &flow->tokens.token;
+    struct token *token = &flow->token;
     for (bool is_first = true;; is_first = false) {
         TRY(follow_while_running(flow));
         if (token->kind == TOKEN_END)
             return NULL;
         update_time(flow);
         if (token->kind == TOKEN_LOSS) {
-            walker->decoding->path.has_lost_turns |= flow->tokens.stream->cpu != NO_ID;
+            walker->decoding->path.has_lost_turns |= flow->window.stream->cpu != NO_ID;
             TRY(walker_lose(walker, token->cause));
             token->kind = token->address ? TOKEN_ENABLE : TOKEN_DISABLE;
         }
@@ -280,7 +297,7 @@ static void flows_free(flow_array *flows)
 {
     ARRAY_FOR(flow, *flows) {
         walker_free(&flow->walker);
-        pt_tokens_free(&flow->tokens);
+        pt_window_free(&flow->window);
     }
     ARRAY_FREE(*flows);
 }
@@ -291,7 +308,7 @@ static struct flow *earliest_flow(const struct decoding *decoding, const flow_ar
     const struct schedule *schedules = decoding->tasks.schedules.items;
     struct flow *best = NULL;
     ARRAY_FOR(flow, *flows)
-        if (flow->tokens.token.kind != TOKEN_END &&
+        if (flow->token.kind != TOKEN_END &&
             (!best || (COMPARE(flow->walker.time, best->walker.time)
                            ?: COMPARE(schedules[flow->walker.stream].task,
                                       schedules[best->walker.stream].task)) < 0))
@@ -303,23 +320,23 @@ struct error *pt_decode(struct decoding *decoding, bool counts_packets)
 {
     const struct perf_data *data = decoding->data;
     CLEANUP(flows_free) flow_array flows = {0};
+    if (counts_packets)
+        TRY(pt_count_packets(data, &decoding->path.witness->packets));
     TRY(ARRAY_RESERVE(flows, data->streams.count));
     for (uint32_t stream = 0; stream < data->streams.count; stream++) {
         struct flow *flow = &flows.items[flows.count++];
         *flow = (struct flow){
             .walker = walker_of(decoding, stream),
-            .tokens = {.data = data,
-                       .stream = &data->streams.items[stream],
-                       .counts = counts_packets ? &decoding->path.witness->packets : NULL,
-                       .progress = &decoding->progress},
+            .window = pt_window_of(data, stream, &decoding->progress),
+            .token.kind = TOKEN_END,
             .defers_targets = is_known_to_defer(&data->processor),
         };
         TRY(next_token(flow));
     }
     for (struct flow *flow; (flow = earliest_flow(decoding, &flows));) {
         TRY(follow_turn(flow));
-        if (flow->tokens.token.kind == TOKEN_END)
-            pt_tokens_free(&flow->tokens);
+        if (flow->token.kind == TOKEN_END)
+            pt_window_free(&flow->window);
     }
     return NULL;
 }
