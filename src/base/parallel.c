@@ -18,7 +18,7 @@ struct job {
     struct error *error;
 };
 
-static unsigned thread_limit(void)
+unsigned parallel_thread_count(void)
 {
     const char *setting = getenv("UCOV_THREADS");
     long wanted = setting ? strtol(setting, NULL, 10) : 0;
@@ -51,7 +51,7 @@ static void *run_helper(void *job)
 /* Returns how many were started: the work gets done with any number. */
 static unsigned start_helpers(struct job *job, pthread_t *helpers)
 {
-    unsigned limit = thread_limit(), started = 0;
+    unsigned limit = parallel_thread_count(), started = 0;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

@@ -3,12 +3,15 @@
 
 #include "base/observer.h"
 
+/* The most threads that parallel_for() uses: one a core, or UCOV_THREADS. */
+unsigned parallel_thread_count(void);
+
 typedef struct error *parallel_task(void *context, uint32_t piece);
 
 /*
  * Calls `task` once for each piece below `count`, in no order, and returns one of the errors if any
  * failed. The calling thread takes part and reports progress as `step`. The other threads block all
- * signals, and have ended when it returns. UCOV_THREADS overrides their number.
+ * signals, and have ended when it returns.
  */
 MUST_CHECK struct error *parallel_for(uint32_t count, parallel_task *task, void *context,
                                       const struct observer *observer, const char *step);

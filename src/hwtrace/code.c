@@ -117,15 +117,25 @@ static enum barrier fetch(const struct image *image, uint64_t address, uint64_t 
     return BARRIER_NONE;
 }
 
+/* `later` is the first block that may start at `address` or after it, and is moved on. */
+static bool starts_block(const struct graph *graph, uint64_t address, uint32_t *later)
+{
+    while (*later < graph->blocks.count && graph->blocks.items[*later].address < address)
+        ++*later;
+    return *later < graph->blocks.count && graph->blocks.items[*later].address == address;
+}
+
 static void decode_run(const struct image *image, uint64_t time, struct code_run *run)
 {
+    const struct graph *graph = image->graph;
     uint64_t block_end = 0;
-    if (image->graph) {
-        run->block = graph_block_at(image->graph, run->address);
-        uint32_t within = graph_block_containing(image->graph, run->address);
+    uint32_t later = 0;
+    if (graph) {
+        later = ARRAY_COUNT_BELOW(graph->blocks, address, run->address);
+        run->block = starts_block(graph, run->address, &later) ? later : NO_ID;
+        uint32_t within = run_block_containing(run, graph);
         if (within != NO_ID)
-            block_end = image->graph->blocks.items[within].address +
-                        image->graph->blocks.items[within].size;
+            block_end = graph->blocks.items[within].address + graph->blocks.items[within].size;
     }
     for (;;) {
         struct decoded decoded;
@@ -141,7 +151,7 @@ static void decode_run(const struct image *image, uint64_t time, struct code_run
         run->system = decoded.system;
         run->target = decoded.instruction.target;
         if (decoded.instruction.end != END_FALL || decoded.system || run_end(run) == block_end ||
-            (image->graph && graph_block_at(image->graph, run_end(run)) != NO_ID))
+            (graph && starts_block(graph, run_end(run), &later)))
             return;
     }
 }

@@ -102,3 +102,26 @@ static inline uint64_t run_end(const struct code_run *run)
 {
     return run->address + run->size;
 }
+
+/* The block in which the run starts, or NO_ID. */
+static inline uint32_t run_block_containing(const struct code_run *run, const struct graph *graph)
+{
+    return run->block != NO_ID ? run->block : graph_block_containing(graph, run->address);
+}
+
+/* Whether only the trace can say where control goes after the run. */
+static inline bool run_needs_packet(const struct code_run *run)
+{
+    return run->transfer >= TRANSFER_BRANCH;
+}
+
+/* Where control goes after any other run. */
+static inline uint64_t run_successor(const struct code_run *run)
+{
+    return run->transfer == TRANSFER_NONE ? run_end(run) : run->target;
+}
+
+static inline bool run_calls(const struct code_run *run)
+{
+    return run->transfer == TRANSFER_CALL || run->transfer == TRANSFER_INDIRECT_CALL;
+}

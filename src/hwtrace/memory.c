@@ -83,15 +83,13 @@ static bool show_image(const struct decoding *decoding, uint32_t image, uint64_t
     return binary_segment_at(binary, address - range->bias) != NULL;
 }
 
-static struct error *find_image(struct decoding *decoding, uint64_t address,
-                                struct memory_range *range)
+static void show_file(const struct decoding *decoding, const struct found_file *file,
+                      uint64_t address, struct memory_range *range)
 {
     const struct perf_mapping *mapping = &decoding->data->mappings.items[range->mapping];
-    struct found_file *file;
-    TRY(files_find(&decoding->files, range->mapping, &file));
     if (file->image == NO_ID) {
         range->obstacle = OBSTACLE_FILE;
-        return NULL;
+        return;
     }
     const struct image *image = &decoding->path.code.images.items[file->image];
     uint64_t in_file = address - image->bias;
@@ -99,30 +97,64 @@ static struct error *find_image(struct decoding *decoding, uint64_t address,
         !binary_address_of(image->binary, address - mapping->start + mapping->offset, &in_file)) {
         *range = (struct memory_range){address, address + 1, .period = range->period,
                                        .space = range->space, .obstacle = OBSTACLE_UNMAPPED};
-        return NULL;
+        return;
     }
     range->bias = address - in_file;
     if (!show_image(decoding, file->image, address, range))
         range->obstacle = OBSTACLE_UNMAPPED;
-    return NULL;
+}
+
+static void show_kcore(const struct decoding *decoding, uint32_t kcore, uint64_t address,
+                       struct memory_range *range)
+{
+    range->bias = 0;
+    if (kcore != NO_ID && show_image(decoding, kcore, address, range))
+        range->obstacle = OBSTACLE_NONE;
+}
+
+static struct memory_range mapped_range(const struct decoding *decoding, uint32_t space,
+                                        uint64_t address, uint64_t time)
+{
+    struct memory_range range = {.end = UINT64_MAX, .period = ALWAYS, .space = space};
+    clip(&range, address, 1ULL << 63);
+    choose_mapping(decoding, address, time, &range);
+    return range;
 }
 
 struct error *memory_find(struct decoding *decoding, uint32_t space, uint64_t address,
                           uint64_t time, struct memory_range *range)
 {
-    *range = (struct memory_range){.end = UINT64_MAX, .period = ALWAYS, .space = space};
-    clip(range, address, 1ULL << 63);
-    choose_mapping(decoding, address, time, range);
-    if (!range->obstacle)
-        TRY(find_image(decoding, address, range));
-    if (!range->obstacle || !is_kernel_address(address))
-        return NULL;
-    uint32_t kcore;
-    TRY(files_kcore(&decoding->files, &kcore));
-    range->bias = 0;
-    if (kcore != NO_ID && show_image(decoding, kcore, address, range))
-        range->obstacle = OBSTACLE_NONE;
+    *range = mapped_range(decoding, space, address, time);
+    if (!range->obstacle) {
+        struct found_file *file;
+        TRY(files_find(&decoding->files, range->mapping, &file));
+        show_file(decoding, file, address, range);
+    }
+    if (range->obstacle && is_kernel_address(address)) {
+        uint32_t kcore;
+        TRY(files_kcore(&decoding->files, &kcore));
+        show_kcore(decoding, kcore, address, range);
+    }
     return NULL;
+}
+
+void memory_peek(const struct decoding *decoding, uint32_t space, uint64_t address, uint64_t time,
+                 struct memory_range *range)
+{
+    const struct files *files = &decoding->files;
+    *range = mapped_range(decoding, space, address, time);
+    uint32_t file = range->obstacle ? NO_ID : map_get(&files->file_of_mapping, range->mapping);
+    if (is_kernel_address(address) != (space == KERNEL_SPACE) ||
+        (!range->obstacle && file == NO_ID)) {
+        range->obstacle = OBSTACLE_FILE;
+        return;
+    }
+    if (!range->obstacle)
+        show_file(decoding, &files->found.items[file], address, range);
+    if (range->obstacle && is_kernel_address(address) && files->has_opened_kcore)
+        show_kcore(decoding, files->kcore, address, range);
+    if (!range->obstacle && !decoding->path.code.images.items[range->image].has_run)
+        range->obstacle = OBSTACLE_FILE;
 }
 
 static const char *name_of(const struct decoding *decoding, const struct memory_range *range)

@@ -45,6 +45,14 @@ static inline bool memory_range_holds(const struct memory_range *range, uint64_t
 MUST_CHECK struct error *memory_find(struct decoding *decoding, uint32_t space, uint64_t address,
                                      uint64_t time, struct memory_range *range);
 
+/*
+ * The same without changing anything, so that several threads may ask at once. A file that no
+ * stream has run yet is an obstacle, and so are the kernel's addresses in a user's space and the
+ * reverse.
+ */
+void memory_peek(const struct decoding *decoding, uint32_t space, uint64_t address, uint64_t time,
+                 struct memory_range *range);
+
 /* Whether the code behind an obstacle would have been recorded. */
 bool memory_is_wanted(const struct decoding *decoding, const struct memory_range *range);
 

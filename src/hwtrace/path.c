@@ -225,7 +225,7 @@ static struct error *add_to_module(struct path *path, const struct code_run *run
                                    uint32_t module_id)
 {
     struct module *module = &path->recording->modules.items[module_id];
-    uint32_t id = graph_block_containing(module->graph, run->address);
+    uint32_t id = run_block_containing(run, module->graph);
     const struct block *block = id == NO_ID ? NULL : &module->graph->blocks.items[id];
     if (run->executions)
         TRY(add_surprises(path->witness, run, module_id, block));

@@ -56,12 +56,10 @@ MUST_CHECK struct error *path_start_thread(struct path *path, uint32_t process, 
 MUST_CHECK struct error *path_end_thread(struct path *path, uint32_t thread, int64_t status);
 MUST_CHECK struct error *path_exec(struct path *path, uint32_t thread);
 
-/* The thread began a run. */
-MUST_CHECK static inline struct error *path_add_run(struct path *path, uint32_t thread,
-                                                    struct code_run *run, enum run_entry entry)
+/* Puts a run into the thread's order, if that is kept, without counting it. */
+MUST_CHECK static inline struct error *path_write_run(struct path *path, uint32_t thread,
+                                                      const struct code_run *run)
 {
-    run->executions++;
-    run->entries |= entry;
     if (!path->writer || run->block == NO_ID)
         return NULL;
     struct event event = {.kind = EVENT_BLOCK,
@@ -69,6 +67,15 @@ MUST_CHECK static inline struct error *path_add_run(struct path *path, uint32_t 
                           .module = path->code.images.items[run->image].module,
                           .block = run->block};
     return writer_add_event(path->writer, path->recording, &event);
+}
+
+/* The thread began a run. */
+MUST_CHECK static inline struct error *path_add_run(struct path *path, uint32_t thread,
+                                                    struct code_run *run, enum run_entry entry)
+{
+    run->executions++;
+    run->entries |= entry;
+    return path_write_run(path, thread, run);
 }
 
 void path_suspend(struct path *path, uint32_t thread, struct suspension suspension);

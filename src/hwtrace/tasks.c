@@ -182,3 +182,11 @@ uint32_t tasks_running(const struct tasks *tasks, uint32_t stream, uint64_t time
     *until = index + 1 < count ? turns[index + 1].time : UINT64_MAX;
     return index < count ? turns[index].task : schedule->task;
 }
+
+uint32_t tasks_space_at(const struct tasks *tasks, uint32_t space, uint64_t time)
+{
+    const struct task_space *spaces = tasks->spaces.items;
+    while (spaces[space].next != NO_ID && spaces[spaces[space].next].time <= time)
+        space = spaces[space].next;
+    return space;
+}

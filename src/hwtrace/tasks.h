@@ -62,3 +62,6 @@ void tasks_free(struct tasks *tasks);
 
 /* The task that a stream shows at that time, or NO_ID, and until when that is so. */
 uint32_t tasks_running(const struct tasks *tasks, uint32_t stream, uint64_t time, uint64_t *until);
+
+/* The address space that a process with `space` has after the execs up to that time. */
+uint32_t tasks_space_at(const struct tasks *tasks, uint32_t space, uint64_t time);

@@ -162,9 +162,8 @@ static struct error *find_space(struct walker *walker, uint64_t address, uint32_
 {
     const struct decoding *decoding = walker->decoding;
     const struct task_space *spaces = decoding->tasks.spaces.items;
-    while (decoding->data->pt.has_time && spaces[*space].next != NO_ID &&
-           spaces[spaces[*space].next].time <= walker->time)
-        *space = spaces[*space].next;
+    if (decoding->data->pt.has_time)
+        *space = tasks_space_at(&decoding->tasks, *space, walker->time);
     if (*space != task_of(walker)->space || spaces[*space].next == NO_ID ||
         path_expects(&decoding->path, walker->thread, address))
         return NULL;

@@ -1,51 +1,62 @@
-"""PT to coverage against `perf script --itrace=b`, and memory on a trace ten times as long."""
+"""PT to counts against libipt's block decoder, on one core and two, and the memory that it takes.
 
+The trace is 20 MB of what sqlite3 does on a workload. Making it takes a minute, so it is kept.
+"""
+
+import os
 from pathlib import Path
 
-from branch_paths import PtEncoder, dynamic_path, taken_branches
-from harness import ROOT, UCOV, private_copy
+from harness import BUILD, UCOV, run
 from measure import cost, median_seconds, scratch_folder, show
-from perf_file import PerfFile, decode_stats
+from perf_file import decode_stats
+from real_trace import RealTrace, record_sqlite
 
-BRANCHES = 3_000_000
+TRACE_BYTES = 20_000_000
 
 
-def quietly(*command: object) -> list[object]:
-    return ["sh", "-c", 'exec "$@" 2>/dev/null', "sh", *command]
+def decode(mode: str, threads: int, file: str = "perf.data") -> list[object]:
+    return ["env", f"UCOV_THREADS={threads}", "sh", "-c", 'exec "$@" 2>/dev/null', "sh",
+            UCOV, "decode", "--mode", mode, file]
 
 
 def peak_bytes(mode: str, file: str) -> int:
     """By GNU time, because a child of this process starts with its parent's peak."""
-    cost(quietly("time", "-o", "peak", "-f", "%M", UCOV, "decode", "--mode", mode, file))
+    cost(["time", "-o", "peak", "-f", "%M", *decode(mode, 2, file)])
     return int(Path("peak").read_text()) * 1024
 
 
-def main() -> None:
-    Path("input").write_bytes((ROOT / "src/hwtrace/pt.c").read_bytes()[:3000])
-    path, biases = dynamic_path(private_copy("gzip"), "-k", "input")
-    once = PtEncoder(period=4096).follow(path).finish()
-    times = BRANCHES // len(taken_branches(path))
-    for name, repeats in (("short", times), ("long", 10 * times)):
-        file = PerfFile()
-        for module, bias in biases.items():
-            file.map(module, bias)
-        for _ in range(repeats):
-            file.trace(once)
-        file.save(name)
-    stats = decode_stats("short")  # which also fills the analysis cache
-    assert (stats["instructions"], stats["gaps"]) == (times * len(path), 0)
+def kept_trace() -> RealTrace:
+    folder = BUILD / "bench-decode"
+    folder.mkdir(exist_ok=True)
+    if not (folder / "maps").exists():
+        record_sqlite(folder, TRACE_BYTES)
+    return RealTrace(folder)
 
-    modes = "count", "trace"
-    seconds = median_seconds({
-        "perf": ["perf", "script", "-f", "-i", "short", "--itrace=b", "-F", "ip,addr"],
-        **{mode: quietly(UCOV, "decode", "--mode", mode, "short") for mode in modes}}, rounds=3)
-    for mode in modes:
-        show(f"PT to coverage, {mode} mode: times as fast as perf script",
-             seconds["perf"] / seconds[mode], at_least=3,
-             detail=f"{stats['trace bytes'] / 1e6:.1f} MB, {seconds[mode]:.2f} s")
-    for mode in modes:
-        short, long = peak_bytes(mode, "short"), peak_bytes(mode, "long")
-        show(f"PT memory, {mode} mode: ten times the trace", long / short, at_most=1.1,
+
+def main() -> None:
+    trace = kept_trace()
+    trace.perf_file().save()
+    libipt = trace.libipt_command()
+    stats = decode_stats("--mode", "count", "perf.data")  # which also fills the analysis cache
+    assert (stats["instructions"], stats["gaps"]) == (int(run(*libipt).stdout), 0)
+
+    seconds = median_seconds({"libipt": libipt, "one": decode("count", 1),
+                              "two": decode("count", 2), "order": decode("trace", 2)})
+
+    def rate(name: str) -> str:
+        return f"{stats['trace bytes'] / 1e6 / seconds[name]:.1f} MB/s"
+
+    show("PT to counts on one core: times as fast as libipt", seconds["libipt"] / seconds["one"],
+         at_least=5, detail=f"{rate('one')} against {rate('libipt')}")
+    if len(os.sched_getaffinity(0)) > 1:
+        show("PT to counts on two cores: times as fast as on one", seconds["one"] / seconds["two"],
+             at_least=1.7, detail=rate("two"))
+    show("PT to an ordered trace: times as fast as libipt", seconds["libipt"] / seconds["order"],
+         detail=rate("order"))
+    trace.perf_file(repeats=4).save("long")
+    for mode in "count", "trace":
+        short, long = peak_bytes(mode, "perf.data"), peak_bytes(mode, "long")
+        show(f"PT memory, {mode} mode: four times the trace", long / short, at_most=1.1,
              detail=f"{long / 1e6:.0f} MB")
 
 

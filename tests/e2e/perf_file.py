@@ -42,6 +42,7 @@ class PerfFile:
         self.kind, self.timed, self.per_cpu, self.snapshot = kind, timed, per_cpu, snapshot
         self.kernel, self.cpuid = kernel, cpuid
         self.config = 0x2001 | (0 if compress else 0x800) | (0x400 if timed else 0)
+        self.crystal = 0, 0  # the counter's rate over the crystal's, as a fraction
         self.records: list[bytes] = []
         self.build_ids: list[bytes] = []
         self.positions: dict[int, int] = {}
@@ -116,6 +117,7 @@ class PerfFile:
         words = [EVENT_TYPE, 0, 1, 0, self.timed]
         if self.kind == "pt":
             words += [0x400, 0x800, 2 * self.per_cpu, self.snapshot, self.per_cpu]
+            words += [0x200, 0x3c000, *self.crystal] if any(self.crystal) else []
         else:
             words.append(self.snapshot)
         return record(70, struct.pack(f"<{len(words) + 1}Q", 1 + (self.kind != "pt"), *words))

@@ -146,7 +146,7 @@ def test_a_trace_longer_than_the_decoders_window(program, path):
     assert (stats["instructions"], stats["gaps"]) == (times * len(path), 0)
 
 
-def test_the_broadwell_erratum_is_applied_to_broadwell(program, path):
+def test_a_position_just_before_tracing_starts_is_an_erratum(program, path):
     encoder = PtEncoder()
     encoder.sync(0x7fff0000)  # a position that the processor gives although tracing is off
     encoder.enabled = False
@@ -154,9 +154,6 @@ def test_the_broadwell_erratum_is_applied_to_broadwell(program, path):
     file.cpuid = "GenuineIntel,6,61,4"
     ucov("decode", file.save())
     check_exact(path, {program: 0})
-    file.cpuid = "GenuineIntel,6,92,9"
-    ucov("decode", file.save())
-    assert not export()["complete"]
 
 
 def test_two_processes_interleaved_on_two_cpus(program, path):

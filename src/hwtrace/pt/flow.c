@@ -1,10 +1,8 @@
 /* Walks the code as PT's packets direct, and takes the streams in turn by time. */
 #include "hwtrace/formats.h"
-#include "hwtrace/pt/window.h"
-#include "hwtrace/walker.h"
+#include "hwtrace/pt/ahead.h"
 
 enum {
-    RETURN_STACK_SIZE = 1024, /* the processor compresses returns from the latest 64 calls */
     HELD_RUNS = 8192,
 };
 
@@ -12,8 +10,8 @@ struct flow {
     struct walker walker;
     struct pt_window window;
     struct token token; /* the next, which is not yet used up */
-    uint64_t returns[RETURN_STACK_SIZE];
-    uint32_t return_top, return_count;
+    struct pt_ahead ahead;
+    struct return_stack returns;
     uint32_t runs_since_token;
     /* A target may then come after later bits, so that it is no place to pick the path up. */
     bool defers_targets;
@@ -51,21 +49,6 @@ static inline struct error *next_token(struct flow *flow)
     return walker->held.count < HELD_RUNS ? NULL : walker_confirm(walker, HELD_RUNS / 2);
 }
 
-static void push_return(struct flow *flow, const struct code_run *run)
-{
-    flow->returns[flow->return_top++ % RETURN_STACK_SIZE] = run_end(run) + flow->walker.range.bias;
-    flow->return_count += flow->return_count < RETURN_STACK_SIZE;
-}
-
-/* Every return pops, compressed or not. 0 if its call was not seen. */
-static uint64_t pop_return(struct flow *flow)
-{
-    if (!flow->return_count)
-        return 0;
-    flow->return_count--;
-    return flow->returns[--flow->return_top % RETURN_STACK_SIZE];
-}
-
 /* The next instruction that needs a packet has none that fits. */
 static struct error *run_dry(struct flow *flow)
 {
@@ -100,7 +83,7 @@ static struct error *follow_return(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
     const struct token *token = &flow->token;
-    uint64_t address = pop_return(flow);
+    uint64_t address = return_stack_pop(&flow->returns);
     if (token->kind == TOKEN_TARGET)
         return go_to_target(flow);
     if (token->kind != TOKEN_BIT || !pt_reader_bit(&flow->window.reader) ||
@@ -128,20 +111,14 @@ static struct error *follow_far(struct flow *flow)
     return walker_resume(&flow->walker, address);
 }
 
-/* Whether tracing stopped with a run that needs no packet: it left a filter's range or CR3. */
-static bool is_disabled_by(const struct code_run *run, uint64_t bias, const struct token *token)
-{
-    if (!token->address)
-        return run->system == SYSTEM_WRITES_CR3 && !token->follows_paging;
-    return token->address == (run->transfer == TRANSFER_NONE ? run_end(run) : run->target) + bias;
-}
-
 static inline struct error *follow_run(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
     const struct token *token = &flow->token;
     const struct code_run *run = walker_run(walker);
     bool to_target = run->transfer != TRANSFER_NONE;
+    if (run_calls(run))
+        return_stack_push(&flow->returns, run_end(run) + walker->range.bias);
     switch (run->transfer) {
     case TRANSFER_BRANCH:
         if (token->kind != TOKEN_BIT)
@@ -151,24 +128,19 @@ static inline struct error *follow_run(struct flow *flow)
         TRY(next_token(flow));
         return walker_follow(walker, to_target);
     case TRANSFER_INDIRECT_CALL:
-        push_return(flow, run);
-        return follow_indirect(flow);
     case TRANSFER_INDIRECT_JUMP:
         return follow_indirect(flow);
     case TRANSFER_RETURN:
         return follow_return(flow);
     case TRANSFER_FAR:
         return follow_far(flow);
-    case TRANSFER_CALL:
-        push_return(flow, run);
-        break;
     default:
         break;
     }
     /* More runs than there are, with no packet used, is a loop that the trace does not leave. */
     if (run->barrier || ++flow->runs_since_token > walker->decoding->path.code.runs.count)
         return walker_mismatch(walker);
-    if (token->kind == TOKEN_DISABLE && is_disabled_by(run, walker->range.bias, token))
+    if (token_disables_after(token, run, walker->range.bias))
         return walker_leave(walker);
     TRY(walker_pass(walker, RUN_EXIT_PLAIN));
     return walker_follow(walker, to_target);
@@ -201,22 +173,39 @@ static struct error *reach(struct flow *flow, uint64_t address)
     return walker_move(walker, address, entry);
 }
 
+/* Goes to the end of a stretch that was decoded ahead, or else through one run. */
+static struct error *follow_stretch(struct flow *flow)
+{
+    const struct pt_stretch *stretch;
+    TRY(pt_ahead_use(&flow->ahead, &flow->walker, &flow->window, &flow->token, &flow->returns,
+                     &stretch));
+    if (!stretch)
+        return follow_run(flow);
+    pt_window_adopt(&flow->window, &stretch->reader, stretch->end_position);
+    flow->token = stretch->token;
+    flow->runs_since_token = 0;
+    if (flow->token.kind == TOKEN_END)
+        TRY(pt_window_next(&flow->window, &flow->token));
+    if (flow->token.kind != TOKEN_POSITION)
+        update_time(flow);
+    return walker_move(&flow->walker, stretch->end_address, stretch->end_entry);
+}
+
 static struct error *follow_while_running(struct flow *flow)
 {
     struct walker *walker = &flow->walker;
     const struct token *token = &flow->token;
     while (walker->state == WALKER_RUNNING) {
         if (token->kind <= TOKEN_TARGET || token->kind == TOKEN_DISABLE) {
-            TRY(follow_run(flow));
+            bool is_confirmed = !walker->held.count && token->kind != TOKEN_DISABLE;
+            TRY(is_confirmed ? follow_stretch(flow) : follow_run(flow));
             continue;
         }
         if (token->kind == TOKEN_LOSS)
             return NULL;
         if (token->kind == TOKEN_END)
             return walker_lose(walker, "the trace ends while the program runs");
-        uint64_t address = token->kind == TOKEN_INTERRUPT || token->kind == TOKEN_ABORT
-                               ? token->from
-                               : token->address;
+        uint64_t address = token_place(token);
         TRY(walker_is_before(walker, address) ? reach(flow, address) : follow_run(flow));
     }
     return NULL;
@@ -231,7 +220,7 @@ static struct error *resume(struct flow *flow, uint64_t address)
                               ? !walker->decoding->has_seen_kernel
                               : path_expects(&walker->decoding->path, walker->thread, address);
     if (walker->state == WALKER_BLIND && !is_undisturbed)
-        flow->return_count = 0;
+        flow->returns.count = 0;
     uint64_t time = walker->time;
     TRY(next_token(flow));
     /* Which program the thread runs is a matter of when it resumed, and not of the next packet. */
@@ -297,6 +286,7 @@ static void flows_free(flow_array *flows)
 {
     ARRAY_FOR(flow, *flows) {
         walker_free(&flow->walker);
+        pt_ahead_free(&flow->ahead);
         pt_window_free(&flow->window);
     }
     ARRAY_FREE(*flows);
@@ -319,6 +309,8 @@ static struct flow *earliest_flow(const struct decoding *decoding, const flow_ar
 struct error *pt_decode(struct decoding *decoding, bool counts_packets)
 {
     const struct perf_data *data = decoding->data;
+    CLEANUP(pt_crew_free) struct pt_crew crew = {0};
+    TRY(pt_crew_start(&crew, &decoding->path.code));
     CLEANUP(flows_free) flow_array flows = {0};
     if (counts_packets)
         TRY(pt_count_packets(data, &decoding->path.witness->packets));
@@ -329,14 +321,19 @@ struct error *pt_decode(struct decoding *decoding, bool counts_packets)
             .walker = walker_of(decoding, stream),
             .window = pt_window_of(data, stream, &decoding->progress),
             .token.kind = TOKEN_END,
+            .ahead.crew = &crew,
             .defers_targets = is_known_to_defer(&data->processor),
         };
         TRY(next_token(flow));
     }
     for (struct flow *flow; (flow = earliest_flow(decoding, &flows));) {
         TRY(follow_turn(flow));
-        if (flow->token.kind == TOKEN_END)
-            pt_window_free(&flow->window);
+        if (flow->token.kind != TOKEN_END)
+            continue;
+        pt_ahead_drop(&flow->ahead);
+        pt_ahead_free(&flow->ahead);
+        pt_window_free(&flow->window);
     }
+    pt_crew_add_counts(&crew);
     return NULL;
 }

@@ -5,34 +5,6 @@
 
 #include "hwtrace/perf/data.h"
 
-static uint64_t payload_at(const uint8_t *bytes, unsigned size)
-{
-    uint64_t value;
-    memcpy(&value, bytes, sizeof(value));
-    return size < sizeof(value) ? value & ((1ULL << 8 * size) - 1) : value;
-}
-
-/* The header's top bits say how many low bytes follow. The rest are those of the last address. */
-static struct pt_packet decode_address(enum pt_packet_kind kind, const uint8_t *bytes,
-                                       struct pt_packet_context *context)
-{
-    enum {
-        SUPPRESSED = 0,
-        SIGN_EXTENDED = 3
-    };
-    static const uint8_t sizes[8] = {0, 2, 4, 6, 6, 0, 8, 0};
-    unsigned form = bytes[0] >> 5, size = sizes[form];
-    if (!size)
-        return (struct pt_packet){form == SUPPRESSED ? kind : PT_INVALID, 1, 0};
-    uint64_t address = payload_at(bytes + 1, size);
-    if (form == SIGN_EXTENDED)
-        address = (uint64_t)((int64_t)(address << 16) >> 16);
-    else if (size < sizeof(address))
-        address |= context->last_address >> 8 * size << 8 * size;
-    context->last_address = address;
-    return (struct pt_packet){kind, 1 + size, address};
-}
-
 static struct pt_packet decode_cycles(const uint8_t *bytes)
 {
     unsigned size = 1;
@@ -88,21 +60,22 @@ static struct pt_packet decode_extended(const uint8_t *bytes, struct pt_packet_c
         break;
     }
     unsigned size = forms[bytes[1]].size ?: 2;
-    return (struct pt_packet){forms[bytes[1]].kind, size, payload_at(bytes + 2, size - 2)};
+    return (struct pt_packet){forms[bytes[1]].kind, size,
+                              pt_payload_at(bytes + 2, size < 10 ? size - 2 : 8)};
 }
 
 /* PT_PACKET_MAX_SIZE bytes can be read. */
-static inline struct pt_packet decode(const uint8_t *bytes, struct pt_packet_context *context)
+static struct pt_packet decode(const uint8_t *bytes, struct pt_packet_context *context)
 {
+    if (pt_is_tip(bytes[0]))
+        return pt_decode_address(PT_TIP, bytes, context);
     switch (bytes[0] & 0x1f) {
-    case 0x0d:
-        return decode_address(PT_TIP, bytes, context);
     case 0x11:
-        return decode_address(PT_TIP_PGE, bytes, context);
+        return pt_decode_address(PT_TIP_PGE, bytes, context);
     case 0x01:
-        return decode_address(PT_TIP_PGD, bytes, context);
+        return pt_decode_address(PT_TIP_PGD, bytes, context);
     case 0x1d:
-        return decode_address(PT_FUP, bytes, context);
+        return pt_decode_address(PT_FUP, bytes, context);
     default:
         break;
     }
@@ -116,7 +89,7 @@ static inline struct pt_packet decode(const uint8_t *bytes, struct pt_packet_con
     case 0x02:
         return decode_extended(bytes, context);
     case 0x19:
-        return (struct pt_packet){PT_TSC, 8, payload_at(bytes + 1, 7)};
+        return (struct pt_packet){PT_TSC, 8, pt_payload_at(bytes + 1, 7)};
     case 0x59:
         return (struct pt_packet){PT_MTC, 2, bytes[1]};
     case 0x99:

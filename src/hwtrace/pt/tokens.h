@@ -64,19 +64,32 @@ void pt_reader_forget(struct pt_reader *reader);
 void pt_reader_next_slowly(struct pt_reader *reader, struct token *token);
 
 /* Gives TOKEN_BIT for as long as there are bits left, and TOKEN_END at the limit. */
-static inline void pt_reader_next(struct pt_reader *reader, struct token *token)
+static inline __attribute__((always_inline)) void pt_reader_next(struct pt_reader *reader,
+                                                                 struct token *token)
 {
     token->kind = TOKEN_BIT;
     if (reader->bit_count)
         return;
-    if (reader->at >= reader->limit || !pt_is_short_tnt(reader->bytes[reader->at]) ||
-        reader->flags || reader->context.item_size || reader->counts) {
-        pt_reader_next_slowly(reader, token);
-        return;
+    if (reader->at + PT_PACKET_MAX_SIZE <= reader->limit && !reader->flags &&
+        !reader->context.item_size && !reader->counts) {
+        const uint8_t *bytes = reader->bytes + reader->at;
+        if (pt_is_short_tnt(*bytes)) {
+            reader->bits = *bytes >> 1;
+            reader->bit_count = 30 - (uint32_t)__builtin_clz(*bytes);
+            reader->at++;
+            return;
+        }
+        struct pt_packet tip = {0};
+        if (pt_is_tip(*bytes))
+            tip = pt_decode_address(PT_TIP, bytes, &reader->context);
+        if (tip.payload) {
+            token->kind = TOKEN_TARGET;
+            token->address = tip.payload;
+            reader->at += tip.size;
+            return;
+        }
     }
-    uint32_t bits = reader->bytes[reader->at++] >> 1;
-    reader->bits = bits;
-    reader->bit_count = 31 - (uint32_t)__builtin_clz(bits);
+    pt_reader_next_slowly(reader, token);
 }
 
 /* After TOKEN_BIT: whether the next branch was taken. */

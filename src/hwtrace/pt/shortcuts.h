@@ -1,0 +1,69 @@
+/*
+ * Remembers where a few branch bits lead from an address, so that the code between is walked once.
+ * Each decoding thread has shortcuts of its own, and counts how often it takes them.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "hwtrace/walker.h"
+
+enum {
+    SHORTCUT_MAX_BITS = 6
+};
+
+enum shortcut_end {
+    SHORTCUT_STUCK,    /* the bits do not fit the code, or the code needs the walker's care */
+    SHORTCUT_BRANCH,   /* with the branch that takes the last bit */
+    SHORTCUT_RETURN,   /* with a return, whose bit or target is yet to be taken */
+    SHORTCUT_INDIRECT, /* with a jump or call, whose target is yet to be taken */
+    SHORTCUT_FAR,      /* with a far transfer */
+};
+
+/* Addresses are the file's. */
+struct shortcut {
+    uint64_t next;      /* after SHORTCUT_BRANCH */
+    uint64_t low, high; /* all its code lies between them */
+    uint64_t count;
+    uint32_t first_run, first_call;
+    uint8_t run_count, call_count;
+    uint8_t bits_used;
+    uint8_t end;        /* enum shortcut_end */
+    uint8_t next_entry; /* enum run_entry */
+};
+
+struct shortcuts {
+    struct traced_code *code;
+    pthread_mutex_t *lock; /* of code->runs, which all threads add to */
+    ARRAY(struct map) of_image;
+    ARRAY(struct shortcut) list;
+    ARRAY(struct held_run) runs;
+    address_array calls; /* the return addresses that they push */
+};
+
+void shortcuts_free(struct shortcuts *shortcuts);
+
+/* Makes room for the images that were added since the last call. */
+MUST_CHECK struct error *shortcuts_prepare(struct shortcuts *shortcuts);
+
+/* What decides where the next piece of the path leads. */
+struct shortcut_start {
+    uint64_t address;
+    unsigned entry;       /* 0, RUN_ENTRY_FALL or RUN_ENTRY_TRANSFER */
+    unsigned bits;        /* below a 1, as in a TNT packet */
+    bool precedes_target; /* a TIP follows the bits, so the shortcut may go on to its transfer */
+};
+
+/* It loses the address's top ten bits, so whoever takes a shortcut checks `low` and `high`. */
+static inline uint64_t shortcut_key(struct shortcut_start start)
+{
+    return ((start.address << 2 | start.entry) << 1 | start.precedes_target)
+               << (SHORTCUT_MAX_BITS + 1) |
+           start.bits;
+}
+
+MUST_CHECK struct error *shortcuts_add(struct shortcuts *shortcuts, uint32_t image,
+                                       struct shortcut_start start, uint32_t *id);
+
+/* Adds what was counted to the runs. No other thread may be decoding. */
+void shortcuts_add_counts(const struct shortcuts *shortcuts);
