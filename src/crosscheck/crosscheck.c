@@ -10,13 +10,14 @@ struct error *crosscheck_new(struct recording *probes, struct crosscheck **resul
     AUTO(crosscheck) check = NULL;
     TRY(ALLOCATE(check, 1));
     check->probes = TAKE(owned);
-    TRY(recording_new(MODE_HIT, "step", &check->witnessed));
+    enum mode mode = probes->mode == MODE_HIT ? MODE_HIT : MODE_COUNT;
+    TRY(recording_new(mode, "step", &check->witnessed));
     TRY(ARRAY_RESERVE(check->witnessed->modules, probes->modules.count));
     ARRAY_FOR(module, probes->modules) {
         struct module *blank = &check->witnessed->modules.items[check->witnessed->modules.count++];
         *blank = (struct module){
             .path = module->path, .identity = module->identity, .graph = module->graph};
-        TRY(module_allocate_results(blank, MODE_HIT));
+        TRY(module_allocate_results(blank, mode));
     }
     *result = TAKE(check);
     return NULL;
@@ -127,6 +128,14 @@ enum crosscheck_verdict crosscheck_verdict(const struct crosscheck *check)
     if (check->doubts.count)
         return CROSSCHECK_INCONCLUSIVE;
     return check->discrepancies.count ? CROSSCHECK_DIFFERS : CROSSCHECK_SAME;
+}
+
+const char *crosscheck_verdict_name(enum crosscheck_verdict verdict)
+{
+    static const char *const names[] = {[CROSSCHECK_SAME] = "same",
+                                        [CROSSCHECK_DIFFERS] = "differs",
+                                        [CROSSCHECK_INCONCLUSIVE] = "inconclusive"};
+    return names[verdict];
 }
 
 struct error *crosscheck_files(const char *recording_path, const struct decode_options *options,

@@ -6,10 +6,14 @@
 
 enum witness_source {
     SOURCE_AUTO,
-    SOURCE_PT,
+    SOURCE_PT, /* without return compression, so that unknown code hides nothing of the rest */
     SOURCE_BTS,
     SOURCE_STEP,
+    SOURCE_PT_COMPRESSED,
 };
+
+/* Whether the kernel offers PT or BTS. */
+bool witness_hardware_exists(enum witness_source source);
 
 enum discrepancy_kind {
     DISCREPANCY_UNKNOWN_CODE, /* it ran, and lies in no block */
@@ -55,13 +59,19 @@ MUST_CHECK struct error *crosscheck_add_doubt(struct crosscheck *check, const ch
     PRINTF_LIKE(2);
 
 enum crosscheck_verdict crosscheck_verdict(const struct crosscheck *check);
+const char *crosscheck_verdict_name(enum crosscheck_verdict verdict);
 
 /* A recording made earlier, against the perf.data of `options`. */
 MUST_CHECK struct error *crosscheck_files(const char *recording_path,
                                           const struct decode_options *options,
                                           struct crosscheck **result);
 
-/* Runs the command under probes and under a witness, and again if the two differ. */
+/* Runs the command under probes and under a witness, which is not SOURCE_AUTO. */
+MUST_CHECK struct error *crosscheck_once(const struct runner *runner,
+                                         const struct record_options *options,
+                                         enum witness_source source, struct crosscheck **result);
+
+/* The same with any source, and again if the two differ. */
 MUST_CHECK struct error *crosscheck_command(const struct runner *runner,
                                             const struct record_options *options,
                                             enum witness_source source, struct crosscheck **result);

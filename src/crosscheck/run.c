@@ -1,11 +1,9 @@
 /* Runs a command for a cross-check: under probes, under a witness, and again to test for chance. */
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 
 #include "crosscheck/crosscheck.h"
+#include "crosscheck/perf_record.h"
 #include "hwtrace/step.h"
 
 /* A program that tosses one coin passes for deterministic once in 2^9 times. */
@@ -19,79 +17,35 @@ struct experiment {
     enum witness_source source;
 };
 
+bool witness_hardware_exists(enum witness_source source)
+{
+    return access(source == SOURCE_BTS ? "/sys/bus/event_source/devices/intel_bts"
+                                       : "/sys/bus/event_source/devices/intel_pt",
+                  F_OK) == 0;
+}
+
 static enum witness_source best_source(void)
 {
-    if (access("/sys/bus/event_source/devices/intel_pt", F_OK) == 0)
+    if (witness_hardware_exists(SOURCE_PT))
         return SOURCE_PT;
-    return access("/sys/bus/event_source/devices/intel_bts", F_OK) == 0 ? SOURCE_BTS : SOURCE_STEP;
+    return witness_hardware_exists(SOURCE_BTS) ? SOURCE_BTS : SOURCE_STEP;
 }
 
-static struct error *explain_perf_failure(const struct run *run)
-{
-    char text[300];
-    ssize_t size = pread(run->streams[STDERR_FILENO], text, sizeof(text) - 1, 0);
-    text[size < 0 ? 0 : size] = 0;
-    for (char *at = text; (at = strchr(at, '\n'));)
-        *at = ' ';
-    return error_new(ERROR_UNSUPPORTED, "'perf record' gave no branch trace: %s",
-                     *text ? text : "it printed nothing");
-}
-
-/* perf needs to stay root, so its command starts with these words, each ending in a zero. */
-static struct error *describe_user_change(const struct launch_user *user, struct buffer *words)
-{
-    char word[32];
-    put_string(words, "setpriv");
-    snprintf(word, sizeof(word), "--reuid=%u", user->uid);
-    put_string(words, word);
-    snprintf(word, sizeof(word), "--regid=%u", user->gid);
-    put_string(words, word);
-    put_string(words, user->group_count ? "--init-groups" : "--clear-groups");
-    put_string(words, "--");
-    return buffer_check(words);
-}
-
-/* Without return compression, code that cannot be decoded hides nothing of the rest. */
-static struct error *witness_with_perf(const struct experiment *experiment, const struct run *run,
+static struct error *witness_with_perf(const struct experiment *experiment,
+                                       const struct launch_options *command,
                                        struct crosscheck *check)
 {
+    static const char *const events[] = {[SOURCE_PT] = "intel_pt/noretcomp/u",
+                                         [SOURCE_PT_COMPRESSED] = "intel_pt//u",
+                                         [SOURCE_BTS] = "intel_bts//u"};
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/perf.data", runner_folder(experiment->runner));
-    const char *start[] = {"perf",
-                           "record",
-                           "--no-buildid-cache",
-                           "-o",
-                           path,
-                           "-e",
-                           experiment->source == SOURCE_PT ? "intel_pt/noretcomp/u"
-                                                           : "intel_bts//u"};
-    AUTO_FREE ARRAY(const char *) words = {0};
-    for (unsigned index = 0; index < LENGTH_OF(start); index++)
-        TRY(ARRAY_PUSH(words, start[index]));
-    if (experiment->source == SOURCE_BTS)
-        TRY(ARRAY_PUSH(words, "--per-thread"));
-    if (geteuid() == 0) /* others may not lock this much memory */
-        TRY(ARRAY_PUSH(words, "-m,64M"));
-    TRY(ARRAY_PUSH(words, "--"));
-    AUTO_FREE struct buffer change = {0};
-    if (experiment->options.launch.user)
-        TRY(describe_user_change(experiment->options.launch.user, &change));
-    for (size_t at = 0; at < change.size; at += strlen((char *)change.bytes + at) + 1)
-        TRY(ARRAY_PUSH(words, (char *)change.bytes + at));
-    for (char *const *word = experiment->options.launch.command; *word; word++)
-        TRY(ARRAY_PUSH(words, *word));
-    TRY(ARRAY_PUSH(words, NULL));
-
-    int wait_status;
-    TRY(run_plainly(&(struct launch_options){.command = (char *const *)words.items,
-                                             .streams = run->streams,
-                                             .has_fixed_addresses = true},
-                    &wait_status));
     struct decode_options options = {.input = path, .observer = experiment->options.observer};
-    struct stat status;
-    struct error *error = stat(path, &status) || !status.st_size
-                              ? explain_perf_failure(run)
-                              : decode_into(&options, check->witnessed, &check->witness);
+    check->witnessed->has_wait_status = true;
+    struct error *error =
+        perf_record(command, events[experiment->source], experiment->source == SOURCE_BTS, path,
+                    &check->witnessed->wait_status)
+            ?: decode_into(&options, check->witnessed, &check->witness);
     unlink(path);
     return error;
 }
@@ -100,12 +54,12 @@ static struct error *run_witness(const struct experiment *experiment, struct run
                                  struct crosscheck *check)
 {
     TRY(run_prepare(experiment->runner, run));
-    if (experiment->source != SOURCE_STEP)
-        return witness_with_perf(experiment, run, check);
     struct record_options options = experiment->options;
     options.launch.streams = run->streams;
     options.launch.has_fixed_addresses = true;
-    return step_into(&options, check->witnessed, &check->witness);
+    return experiment->source == SOURCE_STEP
+               ? step_into(&options, check->witnessed, &check->witness)
+               : witness_with_perf(experiment, &options.launch, check);
 }
 
 /* One run under probes and one under the witness. `is_alike` is about what the command did. */
@@ -125,6 +79,13 @@ static struct error *run_pair(const struct experiment *experiment, struct crossc
                                       check->witnessed->wait_status == check->probes->wait_status);
     *result = TAKE(check);
     return NULL;
+}
+
+struct error *crosscheck_once(const struct runner *runner, const struct record_options *options,
+                              enum witness_source source, struct crosscheck **result)
+{
+    bool is_alike;
+    return run_pair(&(struct experiment){runner, *options, source}, result, &is_alike);
 }
 
 static bool module_covers_alike(const struct module *left, const struct module *right)

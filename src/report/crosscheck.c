@@ -12,10 +12,6 @@ enum {
     LINES_PER_KIND = 40
 };
 
-static const char *const verdicts[] = {[CROSSCHECK_SAME] = "same",
-                                       [CROSSCHECK_DIFFERS] = "differs",
-                                       [CROSSCHECK_INCONCLUSIVE] = "inconclusive"};
-
 static const struct {
     const char *key, *heading;
 } kinds[DISCREPANCY_KINDS] = {
@@ -65,7 +61,8 @@ static void write_kind(const struct crosscheck *check, enum discrepancy_kind kin
 void crosscheck_write_text(const struct crosscheck *check, FILE *out)
 {
     fprintf(out, "%s: %" PRIu64 " blocks compared, %" PRIu64 " covered both by the probes (",
-            verdicts[crosscheck_verdict(check)], check->blocks_compared, check->blocks_in_both);
+            crosscheck_verdict_name(crosscheck_verdict(check)), check->blocks_compared,
+            check->blocks_in_both);
     escape_terminal(out, check->probes->engine);
     fprintf(out, ") and by the witness (%s)\n", check->witnessed->engine);
     if (check->blocks_skipped)
@@ -101,7 +98,7 @@ void crosscheck_write_json(const struct crosscheck *check, FILE *out)
 {
     struct json json = {.out = out};
     json_begin_object(&json, NULL);
-    json_string(&json, "verdict", verdicts[crosscheck_verdict(check)]);
+    json_string(&json, "verdict", crosscheck_verdict_name(crosscheck_verdict(check)));
     json_string(&json, "source", check->witnessed->engine);
     json_string(&json, "engine", check->probes->engine);
     json_unsigned(&json, "blocks_compared", check->blocks_compared);

@@ -1,12 +1,16 @@
 """`ucov crosscheck` finds what the analysis and the probes miss, and nothing else."""
 
 import json
+import os
+import re
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
-from branch_paths import PtEncoder, build_bare, encode_bts, taken_branches, true_path
-from harness import build, private_copy, symbols, ucov
+from branch_paths import PtEncoder, build_bare, true_path
+from harness import build, private_copy, run, symbols, ucov
 from perf_file import simple_file
 
 KINDS = "unknown_code", "targets_inside_blocks", "only_witness", "only_probes"
@@ -102,17 +106,54 @@ def test_a_recording_against_a_perf_data():
     assert "saw nothing of" in crosscheck("inconclusive", "ucov.data", "perf.data")["reasons"][0]
 
 
+FAKE_PERF = f'exec {sys.executable} {Path(__file__).with_name("fake_perf.py")} "$@"'
+
+
 @pytest.mark.parametrize("source", ["pt", "bts"])
 def test_hardware_witnesses_come_from_perf_record(source, install_perf):
-    program = build_bare("mixed.c")
-    path = true_path(program)
-    simple_file(program, encode_bts(taken_branches(path)) if source == "bts"
-                else PtEncoder(compress=False).follow(path).finish(), source, False).save()
-    install_perf('echo "$@" >words\n'
-                 'while [ "$1" != -o ]; do shift; done; cp perf.data "$2"')
-    assert crosscheck("same", "--source", source, "--", program, "word")["source"] == source
-    words = Path("words").read_text()
-    assert f"-e intel_{source}/" in words and words.endswith(f"-- {program} word\n")
+    install_perf(f'echo "$@" >words; {FAKE_PERF}')
+    result = crosscheck("same", "--source", source, "--", build_bare("mixed.c"), "word")
+    assert result["source"] == source
+    assert f"-e intel_{source}/" in Path("words").read_text()
+
+
+def test_the_real_perf_joins_an_unchanged_command_and_its_children(install_perf):
+    """perf is given an event that every machine has, and its file is kept."""
+    if run("perf", "record", "-e", "dummy:u", "true", status=None).returncode:
+        pytest.skip("this user may not use perf")
+    install_perf(f'{shutil.which("perf")} $(echo "$@" | sed "s|intel_pt/[^ ]*|dummy:u|; '
+                 's|-m,64M||; s|-o [^ ]*|-o kept|")')
+    script = "env >>seen; ls /proc/self/fd >>seen; (sleep 0.2; exec uname) & echo end >>seen"
+    ucov("crosscheck", "--source", "pt", "--", "sh", "-c", script, status=2)
+    probed, witnessed, _ = Path("seen").read_text().split("end\n")
+    assert probed == witnessed
+    mapped = run(shutil.which("perf", path=os.defpath), "script", "-f", "-i", "kept",
+                 "--show-mmap-events").stdout
+    assert all(name in mapped for name in ("ld-linux", "libc.so", "/uname"))
+
+
+def test_doctor_holds_every_kind_of_trace_against_the_probes(install_perf, monkeypatch):
+    install_perf(FAKE_PERF)
+    text = ucov("doctor", "--hardware").stdout
+    assert len(re.findall(r"^same .*\n.* 0 counts differ", text, re.MULTILINE)) == 3
+    assert os.uname().release in text and "stepping" in text
+    monkeypatch.setenv("REPEATS", "2")  # the same blocks, with other counts
+    assert ucov("doctor", "--hardware", status=1).stdout.count("\ndiffers ") == 3
+
+
+def test_doctor_on_the_hardware_that_there_is():
+    if not any(Path("/sys/bus/event_source/devices").glob("intel_[pb]t*")):
+        assert ucov("doctor", "--hardware", status=2).stdout.count("does not offer it") == 3
+    elif os.geteuid() != 0:
+        pytest.skip("only root has trace buffers that are large enough")
+    else:
+        assert "\nsame " in ucov("doctor", "--hardware").stdout
+
+
+def test_globs_change_nothing_in_the_loader(engine):
+    Path("empty.c").write_text("int main(void) { return 0; }")
+    program = build(Path("empty.c").resolve())
+    crosscheck("same", "--source", "step", "--engine", engine, "-m", "*", "--", program)
 
 
 def test_perf_failing_is_explained(install_perf):

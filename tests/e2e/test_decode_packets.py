@@ -1,4 +1,4 @@
-"""Every kind of PT packet and transfer gives the path that the Intel manual says, or a named gap."""
+"""Every kind of PT packet and transfer gives the Intel manual's path, or a named gap."""
 
 import struct
 from pathlib import Path

@@ -1,0 +1,119 @@
+/*
+ * perf changes the environment of a command that it starts, and cannot start it as another user. So
+ * the command is started as for the probes and held at the end of its exec, and perf joins it
+ * there.
+ */
+#include "crosscheck/perf_record.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/temporary.h"
+
+struct perf {
+    pid_t pid;
+    int control;  /* its standard input and output */
+    int messages; /* its standard error */
+};
+
+/* perf ends by itself once the last traced process has. */
+static void perf_wait(struct perf *perf)
+{
+    if (perf->pid)
+        TEMP_FAILURE_RETRY(waitpid(perf->pid, NULL, 0));
+    perf->pid = 0;
+}
+
+static void perf_close(struct perf *perf)
+{
+    if (perf->pid)
+        kill(perf->pid, SIGKILL);
+    perf_wait(perf);
+    close_descriptor(&perf->control);
+    close_descriptor(&perf->messages);
+}
+
+static struct error *explain_failure(struct perf *perf)
+{
+    char text[300];
+    perf_wait(perf);
+    ssize_t size = pread(perf->messages, text, sizeof(text) - 1, 0);
+    while (size > 0 && strchr("\n .", text[size - 1]))
+        size--;
+    text[size < 0 ? 0 : size] = 0;
+    for (char *at = text; (at = strchr(at, '\n'));)
+        *at = ' ';
+    return error_new(ERROR_UNSUPPORTED, "'perf record' gave no branch trace: %s",
+                     *text ? text : "it printed nothing");
+}
+
+static struct error *start_program(const struct launch_options *options, pid_t *pid)
+{
+    AUTO_FREE char *program = NULL;
+    int exec_error;
+    CLEANUP(launch_abandon) struct launch launch = {0};
+    TRY(launch_find_program(options, &program, &exec_error));
+    TRY(launch_fork(options, program, NULL, &launch));
+    TRY(launch_release(&launch, NULL));
+    TRY(launch_confirm(&launch, program, &exec_error));
+    *pid = launch.pid;
+    return NULL;
+}
+
+/* Returns once perf is tracing `target`, which it shows by answering a command. */
+static struct error *perf_start(struct perf *perf, pid_t target, const char *event,
+                                bool is_per_thread, const char *path)
+{
+    char pid[16], answer;
+    snprintf(pid, sizeof(pid), "%d", target);
+    const char *words[16] = {
+        "perf", "record", "--no-buildid-cache", "--control=fd:0,1", "-o", path, "-e", event,
+        "-p",   pid};
+    unsigned count = 10;
+    if (is_per_thread)
+        words[count++] = "--per-thread";
+    if (geteuid() == 0) /* others may not lock this much memory */
+        words[count] = "-m,64M";
+
+    int ends[2];
+    TRY(temporary_file(&perf->messages));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno("cannot start perf");
+    perf->control = ends[0];
+    const int streams[3] = {ends[1], ends[1], perf->messages};
+    struct error *error = start_program(
+        &(struct launch_options){.command = (char *const *)words, .streams = streams}, &perf->pid);
+    close(ends[1]);
+    TRY(error);
+    if (send(perf->control, "enable\n", strlen("enable\n"), MSG_NOSIGNAL) < 0 ||
+        TEMP_FAILURE_RETRY(recv(perf->control, &answer, 1, 0)) <= 0)
+        return explain_failure(perf);
+    return NULL;
+}
+
+struct error *perf_record(const struct launch_options *command, const char *event,
+                          bool is_per_thread, const char *path, int *wait_status)
+{
+    AUTO_FREE char *program = NULL;
+    int exec_error;
+    CLEANUP(launch_abandon) struct launch launch = {0};
+    CLEANUP(perf_close) struct perf perf = {.control = -1, .messages = -1};
+    TRY(launch_find_program(command, &program, &exec_error));
+    TRY(launch_fork(command, program, NULL, &launch));
+    if (ptrace(PTRACE_SEIZE, launch.pid, NULL, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL))
+        return error_errno("cannot hold %s for perf, which needs ptrace", program);
+    TRY(launch_hold(&launch, NULL, program, &exec_error));
+    TRY(perf_start(&perf, launch.pid, event, is_per_thread, path));
+    TRY(launch_let_go(&launch));
+    if (TEMP_FAILURE_RETRY(waitpid(launch.pid, wait_status, 0)) < 0)
+        return error_errno("cannot wait for %s", program);
+    perf_wait(&perf);
+    struct stat status;
+    return stat(path, &status) || !status.st_size ? explain_failure(&perf) : NULL;
+}
