@@ -12,6 +12,7 @@ from perf_file import decode_stats
 from real_trace import RealTrace, record_sqlite
 
 TRACE_BYTES = 20_000_000
+START_BYTES = 100_000  # by then every module has run, and its analysis has been loaded
 
 
 def decode(mode: str, threads: int, file: str = "perf.data") -> list[object]:
@@ -36,12 +37,14 @@ def kept_trace() -> RealTrace:
 def main() -> None:
     trace = kept_trace()
     trace.perf_file().save()
+    trace.perf_file(size=START_BYTES).save("start")
     libipt = trace.libipt_command()
     stats = decode_stats("--mode", "count", "perf.data")  # which also fills the analysis cache
     assert (stats["instructions"], stats["gaps"]) == (int(run(*libipt).stdout), 0)
 
-    seconds = median_seconds({"libipt": libipt, "one": decode("count", 1),
-                              "two": decode("count", 2), "order": decode("trace", 2)})
+    seconds = median_seconds({
+        "libipt": libipt, "one": decode("count", 1), "two": decode("count", 2),
+        "start": decode("count", 1, "start"), "order": decode("trace", 2)}, rounds=7)
 
     def rate(name: str) -> str:
         return f"{stats['trace bytes'] / 1e6 / seconds[name]:.1f} MB/s"
@@ -51,6 +54,9 @@ def main() -> None:
     if len(os.sched_getaffinity(0)) > 1:
         show("PT to counts on two cores: times as fast as on one", seconds["one"] / seconds["two"],
              at_least=1.7, detail=rate("two"))
+        show("The same, less the time that a trace of 0.1 MB takes",
+             (seconds["one"] - seconds["start"]) / (seconds["two"] - seconds["start"]),
+             detail=f"less {seconds['start']:.3f} s")
     show("PT to an ordered trace: times as fast as libipt", seconds["libipt"] / seconds["order"],
          detail=rate("order"))
     trace.perf_file(repeats=4).save("long")
