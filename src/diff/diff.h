@@ -85,6 +85,7 @@ struct diff_line {
     uint32_t function_line;
     const char *function; /* or NULL */
     uint32_t covered_runs;
+    uint16_t statements, missed_statements; /* in one copy */
     enum verdict verdict;
     enum change_kind kind; /* a pair's change is noted on the line of AFTER */
     bool is_unsure, is_shared;

@@ -29,6 +29,8 @@ static struct error *add_lines(struct diff_side *side, const struct coverage_fil
             .number = line->number,
             .function_line = line->function_line,
             .covered_runs = line->runs.count != 0,
+            .statements = line->statements,
+            .missed_statements = line->missed_statements,
             .is_unsure = runs_are_unknown(line->runs),
             .is_shared = line->is_shared,
             .may_be_optimised_out =

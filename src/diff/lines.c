@@ -18,18 +18,25 @@ uint32_t diff_partner_number(const struct diff_file *file, enum side side, uint3
 }
 
 /*
- * Where a function is now inlined, the copy that ran may have no instruction for a line. That the
- * line's other copies did not run then proves nothing.
+ * That a line did not run proves nothing if its function is now inlined and the copy that ran has
+ * no instruction for it, or if all that is left of it is a part that never ran, such as the failure
+ * of an assertion whose test the compiler has worked out.
  */
+static bool may_have_run(const struct diff_line *missed, const struct diff_line *covered)
+{
+    return missed->may_be_optimised_out ||
+           (missed->statements && missed->statements <= covered->missed_statements);
+}
+
 static enum change_kind kind_of_pair(const struct diff *diff, const struct diff_line *before,
                                      const struct diff_line *after)
 {
     enum change_kind kind = change_kind_of_pair(before->verdict, after->verdict);
     if (diff->is_one_build)
         return kind;
-    if (kind == CHANGE_LOST && after->may_be_optimised_out)
+    if (kind == CHANGE_LOST && may_have_run(after, before))
         return CHANGE_UNKNOWN;
-    return kind == CHANGE_GAINED && before->may_be_optimised_out ? CHANGE_KINDS : kind;
+    return kind == CHANGE_GAINED && may_have_run(before, after) ? CHANGE_KINDS : kind;
 }
 
 /* Of two equal lines in a function, one of which is new, nothing tells which is the old one. */

@@ -5,6 +5,7 @@
 #include "binary/binary.h"
 #include "cfg/transfer.h"
 #include "hwtrace/perf/data.h"
+#include "hwtrace/system_instructions.h"
 
 /* From `from` up to, but not including, `until`. */
 struct period {
@@ -41,6 +42,7 @@ struct code_run {
     uint32_t image;
     uint32_t block;   /* that starts here, or NO_ID */
     uint8_t transfer; /* enum transfer, of the last instruction */
+    uint8_t system;   /* enum system_instruction, of the same */
     uint8_t last_size;
     uint8_t barrier;               /* enum barrier */
     uint8_t entries;               /* enum run_entry: all that were seen */
@@ -99,4 +101,27 @@ static inline bool run_holds(const struct code_run *run, uint64_t address)
 static inline uint64_t run_end(const struct code_run *run)
 {
     return run->address + run->size;
+}
+
+/* The block in which the run starts, or NO_ID. */
+static inline uint32_t run_block_containing(const struct code_run *run, const struct graph *graph)
+{
+    return run->block != NO_ID ? run->block : graph_block_containing(graph, run->address);
+}
+
+/* Whether only the trace can say where control goes after the run. */
+static inline bool run_needs_packet(const struct code_run *run)
+{
+    return run->transfer >= TRANSFER_BRANCH;
+}
+
+/* Where control goes after any other run. */
+static inline uint64_t run_successor(const struct code_run *run)
+{
+    return run->transfer == TRANSFER_NONE ? run_end(run) : run->target;
+}
+
+static inline bool run_calls(const struct code_run *run)
+{
+    return run->transfer == TRANSFER_CALL || run->transfer == TRANSFER_INDIRECT_CALL;
 }

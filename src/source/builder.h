@@ -10,6 +10,7 @@ struct open_line {
     uint32_t file;
     uint32_t copy, last_branch;
     uint64_t copy_count;
+    uint16_t copy_statements, copy_missed;
     bool ran_astray; /* it ran in code that the DWARF gives to a function of another file */
 };
 

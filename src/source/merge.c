@@ -191,8 +191,16 @@ static void count_line(const struct merger *merger, struct open_line *open,
     struct coverage_line *line = &open->line;
     if (open->copy != merger->builder->copy_count) {
         open->copy = merger->builder->copy_count;
-        open->copy_count = 0;
+        open->copy_count = open->copy_statements = open->copy_missed = 0;
         open->last_branch = NO_ID;
+    }
+    if (sample->kind == SAMPLE_STATEMENT && open->copy_statements < UINT16_MAX) {
+        open->copy_statements++;
+        open->copy_missed += !sample->count;
+    }
+    if (sample->count || open->copy_count || (!line->runs.count && open->copy_statements > line->statements)) {
+        line->statements = open->copy_statements;
+        line->missed_statements = open->copy_missed;
     }
     line->is_shared |= line->module != NO_ID && line->module != merger->module_id;
     if (line->module == NO_ID || (sample->count && !line->runs.count)) {

@@ -113,20 +113,18 @@ def test_tables_merge_the_programs_and_the_gate_counts_lines():
 
 def test_branches_of_copies_with_opposite_layouts_merge_by_their_sense():
     Path("a.c").write_text("""volatile int sink;
-static inline __attribute__((always_inline)) void note(int n, int expected) {
-    if (__builtin_expect(n > 5, expected))
-        sink = 1;
-    sink++;
+void note(int n) {
+    if (__builtin_expect(n > 5, EXPECTED))
+        sink = sink * 3 + sink;
+    else
+        sink ^= n;
 }
-int main(int argc, char **argv) {
-    note(sink, 0);
-    note(sink, 1);
-}
+int main(void) { note(sink); }
 """)
-    run("gcc", "-g", "-O2", "a.c", "-o", "a")
-    listing = run("objdump", "--disassemble=main", "a").stdout
-    assert "jg " in listing and "jle " in listing
-    ucov("record", "--mode=count", "--", "./a")
+    for name, expected, jump in ("a", 0, "jg "), ("b", 1, "jle "):
+        run("gcc", "-g", "-O2", "-fno-inline", f"-DEXPECTED={expected}", "a.c", "-o", name)
+        assert jump in run("objdump", "--disassemble=note", name).stdout
+    record_all([Path("a").absolute(), Path("b").absolute()], "--mode=count")
     assert sorted(lcov_of()["a.c"]["branches"][3]) == [0, 2]
 
 
@@ -168,7 +166,7 @@ def test_a_region_without_an_end_hides_nothing():
     project = Project()
     project.edit("int never", "// LCOV_EXCL_START\nint never")
     project.record()
-    result = ucov("report", "--source=src", "--fail-under-lines=70", status=1)
+    result = ucov("report", "--source=src/sign.c", "--fail-under-lines=70", status=1)
     assert "sign.c:17 has no STOP" in result.stderr
 
 
@@ -243,9 +241,10 @@ def test_sections_compressed_with_zstd(is_separate):
 
 def test_split_dwarf_that_is_relative_missing_or_packed():
     Project()
-    run("clang", "-g", "-O1", "-gsplit-dwarf", "-fdebug-compilation-dir=.", "-c", "src/sign.c",
-        "tests/up.c")
-    run("clang", "sign.o", "up.o", "-o", "up")
+    for name in "src/sign.c", "tests/up.c":
+        run("gcc", "-gdwarf-4", "-O1", "-gsplit-dwarf", f"-fdebug-prefix-map={Path.cwd()}=.", "-c",
+            name)
+    run("gcc", "sign.o", "up.o", "-o", "up")
     run("llvm-dwp-19", "-e", "up", "-o", "up.dwp")
     os.rename("sign.dwo", "kept")
     ucov("record", "--mode=count", "--", "./up")
