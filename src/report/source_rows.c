@@ -21,6 +21,15 @@ static void add_line(const struct summary *summary, struct summary_row *row,
     sums->ways_unknown += 2ULL * line->branch_count - ways.all;
 }
 
+/* The line on which a closure starts also runs when the closure is merely made. */
+static void add_own_line(const struct summary *summary, struct summary_row *row,
+                         struct coverage_line line)
+{
+    if (!row->calls.count)
+        line.runs = row->calls;
+    add_line(summary, row, &line);
+}
+
 /* Functions that start on one line share the lines from there on. */
 static struct error *add_functions(struct summary *summary, const struct coverage_file *file)
 {
@@ -40,7 +49,7 @@ static struct error *add_functions(struct summary *summary, const struct coverag
     ARRAY_FOR(line, file->lines)
         for (uint32_t at = ARRAY_COUNT_UP_TO(rows, line, line->function_line);
              at && rows.items[at - 1].line == line->function_line; at--)
-            add_line(summary, &rows.items[at - 1], line);
+            add_own_line(summary, &rows.items[at - 1], *line);
     ARRAY_FOR(row, rows)
         TRY(ARRAY_PUSH(summary->source_functions, *row));
     return NULL;

@@ -42,7 +42,7 @@ def main() -> None:
          detail=f"{seconds['report']:.2f} s / {analysis:.2f} s")
     pages = cost([UCOV, "report", "--html", "pages"])
     size = sum(path.stat().st_size for path in Path("pages").rglob("*.*"))
-    show("report --html, with Graphviz / analysing", pages.seconds / analysis,
+    show("report --html / analysing", pages.seconds / analysis,
          detail=f"{pages.seconds:.1f} s, {pages.peak_bytes >> 20} MiB, writes {size >> 20} MiB")
     measure_browser()
 

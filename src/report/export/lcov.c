@@ -14,7 +14,8 @@
 enum treatment {
     PLAIN,
     AS_LAMBDA,
-    LEFT_OUT,
+    REFUSED,
+    UNKNOWN,
 };
 
 static bool is_lambda(const char *symbol)
@@ -42,9 +43,10 @@ static void choose_treatments(const struct coverage_file *file, uint8_t *treatme
         for (uint32_t at = first; at < end; at++) {
             bool is_unknown = runs_are_unknown(functions[at].runs) ||
                               runs_are_unknown(file->lines.items[line].runs);
-            treatments[at] = is_unknown || (is_refused && !are_lambdas) ? LEFT_OUT
-                             : is_refused                               ? AS_LAMBDA
-                                                                        : PLAIN;
+            treatments[at] = is_unknown    ? UNKNOWN
+                             : !is_refused ? PLAIN
+                             : are_lambdas ? AS_LAMBDA
+                                           : REFUSED;
             is_listed |= treatments[at] == PLAIN;
         }
         reach_has_run &= !is_listed;
@@ -54,21 +56,23 @@ static void choose_treatments(const struct coverage_file *file, uint8_t *treatme
 static void print_function(FILE *out, const char *key, uint64_t value, const char *name,
                            enum treatment treatment)
 {
-    if (treatment == LEFT_OUT)
+    if (treatment >= REFUSED)
         return;
     fprintf(out, "%s:%" PRIu64 ",", key, value);
     export_print_field(out, name, ",");
     fputs(treatment == AS_LAMBDA ? " {lambda()}\n" : "\n", out);
 }
 
-static struct error *print_functions(FILE *out, const struct coverage_file *file)
+static struct error *print_functions(FILE *out, const struct coverage_file *file, uint32_t *refused)
 {
     AUTO_FREE uint8_t *treatments = NULL;
     TRY(ALLOCATE(treatments, file->functions.count));
     choose_treatments(file, treatments);
     const struct coverage_function *functions = file->functions.items;
-    for (uint32_t at = 0; at < file->functions.count; at++)
+    for (uint32_t at = 0; at < file->functions.count; at++) {
         print_function(out, "FN", functions[at].line, functions[at].name, treatments[at]);
+        *refused += treatments[at] == REFUSED;
+    }
     for (uint32_t at = 0; at < file->functions.count; at++)
         print_function(out, "FNDA", functions[at].runs.count, functions[at].name, treatments[at]);
     return NULL;
@@ -91,7 +95,8 @@ static void print_share(FILE *out, const char *kind, struct share share)
             share.covered);
 }
 
-static struct error *print_file(FILE *out, const struct coverage_file *file, const char *label)
+static struct error *print_file(FILE *out, const struct coverage_file *file, const char *label,
+                                uint32_t *refused)
 {
     /* lcov allows only letters, digits and underscores in the name of a test. */
     fputs("TN:", out);
@@ -100,7 +105,7 @@ static struct error *print_file(FILE *out, const struct coverage_file *file, con
     fputs("\nSF:", out);
     escape_terminal(out, file->path);
     putc('\n', out);
-    TRY(print_functions(out, file));
+    TRY(print_functions(out, file, refused));
     print_share(out, "FN", file->totals.functions);
     ARRAY_FOR(branch, file->branches)
         print_branch(out, branch);
@@ -115,9 +120,15 @@ static struct error *print_file(FILE *out, const struct coverage_file *file, con
 
 struct error *export_lcov(FILE *out, const struct export_job *job)
 {
+    uint32_t refused = 0;
     export_warn_of_lines(job);
     ARRAY_FOR(file, job->coverage->files)
         if (share_known(file->totals.lines))
-            TRY(print_file(out, file, job->recording->label));
+            TRY(print_file(out, file, job->recording->label, &refused));
+    if (refused)
+        observer_notice(job->observer,
+                        "left out the names of %u uncalled function%s amid lines that ran, which "
+                        "genhtml would refuse",
+                        refused, refused == 1 ? "" : "s");
     return NULL;
 }

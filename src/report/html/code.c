@@ -1,6 +1,7 @@
 /* Each function's blocks, edges, callers and disassembly, in files of a size that loads at once. */
 #include <sys/param.h>
 
+#include "base/parallel.h"
 #include "report/html/site.h"
 
 enum {
@@ -8,19 +9,32 @@ enum {
     CALLERS_MAX_SHOWN = 100,
 };
 
-/* For one module. */
-struct code_writer {
-    struct site *site;
-    uint32_t module;
+struct module_code {
+    const struct site *site;
+    uint32_t id;
     struct module_view view;
     uint32_t *source_of_file; /* for each file of the line table */
+    id_array chunk_starts;    /* the first row of each chunk, and the end of the last */
+};
+
+/* For one chunk. Several are written at once. */
+struct code_writer {
+    const struct site *site;
+    const struct module_code *code;
+    struct listing *listing; /* NULL without the module's file */
     struct site_data data;
 };
 
+static void module_code_free(struct module_code *code)
+{
+    module_view_close(&code->view);
+    free(code->source_of_file);
+    ARRAY_FREE(code->chunk_starts);
+}
+
 static void code_writer_free(struct code_writer *writer)
 {
-    module_view_close(&writer->view);
-    free(writer->source_of_file);
+    listing_free(writer->listing);
     site_data_close(&writer->data);
 }
 
@@ -39,7 +53,7 @@ static void write_function_reference(struct code_writer *writer, uint32_t module
 
 static void write_origin(struct code_writer *writer, const struct line_row *row)
 {
-    json_unsigned(&writer->data.json, NULL, writer->source_of_file[row->file]);
+    json_unsigned(&writer->data.json, NULL, writer->code->source_of_file[row->file]);
     json_unsigned(&writer->data.json, NULL, row->line);
 }
 
@@ -48,20 +62,21 @@ static struct error *write_instructions(struct code_writer *writer, uint32_t blo
                                         struct row_span span)
 {
     struct json *json = &writer->data.json;
-    struct listing *listing = writer->view.listing;
+    struct listing *listing = writer->listing;
     TRY(listing_read_block(listing, block));
     const struct line_row *row = NULL, *shown = NULL;
     ARRAY_FOR(listed, listing->instructions) {
-        while (span.first < span.end && writer->view.lines.table->rows.items[span.first].address <=
-                                            listed->instruction.address)
-            row = &writer->view.lines.table->rows.items[span.first++];
+        while (span.first < span.end &&
+               writer->code->view.lines.table->rows.items[span.first].address <=
+                   listed->instruction.address)
+            row = &writer->code->view.lines.table->rows.items[span.first++];
         bool is_new =
             row && row->line && (!shown || row->file != shown->file || row->line != shown->line);
         json_begin_array(json, NULL);
         json_unsigned(json, NULL, listed->instruction.size);
         json_string(json, NULL, listed->text);
         if (is_new || listed->function != NO_ID)
-            write_function_reference(writer, writer->module, listed->function);
+            write_function_reference(writer, writer->code->id, listed->function);
         if (is_new)
             write_origin(writer, shown = row);
         json_end(json);
@@ -81,14 +96,14 @@ static void write_way(struct json *json, const uint64_t *counts, uint32_t block)
 static void write_edges(struct code_writer *writer, uint32_t id)
 {
     struct json *json = &writer->data.json;
-    const struct graph *graph = writer->view.module->graph;
+    const struct graph *graph = writer->code->view.module->graph;
     const struct summary *summary = writer->site->summary;
     json_begin_array(json, NULL);
     FOR_EDGES(edge, graph, id) {
         const struct block *target = &graph->blocks.items[edge->to];
         bool leaves =
             target->function != graph->blocks.items[id].function || edge->kind == EDGE_CALL;
-        uint32_t row = writer->site->modules[writer->module].rows[target->function];
+        uint32_t row = writer->site->modules[writer->code->id].rows[target->function];
         bool passes_stub = leaves && row != NO_ID &&
                            (graph->functions.items[target->function].flags & FUNCTION_IMPORT);
         json_begin_array(json, NULL);
@@ -97,7 +112,7 @@ static void write_edges(struct code_writer *writer, uint32_t id)
                      passes_stub ? row_address(summary, &summary->functions.items[row])
                                  : target->address);
         if (leaves)
-            write_function_reference(writer, writer->module, target->function);
+            write_function_reference(writer, writer->code->id, target->function);
         json_end(json);
     }
     json_end(json);
@@ -107,8 +122,8 @@ static void write_edges(struct code_writer *writer, uint32_t id)
 static struct error *write_block(struct code_writer *writer, uint32_t id)
 {
     struct json *json = &writer->data.json;
-    const struct module *module = writer->view.module;
-    const struct line_table *table = writer->view.lines.table;
+    const struct module *module = writer->code->view.module;
+    const struct line_table *table = writer->code->view.lines.table;
     const struct block *block = &module->graph->blocks.items[id];
     struct row_span span = table ? block_rows(table, block) : (struct row_span){0};
     const uint64_t figures[] = {block->size, module->states[id], module->counts[id], block->end,
@@ -121,7 +136,7 @@ static struct error *write_block(struct code_writer *writer, uint32_t id)
     write_way(json, block->end == END_BRANCH ? module->not_taken : NULL, id);
     write_edges(writer, id);
     json_begin_array(json, NULL);
-    if (writer->view.listing)
+    if (writer->listing)
         TRY(write_instructions(writer, id, span));
     json_end(json);
     while (span.first < span.end && !table->rows.items[span.first].line)
@@ -154,62 +169,81 @@ static void write_callers(struct code_writer *writer, uint32_t row)
     json_end(json);
 }
 
-/* Writes one file, from `*row` on: an array of functions. */
-static struct error *write_chunk(struct code_writer *writer, uint32_t *row, uint32_t end)
+/* Writes one file: an array of functions. */
+static struct error *write_chunk(void *context, uint32_t piece)
 {
-    struct site *site = writer->site;
-    struct json *json = &writer->data.json;
-    const struct groups *blocks = &writer->view.blocks;
-    observer_progress(site->observer, "writing pages", *row, site->summary->functions.count);
-    TRY(site_data_open(site, "code", site->chunk_count, &writer->data));
+    const struct module_code *code = context;
+    const struct site *site = code->site;
+    const struct groups *blocks = &code->view.blocks;
+    CLEANUP(code_writer_free) struct code_writer writer = {.site = site, .code = code};
+    struct json *json = &writer.data.json;
+    if (code->view.binary)
+        TRY(listing_new(code->view.module->graph, code->view.binary, &writer.listing));
+    TRY(site_data_open(site, "code", site->chunk_count + piece, &writer.data));
     json_begin_array(json, NULL);
-    for (uint64_t written = 0; *row < end && written < CHUNK_BLOCKS; (*row)++) {
-        uint32_t function = site->summary->functions.items[*row].function;
+    for (uint32_t row = code->chunk_starts.items[piece]; row < code->chunk_starts.items[piece + 1];
+         row++) {
+        uint32_t function = site->summary->functions.items[row].function;
         json_begin_object(json, NULL);
-        json_unsigned(json, "id", *row);
-        write_callers(writer, *row);
+        json_unsigned(json, "id", row);
+        write_callers(&writer, row);
         json_begin_array(json, "blocks");
-        for (uint32_t at = blocks->start[function]; at < blocks->start[function + 1];
-             at++, written++)
-            TRY(write_block(writer, blocks->members[at]));
+        for (uint32_t at = blocks->start[function]; at < blocks->start[function + 1]; at++)
+            TRY(write_block(&writer, blocks->members[at]));
         json_end(json);
         json_end(json);
-        site->chunk_of_row[*row] = site->chunk_count;
     }
     json_end(json);
-    site->chunk_count++;
-    return site_data_finish(&writer->data);
+    return site_data_finish(&writer.data);
 }
 
-static struct error *find_sources(struct code_writer *writer)
+static struct error *find_sources(struct site *site, struct module_code *code)
 {
-    const struct line_table *table = writer->view.lines.table;
-    TRY(ALLOCATE(writer->source_of_file, table ? table->files.count : 0));
+    const struct line_table *table = code->view.lines.table;
+    TRY(ALLOCATE(code->source_of_file, table ? table->files.count : 0));
     for (uint32_t file = 0; table && file < table->files.count; file++) {
         AUTO_FREE char *path = NULL;
-        TRY(source_map_apply(&writer->site->whereabouts->sources, line_table_file(table, file),
-                             &path));
-        TRY(name_set_add(&writer->site->paths, path, &writer->source_of_file[file]));
+        TRY(source_map_apply(&site->whereabouts->sources, line_table_file(table, file), &path));
+        TRY(name_set_add(&site->paths, path, &code->source_of_file[file]));
     }
     return NULL;
+}
+
+static struct error *cut_into_chunks(struct site *site, struct module_code *code, uint32_t first,
+                                     uint32_t end)
+{
+    const uint32_t *starts = code->view.blocks.start;
+    for (uint64_t row = first, blocks = CHUNK_BLOCKS; row < end; row++) {
+        uint32_t function = site->summary->functions.items[row].function;
+        if (blocks >= CHUNK_BLOCKS) {
+            TRY(ARRAY_PUSH(code->chunk_starts, row));
+            blocks = 0;
+        }
+        blocks += starts[function + 1] - starts[function];
+        site->chunk_of_row[row] = site->chunk_count + code->chunk_starts.count - 1;
+    }
+    return ARRAY_PUSH(code->chunk_starts, end);
 }
 
 /* The rows from `first` to `end` are those of one module. */
 static struct error *write_module(struct site *site, uint32_t first, uint32_t end)
 {
-    CLEANUP(code_writer_free)
-    struct code_writer writer = {.site = site,
-                                 .module = site->summary->functions.items[first].module};
-    struct error *error = module_view_open(&site->summary->recording->modules.items[writer.module],
-                                           &site->whereabouts->binaries, &writer.view);
+    CLEANUP(module_code_free)
+    struct module_code code = {.site = site, .id = site->summary->functions.items[first].module};
+    struct error *error = module_view_open(&site->summary->recording->modules.items[code.id],
+                                           &site->whereabouts->binaries, &code.view);
     if (error && error->code != ERROR_NOT_FOUND)
         return error;
     if (error && !site->missing_files++)
         observer_notice(site->observer, "%s. Its pages have no disassembly", error->message);
-    site->modules[writer.module].has_file = !error_discard(error);
-    TRY(find_sources(&writer));
-    for (uint32_t row = first; row < end;)
-        TRY(write_chunk(&writer, &row, end));
+    site->modules[code.id].has_file = !error_discard(error);
+    TRY(find_sources(site, &code));
+    TRY(cut_into_chunks(site, &code, first, end));
+    bool is_all = end - first == site->summary->functions.count;
+    observer_progress(site->observer, "writing pages", first, site->summary->functions.count);
+    TRY(parallel_for(code.chunk_starts.count - 1, write_chunk, &code,
+                     is_all ? site->observer : NULL, "writing pages"));
+    site->chunk_count += code.chunk_starts.count - 1;
     return NULL;
 }
 

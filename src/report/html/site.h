@@ -53,7 +53,7 @@ MUST_CHECK struct error *site_link_functions(struct site *site);
 /* Writes each function's blocks and disassembly. */
 MUST_CHECK struct error *site_write_code(struct site *site);
 
-MUST_CHECK struct error *site_write_sources(const struct site *site);
+MUST_CHECK struct error *site_write_sources(struct site *site);
 
 /* Writes the JSON that index.html holds. */
 void site_write_overview(const struct site *site, FILE *out);

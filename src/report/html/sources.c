@@ -1,4 +1,5 @@
 /* Source files, with the coverage of each line. */
+#include "base/parallel.h"
 #include "report/html/site.h"
 
 /* [number, count, whether that is unsure, ways taken, ways], and a function and block with its
@@ -22,8 +23,9 @@ static void write_line(struct json *json, const struct site *site, const struct 
 }
 
 /* A file that has changed goes without its text, on which the marks would fall wrongly. */
-static struct error *write_source(const struct site *site, uint32_t id)
+static struct error *write_source(void *context, uint32_t id)
 {
+    const struct site *site = context;
     const struct coverage_file *file = site->summary->files.items[id].file;
     CLEANUP(source_file_free) struct source_file text = {0};
     CLEANUP(site_data_close) struct site_data data = {0};
@@ -43,9 +45,8 @@ static struct error *write_source(const struct site *site, uint32_t id)
     return site_data_finish(&data);
 }
 
-struct error *site_write_sources(const struct site *site)
+struct error *site_write_sources(struct site *site)
 {
-    for (uint32_t id = 0; id < site->summary->files.count; id++)
-        TRY(write_source(site, id));
-    return NULL;
+    return parallel_for(site->summary->files.count, write_source, site, site->observer,
+                        "writing sources");
 }
