@@ -120,13 +120,23 @@ static struct error *count_module(struct counter *counter, uint32_t id)
     return ARRAY_PUSH(summary->modules, row);
 }
 
+/* The PLT starts with a nameless block, through which its stubs reach the dynamic linker. */
+static bool is_stub(const struct graph *graph, uint32_t id)
+{
+    const struct function *function = &graph->functions.items[id];
+    if (function->flags & (FUNCTION_IMPORT | FUNCTION_NAMED))
+        return function->flags & FUNCTION_IMPORT;
+    return id + 1 < graph->functions.count && (function[1].flags & FUNCTION_IMPORT) &&
+           graph->blocks.items[function->entry].end == END_INDIRECT_JUMP;
+}
+
 static void drop_needless_functions(struct summary *summary)
 {
     uint32_t kept = 0;
     ARRAY_FOR(row, summary->functions) {
         const struct graph *graph = summary->recording->modules.items[row->module].graph;
-        bool is_stub = graph->functions.items[row->function].flags & FUNCTION_IMPORT;
-        if (sums_blocks(&row->sums) && (!is_stub || summary->selection.functions.count))
+        if (sums_blocks(&row->sums) &&
+            (!is_stub(graph, row->function) || summary->selection.functions.count))
             summary->functions.items[kept++] = *row;
     }
     summary->functions.count = kept;

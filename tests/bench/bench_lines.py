@@ -1,21 +1,25 @@
 """Line coverage of 100 test programs that share their sources, and the HTML report of SQLite.
 
-Both are set against `ucov blocks` without a cache, which is less than a recording analyses: it
-reads no debug information. SQLITE_SOURCE may name a sqlite3.c, which is then built with -O2 -g;
-otherwise the system's library is linked in, which has no lines.
+Both are set against the analysis that recording them needs, without a cache. SQLITE_SOURCE may name
+a sqlite3.c, which is then built with -O2 -g; otherwise the system's library, without lines,
+is linked.
 """
 
 import os
 import random
 from pathlib import Path
 
-from harness import UCOV, build, run, ucov
+from harness import BUILD, ROOT, UCOV, build, run, ucov
 from measure import median_seconds, scratch_folder, show
 from source_project import record_all
 
 TEST_PROGRAMS = 100
 FUNCTIONS = 400
-UNCACHED = ["env", f"XDG_CACHE_HOME={os.devnull}"]
+
+
+def analysis_of(*programs: Path) -> list[object]:
+    analyser = build("api/analyse.c", f"-I{ROOT}/include", BUILD / "libucov.so")
+    return ["env", f"XDG_CACHE_HOME={os.devnull}", f"LD_LIBRARY_PATH={BUILD}", analyser, *programs]
 
 
 def library_source() -> str:
@@ -44,8 +48,7 @@ def measure_lines() -> None:
         run("gcc", "-O2", "-g", f"{program}.c", "library.o", "-o", program)
     record_all(programs)
     seconds = median_seconds({
-        "analysis": [*UNCACHED, "sh", "-c", 'for each; do "$0" blocks --summary "$each"; done',
-                     UCOV, *programs],
+        "analysis": analysis_of(*programs),
         "lines": [UCOV, "report", "--source", "library.c"],
     }, rounds=3)
     show(f"lines of {TEST_PROGRAMS} test programs / analysing them",
@@ -58,7 +61,7 @@ def measure_sqlite() -> None:
     program = build("validate/query.c", "-O2", "-g", source or "-l:libsqlite3.a", "-lm")
     ucov("record", "--", program, status=None)
     seconds = median_seconds({
-        "analysis": [*UNCACHED, UCOV, "blocks", "--summary", program],
+        "analysis": analysis_of(program),
         "pages": ["sh", "-c", 'exec "$0" report --html pages 2>&1', UCOV],
     })
     show("HTML report of SQLite / analysing it", seconds["pages"] / seconds["analysis"], at_most=3,

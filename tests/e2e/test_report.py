@@ -32,10 +32,11 @@ def table(*options, by="function"):
 def test_tables_add_up_the_blocks_without_the_binary(engine):
     program = build(SAMPLE, "-g")
     ucov("record", "--engine", engine, "--", program)
+    names = symbols(program)
     program.unlink()
     blocks = export()["modules"][0]["blocks"]
     rows = table()
-    assert set(rows) == {block["function"] for block in blocks} - {"__cxa_finalize@plt"}
+    assert set(rows) == {block["function"] for block in blocks} & set(names)
     for name, row in rows.items():
         states = [block["state"] for block in blocks if block["function"] == name]
         assert ([int(row[title]) for title in ("BLOCKS", "COVERED", "MISSED")]

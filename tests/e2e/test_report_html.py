@@ -53,7 +53,7 @@ def test_overview_searches_sorts_and_filters(browser):
     covered = sum(block["count"] == 1 for block in blocks)
     assert f"{covered} of {len(blocks)}" in browser.texts(".figures .card")[0]
     assert browser.texts(NAMES)[0] == "never"
-    names = sorted({block["function"] for block in blocks} - {"__cxa_finalize@plt"})
+    names = sorted({block["function"] for block in blocks} & set(symbols(Path("report_sample"))))
     for expected in (names, names[::-1]):
         browser.click("th [name=Function]")
         assert browser.texts(NAMES) == expected
