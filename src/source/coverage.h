@@ -30,9 +30,9 @@ struct coverage_line {
     uint32_t module, block; /* some of its code, which ran if any did; NO_ID if it was dropped */
     /* Of a copy in which it ran, or else of any: its statements, and those that did not run. */
     uint16_t statements, missed_statements;
-    bool is_shared;         /* several modules have code of it */
-    bool is_opening;        /* its function's code starts with it, as with an opening brace */
-    bool has_running_copy;  /* a copy of its function that has code of it was entered */
+    bool is_shared;        /* several modules have code of it */
+    bool is_opening;       /* its function's code starts with it, as with an opening brace */
+    bool has_running_copy; /* a copy of its function that has code of it was entered */
 };
 
 /* One symbol. Neighbours of one line and family are instances of one function of the source. */

@@ -198,7 +198,8 @@ static void count_line(const struct merger *merger, struct open_line *open,
         open->copy_statements++;
         open->copy_missed += !sample->count;
     }
-    if (sample->count || open->copy_count || (!line->runs.count && open->copy_statements > line->statements)) {
+    if (sample->count || open->copy_count ||
+        (!line->runs.count && open->copy_statements > line->statements)) {
         line->statements = open->copy_statements;
         line->missed_statements = open->copy_missed;
     }
@@ -295,7 +296,9 @@ static struct error *choose_functions(struct merger *merger)
 static struct error *choose_blocks(const struct merger *merger, bool **is_chosen)
 {
     const struct graph *graph = merger->module->graph;
-    TRY(ALLOCATE(*is_chosen, graph->blocks.count));
+    *is_chosen = calloc(graph->blocks.count + 1UL, sizeof(**is_chosen));
+    if (!*is_chosen)
+        return error_no_memory();
     for (uint32_t block = 0; block < graph->blocks.count; block++) {
         struct row_span span = block_rows(merger->table, &graph->blocks.items[block]);
         for (uint32_t row = span.first; row < span.end; row++) {

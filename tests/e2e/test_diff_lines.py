@@ -51,7 +51,7 @@ def test_lines_added_to_a_block_are_new_and_their_neighbours_are_not(project):
 
 
 def test_a_new_line_beside_its_twin_is_not_a_loss(project):
-    project.edit("    if (n > 0) {", "    if (n > 99) {\n        return 1;\n    }\n    if (n > 0) {")
+    project.edit("if (n > 0) {", "if (n > 99) {\n        return 1;\n    }\n    if (n > 0) {")
     project.record("after")
     assert changed_lines() == {"added": ["return 1;", "if (n > 99) {"]}
 

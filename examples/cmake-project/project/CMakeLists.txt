@@ -3,7 +3,6 @@ project(duration C)
 enable_testing()
 
 add_library(duration STATIC src/duration.c)
-target_include_directories(duration PUBLIC src)
 
 foreach(name test_parse test_format)
     add_executable(${name} tests/${name}.c)

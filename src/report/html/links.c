@@ -35,7 +35,9 @@ static struct error *define(const struct site *site, struct definitions *definit
     if (!(flags & FUNCTION_NAMED) || (flags & FUNCTION_IMPORT))
         return NULL;
     AUTO_FREE char *symbol = strndup(row->name, strcspn(row->name, "@"));
-    TRY(symbol ? name_set_add(&definitions->names, symbol, &name) : error_no_memory());
+    if (!symbol)
+        return error_no_memory();
+    TRY(name_set_add(&definitions->names, symbol, &name));
     if (name == definitions->rows.count)
         return ARRAY_PUSH(definitions->rows, id);
     if (!is_in_library(site, definitions->rows.items[name]) && is_in_library(site, id))
@@ -88,15 +90,26 @@ static int compare_callers(const void *left_item, const void *right_item)
                ?: COMPARE(left->module, right->module) ?: COMPARE(left->block, right->block);
 }
 
+static struct error *start_modules(struct site *site)
+{
+    uint32_t module_count = site->summary->recording->modules.count;
+    site->modules = calloc(module_count + 1UL, sizeof(*site->modules));
+    if (!site->modules)
+        return error_no_memory();
+    for (uint32_t module = 0; module < module_count; module++) {
+        size_t size = (module_of(site, module)->graph->functions.count + 1UL) * sizeof(uint32_t);
+        site->modules[module].rows = malloc(size);
+        if (!site->modules[module].rows)
+            return error_no_memory();
+        memset(site->modules[module].rows, 0xff, size); /* NO_ID */
+    }
+    return NULL;
+}
+
 struct error *site_link_functions(struct site *site)
 {
     const struct summary *summary = site->summary;
-    TRY(ALLOCATE(site->modules, summary->recording->modules.count));
-    for (uint32_t module = 0; module < summary->recording->modules.count; module++) {
-        uint32_t count = module_of(site, module)->graph->functions.count;
-        TRY(ALLOCATE(site->modules[module].rows, count));
-        memset(site->modules[module].rows, 0xff, count * sizeof(uint32_t));
-    }
+    TRY(start_modules(site));
     CLEANUP(definitions_free) struct definitions definitions = {0};
     for (uint32_t id = 0; id < summary->functions.count; id++) {
         const struct summary_row *row = &summary->functions.items[id];

@@ -1,7 +1,7 @@
 /* Writing durations. */
 #include <string.h>
 
-#include "duration.h"
+#include "../src/duration.h"
 
 static int differs(long seconds, const char *expected)
 {

@@ -1,5 +1,5 @@
 /* Reading durations. */
-#include "duration.h"
+#include "../src/duration.h"
 
 int main(void)
 {
