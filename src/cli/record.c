@@ -23,6 +23,7 @@ static const char help[] =
     "  -p, --pid PID        join running processes and their children, until Ctrl-C; takes\n"
     "                       a list, as pidof prints it, and may be repeated\n"
     "      --duration SECONDS  with -p: leave them after this time\n"
+    "      --label NAME     name the run, for lcov and 'ucov report --covering'\n"
     "      --no-wait        do not wait for children that outlive the command\n"
     "      --keep-root      under sudo, run the command and write the recording as root\n"
     "      --buffer-size MIB   BPF: the size of the event buffer\n"
@@ -42,6 +43,7 @@ static const struct option long_options[] = {
     SCOPE_OPTIONS,
     {"pid", required_argument, NULL, 'p'},
     {"duration", required_argument, NULL, 'D'},
+    {"label", required_argument, NULL, 'L'},
     {"no-wait", no_argument, NULL, 'W'},
     {"keep-root", no_argument, NULL, 'R'},
     {"buffer-size", required_argument, NULL, 'B'},
@@ -72,6 +74,9 @@ static struct error *take_option(struct scope *scope, int option)
     switch (option) {
     case 'o':
         options->output = optarg;
+        break;
+    case 'L':
+        options->label = optarg;
         break;
     case 'M':
         TRY(cli_parse_choice("--mode", optarg, modes, &choice));

@@ -42,6 +42,7 @@ struct record_options {
     size_t buffer_size; /* BPF: bytes in the event ring */
 
     const char *output; /* without it nothing is saved, and a trace keeps only its counts */
+    const char *label;  /* the recording's */
     const int *control; /* the reading end of a pipe of control_message */
     bool omits_modules; /* from the result, which then tells only how the recording went */
     const struct observer *observer;

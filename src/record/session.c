@@ -50,6 +50,7 @@ struct error *session_open(struct session *session, const struct record_options 
             return error_new(ERROR_NOT_FOUND, "there is no process %d", *pid);
     }
     TRY(recording_new(options->mode, "", &session->recording));
+    TRY(recording_set_label(session->recording, options->label));
     if (!options->pids)
         TRY(recording_set_command(session->recording, options->launch.command));
     if (options->output)
