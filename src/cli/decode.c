@@ -79,15 +79,6 @@ static void print_count(const char *name, uint64_t count)
     printf("%-20s %14" PRIu64 "\n", name, count);
 }
 
-static uint64_t count_covered(const struct recording *recording)
-{
-    uint64_t covered = 0;
-    ARRAY_FOR(module, recording->modules)
-        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
-            covered += state_is_covered(module->states[block]);
-    return covered;
-}
-
 static void print_stats(const struct recording *recording, const struct witness *witness)
 {
     const struct packet_counts *packets = &witness->packets;
@@ -109,7 +100,7 @@ static void print_stats(const struct recording *recording, const struct witness 
     print_count("instructions", witness->instructions);
     print_count("branch instructions", witness->branch_instructions);
     print_count("block starts", witness->block_starts);
-    print_count("blocks covered", count_covered(recording));
+    print_count("blocks covered", count_covered_blocks(recording));
     print_count("blocks added", witness->surprises.count);
     print_count("gaps", recording->gaps.count);
 }
@@ -132,7 +123,7 @@ static struct error *run(int argc, char **argv, int *status)
         cli_message("gap: %s", gap->description);
     if (!error)
         cli_message("%" PRIu64 " blocks covered in %" PRIu32 " module%s; saved %s%s",
-                    count_covered(recording), recording->modules.count,
+                    count_covered_blocks(recording), recording->modules.count,
                     recording->modules.count == 1 ? "" : "s", request.output,
                     recording_is_complete(recording) ? "" : ", which is incomplete");
     *status = 0;

@@ -15,6 +15,7 @@
 
 #include "base/array.h"
 #include "base/temporary.h"
+#include "process/tracee.h"
 
 struct perf {
     pid_t pid;
@@ -55,13 +56,10 @@ static struct error *explain_failure(struct perf *perf)
 
 static struct error *start_program(const struct launch_options *options, pid_t *pid)
 {
-    AUTO_FREE char *program = NULL;
-    int exec_error;
-    CLEANUP(launch_abandon) struct launch launch = {0};
-    TRY(launch_find_program(options, &program, &exec_error));
-    TRY(launch_fork(options, program, NULL, &launch));
-    TRY(launch_release(&launch, NULL));
-    TRY(launch_confirm(&launch, program, &exec_error));
+    CLEANUP(launch_free) struct launch launch = {0};
+    TRY(launch_fork(options, &launch));
+    TRY(launch_release(&launch));
+    TRY(launch_confirm(&launch));
     *pid = launch.pid;
     return NULL;
 }
@@ -97,22 +95,34 @@ static struct error *perf_start(struct perf *perf, pid_t target, const char *eve
     return NULL;
 }
 
+/* Returns with the command stopped at the end of its exec, where launch_free() still ends it. */
+static struct error *hold_after_exec(struct launch *launch)
+{
+    TRY(launch_seize(launch, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL));
+    TRY(launch_release(launch));
+    int status = 0;
+    while (TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, 0)) > 0 && WIFSTOPPED(status)) {
+        if (stop_event(status) == PTRACE_EVENT_EXEC)
+            return NULL;
+        TRY(tracee_request(PTRACE_CONT, launch->pid, 0, stop_event(status) ? 0 : WSTOPSIG(status)));
+    }
+    struct error *error = launch_confirm(launch);
+    launch_cancel(launch);
+    return error ?: error_new(ERROR_SYSTEM, "%s was killed before it started", launch->program);
+}
+
 struct error *perf_record(const struct launch_options *command, const char *event,
                           bool is_per_thread, const char *path, int *wait_status)
 {
-    AUTO_FREE char *program = NULL;
-    int exec_error;
-    CLEANUP(launch_abandon) struct launch launch = {0};
+    CLEANUP(launch_free) struct launch launch = {0};
     CLEANUP(perf_close) struct perf perf = {.control = -1, .messages = -1};
-    TRY(launch_find_program(command, &program, &exec_error));
-    TRY(launch_fork(command, program, NULL, &launch));
-    if (ptrace(PTRACE_SEIZE, launch.pid, NULL, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL))
-        return error_errno("cannot hold %s for perf, which needs ptrace", program);
-    TRY(launch_hold(&launch, NULL, program, &exec_error));
+    TRY(launch_fork(command, &launch));
+    TRY(hold_after_exec(&launch));
     TRY(perf_start(&perf, launch.pid, event, is_per_thread, path));
-    TRY(launch_let_go(&launch));
+    TRY(tracee_request(PTRACE_DETACH, launch.pid, 0, 0));
+    TRY(launch_confirm(&launch));
     if (TEMP_FAILURE_RETRY(waitpid(launch.pid, wait_status, 0)) < 0)
-        return error_errno("cannot wait for %s", program);
+        return error_errno("cannot wait for %s", launch.program);
     perf_wait(&perf);
     struct stat status;
     return stat(path, &status) || !status.st_size ? explain_failure(&perf) : NULL;

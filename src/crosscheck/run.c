@@ -58,7 +58,8 @@ static struct error *run_witness(const struct experiment *experiment, struct run
     options.launch.streams = run->streams;
     options.launch.has_fixed_addresses = true;
     return experiment->source == SOURCE_STEP
-               ? step_into(&options, check->witnessed, &check->witness)
+               ? step_into(&options, count_covered_blocks(check->probes), check->witnessed,
+                           &check->witness)
                : witness_with_perf(experiment, &options.launch, check);
 }
 

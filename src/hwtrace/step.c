@@ -3,20 +3,30 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/kcmp.h>
 #include <signal.h>
 #include <stddef.h>
+#include <stdio.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "hwtrace/free_run.h"
 #include "hwtrace/path.h"
 #include "process/launch.h"
 #include "process/mappings.h"
+#include "process/tracee.h"
 
-/* Executable memory, and the image that it shows if that is recorded. */
-struct region {
-    uint64_t start, end, bias;
-    uint32_t image;
+#define PTRACE_OPTIONS                                                                             \
+    (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |         \
+     PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL)
+
+enum {
+    /* A free run costs about as much as this many steps, so a shorter way outside is stepped. */
+    STEPS_BEFORE_FREE_RUN = 24,
+    STEPS_PER_PROGRESS = 1 << 14,
 };
 
 struct stepped_thread {
@@ -25,8 +35,10 @@ struct stepped_thread {
     uint32_t run;     /* that holds it, or NO_ID outside the recorded modules */
     uint64_t bias;
     bool is_counted; /* the run has begun */
-    ARRAY(struct region) regions;
-    uint64_t generation; /* in which the regions were read */
+    struct free_run free_run;
+    uint64_t generation; /* in which its regions were read */
+    bool owns_memory;    /* it is known that no other thread or process shares it */
+    uint32_t steps_outside;
 };
 
 struct stepper {
@@ -35,13 +47,15 @@ struct stepper {
     ARRAY(struct stepped_thread) threads; /* those alive */
     struct map image_of_file;             /* the image plus one, or 0 for a file that is none */
     uint64_t generation;                  /* counts system calls, any of which may map memory */
+    struct waiter waiter;
+    uint64_t steps, blocks_seen, blocks_expected;
 };
 
 static void stepper_free(struct stepper *stepper)
 {
     ARRAY_FOR(thread, stepper->threads) {
         kill(thread->tid, SIGKILL);
-        ARRAY_FREE(thread->regions);
+        ARRAY_FREE(thread->free_run.regions);
     }
     while (stepper->threads.count &&
            (waitpid(-1, NULL, __WALL | __WNOTHREAD) > 0 || errno == EINTR))
@@ -49,6 +63,7 @@ static void stepper_free(struct stepper *stepper)
     ARRAY_FREE(stepper->threads);
     map_free(&stepper->image_of_file);
     path_free(&stepper->path);
+    waiter_close(&stepper->waiter);
 }
 
 static struct error *find_image(struct stepper *stepper, pid_t tid, const struct mapping *mapping,
@@ -76,23 +91,27 @@ static struct error *read_regions(struct stepper *stepper, struct stepped_thread
 {
     CLEANUP(mappings_free) struct mappings mappings = {0};
     thread->generation = stepper->generation;
-    thread->regions.count = 0;
+    thread->free_run.regions.count = 0;
     struct error *error = mappings_read(thread->tid, &mappings);
     if (error && error->code != ERROR_NO_MEMORY) {
         error_free(error);
+        thread->owns_memory = false;
         return recording_add_gap(
             stepper->path.recording,
             "the mappings of a process could not be read while it was stepped");
     }
     TRY(error);
     ARRAY_FOR(mapping, mappings.list) {
-        struct region region = {mapping->start, mapping->end, .image = NO_ID};
+        struct stepped_region region = {mapping->start, mapping->end, .image = NO_ID,
+                                        .protection = mapping->protection};
+        if (strcmp(mapping->path, "[vdso]") == 0)
+            thread->free_run.vdso = mapping->start;
         if (mapping->is_executable && mapping->inode)
             TRY(find_image(stepper, thread->tid, mapping, &region.image));
         if (region.image != NO_ID &&
             mapping_bias(mapping, stepper->path.code.images.items[region.image].binary,
                          &region.bias))
-            TRY(ARRAY_PUSH(thread->regions, region));
+            TRY(ARRAY_PUSH(thread->free_run.regions, region));
     }
     return NULL;
 }
@@ -107,7 +126,7 @@ static struct error *arrive(struct stepper *stepper, struct stepped_thread *thre
     thread->is_counted = false;
     if (thread->generation != stepper->generation)
         TRY(read_regions(stepper, thread));
-    ARRAY_FOR(region, thread->regions) {
+    ARRAY_FOR(region, thread->free_run.regions) {
         if (address < region->start || address >= region->end)
             continue;
         thread->bias = region->bias;
@@ -119,9 +138,22 @@ static struct error *arrive(struct stepper *stepper, struct stepped_thread *thre
 
 static void count_run(struct stepper *stepper, struct stepped_thread *thread)
 {
-    if (thread->run != NO_ID && !thread->is_counted)
-        stepper->path.code.runs.items[thread->run].executions++;
+    if (thread->run != NO_ID && !thread->is_counted) {
+        struct code_run *run = &stepper->path.code.runs.items[thread->run];
+        stepper->blocks_seen += !run->executions++ && run->block != NO_ID;
+    }
     thread->is_counted = true;
+}
+
+/* How many steps are left is not known, but how many blocks should come is. */
+static void show_progress(const struct stepper *stepper, bool is_done)
+{
+    char label[80];
+    snprintf(label, sizeof(label), "single-stepping: %" PRIu64 " instructions, blocks seen",
+             stepper->steps);
+    uint64_t total = stepper->blocks_expected + 1;
+    observer_progress(stepper->path.observer, label,
+                      is_done ? total : MIN(stepper->blocks_seen, total - 1), total);
 }
 
 /* One instruction ran, and led to `address`. */
@@ -130,6 +162,10 @@ static struct error *take_step(struct stepper *stepper, struct stepped_thread *t
 {
     enum run_entry entry = was_system_call ? RUN_ENTRY_RESUME : RUN_ENTRY_TRANSFER;
     count_run(stepper, thread);
+    if (++stepper->steps % STEPS_PER_PROGRESS == 0)
+        show_progress(stepper, false);
+    thread->steps_outside =
+        thread->run == NO_ID && !was_system_call ? thread->steps_outside + 1 : 0;
     if (thread->run == NO_ID)
         return arrive(stepper, thread, address, entry);
     const struct code_run *run = &stepper->path.code.runs.items[thread->run];
@@ -193,8 +229,40 @@ static void remove_thread(struct stepper *stepper, pid_t tid)
         return;
     if (thread->run != NO_ID)
         stepper->path.code.runs.items[thread->run].is_doubtful = true;
-    ARRAY_FREE(thread->regions);
+    ARRAY_FREE(thread->free_run.regions);
     *thread = stepper->threads.items[--stepper->threads.count];
+}
+
+static bool shares_memory_with_child(pid_t tid)
+{
+    unsigned long child;
+    return error_discard(tracee_get_message(tid, &child)) ||
+           syscall(SYS_kcmp, tid, (pid_t)child, KCMP_VM, 0, 0) <= 0;
+}
+
+static struct error *add_thread(struct stepper *stepper, pid_t tid, uint64_t address,
+                                bool is_after_exec)
+{
+    TRY(ARRAY_PUSH(stepper->threads,
+                   (struct stepped_thread){.tid = tid,
+                                           .free_run = {tid, &stepper->waiter, PTRACE_OPTIONS},
+                                           .owns_memory = is_after_exec}));
+    stepper->generation++;
+    return arrive(stepper, &stepper->threads.items[stepper->threads.count - 1], address,
+                  RUN_ENTRY_OUTSIDE);
+}
+
+/* Only a step raises `steps_outside`, so a free run never starts with a signal to deliver. */
+static struct error *resume(struct stepped_thread *thread, int signal)
+{
+    if (thread->steps_outside >= STEPS_BEFORE_FREE_RUN) {
+        thread->steps_outside = 0;
+        if (thread->owns_memory && thread->run == NO_ID)
+            TRY(free_run_start(&thread->free_run));
+    }
+    if (!thread->free_run.is_on)
+        ptrace(PTRACE_SINGLESTEP, thread->tid, NULL, (void *)(long)signal);
+    return NULL;
 }
 
 static struct error *handle_stop(struct stepper *stepper, pid_t tid, int status)
@@ -212,28 +280,51 @@ static struct error *handle_stop(struct stepper *stepper, pid_t tid, int status)
         remove_thread(stepper, tid);
     }
     struct stepped_thread *thread = find_thread(stepper, tid);
+    if (thread && thread->free_run.is_on) {
+        TRY(free_run_handle_stop(&thread->free_run, status));
+        if (thread->free_run.is_on)
+            return NULL;
+        TRY(arrive(stepper, thread, address, RUN_ENTRY_TRANSFER));
+        return resume(thread, 0);
+    }
     if (!thread) {
-        TRY(ARRAY_PUSH(stepper->threads, (struct stepped_thread){.tid = tid}));
+        TRY(add_thread(stepper, tid, address, event == PTRACE_EVENT_EXEC));
         thread = &stepper->threads.items[stepper->threads.count - 1];
-        stepper->generation++;
-        TRY(arrive(stepper, thread, address, RUN_ENTRY_OUTSIDE));
     }
     stepper->path.witness->has_threads |= event == PTRACE_EVENT_CLONE;
+    /* A parent stands still while the child of a vfork has its memory. */
+    if ((event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK) &&
+        shares_memory_with_child(tid))
+        thread->owns_memory = false;
     if (!event)
         TRY(handle_signal(stepper, thread, address, &signal));
-    bool is_job_stop = event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
-    ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_SINGLESTEP, tid, NULL, (void *)(long)signal);
+    if (event != PTRACE_EVENT_STOP || WSTOPSIG(status) == SIGTRAP)
+        return resume(thread, signal);
+    ptrace(PTRACE_LISTEN, tid, NULL, NULL); /* stopped by job control */
     return NULL;
+}
+
+/* Gives a `tid` of 0 when no process is left. */
+static struct error *next_report(struct waiter *waiter, struct report *report)
+{
+    for (siginfo_t any;;) {
+        TRY(waiter_next(waiter, report));
+        if (report->tid || waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+            return NULL;
+        TRY(waiter_sleep(waiter, NULL, 0, 0));
+    }
 }
 
 static struct error *step_all(struct stepper *stepper)
 {
     struct recording *recording = stepper->path.recording;
     for (bool has_started = false;;) {
-        int status;
-        pid_t tid = TEMP_FAILURE_RETRY(waitpid(-1, &status, __WALL | __WNOTHREAD));
-        if (tid < 0)
-            return errno == ECHILD ? NULL : error_errno("cannot wait for the command");
+        struct report report;
+        TRY(next_report(&stepper->waiter, &report));
+        if (!report.tid)
+            return NULL;
+        pid_t tid = report.tid;
+        int status = report.status;
         has_started |= status >> 16 == PTRACE_EVENT_EXEC;
         if (!WIFSTOPPED(status)) {
             remove_thread(stepper, tid);
@@ -249,22 +340,26 @@ static struct error *step_all(struct stepper *stepper)
     }
 }
 
-struct error *step_into(const struct record_options *options, struct recording *recording,
-                        struct witness *witness)
+struct error *step_into(const struct record_options *options, uint64_t blocks_expected,
+                        struct recording *recording, struct witness *witness)
 {
-    const long events = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                        PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
     CLEANUP(launch_free) struct launch launch = {0};
     TRY(launch_fork(&options->launch, &launch));
-    TRY(launch_seize(&launch, events));
+    TRY(launch_seize(&launch, PTRACE_OPTIONS));
     TRY(launch_release(&launch));
     TRY(launch_confirm(&launch));
 
     CLEANUP(stepper_free)
     struct stepper stepper = {
         .path = {.recording = recording, .observer = options->observer, .witness = witness},
-        .command = launch.pid};
-    TRY(step_all(&stepper));
+        .command = launch.pid,
+        .blocks_expected = blocks_expected};
+    struct sigaction inherited; /* which the next run of the command must get too */
+    sigaction(SIGCHLD, NULL, &inherited);
+    struct error *error = waiter_open(&stepper.waiter) ?: step_all(&stepper);
+    sigaction(SIGCHLD, &inherited, NULL);
+    show_progress(&stepper, true);
+    TRY(error);
     witness->is_lossy = !recording_is_complete(recording);
     return path_finish(&stepper.path);
 }

@@ -6,8 +6,9 @@
 
 /*
  * Runs the command of `options` and all its descendants. Fills in which blocks ran, the gaps and
- * the wait status of `recording`, which is in hit mode, for just the modules and blocks it has. The
- * calling thread must have no other children.
+ * the wait status of `recording`, which is in hit mode, for just the modules and blocks it has.
+ * `blocks_expected` is for showing progress. The process must have no other children, and no other
+ * threads that take SIGCHLD.
  */
-MUST_CHECK struct error *step_into(const struct record_options *options,
+MUST_CHECK struct error *step_into(const struct record_options *options, uint64_t blocks_expected,
                                    struct recording *recording, struct witness *witness);

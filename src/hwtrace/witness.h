@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/observer.h"
+#include "store/recording.h"
 
 enum surprise_kind {
     SURPRISE_CODE,   /* code ran that lies in no block */
@@ -37,6 +38,15 @@ struct witness {
     /* Some of the recorded modules' code may have run unseen. Not so for every gap. */
     bool is_lossy;
 };
+
+static inline uint64_t count_covered_blocks(const struct recording *recording)
+{
+    uint64_t covered = 0;
+    ARRAY_FOR(module, recording->modules)
+        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
+            covered += state_is_covered(module->states[block]);
+    return covered;
+}
 
 /* How much of a trace has been read. */
 struct decode_progress {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import re
 import shutil
 import sys
@@ -40,6 +41,24 @@ def test_an_honest_run_is_the_same(engine):
 def test_processes_and_signals(name):
     program = build(f"behaviours/{name}.c", "-O2", "-static", "-D_GNU_SOURCE")
     assert crosscheck("same", "--source", "step", "--", program)["blocks_in_both"] > 300
+
+
+def test_code_outside_the_modules_runs_freely_and_unharmed():
+    """Stepping all of it would take hours."""
+    program = build("hwtrace/leaves_module.c", "-O2", "-D_GNU_SOURCE")
+    result = ucov("crosscheck", "--source", "step", "-m", program, "--",
+                  "prlimit", "--stack=131072", program)
+    assert result.stdout.startswith("same") and "differed" not in result.stderr
+
+
+def test_stepping_shows_progress():
+    screen, terminal = pty.openpty()
+    ucov("crosscheck", "--source", "step", "--", build_bare("mixed.c", "-DROUNDS=1000"),
+         stderr=terminal)
+    shown = os.read(screen, 1 << 16).decode()
+    os.close(screen)
+    os.close(terminal)
+    assert re.search(r"single-stepping: \d+ instructions, blocks seen \d+%", shown)
 
 
 def test_racing_threads_never_differ():
@@ -150,10 +169,10 @@ def test_doctor_on_the_hardware_that_there_is():
         assert "\nsame " in ucov("doctor", "--hardware").stdout
 
 
-def test_globs_change_nothing_in_the_loader(engine):
+def test_globs_change_nothing_in_the_loader():
     Path("empty.c").write_text("int main(void) { return 0; }")
     program = build(Path("empty.c").resolve())
-    crosscheck("same", "--source", "step", "--engine", engine, "-m", "*", "--", program)
+    crosscheck("same", "--source", "step", "-m", "*", "--", program)
 
 
 def test_perf_failing_is_explained(install_perf):

@@ -42,7 +42,7 @@ TEST(crosscheck_reports_a_removed_block_and_a_dropped_probe)
 
     AUTO(crosscheck) check = NULL;
     CHECK_OK(crosscheck_new(traced.recording, &check));
-    CHECK_OK(step_into(&options, check->witnessed, &check->witness));
+    CHECK_OK(step_into(&options, 0, check->witnessed, &check->witness));
     CHECK_OK(crosscheck_compare(check));
     CHECK_EQUAL(crosscheck_verdict(check), CROSSCHECK_DIFFERS);
     CHECK_EQUAL(check->discrepancies.count, 2);
