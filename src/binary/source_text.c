@@ -175,7 +175,8 @@ static struct error *add_file(source_texts *texts, const char *path,
 
 /*
  * A checkout makes files newer without changing them, so age alone proves nothing. A file is
- * taken to be edited if a statement of the build now falls on a line that has no code.
+ * taken to be edited if a statement of the build now falls on a line that has no code. Line 1
+ * is where compilers put code of their own.
  */
 static struct error *mark_edited(source_texts *texts, const struct buffer *line_table,
                                  const id_array *newer_lines)
@@ -185,7 +186,7 @@ static struct error *mark_edited(source_texts *texts, const struct buffer *line_
     TRY(line_table_decode(line_table, &table));
     TRY(ALLOCATE(is_edited, table->files.count));
     ARRAY_FOR(row, table->rows)
-        if (row->is_statement && newer_lines[row->file].count)
+        if (row->is_statement && row->line > 1 && newer_lines[row->file].count)
             is_edited[row->file] |= !source_text_hash(
                 &(struct source_text){.lines = newer_lines[row->file]}, row->line);
     for (uint32_t file = 0; file < table->files.count; file++) {

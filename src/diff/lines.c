@@ -64,7 +64,10 @@ static void judge_side(struct diff *diff, const struct diff_file *file, enum sid
         uint32_t number = diff_partner_number(file, side, line->number);
         const struct diff_line *partner = diff_line_at(file->versions[other_side(side)], number);
         line->had_no_code = number && !partner && !file->pairs.partners[side];
-        if (!number)
+        /* Generated code may be put on a comment, as rustc puts a test's main on line 1. */
+        bool is_blank =
+            file->pairs.partners[side] && !source_text_hash(version->text, line->number);
+        if (!number && !is_blank)
             line->kind = change_kind_of_unpaired(side, line->verdict);
         else if (partner && side == AFTER)
             line->kind = kind_of_pair(diff, partner, line);

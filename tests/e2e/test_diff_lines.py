@@ -87,6 +87,16 @@ def test_moved_functions_renamed_files_and_another_checkout(project):
         "lost": ["sink -= halve(n);", "return -1;"], "gained": ["return 0; /* zero */"]}
 
 
+def test_code_that_is_put_on_a_comment_is_not_new():
+    project = Project()
+    project.edit("#include", "/* A comment. */\n#include")
+    project.edit("int never", "#line 1\nvoid generated(void) {}\n#line 21\nint never")
+    project.record("before")
+    project.edit("sink ^= 5;", "sink ^= 6;")
+    project.record("after")
+    assert changed_lines() == {"added": ["sink ^= 6;"]}
+
+
 def test_marked_lines_pass_the_gate(project):
     project.edit("    return sink;", "    sink++; // LCOV_EXCL_LINE\n    return sink;")
     project.record("after")
