@@ -117,7 +117,7 @@ def test_libraries_pair_by_name_without_their_version():
 
 def test_text_starts_with_lost_coverage(two_builds):
     text = ucov("diff", *two_builds, status=1).stdout
-    order = [text.index(name) for name in ("berry: 3 lost", "cherry: ", "Other blocks", "damson:")]
+    order = [text.index(name) for name in ("berry: 4 lost", "cherry: ", "Other blocks", "damson:")]
     assert order == sorted(order)
     assert 'diff_inputs.c:27  puts("<b>negative' in text
     assert "\033" not in text
@@ -125,7 +125,7 @@ def test_text_starts_with_lost_coverage(two_builds):
 
 def test_markdown_keeps_source_as_text(two_builds):
     comment = ucov("diff", "--markdown", *two_builds, status=1).stdout
-    assert "#### `berry`: 3 lost" in comment
+    assert "#### `berry`: 4 lost" in comment
     assert r'`puts("<b>negative</b> \| \x60odd\x60 @someone");`' in comment
 
 
