@@ -156,8 +156,13 @@ static struct error *add_statements(struct sampler *sampler)
         while (next + 1 < rows + sampler->table->rows.count && !next->is_statement &&
                next->line == row->line && next->file == row->file)
             next++;
-        uint32_t last = block_near(graph, block, MAX(next->address - 1, row->address));
-        if (last != NO_ID && last > block && graph->blocks.items[last].end == END_RETURN)
+        /* Padding may follow the last block. */
+        uint32_t last = block;
+        while (last + 1 < graph->blocks.count &&
+               graph->blocks.items[last + 1].address < next->address)
+            last++;
+        if (last > block && graph->blocks.items[last].end == END_RETURN &&
+            graph->blocks.items[last].function == graph->blocks.items[block].function)
             TRY(add_row(sampler, row, row->address, last, SAMPLE_STATEMENT));
     }
     return NULL;

@@ -35,9 +35,16 @@ static int twice(int n)
 {
     return 2 * n;
 }
+void find(int n)
+{
+    for (int at = 0; at < 9; at++)
+        if (at == n)
+            break;
+}
 int shared(int n)
 {
     Counter counter;
+    find(n);
     auto add = [&](int m) {
         counter.add(m);
     };
