@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "record/output.h"
 
 const struct option_names *option_names(const struct record_options *options)
 {
@@ -17,14 +18,6 @@ const struct option_names *option_names(const struct record_options *options)
         .buffer_size = "--buffer-size",
     };
     return options->names ?: &command_line;
-}
-
-struct error *session_open_output(const struct session *session, const char *path,
-                                  struct writer **writer)
-{
-    const struct launch_user *user = session->options->launch.user;
-    TRY(writer_open(path, writer));
-    return user ? writer_set_owner(*writer, user->uid, user->gid) : NULL;
 }
 
 /* In another namespace's /proc, the target's id would name some other process's memory. */
@@ -52,9 +45,11 @@ struct error *session_open(struct session *session, const struct record_options 
     TRY(recording_new(options->mode, "", &session->recording));
     TRY(recording_set_label(session->recording, options->label));
     if (!options->pids)
-        TRY(recording_set_command(session->recording, options->launch.command));
+        TRY(options->keeps_arguments
+                ? recording_set_command(session->recording, options->launch.command)
+                : recording_add_word(session->recording, options->launch.command[0]));
     if (options->output)
-        TRY(session_open_output(session, options->output, &session->writer));
+        TRY(recording_output_open(options->output, options->launch.user, &session->writer));
     session->collector = (struct collector){
         .recording = session->recording,
         .writer = options->mode == MODE_TRACE ? session->writer : NULL,
@@ -146,7 +141,7 @@ uint64_t session_take_counter(const struct session *session, struct counter_id c
 static bool may_have_missed(const struct session *session, const struct probed_module *probed,
                             uint32_t site)
 {
-    return probed->was_missed ||
+    return probed->was_missed || probed->site_flags[site] & SITE_COPIED ||
            (session->has_unseen_stops && probed->site_flags[site] & SITE_HOOKED);
 }
 
@@ -163,9 +158,10 @@ static struct error *derive_module(struct session *session, const struct probed_
         for (unsigned outcome = 0; outcome < OUTCOMES; outcome++)
             hits[site][outcome] = __atomic_load_n(&tally.hits[site][outcome], __ATOMIC_RELAXED) +
                                   (probed->totals ? probed->totals[site][outcome] : 0);
-        is_unarmed[site] =
-            tally.is_unarmed[site] || (may_have_missed(session, probed, site) &&
-                                       !hits[site][OUTCOME_PLAIN] && !hits[site][OUTCOME_TAKEN]);
+        bool has_hits = hits[site][OUTCOME_PLAIN] || hits[site][OUTCOME_TAKEN];
+        is_unarmed[site] = has_hits
+                               ? tally.is_unarmed[site] && probed->plan->mode != MODE_HIT
+                               : tally.is_unarmed[site] || may_have_missed(session, probed, site);
     }
     tally.hits = hits;
     tally.is_unarmed = is_unarmed;
