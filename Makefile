@@ -1,5 +1,5 @@
-#Builds build / ucov.Other jobs live in mk /, one file each.
-#V = 1 shows commands, WERROR = 1 makes warnings errors, SANITIZE = address, undefined instruments.
+# Builds build/ucov. Other jobs live in mk/, one file each.
+#   V=1 shows commands, WERROR=1 makes warnings errors, SANITIZE=address,undefined instruments.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -14,7 +14,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes 
 	-Wmissing-prototypes -Wwrite-strings $(if $(WERROR),-Werror)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
-#Expanded on use, so that `make deps all` sees the packages that it has just installed.
+# Expanded on use, so that `make deps all` sees the packages that it has just installed.
 ALL_CPPFLAGS = -D_GNU_SOURCE -DUCOV_VERSION='"$(VERSION)"' -Isrc -Iinclude -Ibpf \
 	-isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))) $(CPPFLAGS)
@@ -30,7 +30,7 @@ LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/%,$(SOURCES)
 .PHONY: all clean
 all: $(BUILD)/ucov
 
-#From objects, not the archive, so that two functions of one name are an error.
+# From objects, not the archive, so that two functions of one name are an error.
 $(BUILD)/ucov: $(CLI_OBJECTS) $(LIBRARY_OBJECTS)
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
@@ -46,7 +46,7 @@ $(BUILD)/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
 clean:
 	$(Q)rm -rf $(BUILD)
 
-#GENERATED lists what must exist before the sources can be checked; mk / files add to it.
+# GENERATED lists what must exist before the sources can be checked; mk/ files add to it.
 GENERATED :=
 include $(sort $(wildcard mk/*.mk))
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
