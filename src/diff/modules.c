@@ -96,8 +96,9 @@ struct error *diff_pair_modules(struct diff *diff)
     TRY(match_modules(&before, &after, &matches));
     ARRAY_FOR(matched, matches) {
         TRY(add_module(diff, matched->of[BEFORE], matched->of[AFTER]));
+        /* Lines are compared across all modules, so a test program may come and go. */
         FOR_SIDES(side)
-            if (!matched->of[other_side(side)])
+            if (!matched->of[other_side(side)] && !matched->of[side]->graph->line_table.size)
                 TRY(diff_add_note(diff, "%s was recorded only %s, so all its blocks count as %s",
                                   matched->of[side]->path, side == BEFORE ? "before" : "after",
                                   side == BEFORE ? "removed" : "added"));
