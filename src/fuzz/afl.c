@@ -53,7 +53,7 @@ struct afl {
     struct map kept_inputs;   /* by hash: those that the fuzzer has queued */
     struct offers *offers;    /* for each feature */
     uint64_t remembered_hash; /* the latest input that got a full map, and that map */
-    sighting_array remembered;
+    feature_hit_array remembered;
     bool awaits_verdict; /* the run before this one showed something new */
 };
 
@@ -106,20 +106,20 @@ static struct error *attach_map(struct afl *afl)
     return NULL;
 }
 
-static void write_map(struct afl *afl, const sighting_array *sightings)
+static void write_map(struct afl *afl, const feature_hit_array *hits)
 {
     if (!afl->map)
         return;
     afl->map[0] = 1;
-    ARRAY_FOR(sighting, *sightings)
-        afl->map[sighting->feature + 1] =
-            afl->options->executor.counts ? (uint8_t)MIN(sighting->count, UINT8_MAX) : 1;
+    ARRAY_FOR(hit, *hits)
+        afl->map[hit->feature + 1] =
+            afl->options->executor.counts ? (uint8_t)MIN(hit->count, UINT8_MAX) : 1;
 }
 
 static bool saw_anything_new(const struct executor *executor)
 {
-    ARRAY_FOR(sighting, executor->sightings)
-        if (!executor->is_known[sighting->feature])
+    ARRAY_FOR(hit, executor->hits)
+        if (!executor->is_known[hit->feature])
             return true;
     return false;
 }
@@ -147,19 +147,19 @@ static struct error *take_verdict(struct afl *afl, uint64_t hash, bool timed_out
         return NULL;
     afl->awaits_verdict = false;
     bool is_kept = hash == afl->remembered_hash && !timed_out;
-    ARRAY_FOR(sighting, afl->remembered) {
+    ARRAY_FOR(hit, afl->remembered) {
         if (is_kept)
-            executor_learn(afl->executor, sighting->feature);
+            executor_learn(afl->executor, hit->feature);
         else
-            note_offer(afl, sighting->feature);
+            note_offer(afl, hit->feature);
     }
     return is_kept ? map_put(&afl->kept_inputs, hash, 0) : NULL;
 }
 
-static struct error *remember_sightings(struct afl *afl)
+static struct error *remember_hits(struct afl *afl)
 {
-    ARRAY_FOR(sighting, afl->executor->sightings)
-        TRY(ARRAY_PUSH(afl->remembered, *sighting));
+    ARRAY_FOR(hit, afl->executor->hits)
+        TRY(ARRAY_PUSH(afl->remembered, *hit));
     return NULL;
 }
 
@@ -168,13 +168,13 @@ static struct error *run_fully_armed(struct afl *afl, uint64_t hash, double quic
     struct executor *executor = afl->executor;
     afl->remembered.count = 0;
     afl->remembered_hash = hash;
-    TRY(remember_sightings(afl));
+    TRY(remember_hits(afl));
     TRY(executor_begin(executor, SERVER_FULL));
     TRY(executor_wait(executor,
                       clock_seconds() + FULL_RUN_LEAST_SECONDS + quick_seconds * FULL_RUN_SLOWDOWN,
                       REQUEST_PIPE));
     TRY(executor_kill(executor));
-    return remember_sightings(afl);
+    return remember_hits(afl);
 }
 
 /* After a quick run. A run that the fuzzer killed would only hang again, and keeps its own map. */
@@ -189,7 +189,7 @@ static struct error *complete_map(struct afl *afl, uint64_t hash, double seconds
     if (is_killed ||
         !(is_new || has_crashed || is_remembered || map_get(&afl->kept_inputs, hash) != NO_ID)) {
         if (is_new)
-            write_map(afl, &executor->sightings);
+            write_map(afl, &executor->hits);
         return NULL;
     }
     if (is_new || has_crashed || !is_remembered)
@@ -226,8 +226,8 @@ static struct error *serve_input(struct afl *afl, bool previous_timed_out)
         TRY(executor_kill(executor));
     }
     words[1] = executor->wait_status;
-    afl->campaign.has_changed |= executor->sightings.count != 0;
-    write_map(afl, afl->is_full ? &executor->sightings : &(sighting_array){0});
+    afl->campaign.has_changed |= executor->hits.count != 0;
+    write_map(afl, afl->is_full ? &executor->hits : &(feature_hit_array){0});
     if (!afl->is_full) {
         double seconds = clock_seconds() - start;
         if (!WIFSIGNALED(executor->wait_status))
@@ -285,8 +285,8 @@ struct error *afl_run_once(const struct afl_options *options, int *wait_status,
                          afl.map_size);
     TRY(executor_begin(afl.executor, SERVER_FULL));
     TRY(executor_wait(afl.executor, 0, -1));
-    write_map(&afl, &afl.executor->sightings);
+    write_map(&afl, &afl.executor->hits);
     *wait_status = afl.executor->wait_status;
-    *features_seen = afl.executor->sightings.count;
+    *features_seen = afl.executor->hits.count;
     return campaign_finish(&afl.campaign, afl.executor);
 }

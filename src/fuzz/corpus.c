@@ -98,9 +98,9 @@ static struct error *run_input(struct corpus *corpus, const struct buffer *conte
 
 static void learn(struct executor *executor, struct corpus_input *input)
 {
-    ARRAY_FOR(sighting, executor->sightings) {
-        input->added += !executor->is_known[sighting->feature];
-        executor_learn(executor, sighting->feature);
+    ARRAY_FOR(hit, executor->hits) {
+        input->added += !executor->is_known[hit->feature];
+        executor_learn(executor, hit->feature);
     }
 }
 
@@ -125,8 +125,8 @@ static struct error *measure_input(struct corpus *corpus, const struct corpus_op
     TRY(run_input(corpus, &contents, SERVER_FULL,
                   options->seconds * (input->hangs ? 2 : FULL_RUN_SLOWDOWN), &is_cut_short));
     learn(executor, input);
-    ARRAY_FOR(sighting, executor->sightings)
-        TRY(ARRAY_PUSH(input->features, sighting->feature));
+    ARRAY_FOR(hit, executor->hits)
+        TRY(ARRAY_PUSH(input->features, hit->feature));
     return NULL;
 }
 

@@ -82,15 +82,16 @@ struct error *executor_collect(struct executor *executor)
     TRY(supervisor_take_hits(&executor->supervisor));
     if (executor->options.follows_all)
         TRY(executor_number_features(executor));
-    executor->sightings.count = 0;
+    executor->hits.count = 0;
     ARRAY_FOR(fresh, collector->fresh) {
         uint64_t count = session_take_counter(&executor->session, *fresh);
         uint32_t index =
             executor->options.counts ? fresh->site * OUTCOMES + fresh->outcome : fresh->site;
         if (count && fresh->module < executor->first_features.count)
-            TRY(ARRAY_PUSH(executor->sightings,
-                           (struct sighting){executor->first_features.items[fresh->module] + index,
-                                             (uint32_t)MIN(count, UINT32_MAX)}));
+            TRY(ARRAY_PUSH(
+                executor->hits,
+                (struct feature_hit){executor->first_features.items[fresh->module] + index,
+                                     (uint32_t)MIN(count, UINT32_MAX)}));
     }
     collector->fresh.count = 0;
     collector_forget_ended(collector);

@@ -32,12 +32,12 @@ struct server {
 };
 
 /* A site, or one outcome of it. Features are numbered from 0 through all modules. */
-struct sighting {
+struct feature_hit {
     uint32_t feature;
     uint32_t count;
 };
 
-typedef ARRAY(struct sighting) sighting_array;
+typedef ARRAY(struct feature_hit) feature_hit_array;
 
 struct executor {
     struct executor_options options;
@@ -56,7 +56,7 @@ struct executor {
     pid_t child;           /* 0 until it is asked for */
     bool is_running;
     int wait_status;
-    sighting_array sightings; /* of the last run that ended */
+    feature_hit_array hits; /* of the last run that ended */
 };
 
 /* Takes over SIGCHLD and all children until it is freed. The calling thread must live as long. */
@@ -95,7 +95,7 @@ MUST_CHECK struct error *executor_request(struct executor *executor, enum server
 /* Gives features to the modules that have none yet. */
 MUST_CHECK struct error *executor_number_features(struct executor *executor);
 
-/* Lists the sightings since the last call, adds them to the totals, and resets their counters. */
+/* Lists the hits since the last call, adds them to the totals, and resets their counters. */
 MUST_CHECK struct error *executor_collect(struct executor *executor);
 
 /* Disarms a feature's site in the quick server, or arms it again. */

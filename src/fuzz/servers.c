@@ -65,8 +65,8 @@ static struct error *take_startup(struct executor *executor, const struct thread
     TRY(space_new(thread_space(thread), &executor->quick_space));
     executor->quick_space->memory = memory_open(thread->tid);
     TRY(executor_collect(executor));
-    ARRAY_FOR(sighting, executor->sightings)
-        TRY(executor_set_armed(executor, sighting->feature, true));
+    ARRAY_FOR(hit, executor->hits)
+        TRY(executor_set_armed(executor, hit->feature, true));
     return NULL;
 }
 
@@ -139,7 +139,7 @@ void executor_free(struct executor *executor)
     session_release(&executor->session);
     map_free(&executor->ends);
     free(executor->first_features.items);
-    free(executor->sightings.items);
+    free(executor->hits.items);
     free(executor->is_known);
     free(executor);
 }

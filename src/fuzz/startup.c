@@ -103,16 +103,17 @@ struct error *startup_reach(struct supervisor *supervisor, struct launch *launch
     return pointer != auxiliary.entry ? run_to(supervisor, launch->program, pointer, thread) : NULL;
 }
 
-static struct error *map_page(struct supervisor *supervisor, struct thread *thread, uint64_t *page)
+static struct error *map_code(struct supervisor *supervisor, struct thread *thread, size_t size,
+                              uint64_t *start)
 {
     CLEANUP(remote_end) struct remote remote = {0};
     int64_t result;
     TRY(supervisor_begin_calls(supervisor, thread, &remote));
-    TRY(REMOTE_CALL(&remote, &result, mmap, 0, getpagesize(), PROT_READ | PROT_EXEC,
+    TRY(REMOTE_CALL(&remote, &result, mmap, 0, size, PROT_READ | PROT_EXEC,
                     MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX));
     /* It was stopped for a fault, and has no call of its own to restart. */
     thread->wants_pause = false;
-    *page = (uint64_t)result;
+    *start = (uint64_t)result;
     errno = (int)-result;
     return result < 0 ? error_errno("cannot map a fork server") : NULL;
 }
@@ -125,14 +126,14 @@ struct error *startup_plant_server(struct supervisor *supervisor, struct thread 
             ERROR_INVALID,
             "%s has started threads, which a fork would lose. Choose an earlier --start", program);
     struct registers registers;
-    uint64_t page = 0;
+    uint64_t start = 0, entry;
     TRY(tracee_get_registers(thread->tid, &registers));
-    TRY(map_page(supervisor, thread, &page));
     settings.resume = registers_pointer(&registers);
     AUTO_FREE struct buffer image = {0};
-    TRY(fork_stub_image(&settings, &image));
-    TRY(memory_write(thread_memory(thread), page, image.bytes, image.size));
-    return tracee_set_pointer(thread->tid, page);
+    TRY(fork_stub_image(&settings, &image, &entry));
+    TRY(map_code(supervisor, thread, image.size, &start));
+    TRY(memory_write(thread_memory(thread), start, image.bytes, image.size));
+    return tracee_set_pointer(thread->tid, start + entry);
 }
 
 static bool can_load_code(const struct probed_module *module)

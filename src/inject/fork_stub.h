@@ -8,22 +8,9 @@
  */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/buffer.h"
+#include "inject/fork_protocol.h"
 
-enum fork_request {
-    FORK_RUN,
-    FORK_SERVE,
-};
-
-struct fork_settings {
-    uint64_t resume;
-    struct {
-        int32_t request, reply;
-    } pipes[2];
-};
-
-/* Appends the stub. Its entry is its first byte, and it fits in a page. */
-MUST_CHECK struct error *fork_stub_image(const struct fork_settings *settings,
-                                         struct buffer *image);
+/* Appends the server, and gives the offset at which it starts. */
+MUST_CHECK struct error *fork_stub_image(const struct fork_settings *settings, struct buffer *image,
+                                         uint64_t *entry);

@@ -1,8 +1,6 @@
 /* Notes where threads left and joined the flow of a module. */
 #include "plan/tally.h"
 
-#include <string.h>
-
 #include "plan/derive.h"
 
 enum {
@@ -24,12 +22,6 @@ void tally_release(struct tally *tally)
     free(tally->is_unarmed);
     free(tally->corrections);
     *tally = (struct tally){0};
-}
-
-void tally_reset(struct tally *tally)
-{
-    memset(tally->hits, 0, tally->plan->sites.count * sizeof(*tally->hits));
-    memset(tally->corrections, 0, tally->plan->graph->blocks.count * sizeof(*tally->corrections));
 }
 
 void tally_leave(struct tally *tally, uint64_t address, bool has_fired)

@@ -24,9 +24,6 @@ struct tally {
 MUST_CHECK struct error *tally_init(struct tally *tally, const struct plan *plan);
 void tally_release(struct tally *tally);
 
-/* Forgets the hits and the corrections. */
-void tally_reset(struct tally *tally);
-
 /*
  * A thread stopped before the instruction at `address` had run. `has_fired` says that a probe on
  * that very instruction had already counted it.
