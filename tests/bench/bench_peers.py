@@ -17,6 +17,8 @@ SHORTENING = 20
 # Noise only ever adds time, so the best round counts, for every column alike.
 LONG_ROUNDS, SHORT_ROUNDS = 5, 7
 DETACH_SECONDS = 1
+# Another build of ucov, such as the last release, gets a column for its BPF engine.
+BASELINE = os.environ.get("UCOV_BASELINE")
 
 
 @dataclass
@@ -101,8 +103,9 @@ def own_commands(row: Row, share: float) -> dict[str, Command]:
     commands = {"native": repeated(row, command, row.starts)}
     # Most of the work of xz and sqlite3 is done in their libraries.
     library = {"xz": "liblzma.so", "sqlite3": "libsqlite3.so"}.get(row.name)
-    for engine in "bpf", "ptrace":
-        record = [UCOV, "record", "--engine", engine, *(["-m", library] if library else [])]
+    for engine in "bpf", "ptrace", *["baseline"] * bool(BASELINE):
+        record = [BASELINE if engine == "baseline" else UCOV, "record", "--engine",
+                  "ptrace" if engine == "ptrace" else "bpf", *(["-m", library] if library else [])]
         if row.starts > 1:
             commands[engine] = [*record, "-m", row.program, "--", *commands["native"]]
         else:
@@ -117,7 +120,7 @@ def best_seconds(commands: dict[str, Command], rounds: int) -> dict[str, float]:
         for name, words in commands.items():
             times[name].append(cost(words).seconds)
             # The keeper detaches in the background, which must not fall on the next command.
-            time.sleep(DETACH_SECONDS if name == "bpf" else 0)
+            time.sleep(DETACH_SECONDS if name in ("bpf", "baseline") else 0)
     return {name: min(values) for name, values in times.items()}
 
 
@@ -138,10 +141,14 @@ def show_fixed_cost(row: Row) -> None:
     seconds = best_seconds(own_commands(row, 1 / SHORTENING), SHORT_ROUNDS)
     show(f"peers: seconds that bpf adds to a short run, {row.name}",
          seconds["bpf"] - seconds["native"], detail=f"to {seconds['native']:.2f} s")
+    if BASELINE:
+        show(f"peers: that / the baseline's, {row.name}",
+             (seconds["bpf"] - seconds["native"]) / (seconds["baseline"] - seconds["native"]))
 
 
 def main() -> None:
-    columns = ["bpf cold", "bpf", "ptrace cold", "ptrace", *peers(), "gcov"]
+    columns = ["bpf cold", "bpf", "ptrace cold", "ptrace", *["baseline"] * bool(BASELINE),
+               *peers(), "gcov"]
     print(f"{'times native':<24}{'native s':>9}" + "".join(f"{name:>12}" for name in columns))
     table = rows()
     for row in table:

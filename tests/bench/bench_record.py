@@ -2,11 +2,9 @@
 
 import os
 import subprocess
-import time
 from pathlib import Path
 
 from harness import PROGRAMS, UCOV, export, private_copy
-from live import recording
 from measure import Command, cost, median_seconds, scratch_folder, show
 from recorder import program
 
@@ -42,22 +40,6 @@ def counting_against_every_block(what: str, command: Command) -> None:
          detail=f"{blocks:,} blocks")
 
 
-def cost_to_others() -> None:
-    """In count mode, every system call on the machine passes a hook."""
-    calls = 4_000_000
-    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={calls // 2}", "status=none"]
-    alone, beside = [], []
-    for _ in range(5):
-        alone.append(cost(command).seconds)
-        with recording("bpf", "count", "--", program("record/server.c")) as target:
-            target.read()
-            beside.append(cost(command).seconds)
-            target.finish()
-        time.sleep(0.5)  # for the keeper to detach
-    show("record: another process's system calls, beside / alone", min(beside) / min(alone),
-         detail=f"{(min(beside) - min(alone)) / calls * 1e9:.0f} ns a call")
-
-
 def main() -> None:
     lua, gzip = private_copy("lua5.4"), private_copy("gzip")
     trial = subprocess.run([str(word) for word in recorded("hit", "--", lua, "-e", "")])
@@ -71,7 +53,6 @@ def main() -> None:
     counting_against_every_block("Lua", [lua, SCRIPT, 3])
     Path("input").write_bytes(lua.read_bytes()[:12_000])
     counting_against_every_block("gzip", [gzip, "-c", "input"])
-    cost_to_others()
 
 
 if __name__ == "__main__":
