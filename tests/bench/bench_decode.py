@@ -37,7 +37,7 @@ def kept_trace() -> RealTrace:
 def main() -> None:
     trace = kept_trace()
     trace.perf_file().save()
-    trace.perf_file(size=START_BYTES).save("start")
+    trace.perf_file(first_bytes=START_BYTES).save("start")
     libipt = trace.libipt_command()
     stats = decode_stats("--mode", "count", "perf.data")  # which also fills the analysis cache
     assert (stats["instructions"], stats["gaps"]) == (int(run(*libipt).stdout), 0)

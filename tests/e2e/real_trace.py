@@ -42,11 +42,11 @@ class RealTrace:
                 start, end = (int(edge, 16) for edge in fields[0].split("-"))
                 self.code.append((Path(fields[-1]), int(fields[2], 16), end - start, start))
 
-    def perf_file(self, repeats: int = 1, size: int | None = None) -> PerfFile:
+    def perf_file(self, repeats: int = 1, first_bytes: int | None = None) -> PerfFile:
         file = PerfFile()
         for path, offset, size, address in self.code:
             file.map_range(path, address, size, offset, build_id(path))
-        file.trace(self.raw.read_bytes()[:size] * repeats)
+        file.trace(self.raw.read_bytes()[:first_bytes] * repeats)
         return file
 
     def libipt_command(self) -> list[object]:
