@@ -20,7 +20,7 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -DUCOV_VERSION='"$(VERSION)"' -Isrc -Iinclude -Ibpf
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(SANITIZER_FLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread $(SANITIZER_FLAGS) $(LDFLAGS)
-ALL_LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lipt -lm $(LDLIBS)
+ALL_LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm $(LDLIBS)
 
 SOURCES := $(sort $(shell find src -name '*.c' -not -path 'src/inject/target/*'))
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter src/cli/%,$(SOURCES)))

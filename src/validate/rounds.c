@@ -1,7 +1,6 @@
 /* For each input: the original twice, then the rewritten file, then whatever the verdict needs. */
 #include "validate/rounds.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -262,40 +261,6 @@ static void keep_worst(struct rounds *rounds, const char *input)
         swap_trials(&validation->trials[side], &rounds->trials[side]);
 }
 
-static int compare_inputs(const void *left, const void *right)
-{
-    return strcmp(((const struct input_verdict *)left)->path,
-                  ((const struct input_verdict *)right)->path);
-}
-
-static void close_folder(DIR **folder)
-{
-    if (*folder)
-        closedir(*folder);
-}
-
-static struct error *list_inputs(const char *path, struct validation *validation)
-{
-    CLEANUP(close_folder) DIR *folder = opendir(path);
-    if (!folder)
-        return error_errno("cannot read the folder %s", path);
-    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        struct stat status;
-        if (entry->d_name[0] == '.' || fstatat(dirfd(folder), entry->d_name, &status, 0) < 0 ||
-            !S_ISREG(status.st_mode))
-            continue;
-        TRY(ARRAY_RESERVE(validation->inputs, 1));
-        char *input;
-        if (asprintf(&input, "%s%s%s", path, slash, entry->d_name) < 0)
-            return error_no_memory();
-        validation->inputs.items[validation->inputs.count++] =
-            (struct input_verdict){.path = input};
-    }
-    ARRAY_SORT(validation->inputs, compare_inputs);
-    return validation->inputs.count ? NULL : error_new(ERROR_INVALID, "%s holds no files", path);
-}
-
 static struct error *play_input(struct rounds *rounds, struct input_verdict *input)
 {
     bool is_named;
@@ -331,7 +296,7 @@ struct error *validate_by_running(const struct validate_options *options,
         keep_worst(&rounds, NULL);
         return NULL;
     }
-    TRY(list_inputs(options->inputs, validation));
+    TRY(validation_list_inputs(validation, options->inputs));
     for (uint32_t index = 0; index < validation->inputs.count; index++) {
         TRY(play_input(&rounds, &validation->inputs.items[index]));
         observer_progress(options->observer, "validating", index + 1, validation->inputs.count);

@@ -134,7 +134,7 @@ def test_under_sudo_crosscheck_runs_its_commands_as_the_user(sudo, engine):
 
 
 def test_under_sudo_perf_stays_root_and_its_command_does_not(sudo, install_perf):
-    install_perf('id -u >ids; while [ "$1" != -- ]; do shift; done; shift; "$@" >>ids')
+    install_perf('id -u >ids; while [ "$1" != -p ]; do shift; done; stat -c %u /proc/$2 >>ids')
     ucov("crosscheck", "--source", "pt", "--", private_copy("id"), "-u", input="", status=2)
     assert Path("ids").read_text().split() == ["0", str(USER)]
 

@@ -79,7 +79,7 @@ def test_package_names_its_version_files_and_needs(shipped):
         return run("dpkg-deb", "--field", shipped / "ucov.deb", name).stdout.strip()
 
     assert f"ucov {field('Version')}\n" == ucov("--version").stdout
-    assert all(name in field("Depends") for name in ("libbpf", "libcapstone", "libdw", "libipt"))
+    assert all(name in field("Depends") for name in ("libbpf", "libcapstone", "libdw"))
     rows = run("dpkg-deb", "--contents", shipped / "ucov.deb").stdout.splitlines()
     assert {row.split()[1] for row in rows} == {"root/root"}
     paths = {row.split()[5].replace("/x86_64-linux-gnu", "").removesuffix(".gz") for row in rows}

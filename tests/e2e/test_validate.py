@@ -168,13 +168,13 @@ def test_named_files(bpf):
 
 @pytest.mark.parametrize("arguments", [["echo"], ["echo", "@@"]], ids=["stdin", "named"])
 def test_a_folder_of_inputs(bpf, arguments):
-    Path("inputs").mkdir()
-    for name, text in {"a": "", "b\x1b": "x!", "c": "x"}.items():
+    Path("inputs/b").mkdir(parents=True)
+    for name, text in {"a": "", "b/\x1b": "x!", "c": "x"}.items():
         Path("inputs", name).write_text(text)
     words = ["--inputs", "inputs", moods(), moods("-DROUNDS=4", name="other"), "--", *arguments]
     answer = validate(*words)
     assert [one["verdict"] for one in answer["inputs"]] == ["same", "differs", "same"]
-    assert (answer["verdict"], answer["input"]) == ("differs", "inputs/b\x1b")
+    assert (answer["verdict"], answer["input"]) == ("differs", "inputs/b/\x1b")
 
 
 def test_standard_input_is_replayed(bpf):
