@@ -20,12 +20,15 @@ static void tally_block(struct sums *sums, const struct block *block)
 
 void analysis_write_summary(FILE *out, const struct binary *binary, const struct graph *graph)
 {
-    struct sums total = {0};
+    struct sums total = {0}, guessed = {0};
     uint32_t indirect_jumps = 0, without_probe = 0;
     ARRAY_FOR(block, graph->blocks) {
         tally_block(&total, block);
         indirect_jumps += block->end == END_INDIRECT_JUMP;
-        without_probe += block->first_safe == NO_ID;
+        if (block->flags & BLOCK_GUESSED)
+            tally_block(&guessed, block);
+        else
+            without_probe += block->first_safe == NO_ID;
     }
     uint64_t unexplained = 0;
     ARRAY_FOR(range, graph->unexplained)
@@ -42,6 +45,8 @@ void analysis_write_summary(FILE *out, const struct binary *binary, const struct
     fprintf(out, "  code bytes      %" PRIu64 " in blocks, %" PRIu64 " unexplained\n", total.bytes,
             unexplained);
     fprintf(out, "  indirect jumps  %u, %u unresolved\n", indirect_jumps, total.unresolved);
+    fprintf(out, "  guessed blocks  %u, with %" PRIu64 " bytes that may be data\n", guessed.blocks,
+            guessed.bytes);
 }
 
 static void print_name(FILE *out, const struct graph *graph, uint32_t function)

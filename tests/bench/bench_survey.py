@@ -18,6 +18,7 @@ from measure import show
 FOLDERS = ["/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/local", "/opt"]
 ELF_HEADER = re.compile(rb"\x7fELF\x02\x01.{10}[\x02\x03]\x00\x3e\x00", re.DOTALL)
 TOTALS = re.compile(r"(\d+) in blocks, (\d+) unexplained\s+indirect jumps +(\d+), (\d+) unresolved")
+GUESSED = re.compile(r"guessed blocks +\d+, with (\d+) bytes")
 
 
 @dataclass
@@ -52,7 +53,9 @@ def analyse(path: Path) -> Finding:
     totals = TOTALS.search(result.stdout)
     if result.returncode or not totals:
         return Finding(path, f"status {result.returncode}: {result.stderr.strip()}")
-    return Finding(path, "", *map(int, totals.groups()))
+    in_blocks, unexplained, jumps, unresolved = map(int, totals.groups())
+    guessed = sum(map(int, GUESSED.findall(result.stdout)))
+    return Finding(path, "", in_blocks - guessed, unexplained + guessed, jumps, unresolved)
 
 
 def main() -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import oracle
+from evidence import check_few_unknown
 from harness import PROGRAMS, Result, build, export, ucov
 
 MODES = ["hit", "count", "trace"]
@@ -71,6 +72,7 @@ def stepped(command: Sequence[object], modules: Sequence[Path], **options: Any) 
 
 def check_certain(module: Any, path: Path) -> None:
     """Nothing is unknown or a lower bound, but for blocks that have no instruction to probe."""
+    check_few_unknown(module, path)
     doubts = {block["addr"] for block in module["blocks"] if block["state"] != "excluded" and (
         block["state"] == "unknown" or block.get("at_least")
         or None in (block.get("taken", 0), block.get("not_taken", 0)))}

@@ -144,6 +144,7 @@ def test_under_sudo_a_corpus_runs_as_the_user(sudo, bpf):
     ucov("corpus", "--minimize", "small", "in", "--", private_copy("dash"), "@@", umask=0o077)
     assert set(Path("ids").read_text().split()) == {str(USER), "written"}
     assert {owner(path) for path in ("ucov.data", "small", "small/a")} == {(USER, GROUP)}
+    os.unlink("ucov.data")
     ucov("corpus", "--keep-root", "in", "--", "./dash", "@@")
     assert "0" in Path("ids").read_text().split() and owner("ucov.data") == (0, 0)
 

@@ -39,6 +39,7 @@ static void write_structure(struct json *json, const struct graph *graph, uint32
         json_null(json, "probe");
     else
         json_address(json, "probe", block->address + block->first_safe);
+    json_string(json, "evidence", evidence_name(block_evidence(block)));
     json_begin_array(json, "successors");
     FOR_EDGES(edge, graph, id)
         json_address(json, NULL, graph->blocks.items[edge->to].address);
