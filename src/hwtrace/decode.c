@@ -134,7 +134,7 @@ static const char *engine_of(const struct perf_data *data)
     return data->kind == TRACE_PT ? "pt" : "bts";
 }
 
-/* The traced command is known where a -- parts it from perf's own options. */
+/* The program is known where a -- parts it from perf's options. Its arguments may hold secrets. */
 static struct error *start_recording(const struct perf_data *data, enum mode mode,
                                      struct recording **recording)
 {
@@ -142,8 +142,8 @@ static struct error *start_recording(const struct perf_data *data, enum mode mod
     bool is_command = false;
     ARRAY_FOR(word, data->command) {
         if (is_command)
-            TRY(recording_add_word(*recording, perf_text(data, *word)));
-        is_command |= strcmp(perf_text(data, *word), "--") == 0;
+            return recording_add_word(*recording, perf_text(data, *word));
+        is_command = strcmp(perf_text(data, *word), "--") == 0;
     }
     return NULL;
 }

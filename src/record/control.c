@@ -103,10 +103,7 @@ static struct error *settle(struct control *control)
 static struct error *save_snapshot(struct session *session, const char *path)
 {
     AUTO(writer) writer = NULL;
-    const struct launch_user *user = session->options->launch.user;
-    TRY(writer_open(path, &writer));
-    if (user)
-        TRY(writer_set_owner(writer, user->uid, user->gid));
+    TRY(writer_open_like(session->writer, path, &writer));
     bool counts = session->options->mode != MODE_HIT;
     TRY(session_derive(session, counts ? collector_count_running(&session->collector) : 0, false));
     return writer_finish_as_counts(writer, session->recording);

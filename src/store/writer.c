@@ -48,6 +48,16 @@ struct error *writer_open(const char *path, struct writer **result)
     return start_writer(&file, result);
 }
 
+struct error *writer_open_like(const struct writer *model, const char *path, struct writer **result)
+{
+    struct output_file file = {0};
+    struct error *error = output_file_copy(&model->file, 0, path, COPY_ALIKE, &file);
+    if (!error)
+        return start_writer(&file, result);
+    output_file_close(&file);
+    return error;
+}
+
 struct error *writer_open_descriptor(int descriptor, const char *name, struct writer **result)
 {
     AUTO_CLOSE int duplicate = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);

@@ -11,6 +11,10 @@ struct writer;
 /* Fails now if `path` cannot be written. What is at `path` stays until writer_finish(). */
 MUST_CHECK struct error *writer_open(const char *path, struct writer **result);
 
+/* The same, but a new file gets the owner and the permissions of what `model` writes. */
+MUST_CHECK struct error *writer_open_like(const struct writer *model, const char *path,
+                                          struct writer **result);
+
 /* Writes straight to the descriptor, which stays the caller's. `name` is for messages. */
 MUST_CHECK struct error *writer_open_descriptor(int descriptor, const char *name,
                                                 struct writer **result);

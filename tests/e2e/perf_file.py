@@ -45,6 +45,7 @@ class PerfFile:
         self.crystal = 0, 0  # the counter's rate over the crystal's, as a fraction
         self.records: list[bytes] = []
         self.build_ids: list[bytes] = []
+        self.command = ["perf", "record"]
         self.positions: dict[int, int] = {}
 
     def add(self, kind: int, body: bytes, misc: int = USER, pid: int = PID, tid: int = 0,
@@ -123,8 +124,10 @@ class PerfFile:
         return record(70, struct.pack(f"<{len(words) + 1}Q", 1 + (self.kind != "pt"), *words))
 
     def features(self) -> dict[int, bytes]:
-        cpuid = struct.pack("<I", len(text(self.cpuid))) + text(self.cpuid)
-        return {2: b"".join(self.build_ids), 9: cpuid, 18: bytes(8)}
+        cpuid, *words = (struct.pack("<I", len(text(word))) + text(word)
+                         for word in (self.cpuid, *self.command))
+        return {2: b"".join(self.build_ids), 9: cpuid,
+                11: struct.pack("<I", len(words)) + b"".join(words), 18: bytes(8)}
 
     def compress_side_records(self, piece_size: int = 50) -> None:
         """As `perf record -z` does, but cut so finely that records straddle the pieces."""

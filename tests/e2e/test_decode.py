@@ -270,6 +270,13 @@ def test_a_fault_at_the_start_of_a_block_covers_it(program, path):
     check_exact(path[:stop + 1], {program: 0})
 
 
+def test_arguments_are_not_stored(program, path):
+    file = simple_file(program, encode(path, "pt"))
+    file.command += ["--", "./client", "--password=made-up"]
+    ucov("decode", file.save())
+    assert export()["command"] == ["./client"]
+
+
 def test_other_commands_take_the_recording(program, path):
     simple_file(program, encode(path, "pt")).save()
     ucov("decode", "perf.data")

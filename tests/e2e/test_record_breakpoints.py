@@ -64,7 +64,8 @@ def test_library_that_was_mapped_unseen_is_reported(situations):
     library = plugins()[0]
     result = record("ptrace", "hit", "-m", situations, "-m", library, "--", situations, "map",
                     library, status=FAILED)
-    assert "libfirst.so ran untraced: it was mapped without" in result.stderr and not export()["complete"]
+    assert "libfirst.so ran untraced: it was mapped without" in result.stderr
+    assert not export()["complete"]
 
 
 @pytest.mark.parametrize("mode", ["hit", "count"])

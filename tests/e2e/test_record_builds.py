@@ -27,8 +27,9 @@ def check_exact(binary, command):
 def test_folder_takes_what_is_built_meanwhile_and_nothing_else(actor):
     plugins()
     program("record/plugin_host.c")
-    script = ("mkdir -p build/deep && cp plugin_host build && cp libfirst.so libsecond.so build/deep"
-              " && build/plugin_host 1 build/deep/libfirst.so ./libsecond.so && rm -r build")
+    script = ("mkdir -p build/deep && cp plugin_host build && cp libfirst.so libsecond.so"
+              " build/deep && build/plugin_host 1 build/deep/libfirst.so ./libsecond.so"
+              " && rm -r build")
     actor.ucov("record", "-m", "build/", "--", "sh", "-c", script)
     assert module_names() == ["build/deep/libfirst.so", "build/plugin_host"]
     assert {"main", "plugin_run"} <= covered_functions()
@@ -191,7 +192,8 @@ PROJECTS = {
     "cmake": (["sh", "-c", "cmake -S . -B build >/dev/null && cmake --build build >/dev/null"
                " && ctest --test-dir build"], "build/", "twice.c", {"twice", "main"}),
     "libtool": (["sh", "-c", "make -s check | grep '^#'"], "./", "twice.c", {"twice", "main"}),
-    "cargo": (["cargo", "test", "-q", "--offline"], "target/", "src/lib.rs", {"twice"}),
+    "cargo": (["cargo", "test", "-q", "--offline"], "target/ rust_out", "src/lib.rs",
+              {"twice"}),
     "go": (["go", "test", "-count=1", "."], "*.test", "twice.go", {"twice.Twice"}),
 }
 
@@ -201,6 +203,7 @@ PROJECTS = {
 @pytest.mark.parametrize("kind", PROJECTS)
 def test_project_from_clean_and_after_an_edit(kind, actor):
     command, module, edited, functions = PROJECTS[kind]
+    modules = [f"--module={word}" for word in module.split()]
     shutil.copytree(PROGRAMS / "projects" / kind, "project")
     run("chown", "-R", "61001:61002" if actor.launcher else "0:0", "project")
     environment = {"PATH": "/usr/bin:/bin", "HOME": os.getcwd(), "CGO_ENABLED": "0",
@@ -212,9 +215,10 @@ def test_project_from_clean_and_after_an_edit(kind, actor):
     private_copy("./ucov", "project/ucov")
     outputs = []
     for _ in "clean", "edited":
-        outputs.append(quiet(actor.ucov("record", "-m", module, "--", *command, **options).stdout))
+        outputs.append(quiet(actor.ucov("record", *modules, "--", *command, **options).stdout))
         covered = covered_functions("project/ucov.data")
         assert all(any(name in function for function in covered) for name in functions), covered
+        assert kind != "cargo" or any("rust_out" in function for function in covered), "doctests"
         with open(f"project/{edited}", "a") as file:
             file.write("\n/* edited */\n")
     assert outputs == 2 * [quiet(actor.untraced(*command, **options).stdout)]

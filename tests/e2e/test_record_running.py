@@ -150,6 +150,7 @@ def test_attach_to_a_process_whose_file_is_deleted(server, mode, engine):
 
 
 def test_snapshots(server, mode, engine):
+    Path("ucov.data").touch(0o600)
     with recording(engine, mode, "--", server) as target:
         target.read()
         counts = target.ask("first", "count 100")
@@ -157,7 +158,8 @@ def test_snapshots(server, mode, engine):
                   if name == server.name)
         wait_until(lambda: thread_states(pid) == {"S"}, "the server is idle")
         snapshot = target.snapshot()
-        assert called(snapshot) == {"first"} and not Path("ucov.data").exists()
+        assert called(snapshot) == {"first"} and not Path("ucov.data").read_bytes()
+        assert snapshot.stat().st_mode & 0o777 == 0o600
         check_counted(export(snapshot), server, counts)
         target.ask("second", "fork")
         assert called(target.snapshot()) == {"first", "second", "in_child"}

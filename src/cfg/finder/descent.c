@@ -183,11 +183,10 @@ struct error *descent_finish(struct finder *finder)
     while (finder->doubted_calls.count) {
         uint32_t call = finder->doubted_calls.items[--finder->doubted_calls.count];
         uint32_t next = code_next(&finder->code, call);
-        enum verdict verdict = VERDICT_PROVEN;
+        enum trial_result verdict = TRIAL_PROVEN;
         if (!(finder->code.marks[next] & MARK_INSTRUCTION))
             TRY(trial_judge(finder, next, &verdict));
-        if (verdict == VERDICT_PROVEN ||
-            (verdict == VERDICT_POSSIBLE && trial_fills_gap(finder, next)))
+        if (verdict == TRIAL_PROVEN || (verdict == TRIAL_POSSIBLE && trial_fills_gap(finder, next)))
             TRY(fall(finder, call, MARK_OPEN));
         TRY(descent_run(finder));
     }

@@ -72,13 +72,13 @@ static struct error *try_gap(struct finder *finder, uint32_t position)
     bool is_swept = code->marks[position] & MARK_SWEPT;
     if (region && region->is_clean && !is_swept)
         return NULL;
-    enum verdict verdict;
+    enum trial_result verdict;
     TRY(trial_judge(finder, position, &verdict));
     uint32_t resumed = region ? end_of_call_before(code, position) : NO_ID;
     bool is_continuation = resumed != NO_ID && resumed > region->start;
-    bool is_likely = verdict == VERDICT_POSSIBLE && is_swept && is_continuation &&
+    bool is_likely = verdict == TRIAL_POSSIBLE && is_swept && is_continuation &&
                      !(code->marks[position] & MARK_POINTED_AT);
-    if (verdict != VERDICT_PROVEN && !(is_likely && trial_fills_gap(finder, position)))
+    if (verdict != TRIAL_PROVEN && !(is_likely && trial_fills_gap(finder, position)))
         return NULL;
     if (region)
         region->has_strays |= !is_continuation;

@@ -131,20 +131,20 @@ static struct error *try_unknown(struct finder *finder, const struct pointer *po
 {
     uint32_t position = pointer->position;
     struct region *region = region_at(finder, position);
-    enum verdict verdict = VERDICT_NOT_CODE;
+    enum trial_result verdict = TRIAL_NOT_CODE;
     if (!region || !region->is_clean || (finder->code.marks[position] & MARK_SWEPT))
         TRY(trial_judge(finder, position, &verdict));
-    if (verdict == VERDICT_NOT_CODE)
+    if (verdict == TRIAL_NOT_CODE)
         return NULL;
     if (region) {
         bool is_label = region->has_pointer_jump || pointer->kind == POINTER_SAVED;
-        *is_code = verdict == VERDICT_PROVEN ? is_label || pointer->kind != POINTER_GUESSED
-                                             : is_label && trial_fills_gap(finder, position);
+        *is_code = verdict == TRIAL_PROVEN ? is_label || pointer->kind != POINTER_GUESSED
+                                           : is_label && trial_fills_gap(finder, position);
         region->has_strays |= *is_code;
     } else if (pointer->kind == POINTER_GUESSED && !gaps_is_boundary(finder, position)) {
         return NULL;
     } else {
-        *is_code = verdict == VERDICT_PROVEN ||
+        *is_code = verdict == TRIAL_PROVEN ||
                    (lies_among_code(finder, position) && trial_fills_gap(finder, position));
     }
     if (!*is_code)

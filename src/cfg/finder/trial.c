@@ -186,7 +186,7 @@ static bool walk(struct trial *trial, uint32_t position)
     return true;
 }
 
-struct error *trial_judge(struct finder *finder, uint32_t position, enum verdict *verdict)
+struct error *trial_judge(struct finder *finder, uint32_t position, enum trial_result *verdict)
 {
     struct trial trial;
     trial.finder = finder;
@@ -200,8 +200,6 @@ struct error *trial_judge(struct finder *finder, uint32_t position, enum verdict
         is_possible = walk(&trial, trial.pending[--trial.pending_count]);
     for (uint32_t index = 0; index < trial.visited_count; index++)
         memset(finder->trial_marks + trial.visited[index], 0, INSTRUCTION_MAX_SIZE);
-    *verdict = !is_possible      ? VERDICT_NOT_CODE
-               : trial.has_proof ? VERDICT_PROVEN
-                                 : VERDICT_POSSIBLE;
+    *verdict = !is_possible ? TRIAL_NOT_CODE : trial.has_proof ? TRIAL_PROVEN : TRIAL_POSSIBLE;
     return NULL;
 }

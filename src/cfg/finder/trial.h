@@ -3,15 +3,15 @@
 
 #include "cfg/finder/finder.h"
 
-enum verdict {
-    VERDICT_NOT_CODE,
-    VERDICT_POSSIBLE, /* nothing speaks against it */
-    VERDICT_PROVEN, /* it also refers to known code or data in a way that chance does not explain */
+enum trial_result {
+    TRIAL_NOT_CODE,
+    TRIAL_POSSIBLE, /* nothing speaks against it */
+    TRIAL_PROVEN,   /* it also refers to known code or data in a way that chance does not explain */
 };
 
 /* Follows every branch from `position` until it meets known code. */
 MUST_CHECK struct error *trial_judge(struct finder *finder, uint32_t position,
-                                     enum verdict *verdict);
+                                     enum trial_result *verdict);
 
 /* Whether the bytes up to the first transfer are instructions at all. */
 bool trial_is_decodable(const struct finder *finder, uint32_t position);

@@ -189,7 +189,7 @@ static struct error *write_disassembly(FILE *out, struct listing *listing, uint3
 }
 
 static void write_block_title(FILE *out, const struct diff *diff,
-                              const struct observation *observation, struct place place,
+                              const struct observation *observation, struct diff_place place,
                               enum side side)
 {
     fprintf(out,
@@ -243,7 +243,7 @@ static struct error *write_block(struct html_writer *writer,
         return NULL;
     }
     struct observation observation = diff_observe(module, side, block);
-    struct place place = place_of_block(module->modules[side], block);
+    struct diff_place place = place_of_block(module->modules[side], block);
     write_block_title(out, writer->diff, &observation, place, side);
     const struct line_table *table = writer->parts[function->module].lines[side].table;
     if (table)

@@ -20,7 +20,7 @@ static const struct change_list lists[] = {
     {"unknown", 1U << CHANGE_UNKNOWN},
 };
 
-static void write_place(struct json *json, struct place place)
+static void write_place(struct json *json, struct diff_place place)
 {
     json_address(json, "addr", place.address);
     if (!place.file)

@@ -196,10 +196,10 @@ void diff_write_pairing(FILE *out, const struct diff *diff)
                 diff->paired_blocks, diff->edited_blocks);
 }
 
-struct place place_of_block(const struct module *module, uint32_t block)
+struct diff_place place_of_block(const struct module *module, uint32_t block)
 {
     const struct graph *graph = module->graph;
-    struct place place = {.address = graph->blocks.items[block].address};
+    struct diff_place place = {.address = graph->blocks.items[block].address};
     if (graph->lines.count && graph->lines.items[block].line) {
         place.file = graph_text(graph, graph->lines.items[block].file);
         place.line = graph->lines.items[block].line;
@@ -229,7 +229,7 @@ struct error *list_block_rows(const struct diff *diff, const struct changed_func
     ARRAY_FOR(change, function->changes) {
         if (change->is_told_by_lines && diff->passages.count)
             continue;
-        struct place place =
+        struct diff_place place =
             place_of_block(module->modules[change->side], change->blocks[change->side]);
         TRY(ARRAY_PUSH(rows->rows, (struct change_row){change, place, 0}));
         rows->counts[change->kind]++;

@@ -50,18 +50,18 @@ uint32_t line_row_length(const struct changed_passage *passage, uint32_t first);
 void line_row_write_numbers(FILE *out, const struct changed_passage *passage, uint32_t first,
                             uint32_t most);
 
-struct place {
+struct diff_place {
     uint64_t address;
     const char *file; /* NULL if not known */
     uint32_t line;
 };
 
-struct place place_of_block(const struct module *module, uint32_t block);
+struct diff_place place_of_block(const struct module *module, uint32_t block);
 
 /* A change of its own, or several of one kind on one source line, or without any. */
 struct change_row {
     const struct change *change; /* the first */
-    struct place place;
+    struct diff_place place;
     uint32_t count; /* of this one and those that follow it in the array; 0 for those */
 };
 

@@ -10,7 +10,7 @@ enum {
 };
 
 struct module_code {
-    const struct site *site;
+    const struct html_site *site;
     uint32_t id;
     struct module_view view;
     uint32_t *source_of_file; /* for each file of the line table */
@@ -19,7 +19,7 @@ struct module_code {
 
 /* For one chunk. Several are written at once. */
 struct code_writer {
-    const struct site *site;
+    const struct html_site *site;
     const struct module_code *code;
     struct listing *listing; /* NULL without the module's file */
     struct site_data data;
@@ -41,7 +41,7 @@ static void code_writer_free(struct code_writer *writer)
 /* Its row, or its name if the report has no page for it. */
 static void write_function_reference(struct code_writer *writer, uint32_t module, uint32_t function)
 {
-    const struct site *site = writer->site;
+    const struct html_site *site = writer->site;
     uint32_t row = function == NO_ID ? NO_ID : site->modules[module].rows[function];
     if (function == NO_ID || row != NO_ID)
         site_write_id(&writer->data.json, row);
@@ -151,7 +151,7 @@ static struct error *write_block(struct code_writer *writer, uint32_t id)
 static void write_callers(struct code_writer *writer, uint32_t row)
 {
     struct json *json = &writer->data.json;
-    const struct site *site = writer->site;
+    const struct html_site *site = writer->site;
     uint32_t first = row ? ARRAY_COUNT_UP_TO(site->callers, row, row - 1) : 0;
     uint32_t end = ARRAY_COUNT_UP_TO(site->callers, row, row);
     json_unsigned(json, "callerCount", end - first);
@@ -173,7 +173,7 @@ static void write_callers(struct code_writer *writer, uint32_t row)
 static struct error *write_chunk(void *context, uint32_t piece)
 {
     const struct module_code *code = context;
-    const struct site *site = code->site;
+    const struct html_site *site = code->site;
     const struct groups *blocks = &code->view.blocks;
     CLEANUP(code_writer_free) struct code_writer writer = {.site = site, .code = code};
     struct json *json = &writer.data.json;
@@ -197,7 +197,7 @@ static struct error *write_chunk(void *context, uint32_t piece)
     return site_data_finish(&writer.data);
 }
 
-static struct error *find_sources(struct site *site, struct module_code *code)
+static struct error *find_sources(struct html_site *site, struct module_code *code)
 {
     const struct line_table *table = code->view.lines.table;
     TRY(ALLOCATE(code->source_of_file, table ? table->files.count : 0));
@@ -209,8 +209,8 @@ static struct error *find_sources(struct site *site, struct module_code *code)
     return NULL;
 }
 
-static struct error *cut_into_chunks(struct site *site, struct module_code *code, uint32_t first,
-                                     uint32_t end)
+static struct error *cut_into_chunks(struct html_site *site, struct module_code *code,
+                                     uint32_t first, uint32_t end)
 {
     const uint32_t *starts = code->view.blocks.start;
     for (uint64_t row = first, blocks = CHUNK_BLOCKS; row < end; row++) {
@@ -226,7 +226,7 @@ static struct error *cut_into_chunks(struct site *site, struct module_code *code
 }
 
 /* The rows from `first` to `end` are those of one module. */
-static struct error *write_module(struct site *site, uint32_t first, uint32_t end)
+static struct error *write_module(struct html_site *site, uint32_t first, uint32_t end)
 {
     CLEANUP(module_code_free)
     struct module_code code = {.site = site, .id = site->summary->functions.items[first].module};
@@ -247,7 +247,7 @@ static struct error *write_module(struct site *site, uint32_t first, uint32_t en
     return NULL;
 }
 
-struct error *site_write_code(struct site *site)
+struct error *site_write_code(struct html_site *site)
 {
     const summary_rows *rows = &site->summary->functions;
     TRY(ALLOCATE(site->chunk_of_row, rows->count));

@@ -15,19 +15,20 @@ static void definitions_free(struct definitions *definitions)
     ARRAY_FREE(definitions->rows);
 }
 
-static const struct module *module_of(const struct site *site, uint32_t id)
+static const struct module *module_of(const struct html_site *site, uint32_t id)
 {
     return &site->summary->recording->modules.items[id];
 }
 
-static bool is_in_library(const struct site *site, uint32_t row)
+static bool is_in_library(const struct html_site *site, uint32_t row)
 {
     uint32_t module = site->summary->functions.items[row].module;
     return strstr(path_file_name(module_of(site, module)->path), ".so") != NULL;
 }
 
 /* Of several functions of one name, a stub most likely leads to the first in a library. */
-static struct error *define(const struct site *site, struct definitions *definitions, uint32_t id)
+static struct error *define(const struct html_site *site, struct definitions *definitions,
+                            uint32_t id)
 {
     const struct summary_row *row = &site->summary->functions.items[id];
     uint32_t flags = module_of(site, row->module)->graph->functions.items[row->function].flags,
@@ -45,7 +46,7 @@ static struct error *define(const struct site *site, struct definitions *definit
     return NULL;
 }
 
-static struct error *resolve_stubs(struct site *site, const struct definitions *definitions,
+static struct error *resolve_stubs(struct html_site *site, const struct definitions *definitions,
                                    uint32_t module)
 {
     const struct graph *graph = module_of(site, module)->graph;
@@ -67,7 +68,7 @@ static struct error *resolve_stubs(struct site *site, const struct definitions *
     return NULL;
 }
 
-static struct error *add_callers(struct site *site, uint32_t module)
+static struct error *add_callers(struct html_site *site, uint32_t module)
 {
     const struct graph *graph = module_of(site, module)->graph;
     for (uint32_t block = 0; block < graph->blocks.count; block++) {
@@ -90,7 +91,7 @@ static int compare_callers(const void *left_item, const void *right_item)
                ?: COMPARE(left->module, right->module) ?: COMPARE(left->block, right->block);
 }
 
-static struct error *start_modules(struct site *site)
+static struct error *start_modules(struct html_site *site)
 {
     uint32_t module_count = site->summary->recording->modules.count;
     site->modules = calloc(module_count + 1UL, sizeof(*site->modules));
@@ -106,7 +107,7 @@ static struct error *start_modules(struct site *site)
     return NULL;
 }
 
-struct error *site_link_functions(struct site *site)
+struct error *site_link_functions(struct html_site *site)
 {
     const struct summary *summary = site->summary;
     TRY(start_modules(site));

@@ -55,7 +55,7 @@ static void write_limits(struct json *json, const struct selection *selection)
     json_unsigned(json, "markedLines", selection->lines ? selection->lines->marked_lines : 0);
 }
 
-static void write_crashes(struct json *json, const struct site *site)
+static void write_crashes(struct json *json, const struct html_site *site)
 {
     const struct recording *recording = site->summary->recording;
     json_bool(json, "expectsCrashes", crashes_are_expected(recording));
@@ -109,7 +109,7 @@ static void write_stretches(struct json *json, const struct graph *graph, const 
 }
 
 /* Each is [sums, path, id, build id, unexplained bytes, whether its file was found, stretches]. */
-static void write_modules(struct json *json, const struct site *site)
+static void write_modules(struct json *json, const struct html_site *site)
 {
     json_begin_array(json, "modules");
     ARRAY_FOR(row, site->summary->modules) {
@@ -129,7 +129,7 @@ static void write_modules(struct json *json, const struct site *site)
 }
 
 /* Each is [sums, name, module, address, chunk, the state and count of its first block]. */
-static void write_functions(struct json *json, const struct site *site)
+static void write_functions(struct json *json, const struct html_site *site)
 {
     const struct summary *summary = site->summary;
     json_begin_array(json, "functions");
@@ -149,7 +149,7 @@ static void write_functions(struct json *json, const struct site *site)
 }
 
 /* A file is [sums, the state of its text], and is the source of the same number. */
-static void write_files(struct json *json, const struct site *site)
+static void write_files(struct json *json, const struct html_site *site)
 {
     json_begin_array(json, "sources");
     ARRAY_FOR(path, site->paths.names)
@@ -165,7 +165,7 @@ static void write_files(struct json *json, const struct site *site)
 }
 
 /* Each is [sums, name, source, line]. */
-static void write_source_functions(struct json *json, const struct site *site)
+static void write_source_functions(struct json *json, const struct html_site *site)
 {
     json_begin_array(json, "sourceFunctions");
     ARRAY_FOR(row, site->summary->source_functions) {
@@ -178,7 +178,7 @@ static void write_source_functions(struct json *json, const struct site *site)
     json_end(json);
 }
 
-void site_write_overview(const struct site *site, FILE *out)
+void site_write_overview(const struct html_site *site, FILE *out)
 {
     struct json json = {.out = out, .is_compact = true};
     char ending[FIGURE_SIZE];

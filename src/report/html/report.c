@@ -21,7 +21,7 @@ EMBED_TEXT(report_graph_script, "src/report/html/scripts/graph.js");
 EMBED_TEXT(report_function_script, "src/report/html/scripts/function.js");
 EMBED_TEXT(report_main_script, "src/report/html/scripts/main.js");
 
-static void site_free(struct site *site)
+static void site_free(struct html_site *site)
 {
     for (uint32_t id = 0; site->modules && id < site->summary->recording->modules.count; id++)
         free(site->modules[id].rows);
@@ -49,7 +49,7 @@ static uint64_t stamp_of(const struct summary *summary)
     return stamp;
 }
 
-static void write_index(const struct site *site, FILE *out)
+static void write_index(const struct html_site *site, FILE *out)
 {
     const char *const scripts[] = {
         report_data_script,        report_parts_script,    report_table_script,
@@ -71,7 +71,7 @@ struct error *html_report_write(const char *folder, const struct summary *summar
                                 const struct observer *observer)
 {
     CLEANUP(site_free)
-    struct site site = {
+    struct html_site site = {
         .folder = folder, .summary = summary, .whereabouts = whereabouts, .observer = observer};
     CLEANUP(page_file_close) struct page_file index = {0};
     TRY(page_prepare_folder(folder));

@@ -11,7 +11,7 @@
 
 #include "binary/demangle.h"
 
-struct error *site_data_open(const struct site *site, const char *kind, uint32_t number,
+struct error *site_data_open(const struct html_site *site, const char *kind, uint32_t number,
                              struct site_data *data)
 {
     char name[64];
@@ -36,7 +36,7 @@ void site_data_close(struct site_data *data)
     page_file_close(&data->page);
 }
 
-struct error *site_data_clear(const struct site *site)
+struct error *site_data_clear(const struct html_site *site)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s/data", site->folder);

@@ -18,7 +18,7 @@ struct site_module {
     bool has_file;
 };
 
-struct site {
+struct html_site {
     const char *folder;
     const struct summary *summary;
     const struct whereabouts *whereabouts;
@@ -39,24 +39,24 @@ struct site_data {
 };
 
 /* Opens data/KIND-NUMBER.js. */
-MUST_CHECK struct error *site_data_open(const struct site *site, const char *kind, uint32_t number,
-                                        struct site_data *data);
+MUST_CHECK struct error *site_data_open(const struct html_site *site, const char *kind,
+                                        uint32_t number, struct site_data *data);
 MUST_CHECK struct error *site_data_finish(struct site_data *data);
 void site_data_close(struct site_data *data);
 
 /* Removes the files of an earlier report. */
-MUST_CHECK struct error *site_data_clear(const struct site *site);
+MUST_CHECK struct error *site_data_clear(const struct html_site *site);
 
 /* Fills `modules` and `callers`. */
-MUST_CHECK struct error *site_link_functions(struct site *site);
+MUST_CHECK struct error *site_link_functions(struct html_site *site);
 
 /* Writes each function's blocks and disassembly. */
-MUST_CHECK struct error *site_write_code(struct site *site);
+MUST_CHECK struct error *site_write_code(struct html_site *site);
 
-MUST_CHECK struct error *site_write_sources(struct site *site);
+MUST_CHECK struct error *site_write_sources(struct html_site *site);
 
 /* Writes the JSON that index.html holds. */
-void site_write_overview(const struct site *site, FILE *out);
+void site_write_overview(const struct html_site *site, FILE *out);
 
 /* Demangled, as an item of an array. */
 void site_write_name(struct json *json, const char *symbol);

@@ -4,8 +4,8 @@
 
 /* [number, count, whether that is unsure, ways taken, ways], and a function and block with its
  * code. */
-static void write_line(struct json *json, const struct site *site, const struct coverage_file *file,
-                       const struct coverage_line *line)
+static void write_line(struct json *json, const struct html_site *site,
+                       const struct coverage_file *file, const struct coverage_line *line)
 {
     struct share ways = coverage_line_ways(file, line);
     const uint64_t figures[] = {line->number, line->runs.count, line->runs.is_unsure, ways.covered,
@@ -25,7 +25,7 @@ static void write_line(struct json *json, const struct site *site, const struct 
 /* A file that has changed goes without its text, on which the marks would fall wrongly. */
 static struct error *write_source(void *context, uint32_t id)
 {
-    const struct site *site = context;
+    const struct html_site *site = context;
     const struct coverage_file *file = site->summary->files.items[id].file;
     CLEANUP(source_file_free) struct source_file text = {0};
     CLEANUP(site_data_close) struct site_data data = {0};
@@ -45,7 +45,7 @@ static struct error *write_source(void *context, uint32_t id)
     return site_data_finish(&data);
 }
 
-struct error *site_write_sources(struct site *site)
+struct error *site_write_sources(struct html_site *site)
 {
     return parallel_for(site->summary->files.count, write_source, site, site->observer,
                         "writing sources");

@@ -1,4 +1,4 @@
-/* With -DBALLAST a program has many probes: attaching takes a while, and ucov holds it for that. */
+/* With -DBALLAST a program has many probes: arming takes a while, and the recording is large. */
 #pragma once
 
 #include "../work.h"
