@@ -9,6 +9,7 @@ struct open_line {
     struct coverage_line line; /* its branches are a list from `first_branch` */
     uint32_t file;
     uint32_t copy, last_branch;
+    uint32_t last_module; /* that listed it */
     uint64_t copy_count;
     uint16_t copy_statements, copy_missed;
     bool ran_astray; /* it ran in code that the DWARF gives to a function of another file */
@@ -32,6 +33,12 @@ struct open_dropped_line {
     uint32_t function, number;
 };
 
+/* Code of a line that ran in a module which does not list the line. */
+struct stray_code {
+    uint32_t module, block;
+    uint64_t count;
+};
+
 struct coverage_builder {
     struct source_coverage *coverage; /* has a file for each path, without contents so far */
     const struct recording *recording;
@@ -41,7 +48,8 @@ struct coverage_builder {
     ARRAY(struct open_branch) branches;
     ARRAY(struct open_function) functions;
     ARRAY(struct open_dropped_line) dropped_lines;
-    struct map line_of_place, function_of_key;
+    ARRAY(struct stray_code) strays; /* the busiest of each line */
+    struct map line_of_place, stray_of_place, function_of_key;
     uint32_t copy_count;
 };
 

@@ -16,6 +16,8 @@ static void builder_free(struct coverage_builder *builder)
     ARRAY_FREE(builder->branches);
     ARRAY_FREE(builder->functions);
     ARRAY_FREE(builder->dropped_lines);
+    ARRAY_FREE(builder->strays);
+    map_free(&builder->stray_of_place);
     map_free(&builder->line_of_place);
     map_free(&builder->function_of_key);
 }

@@ -33,6 +33,7 @@ struct coverage_line {
     bool is_shared;        /* several modules have code of it */
     bool is_opening;       /* its function's code starts with it, as with an opening brace */
     bool has_running_copy; /* a copy of its function that has code of it was entered */
+    bool is_inferred;      /* it ran only in modules where none of its code starts a statement */
 };
 
 /* One symbol. Neighbours of one line and family are instances of one function of the source. */
@@ -136,6 +137,9 @@ static inline bool coverage_branch_is_known(const struct coverage_branch *branch
 struct share coverage_line_ways(const struct coverage_file *file, const struct coverage_line *line);
 
 void source_totals_add(struct source_totals *sum, const struct source_totals *part);
+
+/* Whether LCOV_EXCL comments take a line out, by its number. The caller frees the result. */
+MUST_CHECK struct error *source_lines_find_excluded(const id_array *lines, uint8_t **is_excluded);
 
 /* The order of two paths' folders. */
 int compare_folders(const char *left, const char *right);

@@ -102,6 +102,24 @@ static void count_openings(struct coverage_file *file)
     }
 }
 
+/* One module lists a line and never runs it, and another runs it without a statement. */
+static void count_strays(const struct coverage_builder *builder, uint32_t id)
+{
+    const struct coverage_file *file = &builder->coverage->files.items[id];
+    ARRAY_FOR(line, file->lines) {
+        uint32_t index = map_get(&builder->stray_of_place, (uint64_t)id << 32 | line->number);
+        if (line->runs.count || index == NO_ID ||
+            !coverage_function_has_run(file, line->function_line))
+            continue;
+        const struct stray_code *stray = &builder->strays.items[index];
+        line->runs = settled(builder, (struct runs){stray->count, line->runs.is_unsure});
+        line->module = stray->module;
+        line->block = stray->block;
+        line->missed_statements = 0;
+        line->is_inferred = line->is_shared = true;
+    }
+}
+
 /* lcov takes a name for one function, so a later one of the same name has its line added. */
 static struct error *make_names_distinct(struct source_coverage *coverage,
                                          struct coverage_file *file)
@@ -188,6 +206,7 @@ static struct error *finish_file(struct coverage_builder *builder, uint32_t id)
     ARRAY_SORT(file->functions, compare_functions);
     TRY(count_vanished_functions(builder, id));
     count_openings(file);
+    count_strays(builder, id);
     TRY(make_names_distinct(builder->coverage, file));
     TRY(coverage_apply_text(builder, file));
     ARRAY_FOR(line, file->lines)

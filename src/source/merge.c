@@ -223,6 +223,7 @@ static struct error *add_sample(struct merger *merger, const struct sampled_copy
     TRY(builder_find_line(merger->builder, merger->file_of_file[sample->file], sample->line,
                           &open));
     count_line(merger, open, sample);
+    open->last_module = merger->module_id;
     open->line.has_running_copy |= copy->has_run;
     open->line.is_opening |= sample->kind == SAMPLE_OPENING;
     const struct source_function *owner =
@@ -250,6 +251,38 @@ static struct error *add_copies(struct merger *merger)
         for (uint32_t at = copy->first; at != NO_ID; at = all[at].next)
             if (merger->file_of_file[all[at].file] != NO_ID)
                 TRY(add_sample(merger, copy, function, &all[at]));
+    }
+    return NULL;
+}
+
+/*
+ * Where a module has a statement of a line, that decides: the line's other instructions may have
+ * been moved ahead of the branch that guards it. Where it has none, they are all that it can tell.
+ */
+static struct error *add_strays(struct merger *merger)
+{
+    struct coverage_builder *builder = merger->builder;
+    const struct graph *graph = merger->module->graph;
+    ARRAY_FOR(row, merger->table->rows) {
+        if (row->is_statement || !row->line || merger->file_of_file[row->file] == NO_ID)
+            continue;
+        uint64_t place = (uint64_t)merger->file_of_file[row->file] << 32 | row->line;
+        uint32_t id = map_get(&builder->line_of_place, place);
+        if (id != NO_ID && (builder->lines.items[id].last_module == merger->module_id ||
+                            builder->lines.items[id].line.runs.count))
+            continue;
+        uint32_t block = graph_block_containing(graph, row->address);
+        if (block == NO_ID || !merger->module->counts[block] ||
+            (merger->is_left_out && merger->is_left_out[graph->blocks.items[block].function]))
+            continue;
+        struct stray_code stray = {merger->module_id, block, merger->module->counts[block]};
+        id = map_get(&builder->stray_of_place, place);
+        if (id == NO_ID) {
+            TRY(map_put(&builder->stray_of_place, place, builder->strays.count));
+            TRY(ARRAY_PUSH(builder->strays, stray));
+        } else if (stray.count > builder->strays.items[id].count) {
+            builder->strays.items[id] = stray;
+        }
     }
     return NULL;
 }
@@ -325,5 +358,6 @@ struct error *builder_add_module(struct coverage_builder *builder, uint32_t id,
     TRY(directions_init(&merger.directions, module));
     TRY(samples_take(module, table, merger.is_left_out, &merger.samples));
     TRY(add_copies(&merger));
+    TRY(add_strays(&merger));
     return add_dropped(&merger);
 }

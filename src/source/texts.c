@@ -38,6 +38,13 @@ static uint32_t mark_lines(const id_array *lines, const struct marker_set *set, 
     return start;
 }
 
+struct error *source_lines_find_excluded(const id_array *lines, uint8_t **is_excluded)
+{
+    TRY(ALLOCATE(*is_excluded, lines->count + 1UL));
+    mark_lines(lines, &marker_sets[0], *is_excluded);
+    return NULL;
+}
+
 static struct error *apply_markers(struct source_coverage *coverage, struct coverage_file *file,
                                    const id_array *lines)
 {
