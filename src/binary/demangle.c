@@ -63,6 +63,11 @@ char *demangle(const char *name)
     return demangle_with(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
 }
 
+char *demangle_bare(const char *name)
+{
+    return demangle_with(name, DMGL_NO_OPTS);
+}
+
 /* Names such as operator[] are not globs for themselves. */
 static bool text_matches(const char *glob, const char *text)
 {
@@ -76,7 +81,7 @@ bool symbol_matches(const char *glob, const char *name)
     AUTO_FREE char *whole = demangle(name);
     if (!whole || text_matches(glob, whole))
         return whole != NULL;
-    AUTO_FREE char *bare = demangle_with(name, DMGL_NO_OPTS);
+    AUTO_FREE char *bare = demangle_bare(name);
     return text_matches(glob, bare);
 }
 

@@ -9,6 +9,9 @@
  */
 char *demangle(const char *name);
 
+/* The same without the parameters. */
+char *demangle_bare(const char *name);
+
 /* Whether `glob` is, or matches, the symbol or its source name with or without parameters. */
 bool symbol_matches(const char *glob, const char *name);
 

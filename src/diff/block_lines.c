@@ -37,10 +37,12 @@ void block_lines_close(struct block_lines *lines)
     free(TAKE(lines->versions));
 }
 
-/* Only the lines of AFTER carry the change of a pair. */
+/* Only the lines of AFTER carry the change of a pair. A vanished line's blocks are removed. */
 static enum change_kind kind_of_line(const struct diff_file *file, enum side side,
                                      const struct diff_line *line)
 {
+    if (line->has_vanished)
+        return change_kind_of_unpaired(side, line->verdict);
     const struct diff_line *partner =
         side == BEFORE
             ? diff_line_at(file->versions[AFTER], diff_partner_number(file, side, line->number))

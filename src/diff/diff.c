@@ -80,6 +80,31 @@ static struct error *note_uncompared_files(struct diff *diff)
         count, count == 1 ? " is" : "s are", first);
 }
 
+/* A recording cannot notice every edit, but two texts of one build show it too. */
+static bool is_stale(const struct diff *diff, const struct diff_file *file, enum side side)
+{
+    const struct file_version *own = file->versions[side], *before = file->versions[BEFORE];
+    return own &&
+           (own->is_in_doubt || (diff->is_one_build && own->text && before && before->text &&
+                                 !source_lines_equal(&own->text->lines, &before->text->lines)));
+}
+
+static struct error *note_stale_files(struct diff *diff, enum side side)
+{
+    const char *first = NULL;
+    uint32_t count = 0;
+    ARRAY_FOR(file, diff->files)
+        if (file->is_chosen && is_stale(diff, file, side) && !count++)
+            first = file->versions[side]->path;
+    if (!count)
+        return NULL;
+    return diff_add_note(diff,
+                         "%s has %u source file%s edited but not rebuilt, such as %s: the diff "
+                         "shows the build, not the edit",
+                         diff->inputs[side].names[0], count,
+                         count == 1 ? " that was" : "s that were", first);
+}
+
 static int compare_changes(const void *left, const void *right)
 {
     const struct change *first = left, *second = right;
@@ -114,12 +139,15 @@ struct error *diff_recordings(const struct diff_input inputs[SIDES],
     ARRAY_FOR(module, diff->modules)
         diff->is_one_build &= module->is_same_build;
     TRY(diff_pair_files(diff));
+    TRY(diff_find_vanished(diff));
     TRY(diff_find_line_changes(diff));
     for (uint32_t module = 0; module < diff->modules.count; module++) {
         TRY(diff_find_changes(diff, module));
         TRY(note_limits(diff, &diff->modules.items[module]));
     }
     TRY(note_uncompared_files(diff));
+    FOR_SIDES(side)
+        TRY(note_stale_files(diff, side));
     ARRAY_FOR(function, diff->functions)
         ARRAY_SORT(function->changes, compare_changes);
     ARRAY_SORT(diff->functions, compare_importance);

@@ -91,6 +91,8 @@ struct diff_line {
     bool is_unsure, is_shared;
     bool may_be_optimised_out; /* its function ran, but only in copies without code of it */
     bool had_no_code;          /* the other side has the same file, but no code here */
+    bool has_vanished; /* of BEFORE: its text is still there, but its tests and code are not */
+    bool is_inferred;  /* it ran only in code that starts no statement */
 };
 
 /* A source file as one side has it. */
@@ -118,7 +120,7 @@ struct diff_file {
 
 struct line_change {
     enum change_kind kind;
-    enum side side; /* BEFORE for a removed line */
+    enum side side; /* BEFORE for a line that was removed or has vanished */
     uint32_t number;
 };
 
@@ -167,6 +169,12 @@ struct observation diff_observe(const struct diff_module *module, enum side side
 struct file_version *diff_version_at(const struct diff_side *side, const char *path);
 struct diff_line *diff_line_at(const struct file_version *version, uint32_t number);
 uint32_t diff_partner_number(const struct diff_file *file, enum side side, uint32_t number);
+
+/* A line that has vanished stands for the new side, which does not cover it. */
+static inline enum verdict diff_line_verdict(const struct diff_line *line)
+{
+    return line->has_vanished ? VERDICT_NOT_COVERED : line->verdict;
+}
 
 static inline const char *diff_file_path(const struct diff_file *file)
 {

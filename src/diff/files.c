@@ -33,6 +33,7 @@ static struct error *add_lines(struct diff_side *side, const struct coverage_fil
             .missed_statements = line->missed_statements,
             .is_unsure = runs_are_unknown(line->runs),
             .is_shared = line->is_shared,
+            .is_inferred = line->is_inferred,
             .may_be_optimised_out =
                 !line->has_running_copy && coverage_function_has_run(file, line->function_line),
             .kind = CHANGE_KINDS,
@@ -78,6 +79,7 @@ static void join_runs(struct file_version *version, uint32_t run_count)
         struct diff_line *sum = &version->lines.items[kept - 1];
         sum->covered_runs += line->covered_runs;
         sum->is_unsure |= line->is_unsure;
+        sum->is_inferred |= line->is_inferred;
         sum->is_shared |= line->is_shared;
         sum->may_be_optimised_out |= line->may_be_optimised_out;
     }

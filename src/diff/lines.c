@@ -20,11 +20,12 @@ uint32_t diff_partner_number(const struct diff_file *file, enum side side, uint3
 /*
  * That a line did not run proves nothing if its function is now inlined and the copy that ran has
  * no instruction for it, or if all that is left of it is a part that never ran, such as the failure
- * of an assertion whose test the compiler has worked out.
+ * of an assertion whose test the compiler has worked out. Nor does it if the other side
+ * knows of the line only by a stray instruction, which another build need not have.
  */
 static bool may_have_run(const struct diff_line *missed, const struct diff_line *covered)
 {
-    return missed->may_be_optimised_out ||
+    return missed->may_be_optimised_out || covered->is_inferred ||
            (missed->statements && missed->statements <= covered->missed_statements);
 }
 
@@ -67,7 +68,9 @@ static void judge_side(struct diff *diff, const struct diff_file *file, enum sid
         /* Generated code may be put on a comment, as rustc puts a test's main on line 1. */
         bool is_blank =
             file->pairs.partners[side] && !source_text_hash(version->text, line->number);
-        if (!number && !is_blank)
+        if (line->has_vanished)
+            line->kind = change_kind_of_pair(line->verdict, VERDICT_NOT_COVERED);
+        else if (!number && !is_blank)
             line->kind = change_kind_of_unpaired(side, line->verdict);
         else if (partner && side == AFTER)
             line->kind = kind_of_pair(diff, partner, line);
@@ -79,7 +82,7 @@ static void judge_side(struct diff *diff, const struct diff_file *file, enum sid
         lines[at].had_no_code &= (at && lines[at - 1].had_no_code) ||
                                  (at + 1 < version->lines.count && lines[at + 1].had_no_code);
     ARRAY_FOR(line, version->lines)
-        if (line->kind == CHANGE_LOST && file->pairs.partners[side])
+        if (side == AFTER && line->kind == CHANGE_LOST && file->pairs.partners[side])
             prefer_covered_twin(version, line);
 }
 

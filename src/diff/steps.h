@@ -9,6 +9,9 @@ MUST_CHECK struct error *diff_pair_modules(struct diff *diff);
 /* files.c: fills diff->sides and diff->files. */
 MUST_CHECK struct error *diff_pair_files(struct diff *diff);
 
+/* vanished.c: marks the lines of BEFORE that were lost together with their code. */
+MUST_CHECK struct error *diff_find_vanished(struct diff *diff);
+
 /* lines.c: fills diff->passages. */
 MUST_CHECK struct error *diff_find_line_changes(struct diff *diff);
 

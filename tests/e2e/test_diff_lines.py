@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, UCOV, run, ucov
-from source_project import Project
+from source_project import Project, record_all
 
 
 @pytest.fixture
@@ -85,6 +85,105 @@ def test_moved_functions_renamed_files_and_another_checkout(project):
     shutil.rmtree("src")
     assert changed_lines("--source", "elsewhere/checkout/src") == {
         "lost": ["sink -= halve(n);", "return -1;"], "gained": ["return 0; /* zero */"]}
+
+
+EXTRA = """\
+static int inner(int n)
+{
+    return n + 7;
+}
+int extra(int n)
+{
+    return inner(n);
+}
+int unused(void)
+{
+    return 9;
+}
+"""
+
+
+def record_extra(output, *flags):
+    """Runs each program in tests/. The linker takes src/extra.c only where it is used."""
+    run("gcc", "-g", *flags, "-c", *Path("src").absolute().glob("*.c"))
+    run("ar", "rc", f"{output}.a", *(f"{path.stem}.o" for path in Path("src").glob("*.c")))
+    tests = sorted(Path("tests").absolute().glob("*.c"))
+    for test in tests:
+        run("gcc", "-g", *flags, test, f"{output}.a", "-o", test.stem)
+    record_all([Path(test.stem).absolute() for test in tests], "-o", output)
+    return "".join(run("nm", test.stem).stdout for test in tests)
+
+
+@pytest.fixture
+def with_extra():
+    project = Project()
+    Path("src/extra.c").write_text(EXTRA)
+    Path("tests/more.c").write_text(
+        "int extra(int);\nint main(void)\n{\n    extra(1);\n    return 0;\n}\n")
+    assert " T extra" in record_extra("before")
+    return project
+
+
+@pytest.mark.parametrize("removal", ["program", "call", "program beside an edit"])
+def test_a_function_that_goes_with_its_test_is_lost(with_extra, removal):
+    if removal == "call":
+        with_extra.edit("    extra(1);\n", "", "tests/more.c")
+    else:
+        os.remove("tests/more.c")
+    if "edit" in removal:
+        with_extra.edit("sink ^= 5;", "sink ^= 6;")
+    assert " T extra" not in record_extra("after")
+    assert sorted(changed_lines("--source=src")["lost"]) == sorted(
+        line.strip() for line in EXTRA.splitlines()[:8])
+    text = ucov("diff", "--source=src", "--fail-on-lost", "--html=pages", "before", "after",
+                status=1).stdout
+    assert "return n + 7;" in text and "unused" not in text and "Other blocks" not in text
+    Path("src/extra.c").write_text(f"// LCOV_EXCL_START\n{EXTRA}// LCOV_EXCL_STOP\n")
+    ucov("diff", "--source=src", "--fail-on-lost", "before", "after")
+    os.remove("src/extra.c")
+    assert "removed and covered" in ucov("diff", "--source=src", "--fail-on-lost", "before",
+                                         "after").stdout
+
+
+@pytest.mark.parametrize("call", ["halve(n)", "(*(int (*volatile[])(int)){halve})(n)"])
+def test_a_helper_whose_last_call_is_edited_away_is_not_lost(call):
+    project = Project()
+    project.edit("sink += halve(n)", f"sink += {call}")
+    project.edit("sink -= halve(n)", "sink -= n")
+    assert "halve" in record_extra("before")
+    project.edit(call, "n")
+    assert "halve" not in record_extra("after")
+    assert "such as halve" in ucov("diff", "--source=src", "--fail-on-lost", "before",
+                                   "after").stdout
+
+
+def test_a_function_that_the_compiler_works_out_is_not_lost():
+    project = Project()
+    project.edit("int main", '#include "../src/halve.h"\nint main', "tests/up.c")
+    project.edit("sign(6)", "sign(halve(12))", "tests/up.c")
+    for _ in range(2):
+        project.edit("halve(n)", "n")
+    project.record("before", compiler="clang")
+    project.record("after", "-O2", compiler="clang")
+    assert "halve.h" not in run("objdump", "-dl", "up").stdout
+    assert "such as halve" in ucov("diff", "--source=src", "--fail-on-lost", "before",
+                                   "after").stdout
+
+
+def test_a_side_that_was_not_rebuilt_gets_a_note(project):
+    project.edit("#include", "int more;\n#include")
+    record_all([project.root / "down", project.root / "up"], "-o", "after")
+    assert "after has 1 source file that was edited" in ucov("diff", "before", "after").stdout
+    assert "Note" not in ucov("diff", "--source=tests", "before", "after").stdout
+
+
+def test_headings_have_no_parameters():
+    Path("m.cpp").write_text("namespace a { int f(long, char) { return 0; } }\n"
+                             "int main(int argc, char **) { return argc > 1 && a::f(1, 2); }\n")
+    run("g++", "-g", "m.cpp")
+    ucov("record", "-o", "before", "--", "./a.out", "call")
+    ucov("record", "-o", "after", "--", "./a.out")
+    assert "#### `a::f`: 1 lost" in ucov("diff", "--markdown", "before", "after", status=1).stdout
 
 
 def test_code_that_is_put_on_a_comment_is_not_new():

@@ -46,9 +46,10 @@ static struct error *write_line(struct line_writer *writer, const struct changed
     if (!line && !*text)
         return NULL;
     fprintf(out, "<div class=\"line %s%s\"><span class=\"faint number\">%u</span>",
-            line ? verdict_class(line->verdict) : "", is_changed ? " changed" : "", number);
+            line ? verdict_class(diff_line_verdict(line)) : "", is_changed ? " changed" : "",
+            number);
     fprintf(out, "<span class=\"sign\" title=\"%s\"></span><code>",
-            line ? verdict_words(line->verdict) : "");
+            line ? verdict_words(diff_line_verdict(line)) : "");
     escape_markup(out, text);
     fprintf(out, "</code><span class=\"change\">%s</span></div>\n",
             is_changed ? change_label(line->kind) : "");

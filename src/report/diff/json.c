@@ -85,10 +85,13 @@ static void write_line(struct json *json, const struct changed_passage *passage,
     json_string(json, "function", passage->function);
     json_string(json, "file", version->path);
     json_unsigned(json, "line", change->number);
-    json_string(json, "state", diff_verdict_name(diff_line_at(version, change->number)->verdict));
+    json_string(json, "state",
+                diff_verdict_name(diff_line_verdict(diff_line_at(version, change->number))));
     if (!(1U << change->kind & (ADDED_KINDS | REMOVED_KINDS)))
         json_unsigned(json, "line_before",
-                      diff_partner_number(passage->file, AFTER, change->number));
+                      change->side == BEFORE
+                          ? change->number
+                          : diff_partner_number(passage->file, AFTER, change->number));
     json_end(json);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "binary/demangle.h"
 #include "report/diff/source_shelf.h"
 #include "report/diff/wording.h"
 
@@ -47,6 +48,13 @@ static void write_code(FILE *out, const char *text)
     fputs(kept < size ? "...`" : "`", out);
 }
 
+/* The parameters of a C++ function would fill a heading, and its lines tell overloads apart. */
+static void write_name(FILE *out, const char *symbol)
+{
+    AUTO_FREE char *name = demangle_bare(symbol);
+    write_code(out, name ?: symbol);
+}
+
 static void end_row(FILE *out, const char *text)
 {
     fputs(*text ? " " : "", out);
@@ -70,7 +78,7 @@ static struct error *write_passage(FILE *out, const struct changed_passage *pass
                                    struct source_shelf *sources, uint64_t *unlisted)
 {
     fputs("\n#### ", out);
-    changed_passage_write_name(out, passage, write_code);
+    write_name(out, passage->function ?: path_file_name(diff_file_path(passage->file)));
     fputs(": ", out);
     change_counts_write(out, passage->counts);
     fputs("\n\n| Change | Lines of ", out);
@@ -126,7 +134,7 @@ static struct error *write_function(FILE *out, const struct diff *diff,
                                     const struct block_rows *blocks, struct source_shelf *sources)
 {
     fputs("\n#### ", out);
-    changed_function_write_name(out, diff, function, write_code);
+    write_name(out, changed_function_name(diff, function));
     if (diff->modules.count > 1) {
         fputs(" in ", out);
         write_code(out, path_file_name(diff_module_path(&diff->modules.items[function->module])));
