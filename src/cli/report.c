@@ -212,7 +212,7 @@ static struct error *write_text(const struct request *request, const struct summ
     return NULL;
 }
 
-/* Unknown blocks and gaps can only lower the share, so a pass is always deserved. */
+/* Unknown blocks and gaps can only lower the share, so they never cause a pass. */
 static bool passes_gate(const struct recording *recording, struct sums sums, const char *unit,
                         double least_percent)
 {
@@ -258,7 +258,8 @@ static struct error *add_up_lines(struct request *request, struct recording *rec
     return NULL;
 }
 
-static struct error *ask_recording(struct request *request, const char *path, bool *has_code)
+static struct error *ask_recording(struct request *request, const char *path,
+                                   enum line_answer *best)
 {
     AUTO(recording) recording = NULL;
     AUTO(source_coverage) coverage = NULL;
@@ -270,7 +271,11 @@ static struct error *ask_recording(struct request *request, const char *path, bo
     TRY(recording_load(path, &recording));
     TRY(source_coverage_new(recording, &options, &coverage));
     TRY(line_query_ask(&request->query, coverage, &answer));
-    *has_code |= answer != LINE_HAS_NO_CODE;
+    *best = answer > *best ? answer : *best;
+    if (request->query.has_changed)
+        cli_message("warning: %s has changed since the build in %s, and line numbers are those of "
+                    "the build",
+                    request->query.found, path);
     if (answer == LINE_COVERED) {
         escape_terminal(stdout, recording->label ?: path);
         putchar('\n');
@@ -282,20 +287,22 @@ static struct error *ask_recording(struct request *request, const char *path, bo
 
 static struct error *list_covering(struct request *request, int count, char *const *paths)
 {
-    bool has_code = false;
+    enum line_answer best = LINE_HAS_NO_CODE;
     for (int index = 0; index < (count ?: 1); index++) {
         if (!isatty(STDOUT_FILENO))
             observer_progress(&cli_observer, "reading recordings", index, count);
-        TRY(ask_recording(request, count ? paths[index] : DEFAULT_RECORDING, &has_code));
+        TRY(ask_recording(request, count ? paths[index] : DEFAULT_RECORDING, &best));
     }
     observer_progress(&cli_observer, "reading recordings", count, count);
     if (!request->query.found)
         return error_new(ERROR_NOT_FOUND,
                          "no recording has a source file %s. '--by file' lists them",
                          request->query.file);
-    if (!has_code)
+    if (best == LINE_HAS_NO_CODE)
         return error_new(ERROR_NOT_FOUND, "line %u of %s has no code in any of the recordings",
                          request->query.line, request->query.found);
+    if (best != LINE_COVERED)
+        cli_message("no recording covers line %u of %s", request->query.line, request->query.found);
     return NULL;
 }
 

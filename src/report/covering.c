@@ -41,6 +41,7 @@ struct error *line_query_ask(struct line_query *query, const struct source_cover
 {
     const struct coverage_file *exact = find_exactly(coverage, query->file);
     *answer = LINE_HAS_NO_CODE;
+    query->has_changed = false;
     ARRAY_FOR(file, coverage->files) {
         if (exact ? file != exact : !ends_with(file->path, query->file))
             continue;
@@ -49,6 +50,7 @@ struct error *line_query_ask(struct line_query *query, const struct source_cover
                              query->file, query->found, file->path);
         if (!query->found && !(query->found = strdup(file->path)))
             return error_no_memory();
+        query->has_changed = file->state == TEXT_CHANGED;
         const struct coverage_line *line = coverage_line_at(file, query->line);
         if (line)
             *answer = line->runs.count       ? LINE_COVERED

@@ -6,9 +6,11 @@
 struct line_query {
     char *file; /* a path, or the end of one */
     uint32_t line;
-    char *found; /* the one source file that it has named so far, or NULL */
+    char *found;      /* the one source file that it has named so far, or NULL */
+    bool has_changed; /* since the build that was last asked about */
 };
 
+/* From the least to the most that can be said. */
 enum line_answer {
     LINE_HAS_NO_CODE,
     LINE_NOT_COVERED,

@@ -314,6 +314,35 @@ def test_labels_name_the_tests_that_ran_a_line():
                          (f"{project.source}:13", ["down.data"]), ("up.c:4", ["goes up\\x1b"])]:
         result = ucov("report", "--covering", place, "up.data", "down.data")
         assert result.stdout.splitlines() == names
+        assert ("no recording covers" in result.stderr) == (not names)
+        assert "has changed" not in result.stderr
+    project.edit("#include", "int more;\n#include")
+    assert "has changed" in ucov("report", "--covering", "sign.c:6", "up.data").stderr
     for other, label in ("up.data", "goes up\x1b"), ("down.data", None):
         ucov("merge", "-o", "sum", "up.data", other)
         assert export("sum")["label"] == label
+
+
+def test_a_line_is_covered_by_a_module_that_has_no_statement_of_it():
+    """Line 3 sets the exit status. An instruction of line 4 is moved ahead of its branch."""
+    Path("p.c").write_text("line;\n" * 5)
+    for name, is_statement in ("lists", 1), ("runs", 0):
+        Path(f"{name}.s").write_text(f"""
+            .file 1 "p.c"; .globl main; .type main, @function
+            main: .loc 1 1; xor %eax, %eax
+            .loc 1 2; cmp ${is_statement}, %edi; je 1f
+            .loc 1 3 is_stmt {is_statement}; mov $3, %eax
+            1: .loc 1 4 is_stmt 0; mov $4, %ecx
+            .loc 1 2 is_stmt 1; test %edi, %edi; jne 2f
+            .loc 1 4; mov %ecx, %eax
+            2: .loc 1 5; ret
+            .size main, . - main; .section .note.GNU-stack, "", @progbits
+            """)
+        run("gcc", f"{name}.s", "-o", name)
+    programs = [Path("lists").absolute(), Path("runs").absolute()]
+    run(programs[0], status=0)
+    run(programs[1], status=3)
+    for order in programs, programs[::-1]:
+        record_all(order, "--mode=count")
+        lines = lcov_of()["p.c"]["lines"]
+        assert (lines[3], lines[4]) == (1, 0)
