@@ -121,8 +121,8 @@ struct error *binary_locate(const char *path, const struct identity *identity,
         *result = search.found;
     else
         error = error_new(ERROR_NOT_FOUND,
-                          "cannot find the recorded build of %s%s%s. Give it, or its folder, with "
-                          "--binary",
+                          "cannot find the recorded build of %s%s%s. If it still exists, give "
+                          "it or its folder with --binary",
                           path, search.refusal ? ": " : "",
                           search.refusal ? search.refusal->message : "");
     error_discard(search.refusal);

@@ -284,6 +284,19 @@ def test_a_diff_reads_in_a_narrow_window(browser):
     assert browser.evaluate("document.documentElement.scrollWidth") == 400
 
 
+def test_a_narrow_table_shows_whole_names_and_its_sorted_column(browser):
+    Path("m.c").write_text("void a_function_with_a_name_that_is_too_long(void) {}\nint main() {}\n")
+    record("--", build(Path("m.c").absolute(), "-g"))
+    browser.resize(400, 900)
+    for options in [], ["--source=m.c"]:
+        open_report(browser, *options)
+        browser.click("[name=Functions]")
+        assert browser.evaluate("""(right => right("th[aria-sort=descending]") <= right(".wide"))(
+            name => document.querySelector(name).getBoundingClientRect().right)""")
+        assert browser.evaluate(f"""[...document.querySelectorAll("{NAMES}")].every(
+            cell => cell.scrollWidth <= cell.clientWidth)""")
+
+
 def test_names_stay_text(browser):
     record("--", oddly_named(), "</script><h1>", status=132)
     open_report(browser)

@@ -235,7 +235,7 @@ static struct error *write_module(struct html_site *site, uint32_t first, uint32
     if (error && error->code != ERROR_NOT_FOUND)
         return error;
     if (error && !site->missing_files++)
-        observer_notice(site->observer, "%s. Its pages have no disassembly", error->message);
+        observer_notice(site->observer, "%s. Its pages lack only the disassembly", error->message);
     site->modules[code.id].has_file = !error_discard(error);
     TRY(find_sources(site, &code));
     TRY(cut_into_chunks(site, &code, first, end));

@@ -91,7 +91,7 @@ async function functionPage(fn) {
         functionFacts(fn),
         !fn.module.hasFile && html("div", {class: "warning"},
             `The recorded build of ${plain(fn.module.name)} was not found, so there is no ` +
-            "disassembly. Give it with --binary."),
+            "disassembly. If it still exists, give it with --binary."),
         html("div", {class: "panes"}, pane.element, html("section", {class: "card pane"},
             html("header", {}, html("h2", {}, "Control flow"), graph.buttons), graph.element)));
     function select(address) {

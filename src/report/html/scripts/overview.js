@@ -78,7 +78,8 @@ function warnings() {
                                          " "])),
         box("This recording is incomplete: more may have run than it shows.", list(report.gaps)),
         crashes(box),
-        box("These binaries were not found, so they have no disassembly. Give them with --binary.",
+        box("These binaries were not found, so they have coverage but no disassembly. " +
+            "Give those that still exist with --binary.",
             list(report.modules.filter(module => !module.hasFile).map(module => module.name))),
         box("These sources were not found, so their text is not shown. Use --map-source.",
             files("missing")),
