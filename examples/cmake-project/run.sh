@@ -6,6 +6,8 @@ here=$(dirname "$0")
 ucov=${UCOV:-ucov}
 
 cp -R "$here/project/." .
+# Otherwise gcc merges branches that end alike, and an untested one can look covered.
+export CFLAGS='-fno-crossjumping -fno-tree-tail-merge'
 cmake -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo >/dev/null
 cmake --build build >/dev/null
 
