@@ -80,22 +80,28 @@ static struct error *note_uncompared_files(struct diff *diff)
         count, count == 1 ? " is" : "s are", first);
 }
 
-/* A recording cannot notice every edit, but two texts of one build show it too. */
-static bool is_stale(const struct diff *diff, const struct diff_file *file, enum side side)
+/* A recording cannot notice every edit. Two texts of one build are a hint, but no proof. */
+static struct error *note_idle_edit(struct diff *diff)
 {
-    const struct file_version *own = file->versions[side], *before = file->versions[BEFORE];
-    return own &&
-           (own->is_in_doubt || (diff->is_one_build && own->text && before && before->text &&
-                                 !source_lines_equal(&own->text->lines, &before->text->lines)));
+    ARRAY_FOR(file, diff->files) {
+        const struct file_version *before = file->versions[BEFORE], *after = file->versions[AFTER];
+        if (diff->is_one_build && file->is_chosen && before && before->text && after &&
+            after->text && !source_lines_equal(&before->text->lines, &after->text->lines))
+            return diff_add_note(diff,
+                                 "the sides are one build, but %s differs: it was not rebuilt, or "
+                                 "the edit changes no code",
+                                 after->path);
+    }
+    return NULL;
 }
 
 static struct error *note_stale_files(struct diff *diff, enum side side)
 {
     const char *first = NULL;
     uint32_t count = 0;
-    ARRAY_FOR(file, diff->files)
-        if (file->is_chosen && is_stale(diff, file, side) && !count++)
-            first = file->versions[side]->path;
+    ARRAY_FOR(version, diff->sides[side].versions)
+        if (version->is_in_doubt && diff->files.items[version->file].is_chosen && !count++)
+            first = version->path;
     if (!count)
         return NULL;
     return diff_add_note(diff,
@@ -148,6 +154,7 @@ struct error *diff_recordings(const struct diff_input inputs[SIDES],
     TRY(note_uncompared_files(diff));
     FOR_SIDES(side)
         TRY(note_stale_files(diff, side));
+    TRY(note_idle_edit(diff));
     ARRAY_FOR(function, diff->functions)
         ARRAY_SORT(function->changes, compare_changes);
     ARRAY_SORT(diff->functions, compare_importance);

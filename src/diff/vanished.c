@@ -138,12 +138,12 @@ static struct error *list_functions(struct vanished_search *search,
                            (struct old_function){.file = version->file, .name = line->function}));
         }
         uint32_t number = present_number(search, version, line->number);
+        bool is_main =
+            strcmp(line->function, "main") == 0 || strcmp(line->function, "main.main") == 0;
         search->functions.items[map_get(&search->function_of_place, place)].facts |=
             (line->verdict == VERDICT_COVERED ? FACT_RAN : 0) | (number ? 0 : FACT_EDITED) |
             (diff_line_at(file->versions[AFTER], number) ? FACT_HAS_CODE : 0) |
-            (strcmp(line->function, "main") && strcmp(line->function, "main.main")
-                 ? 0
-                 : FACT_ABANDONED);
+            (is_main ? FACT_ABANDONED : 0);
     }
     return NULL;
 }

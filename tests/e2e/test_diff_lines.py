@@ -170,10 +170,13 @@ def test_a_function_that_the_compiler_works_out_is_not_lost():
                                    "after").stdout
 
 
-def test_a_side_that_was_not_rebuilt_gets_a_note(project):
-    project.edit("#include", "int more;\n#include")
+@pytest.mark.parametrize("lines", [1, 2])
+def test_a_side_that_was_not_rebuilt_gets_a_note(project, lines):
+    """Only the longer edit puts a statement on an empty line, which the recording notices."""
+    project.edit("#include", "int more;\n" * lines + "#include")
     record_all([project.root / "down", project.root / "up"], "-o", "after")
-    assert "after has 1 source file that was edited" in ucov("diff", "before", "after").stdout
+    text = ucov("diff", "before", "after").stdout
+    assert "not rebuilt" in text and "sign.c" in text and ("after has" in text) == (lines == 2)
     assert "Note" not in ucov("diff", "--source=tests", "before", "after").stdout
 
 
