@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -64,7 +65,7 @@ static struct error *take_pids(struct scope *scope, char *list)
     }
     return scope->pids.count > before
                ? NULL
-               : cli_usage_error("-p was given no process id. Does the program run?");
+               : cli_usage_error("-p was given no process id; perhaps the program does not run");
 }
 
 static struct error *take_option(struct scope *scope, int option)
@@ -109,6 +110,21 @@ static struct error *take_option(struct scope *scope, int option)
     return NULL;
 }
 
+/* The shell makes several words of a glob after -m, and the second would be run as the command. */
+static struct error *check_for_expanded_glob(char **argv, const struct scope *scope)
+{
+    char **word = argv + optind;
+    if (!scope->modules.count || strcmp(word[-1], "--") == 0)
+        return NULL;
+    while (*word && strcmp(*word, "--") != 0 && access(*word, F_OK) == 0)
+        word++;
+    return *word && strcmp(*word, "--") == 0
+               ? cli_usage_error("%s stands before -- without an option. Give each module its own "
+                                 "-m, or name their folder",
+                                 argv[optind])
+               : NULL;
+}
+
 static struct error *read_request(int argc, char **argv, struct scope *scope)
 {
     struct record_options *options = scope->options;
@@ -118,6 +134,7 @@ static struct error *read_request(int argc, char **argv, struct scope *scope)
         while (option == 'p' && optind < argc && isdigit((unsigned char)argv[optind][0]))
             TRY(take_pids(scope, argv[optind++]));
     }
+    TRY(check_for_expanded_glob(argv, scope));
     if (scope->pids.count)
         TRY(ARRAY_PUSH(scope->pids, 0));
     options->pids = scope->pids.items;
@@ -146,10 +163,11 @@ static struct error *run(int argc, char **argv, int *status)
     struct record_options options = {.output = DEFAULT_RECORDING,
                                      .launch.user = sudo_user(),
                                      .control = &control,
-                                     .omits_modules = true};
+                                     .omits_modules = true,
+                                     .stands_in = true};
     CLEANUP(scope_release) struct scope scope = {.options = &options};
     TRY(read_request(argc, argv, &scope));
-    TRY(relay_signals(options.pids != NULL, &control));
+    TRY(relay_signals(!options.pids, &control));
 
     struct record_result result;
     struct error *error = record_run(&options, &result);
@@ -157,7 +175,10 @@ static struct error *run(int argc, char **argv, int *status)
         *status = result.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     TRY(error);
     *status = exit_status(result.recording);
+    bool has_died = result.recording->has_wait_status && WIFSIGNALED(result.recording->wait_status);
     recording_free(result.recording);
+    if (has_died && *status == 128 + SIGINT)
+        relay_die_if_interrupted();
     return NULL;
 }
 

@@ -8,12 +8,14 @@
 #include "record/record.h"
 
 static int writing_end = -1;
+static volatile sig_atomic_t has_had_ctrl_c;
 
 static void relay(int number, siginfo_t *origin, void *context)
 {
     (void)context;
     struct control_message message = {number, origin->si_code == SI_KERNEL ? 0 : origin->si_pid};
     int saved = errno;
+    has_had_ctrl_c |= number == SIGINT && !message.sender;
     while (write(writing_end, &message, sizeof(message)) < 0 && errno == EINTR)
         continue;
     errno = saved;
@@ -33,9 +35,10 @@ void survive_failed_writes(void)
             signal(numbers[index], SIG_IGN);
 }
 
-struct error *relay_signals(bool overrides_ignored, int *control)
+struct error *relay_signals(bool has_command, int *control)
 {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+    static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                  SIGUSR2, SIGALRM, SIGTSTP, SIGCONT};
     survive_failed_writes();
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
@@ -45,10 +48,19 @@ struct error *relay_signals(bool overrides_ignored, int *control)
     for (size_t index = 0; index < LENGTH_OF(numbers); index++) {
         struct sigaction action;
         sigaction(numbers[index], NULL, &action);
-        if (action.sa_handler == SIG_IGN && !(overrides_ignored && numbers[index] != SIGHUP))
+        bool is_ignored = action.sa_handler == SIG_IGN;
+        if (has_command ? is_ignored
+                        : (is_ignored && numbers[index] == SIGHUP) || numbers[index] == SIGTSTP ||
+                              numbers[index] == SIGCONT)
             continue;
         action = (struct sigaction){.sa_sigaction = relay, .sa_flags = SA_SIGINFO | SA_RESTART};
         sigaction(numbers[index], &action, NULL);
     }
     return NULL;
+}
+
+void relay_die_if_interrupted(void)
+{
+    if (has_had_ctrl_c && signal(SIGINT, SIG_DFL) != SIG_ERR)
+        raise(SIGINT);
 }

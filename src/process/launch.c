@@ -188,6 +188,12 @@ struct error *launch_confirm(struct launch *launch)
 {
     if (hear(launch->socket, &launch->exec_error)) {
         errno = launch->exec_error;
+        if (errno == ENOENT && access(launch->program, F_OK) == 0)
+            return error_new(ERROR_NOT_FOUND,
+                             "cannot run %s: the interpreter that it names does not exist. A "
+                             "carriage return at the end of a #! line counts as part of the name",
+                             launch->program);
+        errno = launch->exec_error;
         return error_errno("cannot run %s", launch->program);
     }
     close_descriptor(&launch->socket);

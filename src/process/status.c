@@ -68,6 +68,21 @@ struct error *thread_status_read(pid_t tid, struct thread_status *status)
     return NULL;
 }
 
+/* A first thread that has ended before the others is a zombie too. */
+bool process_has_ended(pid_t pid)
+{
+    struct thread_status status;
+    return error_discard(thread_status_read(pid, &status)) ||
+           (status.is_zombie && status.threads <= 1);
+}
+
+struct error *error_unless_ended(struct error *error, pid_t pid)
+{
+    if (error && process_has_ended(pid))
+        error_free(TAKE(error));
+    return error;
+}
+
 struct error *proc_list_numbers(const char *path, id_array *numbers)
 {
     DIR *folder = opendir(path);

@@ -34,6 +34,11 @@ struct thread_status {
 
 MUST_CHECK struct error *thread_status_read(pid_t tid, struct thread_status *status);
 
+bool process_has_ended(pid_t pid);
+
+/* Drops the error if the end of the process explains it. */
+MUST_CHECK struct error *error_unless_ended(struct error *error, pid_t pid);
+
 /* The numbered entries of a folder of /proc. One that is gone has none. */
 MUST_CHECK struct error *proc_list_numbers(const char *path, id_array *numbers);
 

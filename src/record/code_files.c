@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "binary/dynamic.h"
 #include "process/status.h"
 
 enum {
@@ -85,9 +86,11 @@ static struct error *look_up(struct code_files *files, const struct mapping *map
                          : (*file)->path && strcmp((*file)->path, mapping->path) == 0))
         return NULL;
     TRY(ARRAY_RESERVE(files->list, 1));
-    TRY(ALLOCATE(*file, 1));
-    (*file)->status = status ? *status : (struct stat){0};
-    files->list.items[files->list.count++] = *file;
+    struct code_file *new = calloc(1, sizeof(*new));
+    if (!new)
+        return error_no_memory();
+    new->status = status ? *status : (struct stat){0};
+    files->list.items[files->list.count++] = *file = new;
     return map_put(&files->newest_of_inode, key, files->list.count - 1);
 }
 
@@ -164,14 +167,16 @@ static struct error *search_loader(const char *source, struct code_file *file)
                                                        : hooks_find_loader(binary, &file->hooks);
 }
 
-static void search_program(const char *source, struct code_file *file)
+static void search_program(const struct code_mapping *code, const char *source,
+                           struct code_file *file)
 {
     file->was_searched_as_program = true;
     AUTO(binary) binary = NULL;
-    if (!file->module && file->status.st_size <= PLAIN_PROGRAM_MAX_SIZE)
+    if (!file->module && (!code->is_program || file->status.st_size <= PLAIN_PROGRAM_MAX_SIZE))
         error_discard(binary_open(source, &binary));
     const struct binary *program = file->module ? file->module->binary : binary;
-    file->is_plain_program = program && hooks_are_needless(program);
+    file->is_program = program ? !binary_is_library(program) : code->is_program;
+    file->is_plain_program = program && file->is_program && hooks_are_needless(program);
 }
 
 struct error *code_files_identify(struct code_files *files, struct session *session,
@@ -187,8 +192,8 @@ struct error *code_files_identify(struct code_files *files, struct session *sess
                          modules_find_file(&session->modules, &status);
     if (!file->path || strcmp(file->path, code->mapping->path) != 0 || is_new_module)
         TRY(judge(session, code, is_reached ? source : NULL, file));
-    if (code->is_program && is_reached && !file->was_searched_as_program)
-        search_program(source, file);
+    if ((code->is_program || code->may_be_guest) && is_reached && !file->was_searched_as_program)
+        search_program(code, source, file);
     if (file->module || !is_reached || !session->modules.has_hooks)
         return NULL;
     if (!file->was_searched)

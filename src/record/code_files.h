@@ -11,6 +11,7 @@ struct code_file {
     char *failure;    /* why it is no module, if it was wanted */
     hook_array hooks; /* unless it is a module */
     bool was_searched, was_searched_as_loader, was_searched_as_program;
+    bool is_program;       /* if it was searched as one */
     bool is_plain_program; /* see hooks_are_needless() */
 };
 
@@ -25,9 +26,10 @@ void code_files_release(struct code_files *files);
 struct code_mapping {
     pid_t tid;
     const struct mapping *mapping;
-    int descriptor;  /* the thread's own for the file, or -1 */
-    bool is_program; /* exec mapped it as the program */
-    bool is_start;   /* the thread started in it, so it may be a dynamic loader */
+    int descriptor;    /* the thread's own for the file, or -1 */
+    bool is_program;   /* exec mapped it as the program */
+    bool may_be_guest; /* see guests.h */
+    bool is_start;     /* the thread started in it, so it may be a dynamic loader */
 };
 
 /* Analyses the file if it is a new module. What goes wrong with that is left in `failure`. */

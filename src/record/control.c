@@ -1,6 +1,7 @@
 /* The loop of a recording, around supervisor_serve(). */
 #include "record/control.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -40,20 +41,33 @@ static void monitor_group(int socket, void *unused)
 }
 
 struct error *control_open(struct control *control, struct supervisor *supervisor,
-                           const struct record_options *options, int client)
+                           const struct record_options *options, int client, pid_t client_pid)
 {
+    AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     *control = (struct control){.supervisor = supervisor,
                                 .options = options,
                                 .client = client,
                                 .monitor = -1,
+                                .client_pid = client_pid,
+                                .shares_stops = options->stands_in && terminal >= 0,
                                 .group = getpgrp()};
     return options->control && !options->pids
                ? helper_start(HELPER_PREFIX "monitor", monitor_group, NULL, &control->monitor)
                : NULL;
 }
 
+/* The shell sees only the client, so that must stop and go on when the command does. */
+static void share_stop(struct control *control, bool is_stopped)
+{
+    if (control->shares_stops && is_stopped != control->is_client_stopped &&
+        !control_has_lost_client(control))
+        kill(control->client_pid, is_stopped ? SIGSTOP : SIGCONT);
+    control->is_client_stopped = is_stopped;
+}
+
 void control_close(struct control *control)
 {
+    share_stop(control, false);
     if (control->options)
         close_descriptor(&control->monitor);
 }
@@ -133,9 +147,32 @@ static bool is_followed(const struct session *session, pid_t pid)
     return false;
 }
 
+/* SIGCONT takes a pending SIGTSTP from the monitor, which may then be passed on a second time. */
+static void obey_job_control(struct control *control, const struct control_message *message)
+{
+    const struct session *session = control->supervisor->session;
+    bool is_stop = message->signal == SIGTSTP;
+    if (!session->command_pid) {
+        if (is_stop)
+            kill(control->client_pid, SIGSTOP);
+        return;
+    }
+    bool has_reached = has_reached_command(control, message->signal) || !message->sender ||
+                       is_followed(session, message->sender);
+    if (has_reached && (is_stop || !control->has_relayed_stop))
+        return;
+    control->has_relayed_stop = is_stop;
+    kill(session->command_pid, message->signal);
+}
+
 static struct error *obey(struct control *control, const struct control_message *message)
 {
     struct session *session = control->supervisor->session;
+    if (message->signal == SIGTSTP || message->signal == SIGCONT) {
+        if (message->sender != getpid())
+            obey_job_control(control, message);
+        return NULL;
+    }
     bool had_command = session->command_pid;
     bool has_reached = had_command && has_reached_command(control, message->signal);
     /* What the target sends to its own process group reaches the client, and is not meant for it.
@@ -214,6 +251,7 @@ struct error *control_follow(struct control *control)
         TRY(supervisor_serve(control->supervisor, sources, LENGTH_OF(sources), next));
         if (sources[0].revents)
             return outlive_client(control);
+        share_stop(control, control->supervisor->session->is_command_stopped);
         struct control_message message;
         if (sources[1].revents && read(sources[1].fd, &message, sizeof(message)) == sizeof(message))
             TRY(obey(control, &message));

@@ -21,7 +21,7 @@ long debugger_ptrace_options(const struct thread *thread)
 /* The thread's id in the pid namespace of `viewer`, or 0. */
 static pid_t id_for(pid_t viewer, pid_t tid)
 {
-    struct thread_status theirs, its;
+    struct thread_status theirs = {0}, its = {0};
     if (error_discard(thread_status_read(viewer, &theirs) ?: thread_status_read(tid, &its)) ||
         its.depth < theirs.depth ||
         (theirs.depth > 1 && its.depth == theirs.depth &&
@@ -47,7 +47,7 @@ struct thread *debugger_find(const struct supervisor *supervisor, const struct p
 /* We may have more rights than the debugger, and must not lend them. */
 static bool may_debug(pid_t debugger, pid_t tid)
 {
-    struct thread_status theirs, its;
+    struct thread_status theirs = {0}, its = {0};
     if (error_discard(thread_status_read(debugger, &theirs) ?: thread_status_read(tid, &its)) ||
         !threads_share_namespace(debugger, tid, "user"))
         return false;

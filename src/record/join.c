@@ -112,7 +112,7 @@ static struct error *join_process(struct supervisor *supervisor, pid_t pid)
 /* A child that cannot be joined, as another user's may be, is a gap. */
 static struct error *join_child(struct supervisor *supervisor, pid_t pid)
 {
-    struct error *error = join_process(supervisor, pid);
+    struct error *error = error_unless_ended(join_process(supervisor, pid), pid);
     if (!error || error->code != ERROR_UNSUPPORTED)
         return error;
     struct error *result = recording_add_gap(supervisor->session->recording,
@@ -147,7 +147,7 @@ struct error *join_processes(struct supervisor *supervisor, pid_t spared)
 {
     const pid_t *pids = supervisor->session->options->pids;
     for (const pid_t *pid = pids; *pid; pid++)
-        TRY(scan_ahead(supervisor, *pid));
+        TRY(error_unless_ended(scan_ahead(supervisor, *pid), *pid));
     TRY(arming_prepare_all(supervisor));
 
     AUTO_FREE struct map tried = {0};
@@ -157,7 +157,7 @@ struct error *join_processes(struct supervisor *supervisor, pid_t spared)
         if (error_discard(thread_status_read(*pid, &status)) || status.tracer == getpid())
             continue;
         TRY(map_put(&tried, (uint64_t)status.process, 0));
-        TRY(join_process(supervisor, status.process));
+        TRY(error_unless_ended(join_process(supervisor, status.process), status.process));
     }
     if (!supervisor->session->collector.threads.count)
         return error_new(ERROR_NOT_FOUND, "process %d has ended", *pids);

@@ -2,6 +2,7 @@
 #include "record/record.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "process/helper.h"
+#include "process/status.h"
 #include "record/recorder.h"
 #include "store/load.h"
 
@@ -59,9 +61,22 @@ static void outwait_command(const struct record_options *options, pid_t command)
         /* The terminal's signals have no sender, and reach it by themselves. */
         if (message.signal != SIGUSR1 && message.sender)
             kill(command, message.signal);
+        if (message.signal == SIGTSTP)
+            raise(SIGSTOP);
     }
     /* A handler of SIGCHLD in our process may have been quicker. */
     TEMP_FAILURE_RETRY(waitpid(command, NULL, 0));
+}
+
+/* Ours all close on exec. The numbers stay taken, so that nothing that we open gets one. */
+static void drop_inherited_descriptors(void)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    AUTO_FREE id_array descriptors = {0};
+    error_discard(proc_list_numbers("/proc/self/fd", &descriptors));
+    ARRAY_FOR(descriptor, descriptors)
+        if (*descriptor != STDERR_FILENO && fcntl((int)*descriptor, F_GETFD) == 0)
+            dup2(nothing, (int)*descriptor);
 }
 
 static struct error *supervise(struct assignment *assignment, struct recording *recording,
@@ -73,6 +88,8 @@ static struct error *supervise(struct assignment *assignment, struct recording *
     AUTO_FREE struct bulletin *end = NULL;
     TRY(ALLOCATE(end, 1));
     TRY(helper_start(HELPER_PREFIX "supervisor", recorder_run, assignment, &supervisor));
+    if (options->stands_in)
+        drop_inherited_descriptors();
     struct error *error = listen_to(supervisor, options->observer, recording, end);
     result->exec_error = end->exec_error;
     result->timed_out = end->timed_out;

@@ -46,6 +46,11 @@ struct record_options {
     const int *control;   /* the reading end of a pipe of control_message */
     bool keeps_arguments; /* they may hold secrets, so otherwise only the program is stored */
     bool omits_modules;   /* from the result, which then tells only how the recording went */
+    /*
+     * The caller's process stands in for the command: on a terminal it is stopped while the command
+     * is, and it loses its inherited descriptors but standard error, so that pipes end in time.
+     */
+    bool stands_in;
     const struct observer *observer;
     const struct option_names *names; /* if not those of the command line */
 };

@@ -98,7 +98,7 @@ static struct error *start(struct recorder *recorder)
     AUTO_FREE id_array inherited = {0};
     TRY(list_inherited(recorder, &inherited));
     TRY(control_open(&recorder->control, &recorder->supervisor, &recorder->options,
-                     recorder->client));
+                     recorder->client, recorder->assignment.client));
     /* A signal to the client's process group, SIGKILL above all, is not for us. */
     setsid();
     TRY(session_open(session, &recorder->options, USE_RECORDING));

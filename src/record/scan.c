@@ -11,6 +11,7 @@
 #include "process/auxiliary.h"
 #include "record/arming.h"
 #include "record/copied_code.h"
+#include "record/guests.h"
 #include "record/sites.h"
 #include "record/space.h"
 #include "record/system_calls.h"
@@ -102,8 +103,7 @@ static struct error *follow_move(const struct scan *scan, const struct placement
     struct placement moved = *old;
     moved.start = MAX(old->start, mapping->start);
     moved.end = MIN(old->end, mapping->end);
-    if (!scan->space->is_closed &&
-        copied_code_is_faithful(scan->thread, old, moved.start, moved.end))
+    if (copied_code_is_faithful(scan->thread, old, moved.start, moved.end))
         return space_add_copy(scan->supervisor, scan->space, moved);
     return is_being_filled(scan, mapping)
                ? NULL
@@ -114,6 +114,9 @@ static struct error *follow_move(const struct scan *scan, const struct placement
 
 static struct error *follow_overlays(const struct scan *scan)
 {
+    /* We have mapped the originals back ourselves, and there is a gap already. */
+    if (scan->space->is_closed)
+        return NULL;
     ARRAY_FOR(old, scan->overlaid) {
         ARRAY_FOR(mapping, scan->mappings.list) {
             if (!mapping->is_executable || !placement_overlaps(old, mapping->start, mapping->end) ||
@@ -154,12 +157,16 @@ static struct error *identify(struct scan *scan, pid_t tid, const struct mapping
         .is_program = program && program->inode == mapping->inode,
         .is_start = start && start->inode == mapping->inode,
     };
+    code.may_be_guest = scan->space && !scan->is_last && guests_may_arrive(scan->thread) &&
+                        mapping->inode != scan->space->program_inode;
     struct session *session = scan->supervisor->session;
     TRY(code_files_identify(&scan->supervisor->files, session, &code, file));
     if (code.is_start && scan->space) {
         scan->space->loader_start = mapping->start;
         scan->space->loader_end = mapping->end;
     }
+    if (code.may_be_guest && (*file)->is_program)
+        TRY(guests_give_way(scan->supervisor, scan->thread));
     if (code.is_program && scan->space)
         scan->space->is_plain = (*file)->is_plain_program && !has_preloads(tid);
     if (code.is_program && !(*file)->module)
@@ -281,6 +288,11 @@ struct error *scan_space(struct supervisor *supervisor, struct thread *thread, i
         if (strcmp(mapping->path, "[vdso]") == 0)
             space->vdso = mapping->start;
 
+    if (!space->is_known) {
+        const struct mapping *program = mappings_find(&scan.mappings, scan.auxiliary.entry);
+        space->program_inode = program ? program->inode : 0;
+        space->is_static = !scan.auxiliary.loader_base;
+    }
     if (supervisor->session->collector.writer)
         TRY(list_modules(space, &scan.modules_before));
     TRY(follow_old_code(&scan));
@@ -289,10 +301,8 @@ struct error *scan_space(struct supervisor *supervisor, struct thread *thread, i
             TRY(place(&scan, mapping, descriptor));
     TRY(follow_overlays(&scan));
     arm_suspects(&scan);
-    if (!space->is_known) {
-        space->is_static = !scan.auxiliary.loader_base;
+    if (!space->is_known)
         system_calls_watch_start(supervisor, thread);
-    }
     space->is_known = true;
     space->is_stale = false;
     return mark_changes(&scan);
@@ -310,12 +320,12 @@ struct error *scan_ahead(struct supervisor *supervisor, pid_t pid)
     return NULL;
 }
 
-static bool is_worth_audit(const struct supervisor *supervisor, const struct space *space)
+static bool may_have_modules(const struct supervisor *supervisor, const struct space *space)
 {
     bool matters = supervisor->session->selection.wants_libraries;
     ARRAY_FOR(placement, space->placements)
         matters |= placement->engine != NULL;
-    return matters && space->is_known && !space->is_closed && !supervisor->is_leaving;
+    return matters;
 }
 
 /* Making a part writable splits the mapping for good, as a program does that patches its code. */
@@ -332,26 +342,37 @@ static void find_patches(const struct scan *scan)
     }
 }
 
+static struct error *find_unseen_modules(struct scan *scan)
+{
+    ARRAY_FOR(mapping, scan->mappings.list) {
+        const struct code_file *file;
+        if (!is_new_code(scan, mapping))
+            continue;
+        TRY(identify(scan, scan->thread->tid, mapping, -1, &file));
+        if (file->module && !file->module->was_missed)
+            TRY(arming_note_miss(scan->supervisor, file->module,
+                                 "it was mapped without the dynamic loader"));
+    }
+    return NULL;
+}
+
 struct error *scan_at_end(struct supervisor *supervisor, struct thread *thread, bool was_killed)
 {
     struct space *space = thread_space(thread);
     CLEANUP(release_scan)
     struct scan scan = {
         .supervisor = supervisor, .thread = thread, .space = space, .is_last = true};
-    if (!is_worth_audit(supervisor, space) || error_discard(read_space(&scan, thread->tid, false)))
+    bool has_modules = may_have_modules(supervisor, space);
+    if (!space->is_known || space->is_closed || supervisor->is_leaving ||
+        (space->is_plain && !has_modules) || error_discard(read_space(&scan, thread->tid, false)))
         return NULL;
     TRY(follow_old_code(&scan));
     TRY(follow_overlays(&scan));
     find_patches(&scan);
+    if (space->is_stale)
+        return NULL;
     /* A process that is killed may have been just about to report a library. */
-    ARRAY_FOR(mapping, scan.mappings.list) {
-        const struct code_file *file;
-        if (was_killed || space->is_stale || !is_new_code(&scan, mapping))
-            continue;
-        TRY(identify(&scan, thread->tid, mapping, -1, &file));
-        if (file->module && !file->module->was_missed)
-            TRY(arming_note_miss(supervisor, file->module,
-                                 "it was mapped without the dynamic loader"));
-    }
-    return NULL;
+    if (has_modules && !was_killed)
+        TRY(find_unseen_modules(&scan));
+    return space->is_plain ? NULL : guests_find(supervisor, space, &scan.mappings, was_killed);
 }

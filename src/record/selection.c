@@ -1,6 +1,7 @@
 /* Makes rules of the options, and holds mapped files to them. */
 #include "record/selection.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -11,6 +12,7 @@
 #include "base/file.h"
 #include "binary/dynamic.h"
 #include "process/mappings.h"
+#include "process/status.h"
 
 enum {
     PROGRAMS_KEPT = 1000,
@@ -119,12 +121,14 @@ static struct error *add_given(struct file_selection *selection, struct modules 
                                         : add_rule(selection, RULE_PATH, given, given);
 }
 
+/* Text without a #! line is a script too: execvp() gives it to the shell. */
 static bool is_script(const char *path)
 {
-    char start[2];
+    char start[80];
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return file >= 0 && read(file, start, sizeof(start)) == sizeof(start) &&
-           memcmp(start, "#!", sizeof(start)) == 0;
+    ssize_t size = read(file, start, sizeof(start));
+    return size >= 2 && (memcmp(start, "#!", 2) == 0 ||
+                         (start[0] != ELFMAG0 && !memchr(start, 0, (size_t)size)));
 }
 
 static struct error *select_for_script(struct file_selection *selection, const char *script)
@@ -175,7 +179,7 @@ struct error *selection_for_processes(struct file_selection *selection, struct m
     for (char *const *name = options->modules; name && *name; name++)
         TRY(add_given(selection, modules, *name, options->pids[0]));
     for (const pid_t *pid = options->pids; *pid && !(options->modules && *options->modules); pid++)
-        TRY(add_program_of(selection, modules, *pid));
+        TRY(error_unless_ended(add_program_of(selection, modules, *pid), *pid));
     return NULL;
 }
 
@@ -292,13 +296,16 @@ static void suggest_programs(const struct file_selection *selection)
 
     AUTO_FREE struct buffer list = {0};
     char folder[PATH_MAX] = "";
+    const char *first = NULL;
     unsigned count = 0;
     ARRAY_FOR(name, *names) {
         if (skipped && !is_within(*name, here))
             continue;
         const char *path = *name + skipped;
-        if (!count)
+        if (!count) {
             snprintf(folder, sizeof(folder), "%.*s", (int)(path_file_name(path) - path), path);
+            first = path_file_name(path);
+        }
         widen_folder(folder, path);
         if (count++ < PROGRAMS_SHOWN) {
             put_bytes(&list, ", ", count > 1 ? 2 : 0);
@@ -308,14 +315,16 @@ static void suggest_programs(const struct file_selection *selection)
     char more[32] = "";
     if (count > PROGRAMS_SHOWN)
         snprintf(more, sizeof(more), " and %u more", count - PROGRAMS_SHOWN);
-    if (count && !list.failed)
-        observer_notice(selection->options->observer,
-                        "the command ran programs that were not traced: %.*s%s. To trace them, "
-                        "give %s %s",
-                        (int)list.size, list.bytes, more, option_names(selection->options)->modules,
-                        !*folder    ? "./"
-                        : folder[1] ? folder
-                                    : "with their names");
+    if (!count || list.failed)
+        return;
+    /* A folder that is gone, as that of `go test` is, has another name the next time. */
+    bool is_useful = !*folder || (folder[1] && access(folder, F_OK) == 0);
+    observer_notice(selection->options->observer,
+                    "the command ran programs that were not traced: %.*s%s. To trace them, "
+                    "give %s %s%s",
+                    (int)list.size, list.bytes, more, option_names(selection->options)->modules,
+                    is_useful ? (*folder ? folder : "./") : first,
+                    is_useful || count == 1 ? "" : " and so on, or a glob on their names");
 }
 
 void selection_advise(const struct file_selection *selection)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "process/status.h"
 #include "record/output.h"
 
 const struct option_names *option_names(const struct record_options *options)
@@ -30,18 +31,28 @@ static struct error *check_proc(void)
     return NULL;
 }
 
+/* The children of a busy server come and go, so part of pidof's list may be gone already. */
+static struct error *check_processes(const struct record_options *options)
+{
+    bool has_any = false;
+    for (const pid_t *pid = options->pids; *pid; pid++)
+        has_any |= !process_has_ended(*pid);
+    if (!has_any)
+        return error_new(ERROR_NOT_FOUND, "there is no process %d", *options->pids);
+    for (const pid_t *pid = options->pids; *pid; pid++)
+        if (process_has_ended(*pid))
+            observer_notice(options->observer, "warning: there is no process %d", *pid);
+    return NULL;
+}
+
 struct error *session_open(struct session *session, const struct record_options *options,
                            enum session_use use)
 {
     session->options = options;
     session->use = use;
     TRY(check_proc());
-    for (const pid_t *pid = options->pids; pid && *pid; pid++) {
-        char path[32];
-        snprintf(path, sizeof(path), "/proc/%d", *pid);
-        if (access(path, F_OK) < 0)
-            return error_new(ERROR_NOT_FOUND, "there is no process %d", *pid);
-    }
+    if (options->pids)
+        TRY(check_processes(options));
     TRY(recording_new(options->mode, "", &session->recording));
     TRY(recording_set_label(session->recording, options->label));
     if (!options->pids)
@@ -122,6 +133,7 @@ struct error *session_name_engine(struct session *session, const char *name)
 void session_end_command(struct session *session, const int *wait_status)
 {
     session->command_pid = 0;
+    session->is_command_stopped = false;
     session->command_end = clock_seconds();
     session->command_status = wait_status ? *wait_status : 0;
     session->recording->has_wait_status = wait_status && session->use == USE_RECORDING;

@@ -21,7 +21,8 @@ struct session {
     struct file_selection selection;
     struct collector collector;
 
-    pid_t command_pid;     /* while we follow it */
+    pid_t command_pid; /* while we follow it */
+    bool is_command_stopped;
     int command_status;    /* once it has ended */
     double command_end;    /* by clock_seconds(), or 0 */
     bool has_unseen_stops; /* threads ran probed code while nobody followed them */

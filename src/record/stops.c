@@ -56,6 +56,8 @@ static struct error *look_around(struct supervisor *supervisor, struct thread *t
 static struct error *handle_pause(struct supervisor *supervisor, struct thread *thread, int signal)
 {
     thread->is_group_stopped = signal != SIGTRAP && !thread->debuggee.is_past_group_stop;
+    if (thread->process->pid == supervisor->session->command_pid)
+        supervisor->session->is_command_stopped = thread->is_group_stopped;
     thread->is_disturbed = false;
     bool is_delivering = thread->delivery.signal, is_in_handler;
     TRY(signals_finish_delivery(supervisor, thread, &is_in_handler));

@@ -37,6 +37,7 @@ struct space {
     ARRAY(struct placement) placements;
     ARRAY(struct annex) annexes;
     uint64_t vdso;
+    ino_t program_inode;
     uint64_t loader_start, loader_end; /* the code in which the program started */
     bool is_known;                     /* its program has been looked at */
     bool is_plain;                     /* its program needs no hook */

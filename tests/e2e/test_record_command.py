@@ -123,3 +123,22 @@ def test_refusal_without_privilege_or_on_an_old_kernel(error, words, bpf):
     write("ucov.data", EARLIER)
     check_refusal(run(program("record/without_bpf.c"), error, UCOV, "record", "--engine", "bpf",
                       "--", program("record/version.c"), status=FAILED), words)
+
+
+def test_script_without_a_first_line_runs_in_the_shell(engine):
+    Path("script").write_text(f"{program('record/version.c')}\n")
+    Path("script").chmod(0o755)
+    assert record(engine, "hit", "--", "./script").stdout == run("sh", "script").stdout
+    assert "main" in covered_functions()
+
+
+def test_missing_interpreter_is_named_as_the_cause(engine):
+    Path("script").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    Path("script").chmod(0o755)
+    assert "interpreter" in record(engine, "hit", "--", "./script", status=127).stderr
+
+
+def test_glob_that_the_shell_expanded_runs_nothing(engine):
+    binary = program("record/version.c")
+    result = record(engine, "hit", "-m", binary, binary, "--", "true", status=FAILED)
+    assert "its own -m" in result.stderr and not result.stdout

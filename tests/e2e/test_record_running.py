@@ -291,3 +291,14 @@ def test_attach_keeps_the_probes_that_a_vfork_child_shares(mode, engine):
             target.finish()
             tracer.process.wait()
     assert "afterwards" in covered_functions()
+
+
+def test_list_with_a_process_that_has_ended(server, mode, engine):
+    with Live("true") as ended, Live(server) as target:
+        ended.wait()
+        (process,) = target.read()
+        target.ask("busy")
+        result = record(engine, mode, "-p", f"{ended.process.pid} {process}", "--duration", 0.1)
+        target.finish()
+    assert f"no process {ended.process.pid}" in result.stderr
+    assert "other_work" in covered_functions()

@@ -170,3 +170,15 @@ def test_nested_recordings_are_right_or_incomplete(inner, actor, bpf):
     assert result.stdout == actor.untraced(binary).stdout
     for name in "outer", "inner":
         assert not export(name)["complete"] or covered_functions(name) == covered_functions("alone")
+
+
+@pytest.mark.parametrize("module", ["build/", "build/version"])
+@pytest.mark.parametrize("host", ["valgrind -q --tool=none", "qemu-x86_64"])
+def test_guest_of_an_emulator_runs_and_is_a_gap(host, module, actor):
+    os.mkdir("build")
+    command = [*host.split(), private_copy(program("record/version.c"), "build/version")]
+    result = actor.ucov("record", "-m", module, "--", *command, status=FAILED)
+    untraced = actor.untraced(*command, status=None)
+    assert result.stdout == untraced.stdout != "" and "as valgrind and emulators" in result.stderr
+    (guest,) = export()["modules"]
+    assert {block["state"] for block in guest["blocks"]} == {"unknown"}
