@@ -74,7 +74,9 @@ static struct error *arm_module(struct supervisor *supervisor, struct thread *th
         return arming_note_miss(supervisor, module, space->closing_reason);
     bool is_fresh = thread->tid && !supervisor->joining && !thread->debuggee.debugger &&
                     !space->is_stale && (space->is_known || thread->call.is_exec);
-    if (!is_fresh && sites_has_foreign_breakpoint(thread_memory(thread), placement))
+    /* A stale copy may have our own, of a library that its parent has unloaded since. */
+    if (!is_fresh && !space->is_stale &&
+        sites_has_foreign_breakpoint(thread_memory(thread), placement))
         return arming_note_miss(supervisor, module,
                                 "a debugger or another tracer has breakpoints in it");
 
@@ -94,6 +96,11 @@ static struct error *arm_module(struct supervisor *supervisor, struct thread *th
 struct error *arming_arm(struct supervisor *supervisor, struct thread *thread,
                          struct placement *placement)
 {
+    /* It is placed only so that the breakpoints that it inherited get cleared. */
+    if (supervisor->is_leaving) {
+        placement->engine = placement->module ? &ptrace_engine : NULL;
+        return NULL;
+    }
     if (placement->module)
         TRY(arm_module(supervisor, thread, placement));
     return thread_space(thread)->is_closed ? NULL : hooks_plant(supervisor, thread, placement);

@@ -46,33 +46,47 @@ static void name_source(const struct code_mapping *code, unsigned attempt,
         snprintf(source, MAPPING_SOURCE_SIZE, "%s", mapping->path);
 }
 
-/* A program that loads a memfd usually keeps it open. */
-static bool find_descriptor(const struct code_mapping *code, char source[MAPPING_SOURCE_SIZE],
-                            struct stat *status)
+static int open_source(const char *source, struct stat *status)
 {
-    snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/fd", code->tid);
+    AUTO_CLOSE int file = open(source, O_PATH | O_CLOEXEC);
+    return file >= 0 && fstat(file, status) == 0 && S_ISREG(status->st_mode)
+               ? take_descriptor(&file)
+               : -1;
+}
+
+/* A program that loads a memfd usually keeps it open. */
+static int find_descriptor(const struct code_mapping *code, struct stat *status)
+{
+    char source[MAPPING_SOURCE_SIZE];
+    snprintf(source, sizeof(source), "/proc/%d/fd", code->tid);
     AUTO_FREE id_array descriptors = {0};
     error_discard(proc_list_numbers(source, &descriptors));
     ARRAY_FOR(descriptor, descriptors) {
-        snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/fd/%u", code->tid, *descriptor);
-        if (stat(source, status) == 0 && status->st_ino == code->mapping->inode &&
+        snprintf(source, sizeof(source), "/proc/%d/fd/%u", code->tid, *descriptor);
+        AUTO_CLOSE int file = open_source(source, status);
+        if (file >= 0 && status->st_ino == code->mapping->inode &&
             status->st_dev == code->mapping->device)
-            return true;
+            return take_descriptor(&file);
     }
-    return false;
+    return -1;
 }
 
-/* For a mapping, overlayfs and btrfs show another device than stat(), and other high bits. */
-static bool reach(const struct code_mapping *code, char source[MAPPING_SOURCE_SIZE],
-                  struct stat *status)
+/*
+ * Gives a descriptor, which holds if another thread unmaps the file meanwhile, or -1. For a
+ * mapping, overlayfs and btrfs show another device than stat(), and other high bits.
+ */
+static int reach(const struct code_mapping *code, struct stat *status)
 {
+    char source[MAPPING_SOURCE_SIZE];
     for (unsigned attempt = 0; attempt < SOURCES; attempt++) {
         name_source(code, attempt, source);
-        if ((attempt != 1 || code->descriptor >= 0) && stat(source, status) == 0 &&
+        AUTO_CLOSE int file =
+            attempt != 1 || code->descriptor >= 0 ? open_source(source, status) : -1;
+        if (file >= 0 &&
             (attempt == 0 || (uint32_t)status->st_ino == (uint32_t)code->mapping->inode))
-            return S_ISREG(status->st_mode);
+            return take_descriptor(&file);
     }
-    return find_descriptor(code, source, status);
+    return find_descriptor(code, status);
 }
 
 /* A file that cannot be reached any more is taken for the last that had its inode and path. */
@@ -182,9 +196,11 @@ static void search_program(const struct code_mapping *code, const char *source,
 struct error *code_files_identify(struct code_files *files, struct session *session,
                                   const struct code_mapping *code, const struct code_file **result)
 {
-    char source[MAPPING_SOURCE_SIZE];
     struct stat status;
-    bool is_reached = reach(code, source, &status);
+    AUTO_CLOSE int descriptor = reach(code, &status);
+    bool is_reached = descriptor >= 0;
+    char source[32];
+    snprintf(source, sizeof(source), "/proc/self/fd/%d", descriptor);
     struct code_file *file;
     TRY(look_up(files, code->mapping, is_reached ? &status : NULL, &file));
     *result = file;

@@ -273,7 +273,7 @@ static struct error *read_space(struct scan *scan, pid_t tid, bool is_new)
 struct error *scan_space(struct supervisor *supervisor, struct thread *thread, int descriptor)
 {
     struct space *space = thread_space(thread);
-    if (supervisor->is_leaving)
+    if (supervisor->is_leaving && !(space->is_stale && space->has_breakpoints))
         return NULL;
     CLEANUP(release_scan)
     struct scan scan = {.supervisor = supervisor, .thread = thread, .space = space};
@@ -299,6 +299,8 @@ struct error *scan_space(struct supervisor *supervisor, struct thread *thread, i
     ARRAY_FOR(mapping, scan.mappings.list)
         if (is_new_code(&scan, mapping))
             TRY(place(&scan, mapping, descriptor));
+    if (supervisor->is_leaving)
+        return NULL;
     TRY(follow_overlays(&scan));
     arm_suspects(&scan);
     if (!space->is_known)

@@ -74,6 +74,7 @@ static struct error *handle_pause(struct supervisor *supervisor, struct thread *
     TRY(sigtrap_note_mask(thread));
     if (!supervisor->is_leaving)
         return look_around(supervisor, thread);
+    error_discard(scan_space(supervisor, thread, -1));
     error_discard(arming_withdraw(supervisor, thread));
     thread->must_detach = !thread->wants_pause && !stops_is_needed(thread);
     return NULL;
