@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "binary/dynamic.h"
 #include "process/status.h"
 
 enum {
@@ -45,33 +46,47 @@ static void name_source(const struct code_mapping *code, unsigned attempt,
         snprintf(source, MAPPING_SOURCE_SIZE, "%s", mapping->path);
 }
 
-/* A program that loads a memfd usually keeps it open. */
-static bool find_descriptor(const struct code_mapping *code, char source[MAPPING_SOURCE_SIZE],
-                            struct stat *status)
+static int open_source(const char *source, struct stat *status)
 {
-    snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/fd", code->tid);
+    AUTO_CLOSE int file = open(source, O_PATH | O_CLOEXEC);
+    return file >= 0 && fstat(file, status) == 0 && S_ISREG(status->st_mode)
+               ? take_descriptor(&file)
+               : -1;
+}
+
+/* A program that loads a memfd usually keeps it open. */
+static int find_descriptor(const struct code_mapping *code, struct stat *status)
+{
+    char source[MAPPING_SOURCE_SIZE];
+    snprintf(source, sizeof(source), "/proc/%d/fd", code->tid);
     AUTO_FREE id_array descriptors = {0};
     error_discard(proc_list_numbers(source, &descriptors));
     ARRAY_FOR(descriptor, descriptors) {
-        snprintf(source, MAPPING_SOURCE_SIZE, "/proc/%d/fd/%u", code->tid, *descriptor);
-        if (stat(source, status) == 0 && status->st_ino == code->mapping->inode &&
+        snprintf(source, sizeof(source), "/proc/%d/fd/%u", code->tid, *descriptor);
+        AUTO_CLOSE int file = open_source(source, status);
+        if (file >= 0 && status->st_ino == code->mapping->inode &&
             status->st_dev == code->mapping->device)
-            return true;
+            return take_descriptor(&file);
     }
-    return false;
+    return -1;
 }
 
-/* For a mapping, overlayfs and btrfs show another device than stat(), and other high bits. */
-static bool reach(const struct code_mapping *code, char source[MAPPING_SOURCE_SIZE],
-                  struct stat *status)
+/*
+ * Gives a descriptor, which holds if another thread unmaps the file meanwhile, or -1. For a
+ * mapping, overlayfs and btrfs show another device than stat(), and other high bits.
+ */
+static int reach(const struct code_mapping *code, struct stat *status)
 {
+    char source[MAPPING_SOURCE_SIZE];
     for (unsigned attempt = 0; attempt < SOURCES; attempt++) {
         name_source(code, attempt, source);
-        if ((attempt != 1 || code->descriptor >= 0) && stat(source, status) == 0 &&
+        AUTO_CLOSE int file =
+            attempt != 1 || code->descriptor >= 0 ? open_source(source, status) : -1;
+        if (file >= 0 &&
             (attempt == 0 || (uint32_t)status->st_ino == (uint32_t)code->mapping->inode))
-            return S_ISREG(status->st_mode);
+            return take_descriptor(&file);
     }
-    return find_descriptor(code, source, status);
+    return find_descriptor(code, status);
 }
 
 /* A file that cannot be reached any more is taken for the last that had its inode and path. */
@@ -85,9 +100,11 @@ static struct error *look_up(struct code_files *files, const struct mapping *map
                          : (*file)->path && strcmp((*file)->path, mapping->path) == 0))
         return NULL;
     TRY(ARRAY_RESERVE(files->list, 1));
-    TRY(ALLOCATE(*file, 1));
-    (*file)->status = status ? *status : (struct stat){0};
-    files->list.items[files->list.count++] = *file;
+    struct code_file *new = calloc(1, sizeof(*new));
+    if (!new)
+        return error_no_memory();
+    new->status = status ? *status : (struct stat){0};
+    files->list.items[files->list.count++] = *file = new;
     return map_put(&files->newest_of_inode, key, files->list.count - 1);
 }
 
@@ -164,22 +181,26 @@ static struct error *search_loader(const char *source, struct code_file *file)
                                                        : hooks_find_loader(binary, &file->hooks);
 }
 
-static void search_program(const char *source, struct code_file *file)
+static void search_program(const struct code_mapping *code, const char *source,
+                           struct code_file *file)
 {
     file->was_searched_as_program = true;
     AUTO(binary) binary = NULL;
-    if (!file->module && file->status.st_size <= PLAIN_PROGRAM_MAX_SIZE)
+    if (!file->module && (!code->is_program || file->status.st_size <= PLAIN_PROGRAM_MAX_SIZE))
         error_discard(binary_open(source, &binary));
     const struct binary *program = file->module ? file->module->binary : binary;
-    file->is_plain_program = program && hooks_are_needless(program);
+    file->is_program = program ? !binary_is_library(program) : code->is_program;
+    file->is_plain_program = program && file->is_program && hooks_are_needless(program);
 }
 
 struct error *code_files_identify(struct code_files *files, struct session *session,
                                   const struct code_mapping *code, const struct code_file **result)
 {
-    char source[MAPPING_SOURCE_SIZE];
     struct stat status;
-    bool is_reached = reach(code, source, &status);
+    AUTO_CLOSE int descriptor = reach(code, &status);
+    bool is_reached = descriptor >= 0;
+    char source[32];
+    snprintf(source, sizeof(source), "/proc/self/fd/%d", descriptor);
     struct code_file *file;
     TRY(look_up(files, code->mapping, is_reached ? &status : NULL, &file));
     *result = file;
@@ -187,8 +208,8 @@ struct error *code_files_identify(struct code_files *files, struct session *sess
                          modules_find_file(&session->modules, &status);
     if (!file->path || strcmp(file->path, code->mapping->path) != 0 || is_new_module)
         TRY(judge(session, code, is_reached ? source : NULL, file));
-    if (code->is_program && is_reached && !file->was_searched_as_program)
-        search_program(source, file);
+    if ((code->is_program || code->may_be_guest) && is_reached && !file->was_searched_as_program)
+        search_program(code, source, file);
     if (file->module || !is_reached || !session->modules.has_hooks)
         return NULL;
     if (!file->was_searched)
