@@ -16,7 +16,7 @@ def against_native(what: str, job: str) -> None:
     times = [(cost(command).seconds,
               cost([UCOV, "record", "--engine", "bpf", "--", *command]).seconds)
              for _ in range(ROUNDS)]
-    native, recorded = map(min, zip(*times))
+    native, recorded = min(pair[0] for pair in times), min(pair[1] for pair in times)
     show(f"supervisor: hit / native, {what}", recorded / native, 1.1,
          detail=f"{recorded:.2f} s / {native:.2f} s")
 
