@@ -103,8 +103,8 @@ struct error *waiter_next(struct waiter *waiter, struct report *report)
     if (waiter->first == waiter->queue.count && waiter->may_have_more)
         TRY(fill_queue(waiter));
     waiter->may_have_more = waiter->first < waiter->queue.count;
-    waiter->was_busy = waiter->may_have_more;
     *report = waiter->may_have_more ? waiter->queue.items[waiter->first++] : (struct report){0};
+    waiter->was_busy = WIFSTOPPED(report->status);
     return NULL;
 }
 
