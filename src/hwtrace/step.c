@@ -243,10 +243,12 @@ static bool shares_memory_with_child(pid_t tid)
 static struct error *add_thread(struct stepper *stepper, pid_t tid, uint64_t address,
                                 bool is_after_exec)
 {
-    TRY(ARRAY_PUSH(stepper->threads,
-                   (struct stepped_thread){.tid = tid,
-                                           .free_run = {tid, &stepper->waiter, PTRACE_OPTIONS},
-                                           .owns_memory = is_after_exec}));
+    TRY(ARRAY_PUSH(
+        stepper->threads,
+        (struct stepped_thread){
+            .tid = tid,
+            .free_run = {.tid = tid, .waiter = &stepper->waiter, .ptrace_options = PTRACE_OPTIONS},
+            .owns_memory = is_after_exec}));
     stepper->generation++;
     return arrive(stepper, &stepper->threads.items[stepper->threads.count - 1], address,
                   RUN_ENTRY_OUTSIDE);
