@@ -181,11 +181,11 @@ def test_compressed_records_that_unpack_to_zeros(perf):
 
 
 @pytest.mark.large
-def test_pt_without_synchronisation(perf):
+def test_pt_without_synchronisation_need_not_fit_in_memory(perf):
     perf.records[-2:] = [perf.records[-2][:8] + struct.pack("<Q", GIB) + perf.records[-2][16:]]
     Path("input").write_bytes(perf.as_pipe())
-    os.truncate("input", 2 * GIB)
-    check_refused("decode", "input", "more than 256 MiB of PT", memory=GIB)
+    os.truncate("input", 160 * MIB)
+    check_refused("decode", "input", "could be decoded")
 
 
 def test_a_map_file_past_the_limit(elf):
