@@ -43,6 +43,9 @@ long registers_call(const struct registers *registers);
 uint64_t registers_argument(const struct registers *registers, unsigned index);
 void registers_set_argument(struct registers *registers, unsigned index, uint64_t value);
 int64_t registers_result(const struct registers *registers);
+
+/* Whether there is a result. A call that the kernel has set up to restart has its number there. */
+bool registers_have_returned(const struct registers *registers);
 void registers_set_result(struct registers *registers, int64_t result);
 
 /* Sets the thread up to make a system call by the instruction at `pointer`. */

@@ -186,7 +186,7 @@ static struct error *adopt_orphan(struct supervisor *supervisor, struct thread *
     uint64_t flags;
     TRY(tracee_get_registers(thread->tid, &registers));
     if (!find_clone_flags(thread, &registers, &flags) || flags & CLONE_THREAD ||
-        registers_result(&registers) <= 0)
+        !registers_have_returned(&registers) || registers_result(&registers) <= 0)
         return NULL;
     return adopt(supervisor, thread, (pid_t)registers_result(&registers), flags);
 }

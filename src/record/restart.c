@@ -186,7 +186,7 @@ static void find_piece(const struct thread *thread, const struct registers *regi
         piece->arguments[index] = registers_argument(registers, index);
     long number = registers_call(registers);
     uint64_t done = (uint64_t)registers_result(registers);
-    if ((int64_t)done <= 0)
+    if ((int64_t)done <= 0 || !registers_have_returned(registers))
         return;
     if (number == SYS_write || number == SYS_sendto ||
         (number == SYS_recvfrom && receives_all(thread, registers, 3)) ||
@@ -245,8 +245,8 @@ struct error *restart_resume_call(struct supervisor *supervisor, struct thread *
     if (call &&
         (result == -EINTR || (result == -RESTART_UNLESS_HANDLED && thread->restart.deadline)))
         return restart_wait(supervisor, thread, &registers, call);
-    return result > 0 && registers_call(&registers) >= 0 ? continue_transfer(thread, &registers)
-                                                         : NULL;
+    return result > 0 && registers_have_returned(&registers) ? continue_transfer(thread, &registers)
+                                                             : NULL;
 }
 
 struct error *restart_cancel_transfer(struct thread *thread)

@@ -12,7 +12,7 @@ from live import Live, attached, changed_code, recording, thread_states, tracer_
 from recorder import FAILED, covered_functions, plugins, program, record
 
 CALLS = ["write", "writev", "send", "sendmsg", "sendfile", "recv", "recvmsg", "random",
-         "epoll_wait", "sigtimedwait", "socket_timeout", "handled"]
+         "epoll_wait", "sigtimedwait", "socket_timeout", "handled", "restarted"]
 
 
 @pytest.mark.parametrize("mode", ["hit", "trace"])

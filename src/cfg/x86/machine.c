@@ -68,6 +68,12 @@ int64_t registers_result(const struct registers *registers)
     return (int64_t)registers->values.rax;
 }
 
+/* The instruction leaves the address after itself in rcx. */
+bool registers_have_returned(const struct registers *registers)
+{
+    return registers_call(registers) >= 0 && registers->values.rip == registers->values.rcx;
+}
+
 void registers_set_result(struct registers *registers, int64_t result)
 {
     registers->values.rax = (uint64_t)result;

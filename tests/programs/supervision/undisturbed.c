@@ -131,6 +131,28 @@ static void be_interrupted(void)
     ualarm(0, 0);
 }
 
+/*
+ * Writes to a full pipe under a storm of signals. Some come just after the kernel has set the call
+ * up to restart, when the register of its result holds its number.
+ */
+static void be_restarted(void)
+{
+    REQUIRE(!pipe(ends));
+    long room = fcntl(ends[1], F_GETPIPE_SZ);
+    REQUIRE(write(ends[1], data, room) == room);
+    pid_t parent = getpid(), peer = fork();
+    if (peer) {
+        REQUIRE(write(ends[1], data, 100) == 100 && !wait_status(peer));
+        return;
+    }
+    for (int turn = 0; turn < 20000; turn++) {
+        REQUIRE(!kill(parent, SIGURG));
+        for (double end = now() + turn % 997 / 1e4; now() < end;)
+            continue;
+    }
+    _exit(read(ends[0], data, room) != room);
+}
+
 int main(int count, char **arguments)
 {
     REQUIRE(count > 1);
@@ -145,6 +167,8 @@ int main(int count, char **arguments)
         wait_out();
     else if (is("handled"))
         be_interrupted();
+    else if (is("restarted"))
+        be_restarted();
     else if (is("random"))
         for (int round = 0, zero = open("/dev/zero", O_RDONLY); round < 5; round++)
             REQUIRE(getrandom(data, SIZE, 0) == SIZE && read(zero, data, SIZE) == SIZE);
