@@ -4,23 +4,13 @@
 #include <assert.h>
 #include <math.h>
 
+#include "base/digits.h"
 #include "base/escape.h"
 
 static void put_text(FILE *out, const char *text)
 {
     while (*text)
         putc_unlocked(*text++, out);
-}
-
-static inline void put_digits(FILE *out, uint64_t value, unsigned base)
-{
-    char digits[20];
-    unsigned count = 0;
-    do
-        digits[count++] = "0123456789abcdef"[value % base];
-    while (value /= base);
-    while (count)
-        putc_unlocked(digits[--count], out);
 }
 
 static bool is_in_array(const struct json *json)
@@ -108,13 +98,13 @@ void json_string(struct json *json, const char *key, const char *text)
 void json_unsigned(struct json *json, const char *key, uint64_t value)
 {
     begin_value(json, key, false);
-    put_digits(json->out, value, 10);
+    print_digits(json->out, value, 10);
 }
 
 void json_signed(struct json *json, const char *key, int64_t value)
 {
     write_word(json, key, value < 0 ? "-" : "");
-    put_digits(json->out, value < 0 ? -(uint64_t)value : (uint64_t)value, 10);
+    print_digits(json->out, value < 0 ? -(uint64_t)value : (uint64_t)value, 10);
 }
 
 void json_real(struct json *json, const char *key, double value, int decimals)
@@ -129,6 +119,6 @@ void json_real(struct json *json, const char *key, double value, int decimals)
 void json_address(struct json *json, const char *key, uint64_t address)
 {
     write_word(json, key, "\"0x");
-    put_digits(json->out, address, 16);
+    print_digits(json->out, address, 16);
     putc_unlocked('"', json->out);
 }

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/digits.h"
 #include "base/escape.h"
 #include "base/file.h"
-#include "report/export/digits.h"
 
 enum {
     SHORT_ROW_RANGES = 8, /* in a table that has a limit on its rows */

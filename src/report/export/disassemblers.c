@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/digits.h"
 #include "base/file.h"
-#include "report/export/digits.h"
 #include "report/export/export.h"
 
 /* One reader takes an entry's size as signed, and its module id too. */

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
+#include "base/digits.h"
 #include "base/file.h"
 #include "base/map.h"
-#include "report/export/digits.h"
 #include "report/export/export.h"
 #include "store/load.h"
 
