@@ -187,8 +187,7 @@ struct error *launch_release(const struct launch *launch)
 struct error *launch_confirm(struct launch *launch)
 {
     if (hear(launch->socket, &launch->exec_error)) {
-        errno = launch->exec_error;
-        if (errno == ENOENT && access(launch->program, F_OK) == 0)
+        if (launch->exec_error == ENOENT && access(launch->program, F_OK) == 0)
             return error_new(ERROR_NOT_FOUND,
                              "cannot run %s: the interpreter that it names does not exist. A "
                              "carriage return at the end of a #! line counts as part of the name",
