@@ -11,6 +11,7 @@ enum engine_choice {
     ENGINE_AUTO,
     ENGINE_BPF,
     ENGINE_PTRACE,
+    ENGINE_DETOUR,
 };
 
 /* What the caller writes to the control pipe, typically from a signal handler. */
