@@ -1,22 +1,11 @@
 /* What the analysis of one module found: functions, blocks and edges, in flat arrays. */
 #pragma once
 
+#include "arch/instruction.h"
+#include "arch/normalise.h"
 #include "base/array.h"
 #include "base/buffer.h"
-
-/* How a block ends. The values are part of the file format. */
-enum block_end {
-    END_FALL,          /* no transfer: the next instruction starts another block */
-    END_JUMP,          /* direct */
-    END_BRANCH,        /* conditional */
-    END_CALL,          /* direct */
-    END_INDIRECT_JUMP, /* has EDGE_TABLE edges where it was resolved */
-    END_INDIRECT_CALL,
-    END_RETURN,
-    END_SYSTEM, /* syscall or a software interrupt: may come back to the next instruction */
-    END_STOP,   /* ud2, hlt, or bytes that are no instruction */
-    END_KINDS,
-};
+#include "base/range.h"
 
 enum block_flag {
     /*
@@ -49,9 +38,6 @@ enum evidence {
     EVIDENCE_INFERRED, /* by signs that chance does not explain */
     EVIDENCE_GUESSED,  /* it only reads as code, and may be data */
 };
-
-/* `condition` of a branch that does not just test the flags: loop, jrcxz, xbegin. */
-#define CONDITION_OTHER 0xff
 
 struct block {
     uint64_t address;
@@ -107,17 +93,6 @@ struct function {
     uint32_t entry; /* block */
     uint32_t name;  /* text, mangled */
     uint32_t flags; /* enum function_flag */
-};
-
-struct range {
-    uint64_t address, size;
-};
-
-/* What block matching needs when the file is gone: see cfg/signature.h. */
-struct signature {
-    uint32_t exact;  /* the instructions, with addresses normalised away */
-    uint32_t loose;  /* the same, blind to registers and the stack frame as well */
-    uint32_t sketch; /* a set of bits, of which similar blocks share many */
 };
 
 /* The values are part of the file format. */

@@ -1,8 +1,9 @@
 /* The disassembly of blocks, with the names of what they call. */
 #pragma once
 
+#include "arch/instruction.h"
 #include "binary/binary.h"
-#include "cfg/instruction.h"
+#include "cfg/graph.h"
 
 struct listed_instruction {
     struct instruction instruction;

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
+#include "arch/normalise.h"
 #include "base/hash.h"
 #include "base/reader.h"
 #include "binary/relocations.h"
-#include "cfg/normalise.h"
 
 enum {
     LONGEST_HASHED_STRING = 256,

@@ -1,9 +1,10 @@
 /* The code that a trace runs through, cut into runs that are decoded once and then looked up. */
 #pragma once
 
+#include "arch/transfer.h"
 #include "base/map.h"
 #include "binary/binary.h"
-#include "cfg/transfer.h"
+#include "cfg/graph.h"
 #include "hwtrace/perf/data.h"
 #include "hwtrace/system_instructions.h"
 

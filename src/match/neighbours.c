@@ -1,5 +1,5 @@
 /* Which neighbour of a block corresponds to which neighbour of its partner. */
-#include "cfg/normalise.h"
+#include "arch/normalise.h"
 #include "match/matcher.h"
 
 /* Less than what clearly different successors tell: a condition may be the very thing edited. */

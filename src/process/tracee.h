@@ -5,7 +5,7 @@
 #include <sys/ptrace.h>
 #include <sys/types.h>
 
-#include "cfg/machine.h"
+#include "arch/machine.h"
 #include "process/status.h"
 
 /* A thread can be killed at any moment. Every request then fails with ESRCH. */

@@ -5,8 +5,8 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "arch/machine.h"
 #include "base/clock.h"
-#include "cfg/machine.h"
 #include "process/status.h"
 
 enum {

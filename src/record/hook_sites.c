@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "arch/machine.h"
 #include "base/file.h"
 #include "binary/dynamic.h"
 #include "binary/symbols.h"
-#include "cfg/machine.h"
 
 /* glibc and musl agree on it. */
 #define LOADER_HOOK_NAME "_dl_debug_state"

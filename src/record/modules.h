@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "cfg/instruction.h"
+#include "arch/instruction.h"
 #include "plan/tally.h"
 #include "record/hook_sites.h"
 #include "record/record.h"

@@ -1,6 +1,6 @@
 /* Pairs the threads of two traces, follows each pair, and picks the divergence to show. */
+#include "arch/normalise.h"
 #include "base/map.h"
-#include "cfg/normalise.h"
 #include "store/load.h"
 #include "validate/lockstep.h"
 

@@ -1,7 +1,7 @@
 /* Makes a translation from the best means there is, the surest evidence first. */
+#include "arch/inlining.h"
 #include "base/hash.h"
 #include "base/map.h"
-#include "cfg/inlining.h"
 #include "validate/placer.h"
 
 enum {

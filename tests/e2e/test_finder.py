@@ -58,7 +58,7 @@ def check(binary, twin):
 def test_matrix(compiler, level, link):
     is_clang = compiler != "gcc"
     # The decoder's sources are there for their many switches.
-    sources = [ROOT / "src/cfg/x86" / name for name in ("encoding.c", "effect.c")]
+    sources = [ROOT / "src/arch/x86_64" / name for name in ("encoding.c", "effect.c")]
     extra = [*BLOCK_MAP_FLAGS, f"-I{ROOT}/src", *sources] if is_clang else []
     binary = switches(level, *LINKS[link], *extra, compiler=compiler)
     listing = check(binary, stripped(binary))

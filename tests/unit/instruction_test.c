@@ -3,8 +3,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "cfg/effect.h"
-#include "cfg/instruction.h"
+#include "arch/effect.h"
+#include "arch/instruction.h"
+#include "base/array.h"
 #include "unit.h"
 
 #define BYTES(text) (const uint8_t *)(text), sizeof(text) - 1

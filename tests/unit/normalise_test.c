@@ -1,5 +1,6 @@
 /* What signatures keep of an instruction, and what they must not. */
-#include "cfg/normalise.h"
+#include "arch/normalise.h"
+#include "base/array.h"
 
 #include "base/hash.h"
 #include "unit.h"

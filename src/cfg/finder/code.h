@@ -4,9 +4,10 @@
  */
 #pragma once
 
+#include "arch/effect.h"
+#include "arch/instruction.h"
 #include "binary/binary.h"
-#include "cfg/effect.h"
-#include "cfg/instruction.h"
+#include "cfg/graph.h"
 
 enum mark {
     MARK_INSTRUCTION = 1 << 0, /* an instruction that control reaches starts here */

@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "arch/machine.h"
 #include "base/file.h"
-#include "cfg/machine.h"
 
 enum {
     NAME_SIZE = 32,

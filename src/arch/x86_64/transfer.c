@@ -1,7 +1,7 @@
 /* Which x86-64 instructions Intel PT and BTS report, and how. */
-#include "cfg/transfer.h"
+#include "arch/transfer.h"
 
-#include "cfg/x86/encoding.h"
+#include "arch/x86_64/encoding.h"
 
 enum transfer instruction_transfer(const uint8_t *bytes, const struct instruction *instruction)
 {

@@ -1,7 +1,7 @@
-/* Instructions as the processor's branch tracers see them. src/cfg/x86/ implements it. */
+/* Instructions as the processor's branch tracers see them. src/arch/x86_64/ implements it. */
 #pragma once
 
-#include "cfg/instruction.h"
+#include "arch/instruction.h"
 
 enum transfer {
     TRANSFER_NONE,

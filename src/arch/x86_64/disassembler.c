@@ -2,7 +2,8 @@
 #include <capstone.h>
 #include <stdio.h>
 
-#include "cfg/instruction.h"
+#include "arch/instruction.h"
+#include "base/array.h"
 
 struct disassembler {
     csh handle;

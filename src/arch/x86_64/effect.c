@@ -1,7 +1,7 @@
 /* The operands and effects of x86-64 instructions. Only integer moves and sums are told apart. */
-#include "cfg/effect.h"
+#include "arch/effect.h"
 
-#include "cfg/x86/encoding.h"
+#include "arch/x86_64/encoding.h"
 
 enum {
     RAX = 1 << 0,

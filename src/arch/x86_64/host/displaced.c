@@ -11,7 +11,7 @@
  */
 #include <string.h>
 
-#include "cfg/machine.h"
+#include "arch/machine.h"
 
 enum {
     NEXT_OFFSET = DISPLACED_SIZE - sizeof(uint64_t),

@@ -1,10 +1,11 @@
-/* What a debugger must know of the processor and its system calls. src/cfg/x86/ implements it. */
+/* What a debugger must know of the processor and its system calls. src/arch/x86_64/ implements it.
+ */
 #pragma once
 
 #include <stddef.h>
 #include <sys/user.h>
 
-#include "cfg/instruction.h"
+#include "arch/instruction.h"
 
 #define SYSTEM_CALL_BYTES "\x0f\x05"
 #define RETURN_BYTES "\xc3"

@@ -8,7 +8,7 @@
  *     instruction and a lea that changes nothing as nops.
  * System instructions, and those that a hypervisor may emulate, are left out as well.
  */
-#include "cfg/x86/probe_fit.h"
+#include "arch/x86_64/probe_fit.h"
 
 /* Sixteen opcodes a row: s is stepped, e is emulated, ? depends on more, and . is unsafe. */
 static const char primary_fits[] = "ssssss..ssssss.."

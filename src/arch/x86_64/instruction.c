@@ -1,8 +1,8 @@
 /* How x86-64 instructions transfer control. */
-#include "cfg/instruction.h"
+#include "arch/instruction.h"
 
-#include "cfg/x86/encoding.h"
-#include "cfg/x86/probe_fit.h"
+#include "arch/x86_64/encoding.h"
+#include "arch/x86_64/probe_fit.h"
 
 static void set_transfer(struct instruction *instruction, const struct encoding *encoding,
                          enum block_end end, uint8_t condition)

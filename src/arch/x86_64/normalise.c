@@ -1,8 +1,8 @@
 /* x86-64 instructions without what linking, layout and the choice of an encoding change. */
-#include "cfg/normalise.h"
+#include "arch/normalise.h"
 
+#include "arch/x86_64/encoding.h"
 #include "base/hash.h"
-#include "cfg/x86/encoding.h"
 
 enum {
     STACK_POINTER = 4,

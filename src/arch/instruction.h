@@ -1,9 +1,29 @@
-/* All that the rest of ucov knows about instructions. src/cfg/x86/ implements it. */
+/* All that the rest of ucov knows about instructions. src/arch/x86_64/ implements it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
-#include "cfg/graph.h"
+#include "base/cleanup.h"
+#include "base/error.h"
+
+/* How a block ends. The values are part of the file format. */
+enum block_end {
+    END_FALL,          /* no transfer: the next instruction starts another block */
+    END_JUMP,          /* direct */
+    END_BRANCH,        /* conditional */
+    END_CALL,          /* direct */
+    END_INDIRECT_JUMP, /* has EDGE_TABLE edges where it was resolved */
+    END_INDIRECT_CALL,
+    END_RETURN,
+    END_SYSTEM, /* syscall or a software interrupt: may come back to the next instruction */
+    END_STOP,   /* ud2, hlt, or bytes that are no instruction */
+    END_KINDS,
+};
+
+/* `condition` of a branch that does not just test the flags: loop, jrcxz, xbegin. */
+#define CONDITION_OTHER 0xff
 
 enum {
     INSTRUCTION_MAX_SIZE = 15,

@@ -1,9 +1,15 @@
-/* Reducing an instruction to what another build keeps of it. src/cfg/x86/ implements it. */
+/* Reducing an instruction to what another build keeps of it. src/arch/x86_64/ implements it. */
 #pragma once
 
-#include <stddef.h>
+#include "arch/instruction.h"
+#include "base/range.h"
 
-#include "cfg/graph.h"
+/* What block matching needs when the file is gone: see cfg/signature.h. */
+struct signature {
+    uint32_t exact;  /* the instructions, with addresses normalised away */
+    uint32_t loose;  /* the same, blind to registers and the stack frame as well */
+    uint32_t sketch; /* a set of bits, of which similar blocks share many */
+};
 
 /* An address that an operand names. */
 struct named_address {

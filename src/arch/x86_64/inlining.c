@@ -1,7 +1,7 @@
 /* The signatures of x86-64's call and return. */
-#include "cfg/inlining.h"
+#include "arch/inlining.h"
 
-#include "cfg/normalise.h"
+#include "arch/normalise.h"
 
 uint32_t transfer_signature(enum block_end end)
 {

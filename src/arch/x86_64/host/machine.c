@@ -1,5 +1,5 @@
 /* The registers and system call convention of x86-64 Linux. */
-#include "cfg/machine.h"
+#include "arch/machine.h"
 
 #include <linux/audit.h>
 #include <string.h>

@@ -2,11 +2,11 @@
  * The lengths and fields of x86-64 instructions. Capstone is too slow for every byte of a large
  * program, and does not know the newer vector instructions.
  */
-#include "cfg/x86/encoding.h"
+#include "arch/x86_64/encoding.h"
 
 #include <string.h>
 
-#include "cfg/instruction.h"
+#include "arch/instruction.h"
 
 /*
  * What follows each opcode, sixteen opcodes a row:

@@ -1,0 +1,8 @@
+/* A run of addresses. */
+#pragma once
+
+#include <stdint.h>
+
+struct range {
+    uint64_t address, size;
+};
