@@ -49,4 +49,4 @@ clean:
 # GENERATED lists what must exist before the sources can be checked; mk/ files add to it.
 GENERATED :=
 include $(sort $(wildcard mk/*.mk))
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/src $(BUILD)/tests -name '*.d' 2>/dev/null)

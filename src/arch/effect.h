@@ -5,14 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* An architecture numbers its general registers below 32 as it likes, but for the first two. */
 enum {
-    REGISTER_RESULT = 0, /* also holds the number of a system call */
-    REGISTER_SECOND_RESULT = 2,
     REGISTER_STACK = 4,
     REGISTER_FRAME = 5,
-    REGISTER_FIRST_ARGUMENT = 7,
-    REGISTER_THREAD = 16, /* the base of memory that belongs to the thread; never known */
-    REGISTER_NONE = 17,
+    REGISTER_THREAD = 32, /* the base of memory that belongs to the thread; never known */
+    REGISTER_NONE = 33,
 };
 
 enum operand_kind {
@@ -27,6 +25,9 @@ struct operand {
     uint8_t kind; /* enum operand_kind */
     uint8_t size;
     uint8_t base, index, scale;
+    /* Where the encoding tells the index from the base: how many of its bytes count. Else 0. */
+    uint8_t index_size;
+    bool is_index_signed;
 };
 
 /* A local variable or a spilled register. */
@@ -40,14 +41,15 @@ enum operation {
     OPERATION_OTHER,
     OPERATION_MOVE, /* extends with zeros */
     OPERATION_MOVE_SIGNED,
-    OPERATION_MOVE_IF,
+    OPERATION_MOVE_IF, /* takes the source or `left` */
     OPERATION_ADDRESS, /* of the source */
     OPERATION_ADD,
     OPERATION_SUBTRACT,
     OPERATION_AND,
     OPERATION_SHIFT_LEFT,
     OPERATION_SHIFT_RIGHT,
-    OPERATION_COMPARE,  /* writes nothing to the destination */
+    OPERATION_INSERT,   /* replaces 16 bits with the source */
+    OPERATION_COMPARE,  /* of `left` and the source */
     OPERATION_TRANSFER, /* an indirect jump or call to the source */
 };
 
@@ -55,30 +57,32 @@ enum {
     EFFECT_LANDMARK_SIZE = 4
 };
 
+/* destination = left OPERATION source. With two operands, `left` is the destination. */
 struct effect {
-    struct operand destination, source; /* a push names its destination by the new stack pointer */
+    struct operand destination, left, source; /* a push names its place by the new stack pointer */
     int32_t stack_change; /* what it adds to the stack pointer, which then is not in `written` */
     uint32_t written;     /* a mask of registers, the destination included; a call's are not */
     uint8_t operation;    /* enum operation */
+    uint8_t shift;        /* of OPERATION_INSERT, in bits */
+    uint8_t second;       /* see `is_pair` */
+    bool is_pair;         /* it also moves register `second` to or from the next piece of memory */
     bool keeps_flags;
     bool is_unusual;  /* valid, but far more likely to be data than part of a program */
-    bool is_landmark; /* marks a place that indirect transfers may reach, as endbr64 does */
+    bool is_landmark; /* marks a place that indirect transfers may reach, as endbr64 and bti do */
+    bool is_prologue; /* starts a function, in a form that data hardly ever has */
+    bool is_page;     /* its constant is the first part of an address: see pair_addresses() */
 };
 
-/* Returns false if the bytes are no instruction. */
-bool effect_decode(const uint8_t *bytes, size_t available, uint64_t address, struct effect *effect);
-
-/*
- * After a comparison with a constant, leaving a branch this way may prove an unsigned value smaller
- * than the constant plus `slack`.
- */
-bool effect_branch_bounds(uint8_t condition, bool is_taken, unsigned *slack);
-
-/* The register of a function's argument, for an `index` from 0 to 5. */
-unsigned effect_argument_register(unsigned index);
-
-/* Whether the END_SYSTEM instruction at `bytes`, given that number, never comes back. */
-bool effect_system_call_leaves(const uint8_t *bytes, uint64_t number);
-
-/* Whether the byte is one that linkers fill the room between functions with, other than nops. */
-bool effect_is_trap_fill(uint8_t byte);
+/* Turns the effect of a pair into that of its second move. */
+static inline void effect_take_second(struct effect *effect)
+{
+    bool is_store = effect->destination.kind == OPERAND_MEMORY;
+    struct operand *memory = is_store ? &effect->destination : &effect->source;
+    memory->offset += memory->size;
+    struct operand *other = is_store ? &effect->source : &effect->destination;
+    *other = (struct operand){.kind = effect->second == REGISTER_NONE ? OPERAND_CONSTANT
+                                                                      : OPERAND_REGISTER,
+                              .size = other->size,
+                              .base = effect->second,
+                              .index = REGISTER_NONE};
+}

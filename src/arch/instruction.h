@@ -1,4 +1,4 @@
-/* All that the rest of ucov knows about instructions. src/arch/x86_64/ implements it. */
+/* An instruction of any architecture, as the rest of ucov sees it. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,12 +22,18 @@ enum block_end {
     END_KINDS,
 };
 
-/* `condition` of a branch that does not just test the flags: loop, jrcxz, xbegin. */
-#define CONDITION_OTHER 0xff
+/*
+ * The `condition` of a branch. Below CONDITION_ZERO it is the architecture's code for a test of
+ * the flags. The lowest bit negates a condition. The values are part of the file format.
+ */
+enum {
+    CONDITION_ZERO = 16,      /* a register is 0 */
+    CONDITION_BIT_CLEAR = 18, /* one of its bits is */
+    CONDITION_OTHER = 0xff,   /* no engine reads its direction: loop, jrcxz, xbegin */
+};
 
 enum {
-    INSTRUCTION_MAX_SIZE = 15,
-    INSTRUCTION_TEXT_SIZE = 200,
+    INSTRUCTION_MAX_SIZE = 15
 };
 
 /* What a uprobe on the instruction does, on every kernel since 6.6. */
@@ -35,6 +41,13 @@ enum probe_fit {
     PROBE_UNSAFE,
     PROBE_STEPPED,
     PROBE_EMULATED,
+};
+
+/* A store that succeeds only if nothing, not even a trap, has come since the load. */
+enum exclusive {
+    EXCLUSIVE_NONE,
+    EXCLUSIVE_LOAD,
+    EXCLUSIVE_STORE,
 };
 
 struct instruction {
@@ -46,25 +59,20 @@ struct instruction {
     uint8_t end;         /* enum block_end; END_FALL if it transfers no control */
     uint8_t condition;   /* of END_BRANCH */
     uint8_t fit;         /* enum probe_fit */
-    uint8_t data_offset; /* where that operand's 32-bit displacement starts, or 0 without one */
+    uint8_t data_offset; /* x86-64: where the 32-bit distance to `data` starts, or 0 */
+    uint8_t exclusive;   /* enum exclusive */
+    bool has_data;
+    bool is_far; /* `target` or `data` has so many bits that it hardly hits a place by chance */
     bool is_nop;
     bool repeats; /* a single step may end on the same instruction, as with rep */
 };
 
-/* Thread-safe, and allocates nothing. Returns false if the bytes are no instruction. */
+/* Decodes an instruction of the host's own architecture: see arch/architecture.h. */
 bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address,
                         struct instruction *instruction);
 
-/* `condition` must not be CONDITION_OTHER. */
-bool instruction_branch_is_taken(uint8_t condition, uint64_t flags);
-
-/* Turns instructions into text. One thread uses a disassembler at a time. */
-struct disassembler;
-
-MUST_CHECK struct error *disassembler_new(struct disassembler **result);
-void disassembler_free(struct disassembler *disassembler);
-DEFINE_AUTO(disassembler, disassembler_free)
-
-/* `bytes` are those of `instruction`. One that Capstone does not know is shown as its bytes. */
-void disassembler_format(struct disassembler *disassembler, const uint8_t *bytes,
-                         const struct instruction *instruction, char text[INSTRUCTION_TEXT_SIZE]);
+/* Whether two branches with these conditions go opposite ways on the same operands. */
+static inline bool conditions_are_inverse(uint8_t left, uint8_t right)
+{
+    return left != CONDITION_OTHER && (left ^ right) == 1;
+}

@@ -28,6 +28,9 @@ struct registers {
     struct user_regs_struct values;
 };
 
+/* `condition` must not be CONDITION_OTHER. */
+bool instruction_branch_is_taken(uint8_t condition, uint64_t flags);
+
 uint64_t registers_pointer(const struct registers *registers);
 uint64_t registers_stack(const struct registers *registers);
 uint64_t registers_flags(const struct registers *registers);

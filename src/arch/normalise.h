@@ -1,4 +1,4 @@
-/* Reducing an instruction to what another build keeps of it. src/arch/x86_64/ implements it. */
+/* Reducing an instruction to what another build keeps of it. */
 #pragma once
 
 #include "arch/instruction.h"
@@ -25,12 +25,13 @@ struct normal_instruction {
     struct named_address addresses[2];
 };
 
-/*
- * A number within `absolute`, which is empty for position-independent code, counts as an address.
- * Returns false if the bytes are no instruction.
- */
-bool instruction_normalise(const uint8_t *bytes, size_t available, uint64_t address,
-                           struct range absolute, struct normal_instruction *normal);
+/* What tells an address from a number. */
+struct known_addresses {
+    struct range absolute; /* a number in it is one; empty for position-independent code */
+    uint64_t paired;       /* that the instruction completes, or 0: see pair_addresses() */
+};
 
-/* Whether two branches with these conditions always go opposite ways. */
-bool conditions_are_inverse(uint8_t left, uint8_t right);
+static inline uint32_t sketch_bit(uint64_t hash)
+{
+    return 1U << (hash & 31);
+}

@@ -1,7 +1,5 @@
-/* Instructions as the processor's branch tracers see them. src/arch/x86_64/ implements it. */
+/* Instructions as the processor's branch tracers see them. */
 #pragma once
-
-#include "arch/instruction.h"
 
 enum transfer {
     TRANSFER_NONE,
@@ -13,6 +11,3 @@ enum transfer {
     TRANSFER_RETURN,
     TRANSFER_FAR, /* into or out of the kernel, or to another segment */
 };
-
-/* `bytes` are those of `instruction`. */
-enum transfer instruction_transfer(const uint8_t *bytes, const struct instruction *instruction);

@@ -23,7 +23,7 @@ static const char *machine_name(unsigned machine)
     case EM_X86_64:
         return "x32";
     case EM_AARCH64:
-        return "AArch64";
+        return "AArch64 with 32-bit pointers";
     case EM_ARM:
         return "32-bit Arm";
     case EM_RISCV:
@@ -33,9 +33,17 @@ static const char *machine_name(unsigned machine)
     }
 }
 
+static bool find_architecture(const Elf64_Ehdr *header, uint8_t *architecture)
+{
+    for (*architecture = 0; *architecture < ARCHITECTURES; ++*architecture)
+        if (abis[*architecture].machine == header->e_machine)
+            return header->e_ident[EI_CLASS] == ELFCLASS64 &&
+                   header->e_ident[EI_DATA] == ELFDATA2LSB;
+    return false;
+}
+
 /* Judges a file by its first bytes, before the rest is read. */
-static struct error *check_header(const struct binary *binary, const Elf64_Ehdr *header,
-                                  size_t size)
+static struct error *check_header(struct binary *binary, const Elf64_Ehdr *header, size_t size)
 {
     const uint8_t *magic = header->e_ident;
     if (size >= 2 && magic[0] == '#' && magic[1] == '!')
@@ -49,10 +57,9 @@ static struct error *check_header(const struct binary *binary, const Elf64_Ehdr 
                          binary->path);
     if (size < sizeof(*header))
         return damaged(binary, "its header is cut short");
-    if (magic[EI_CLASS] != ELFCLASS64 || magic[EI_DATA] != ELFDATA2LSB ||
-        header->e_machine != EM_X86_64)
+    if (!find_architecture(header, &binary->architecture))
         return error_new(ERROR_UNSUPPORTED,
-                         "%s is built for %s. The only supported architecture is x86-64.",
+                         "%s is built for %s. The supported architectures are x86-64 and AArch64.",
                          binary->path, machine_name(header->e_machine));
     if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
         return error_new(ERROR_FORMAT, "%s is %s. Name a linked program or shared library.",
@@ -225,6 +232,16 @@ struct error *binary_open(const char *path, struct binary **result)
     if (descriptor < 0)
         return error_errno("cannot open %s", path);
     return binary_open_descriptor(descriptor, path, result);
+}
+
+struct error *binary_check_native(const struct binary *binary)
+{
+    if (binary->architecture == HOST_ARCHITECTURE)
+        return NULL;
+    return error_new(ERROR_UNSUPPORTED,
+                     "%s is built for %s, and this machine is %s. Record it on a machine of its "
+                     "own kind; the recording opens on any.",
+                     binary->path, binary_abi(binary)->name, abis[HOST_ARCHITECTURE].name);
 }
 
 void binary_free(struct binary *binary)

@@ -1,10 +1,11 @@
-/* One x86-64 ELF program or library, opened for reading: its segments and its identity. */
+/* One ELF program or library, opened for reading: its segments and its identity. */
 #pragma once
 
 #include <stddef.h>
 
 #include "base/array.h"
 #include "base/reader.h"
+#include "binary/abi.h"
 #include "binary/identity.h"
 
 /* A PT_LOAD segment. */
@@ -30,14 +31,23 @@ struct binary {
     uint64_t entry;
     const char *interpreter; /* or NULL */
     bool is_position_independent;
+    uint8_t architecture; /* enum architecture_id */
 };
 
-/* Says which it is when the file is missing, a script, not ELF or for another architecture. */
+/* Says which it is when the file is missing, a script, not ELF or for an unknown architecture. */
 MUST_CHECK struct error *binary_open(const char *path, struct binary **result);
 
 /* The same from a descriptor, which stays open and keeps its position. */
 MUST_CHECK struct error *binary_open_descriptor(int descriptor, const char *path,
                                                 struct binary **result);
+
+/* An ERROR_UNSUPPORTED unless this machine can run the file. */
+MUST_CHECK struct error *binary_check_native(const struct binary *binary);
+
+static inline const struct abi *binary_abi(const struct binary *binary)
+{
+    return &abis[binary->architecture];
+}
 
 void binary_free(struct binary *binary);
 DEFINE_AUTO(binary, binary_free)

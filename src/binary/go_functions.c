@@ -3,9 +3,6 @@
 
 #include "binary/sections.h"
 
-/* The header from its second byte; the first is f0 in Go 1.18 and 1.19, and f1 since. */
-static const uint8_t signature[] = {0xff, 0xff, 0xff, 0, 0, 1, 8};
-
 struct table {
     uint64_t function_count, text;
     struct reader names, functions;
@@ -56,6 +53,9 @@ struct error *go_functions_read(const struct binary *binary, symbol_array *funct
 {
     if (section_named(binary, ".text").size && !section_named(binary, ".go.buildinfo").size)
         return NULL;
+    /* The header from its second byte; the first is f0 in Go 1.18 and 1.19, and f1 since. */
+    const uint8_t signature[] = {0xff, 0xff, 0xff, 0, 0, binary_abi(binary)->instruction_alignment,
+                                 8};
     const uint8_t *end = binary->bytes + binary->size;
     for (const uint8_t *at = binary->bytes + 1;
          !functions->count && (at = memmem(at, (size_t)(end - at), signature, sizeof(signature)));

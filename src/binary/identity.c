@@ -8,7 +8,6 @@
 
 enum {
     CHUNK_SIZE = 1 << 14,
-    TRAP_FILL = 0xcc,
     SECTION_ALIGNMENT = 4,
 };
 
@@ -25,11 +24,11 @@ static void blank(uint8_t *chunk, uint64_t offset, size_t size, uint64_t start, 
  * lld fills the gaps between code sections with traps, and GNU strip turns those into zeros.
  * Section headers may be gone, so every run of traps that ends on an alignment counts as zeros.
  */
-static void blank_trap_fill(uint8_t *chunk, uint64_t address, size_t size)
+static void blank_trap_fill(uint8_t *chunk, uint64_t address, size_t size, uint8_t fill)
 {
-    for (uint8_t *run = chunk; (run = memchr(run, TRAP_FILL, size - (size_t)(run - chunk)));) {
+    for (uint8_t *run = chunk; (run = memchr(run, fill, size - (size_t)(run - chunk)));) {
         uint8_t *end = run;
-        while (end < chunk + size && *end == TRAP_FILL)
+        while (end < chunk + size && *end == fill)
             end++;
         size_t past = (address + (size_t)(end - chunk)) % SECTION_ALIGNMENT;
         if ((size_t)(end - run) > past)
@@ -59,7 +58,7 @@ struct error *identity_hash_contents(const struct binary *binary, uint64_t heade
             blank(chunk, offset, size, 0, sizeof(Elf64_Ehdr));
             blank(chunk, offset, size, headers_offset, headers_size);
             if (segment->is_executable)
-                blank_trap_fill(chunk, address, size);
+                blank_trap_fill(chunk, address, size, binary_abi(binary)->trap_fill);
             XXH3_128bits_update(state, chunk, size);
         }
     }

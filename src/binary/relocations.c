@@ -10,7 +10,16 @@ enum {
     TAG_PACKED = 36,
 };
 
-static struct relocation interpret(const Elf64_Rela *entry, const struct symbol_table *symbols)
+static bool is_narrow(const struct abi *abi, uint32_t type)
+{
+    const uint16_t *narrow = abi->relocations.narrow;
+    while (*narrow && *narrow != type)
+        narrow++;
+    return *narrow;
+}
+
+static struct relocation interpret(const struct abi *abi, const Elf64_Rela *entry,
+                                   const struct symbol_table *symbols)
 {
     struct relocation relocation = {entry->r_offset, .kind = RELOCATION_POINTER, .size = 8};
     Elf64_Sym symbol = {0};
@@ -18,29 +27,17 @@ static struct relocation interpret(const Elf64_Rela *entry, const struct symbol_
         relocation.name = symbol_table_get(symbols, ELF64_R_SYM(entry->r_info), &symbol);
     if (symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC)
         relocation.target = symbol.st_value + (uint64_t)entry->r_addend;
-    switch (ELF64_R_TYPE(entry->r_info)) {
-    case R_X86_64_64:
-    case R_X86_64_GLOB_DAT:
-        break;
-    case R_X86_64_JUMP_SLOT:
+    uint32_t type = ELF64_R_TYPE(entry->r_info);
+    if (type == abi->relocations.jump_slot) {
         relocation.kind = RELOCATION_PLT_SLOT;
-        break;
-    case R_X86_64_IRELATIVE:
-        relocation.kind = RELOCATION_RESOLVED;
+    } else if (type == abi->relocations.resolved || type == abi->relocations.relative) {
+        relocation.kind =
+            type == abi->relocations.resolved ? RELOCATION_RESOLVED : RELOCATION_POINTER;
         relocation.target = (uint64_t)entry->r_addend;
-        break;
-    case R_X86_64_RELATIVE:
-        relocation.target = (uint64_t)entry->r_addend;
-        break;
-    case R_X86_64_32:
-    case R_X86_64_32S:
-    case R_X86_64_PC32:
-    case R_X86_64_SIZE32:
-        relocation.size = 4;
-        __attribute__((fallthrough));
-    default:
+    } else if (type != abi->relocations.absolute && type != abi->relocations.global_data) {
         relocation.kind = RELOCATION_OTHER;
         relocation.target = 0;
+        relocation.size = is_narrow(abi, type) ? 4 : 8;
     }
     return relocation;
 }
@@ -52,8 +49,8 @@ static struct error *add_table(const struct binary *binary, struct reader table,
     for (const uint8_t *bytes; (bytes = read_bytes(&table, sizeof(Elf64_Rela)));) {
         Elf64_Rela entry;
         memcpy(&entry, bytes, sizeof(entry));
-        if (ELF64_R_TYPE(entry.r_info) != R_X86_64_NONE)
-            TRY(ARRAY_PUSH(*relocations, interpret(&entry, &symbols)));
+        if (ELF64_R_TYPE(entry.r_info))
+            TRY(ARRAY_PUSH(*relocations, interpret(binary_abi(binary), &entry, &symbols)));
     }
     return NULL;
 }

@@ -7,7 +7,6 @@ enum {
     HANDLER_OFFSET = 24,
     KNOWN_FLAGS = 7,
     SEQUENCE_SIZE_LIMIT = 4096,
-    LIBC_SIGNATURE = 0x53053053,
 };
 
 static bool read_code_pointer(const struct binary *binary, const relocation_array *relocations,
@@ -31,7 +30,7 @@ static bool read_descriptor(const struct binary *binary, const relocation_array 
         !read_code_pointer(binary, relocations, found->address + HANDLER_OFFSET, &found->handler))
         return false;
     struct reader signature = binary_reader_at(binary, found->handler - RSEQ_SIGNATURE_SIZE);
-    found->has_libc_signature = read_u32(&signature) == LIBC_SIGNATURE;
+    found->has_libc_signature = read_u32(&signature) == binary_abi(binary)->rseq_signature;
     return !signature.failed && found->handler - found->start >= found->size;
 }
 

@@ -25,6 +25,12 @@ static bool kind_of(const Elf64_Sym *entry, uint8_t *kind)
     }
 }
 
+/* Arm's $x and $d say where code and data start, and name nothing. */
+static bool is_mapping_symbol(const char *name)
+{
+    return name[0] == '$' && (name[1] == 'x' || name[1] == 'd') && (!name[2] || name[2] == '.');
+}
+
 static struct error *add_table(const struct symbol_table *table, uint32_t count,
                                symbol_array *symbols)
 {
@@ -35,7 +41,7 @@ static struct error *add_table(const struct symbol_table *table, uint32_t count,
         struct symbol symbol = {entry.st_value, entry.st_size, name,
                                 .is_global = ELF64_ST_BIND(entry.st_info) != STB_LOCAL};
         if (*name && entry.st_shndx != SHN_UNDEF && entry.st_shndx != SHN_ABS &&
-            kind_of(&entry, &symbol.kind))
+            !is_mapping_symbol(name) && kind_of(&entry, &symbol.kind))
             TRY(ARRAY_PUSH(*symbols, symbol));
     }
     return NULL;

@@ -82,13 +82,9 @@ static struct cursor read_record(struct cursor *cursor)
 }
 
 /* Whether the rules for the first instruction put the frame elsewhere than a call does. */
-static bool moves_stack(struct reader rules)
+static bool moves_stack(const struct abi *abi, struct reader rules)
 {
-    enum {
-        STACK_POINTER = 7,
-        RETURN_ADDRESS_SIZE = 8
-    };
-    uint64_t base = STACK_POINTER, offset = RETURN_ADDRESS_SIZE;
+    uint64_t base = abi->entry_frame_register, offset = abi->entry_frame_offset;
     for (unsigned count = 0; count < 32 && reader_left(&rules); count++) {
         uint8_t operation = read_u8(&rules);
         if (operation == DW_CFA_def_cfa_expression)
@@ -102,7 +98,7 @@ static bool moves_stack(struct reader rules)
         else if (operation != DW_CFA_nop && operation != DW_CFA_def_cfa_register)
             break;
     }
-    return base != STACK_POINTER || offset != RETURN_ADDRESS_SIZE;
+    return base != abi->entry_frame_register || offset != abi->entry_frame_offset;
 }
 
 static void read_augmentation(const char *letters, struct cursor data, struct common *common)
@@ -116,7 +112,7 @@ static void read_augmentation(const char *letters, struct cursor data, struct co
             read_pointer(&data, read_u8(&data.reader));
         else if (*letters == 'S')
             common->is_signal_return = true;
-        else
+        else if (*letters != 'B' && *letters != 'G') /* Arm's second key, and its tagged stack */
             break;
     }
 }
@@ -137,7 +133,7 @@ static struct common read_common(const struct binary *binary, uint64_t address)
     if (common.has_extra_data)
         read_augmentation(letters + 1, read_subcursor(&record, read_uleb(&record.reader)), &common);
     common.is_valid = !record.reader.failed && (common.has_extra_data || !letters[0]);
-    common.moves_stack = moves_stack(record.reader);
+    common.moves_stack = moves_stack(binary_abi(binary), record.reader);
     return common;
 }
 
@@ -186,7 +182,8 @@ static struct error *add_record(struct parser *parser, struct cursor record)
         read_subcursor(&record, common->has_extra_data ? read_uleb(&record.reader) : 0);
     if (!common->is_valid || record.reader.failed || !frame.address || !frame.size)
         return NULL;
-    frame.starts_inside = common->moves_stack || moves_stack(record.reader);
+    frame.starts_inside =
+        common->moves_stack || moves_stack(binary_abi(parser->binary), record.reader);
     TRY(ARRAY_PUSH(parser->tables->frames, frame));
     uint64_t exceptions = read_pointer(&extra, common->exception_encoding);
     return exceptions ? add_call_sites(parser, &frame, exceptions) : NULL;

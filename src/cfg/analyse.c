@@ -5,7 +5,7 @@
 #include "cfg/finder/finder.h"
 
 enum {
-    PAGE_SIZE = 4096,
+    BASE_ALIGNMENT = 4096, /* the smallest page: a graph does not depend on the host */
     ROUND_LIMIT = 8,
 };
 
@@ -25,6 +25,8 @@ static void finder_free(struct finder *finder)
     free(finder->roots.items);
     free(finder->callbacks.items);
     free(finder->sequences.items);
+    free(finder->exclusive_stores.items);
+    free(finder->exclusive_leaders.items);
     free(finder->unwalked.items);
     free(finder->returning.items);
     free(finder->doubted_calls.items);
@@ -102,7 +104,7 @@ static struct error *find_code(struct finder *finder, const address_array *start
 
 static void set_extent(struct graph *graph, const struct binary *binary)
 {
-    graph->base = binary->segments.items[0].address / PAGE_SIZE * PAGE_SIZE;
+    graph->base = binary->segments.items[0].address / BASE_ALIGNMENT * BASE_ALIGNMENT;
     ARRAY_FOR(segment, binary->segments)
         if (segment->address + segment->memory_size > graph->end)
             graph->end = segment->address + segment->memory_size;
@@ -116,15 +118,18 @@ struct error *analyse_binary_with_starts(const struct binary *binary, const addr
     if (!graph)
         return error_no_memory();
     graph->analyser_version = ANALYSER_VERSION;
+    graph->architecture = binary->architecture;
     set_extent(graph, binary);
     TRY(read_file(&finder));
     TRY(sweep_code(&finder));
     TRY(find_code(&finder, starts));
     TRY(gaps_report(&finder, graph));
     restartable_cut(&finder);
+    TRY(exclusive_protect(&finder));
     TRY(blocks_build(&finder, graph));
     TRY(evidence_weigh(&finder, graph));
     restartable_flag(&finder, graph);
+    exclusive_flag(&finder, graph);
     TRY(functions_build(&finder, graph));
     *result = TAKE(graph);
     return NULL;

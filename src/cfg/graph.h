@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/range.h"
+#include "binary/abi.h"
 
 enum block_flag {
     /*
@@ -19,7 +20,10 @@ enum block_flag {
     BLOCK_LANDING_PAD = 1 << 2,
     BLOCK_NOPS = 1 << 3,       /* nothing but nops that are fallen through */
     BLOCK_UNRESOLVED = 1 << 4, /* ends in an indirect jump whose targets are not known */
-    /* The first byte lies inside another instruction or a relocation: it takes no breakpoint. */
+    /*
+     * The first byte lies inside another instruction, a relocation or an exclusive sequence: it
+     * takes no breakpoint.
+     */
     BLOCK_HIDDEN_START = 1 << 5,
     BLOCK_END_EMULATED = 1 << 6, /* the last instruction is safe to probe, and emulated */
     BLOCK_END_IMPORT = 1 << 7,   /* ends in a jump through the slot of another module's symbol */
@@ -54,7 +58,7 @@ struct block {
     uint16_t flags;    /* enum block_flag */
     uint8_t end;       /* enum block_end */
     uint8_t last_size; /* of the last instruction */
-    uint8_t condition; /* of END_BRANCH, for instruction_branch_is_taken() */
+    uint8_t condition; /* of END_BRANCH */
 };
 
 static inline enum evidence block_evidence(const struct block *block)
@@ -117,6 +121,7 @@ struct source_line {
 
 struct graph {
     uint32_t analyser_version;
+    uint8_t architecture;             /* enum architecture_id */
     uint64_t base, end;               /* the addresses that the file loads, from a page boundary */
     ARRAY(struct block) blocks;       /* by address, each address once */
     ARRAY(struct edge) edges;         /* by source block */

@@ -1,7 +1,7 @@
 /* The disassembly of blocks, with the names of what they call. */
 #pragma once
 
-#include "arch/instruction.h"
+#include "arch/disassembler.h"
 #include "binary/binary.h"
 #include "cfg/graph.h"
 
@@ -17,7 +17,9 @@ struct listing {
     ARRAY(struct listed_instruction) instructions; /* of the block that was read last */
     const struct graph *graph;
     const struct binary *binary;
+    const struct architecture *architecture;
     struct disassembler *disassembler;
+    address_array paired; /* for each instruction of the block: see pair_addresses() */
 };
 
 /* `graph` describes `binary`, and both outlive the listing. */

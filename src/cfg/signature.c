@@ -2,8 +2,9 @@
 #include "cfg/signature.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-#include "arch/normalise.h"
+#include "arch/architecture.h"
 #include "base/hash.h"
 #include "base/reader.h"
 #include "binary/relocations.h"
@@ -17,7 +18,10 @@ enum {
 struct signer {
     struct graph *graph;
     const struct binary *binary;
+    const struct architecture *architecture;
     struct range absolute;
+    struct range run;     /* of neighbouring blocks of one function */
+    address_array paired; /* for each instruction of the run: see pair_addresses() */
     relocation_array relocations;
     ARRAY(struct reference) slots; /* by block */
 };
@@ -26,6 +30,7 @@ static void signer_free(struct signer *signer)
 {
     ARRAY_FREE(signer->relocations);
     ARRAY_FREE(signer->slots);
+    ARRAY_FREE(signer->paired);
 }
 
 /* 0 is kept for "nothing is known". */
@@ -195,6 +200,34 @@ static struct error *add_operands(struct signer *signer, uint32_t block,
     return NULL;
 }
 
+/* Pairs the instructions of the run that starts with the block, unless it lies in the last one. */
+static struct error *pair_run(struct signer *signer, const struct block *block)
+{
+    if (block->address - signer->run.address < signer->run.size)
+        return NULL;
+    const struct block *last = block,
+                       *end = signer->graph->blocks.items + signer->graph->blocks.count;
+    while (last + 1 < end && last[1].function == block->function)
+        last++;
+    size_t available = 0;
+    const uint8_t *bytes = binary_bytes_at(signer->binary, block->address, &available);
+    uint32_t size =
+        (uint32_t)MIN(last->address + last->size - block->address, MIN(available, INT32_MAX));
+    uint32_t count = size / signer->architecture->abi->instruction_alignment + 1;
+    signer->run = (struct range){block->address, size};
+    TRY(ARRAY_RESERVE(signer->paired, count));
+    memset(signer->paired.items, 0, count * sizeof(*signer->paired.items));
+    return signer->architecture->pair_addresses(bytes, size, block->address, signer->paired.items);
+}
+
+static uint64_t paired_at(const struct signer *signer, uint64_t address)
+{
+    uint64_t offset = address - signer->run.address;
+    return offset < signer->run.size
+               ? signer->paired.items[offset / signer->architecture->abi->instruction_alignment]
+               : 0;
+}
+
 static struct error *sign_block(struct signer *signer, uint32_t id, struct signature *signature)
 {
     const struct block *block = &signer->graph->blocks.items[id];
@@ -202,9 +235,13 @@ static struct error *sign_block(struct signer *signer, uint32_t id, struct signa
     const uint8_t *bytes = binary_bytes_at(signer->binary, block->address, &available);
     struct normal_instruction normal;
     *signature = (struct signature){0};
+    if (signer->architecture->pair_addresses)
+        TRY(pair_run(signer, block));
     for (uint32_t offset = 0; bytes && offset < block->size; offset += normal.size) {
-        if (!instruction_normalise(bytes + offset, available - offset, block->address + offset,
-                                   signer->absolute, &normal))
+        struct known_addresses known = {signer->absolute,
+                                        paired_at(signer, block->address + offset)};
+        if (!signer->architecture->normalise(bytes + offset, available - offset,
+                                             block->address + offset, &known, &normal))
             break;
         signature->exact += normal.signature.exact;
         signature->loose += normal.signature.loose;
@@ -216,7 +253,9 @@ static struct error *sign_block(struct signer *signer, uint32_t id, struct signa
 
 struct error *graph_add_signatures(struct graph *graph, const struct binary *binary)
 {
-    CLEANUP(signer_free) struct signer signer = {.graph = graph, .binary = binary};
+    CLEANUP(signer_free)
+    struct signer signer = {
+        .graph = graph, .binary = binary, .architecture = architecture_of(binary->architecture)};
     if (!binary->is_position_independent)
         signer.absolute = (struct range){graph->base, graph->end - graph->base + 1};
     TRY(relocations_read(binary, &signer.relocations));

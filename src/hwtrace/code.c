@@ -108,12 +108,13 @@ static enum barrier fetch(const struct image *image, uint64_t address, uint64_t 
         apply_pokes(image->patches, address + image->bias, time, &fetched, period);
     if (!fetched.is_patched && is_patch_site(image, address))
         return BARRIER_PATCH_SITE;
-    if (!instruction_decode(fetched.bytes, fetched.size, address, &decoded->instruction))
+    const struct architecture *architecture = architecture_of(image->binary->architecture);
+    if (!architecture->decode(fetched.bytes, fetched.size, address, &decoded->instruction))
         return BARRIER_NO_INSTRUCTION;
-    decoded->system = system_instruction_of(fetched.bytes, decoded->instruction.size);
-    decoded->transfer = decoded->system >= SYSTEM_TRANSFERS
-                            ? TRANSFER_FAR
-                            : instruction_transfer(fetched.bytes, &decoded->instruction);
+    decoded->system = architecture == &x86_64_architecture
+                          ? system_instruction_of(fetched.bytes, decoded->instruction.size)
+                          : SYSTEM_NONE;
+    decoded->transfer = architecture->transfer(fetched.bytes, &decoded->instruction);
     return BARRIER_NONE;
 }
 

@@ -1,7 +1,7 @@
 /* The code that a trace runs through, cut into runs that are decoded once and then looked up. */
 #pragma once
 
-#include "arch/transfer.h"
+#include "arch/architecture.h"
 #include "base/map.h"
 #include "binary/binary.h"
 #include "cfg/graph.h"

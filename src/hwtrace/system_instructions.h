@@ -1,4 +1,5 @@
-/* Instructions that matter to a branch trace, although the analysis sees control pass them by. */
+/* Instructions that matter to a branch trace in ways that their transfer of control does not tell.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -6,10 +7,8 @@
 
 enum system_instruction {
     SYSTEM_NONE,
-    SYSTEM_WRITES_CR3, /* which may switch tracing off */
-    /* From here on, far transfers. */
-    SYSTEM_TRANSFERS,
-    SYSTEM_ENTERS_GUEST,
+    SYSTEM_WRITES_CR3,   /* which may switch tracing off */
+    SYSTEM_ENTERS_GUEST, /* vmlaunch, vmresume */
 };
 
 /* `bytes` are those of one whole x86-64 instruction. */

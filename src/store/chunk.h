@@ -23,6 +23,7 @@ enum chunk_tag {
     TAG_NONE = 0, /* the file ends, or is cut short, here */
     TAG_HEAD = TAG('H', 'E', 'A', 'D'),
     TAG_MODULE = TAG('M', 'O', 'D', 'L'),
+    TAG_ARCHITECTURE = TAG('A', 'R', 'C', 'H'),
     TAG_GRAPH = TAG('G', 'R', 'P', 'H'),
     TAG_TEXTS = TAG('T', 'E', 'X', 'T'),
     TAG_BLOCKS = TAG('B', 'L', 'K', 'S'),

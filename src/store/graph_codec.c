@@ -254,7 +254,8 @@ static const struct table tables[GRAPH_TABLES] = {
 /* Of the graph's memory, so it tells only whether this very graph has changed. */
 static uint64_t fingerprint(const struct graph *graph)
 {
-    const uint64_t numbers[] = {graph->analyser_version, graph->base, graph->end};
+    const uint64_t numbers[] = {graph->analyser_version, graph->architecture, graph->base,
+                                graph->end};
     uint64_t hash = XXH3_64bits(numbers, sizeof(numbers));
     hash = XXH3_64bits_withSeed(graph->texts.bytes, graph->texts.size, hash);
     hash = HASH_TABLE(graph->blocks, hash);
@@ -301,6 +302,10 @@ struct error *graph_write(struct chunk_writer *writer, const struct graph *graph
         [SIGNATURES] = graph->signatures.count, [REFERENCES] = graph->references.count,
         [LINES] = graph->lines.count,
     };
+    if (graph->architecture != ARCHITECTURE_X86_64) {
+        put_uleb(&writer->contents, graph->architecture);
+        TRY(chunk_write(writer, TAG_ARCHITECTURE));
+    }
     put_uleb(&writer->contents, graph->analyser_version);
     put_uleb(&writer->contents, graph->base);
     put_uleb(&writer->contents, graph->end);
@@ -332,6 +337,23 @@ static struct error *read_texts(struct chunk_reader *reader, struct buffer *text
     return NULL;
 }
 
+/* Moves past the mark that a graph has unless it is of x86-64, and gives the chunk that follows. */
+static struct error *read_architecture(struct chunk_reader *reader, struct graph *graph,
+                                       struct reader *next)
+{
+    TRY(chunk_next(reader));
+    if (reader->tag != TAG_ARCHITECTURE)
+        return reader->tag == TAG_GRAPH ? chunk_contents(reader, next) : chunk_unexpected(reader);
+    struct reader contents;
+    TRY(chunk_contents(reader, &contents));
+    graph->architecture = read_below(&contents, ARCHITECTURES);
+    if (contents.failed)
+        return error_new(
+            ERROR_FORMAT,
+            "it has a module of an architecture that this ucov does not know. Use a newer ucov");
+    return chunk_expect(reader, TAG_GRAPH, next);
+}
+
 struct error *graph_read(struct chunk_reader *reader, struct graph **result)
 {
     AUTO(graph) graph = NULL;
@@ -340,7 +362,7 @@ struct error *graph_read(struct chunk_reader *reader, struct graph **result)
     uint32_t *rows = decoding.rows;
 
     struct reader contents;
-    TRY(chunk_expect(reader, TAG_GRAPH, &contents));
+    TRY(read_architecture(reader, graph, &contents));
     graph->analyser_version = read_below(&contents, UINT32_MAX + 1ULL);
     graph->base = read_uleb(&contents);
     graph->end = read_uleb(&contents);

@@ -229,7 +229,7 @@ def test_result_does_not_depend_on_the_threads():
     (b"", "not an ELF file"),
     (b"#!/bin/sh\n", "is a script"),
     (b"\x7fELF\x02\x01", "header is cut short"),
-    (b"\x7fELF\x02\x01\x01" + bytes(9) + b"\x03\x00\xb7\x00" + bytes(44), "built for AArch64"),
+    (b"\x7fELF\x02\x01\x01" + bytes(9) + b"\x03\x00\xf3\x00" + bytes(44), "built for RISC-V"),
     (b"\x7fELF\x02\x01\x01" + bytes(9) + b"\x01\x00\x3e\x00" + bytes(44), "an object file"),
 ])
 def test_foreign_files_are_refused(contents, message):

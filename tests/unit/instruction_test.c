@@ -3,8 +3,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "arch/effect.h"
-#include "arch/instruction.h"
+#include "arch/disassembler.h"
+#include "arch/x86_64/condition.h"
+#include "arch/x86_64/x86_64.h"
 #include "base/array.h"
 #include "unit.h"
 
@@ -13,7 +14,7 @@
 static struct instruction decoded(const uint8_t *bytes, size_t size)
 {
     struct instruction instruction;
-    CHECK(instruction_decode(bytes, size, 0x1000, &instruction));
+    CHECK(x86_64_decode(bytes, size, 0x1000, &instruction));
     CHECK_EQUAL(instruction.size, size);
     return instruction;
 }
@@ -73,8 +74,8 @@ TEST(targets_and_relative_operands_are_addresses)
             : "=r"(holds)                                                                          \
             : "r"(flags)                                                                           \
             : "cc");                                                                               \
-    CHECK_EQUAL(instruction_branch_is_taken(number, flags), holds);                                \
-    CHECK_EQUAL(instruction_branch_is_taken((number) + 1, flags), !holds)
+    CHECK_EQUAL(x86_64_condition_holds(number, flags), holds);                                     \
+    CHECK_EQUAL(x86_64_condition_holds((number) + 1, flags), !holds)
 
 TEST(conditions_agree_with_the_processor)
 {
@@ -113,8 +114,8 @@ TEST(decoding_never_reads_past_the_end)
         memset(bytes, 0x66, round % 8 ? 0 : size / 3);
         struct instruction instruction;
         struct effect effect;
-        bool is_valid = instruction_decode(bytes, size, 0, &instruction);
-        CHECK_EQUAL(effect_decode(bytes, size, 0, &effect), is_valid);
+        bool is_valid = x86_64_decode(bytes, size, 0, &instruction);
+        CHECK_EQUAL(x86_64_effect(bytes, size, 0, &effect), is_valid);
         CHECK(!is_valid || (instruction.size && instruction.size <= size));
     }
 }
@@ -131,7 +132,7 @@ TEST(what_may_be_probed_has_the_length_that_capstone_gives)
         struct instruction instruction;
         cs_insn *other;
         if (memchr(bytes + 1, 0x66, 2) || memchr(bytes, 0xf2, 3) || memchr(bytes, 0xf3, 3) ||
-            memchr(bytes, 0x67, 3) || !instruction_decode(bytes, sizeof(bytes), 0, &instruction) ||
+            memchr(bytes, 0x67, 3) || !x86_64_decode(bytes, sizeof(bytes), 0, &instruction) ||
             instruction.fit == PROBE_UNSAFE ||
             !cs_disasm(handle, bytes, sizeof(bytes), 0, 1, &other))
             continue;
@@ -148,7 +149,7 @@ TEST(what_may_be_probed_has_the_length_that_capstone_gives)
 TEST(unknown_instructions_are_shown_as_bytes)
 {
     AUTO(disassembler) disassembler = NULL;
-    CHECK_OK(disassembler_new(&disassembler));
+    CHECK_OK(disassembler_new(&x86_64_architecture, &disassembler));
     char text[INSTRUCTION_TEXT_SIZE];
     struct instruction instruction = decoded(BYTES("\x48\x89\xe5"));
     disassembler_format(disassembler, (const uint8_t *)"\x48\x89\xe5", &instruction, text);

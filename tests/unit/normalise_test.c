@@ -1,5 +1,5 @@
 /* What signatures keep of an instruction, and what they must not. */
-#include "arch/normalise.h"
+#include "arch/x86_64/x86_64.h"
 #include "base/array.h"
 
 #include "base/hash.h"
@@ -10,7 +10,8 @@ static const struct range fixed_addresses = {0x400000, 0x100000};
 static struct normal_instruction normal_of(const char *bytes, size_t size, struct range absolute)
 {
     struct normal_instruction normal;
-    CHECK(instruction_normalise((const uint8_t *)bytes, size, 0x1000, absolute, &normal));
+    CHECK(x86_64_normalise((const uint8_t *)bytes, size, 0x1000,
+                           &(struct known_addresses){absolute, 0}, &normal));
     CHECK_EQUAL(normal.size, size);
     return normal;
 }
@@ -73,7 +74,8 @@ TEST(normalise_never_changes)
         for (unsigned code = 0; code < 0x10000; code++) {
             uint8_t bytes[16] = {prefixes[prefix], code >> 8, code, 0x58, 0x44, 0x24, 0x40};
             struct normal_instruction normal;
-            if (!instruction_normalise(bytes, sizeof(bytes), 0, fixed_addresses, &normal))
+            if (!x86_64_normalise(bytes, sizeof(bytes), 0,
+                                  &(struct known_addresses){fixed_addresses, 0}, &normal))
                 continue;
             digest += hash_mix(hash_mix(normal.signature.exact, normal.signature.loose),
                                normal.signature.sketch);

@@ -1,7 +1,6 @@
 /* The operands and effects of x86-64 instructions. Only integer moves and sums are told apart. */
-#include "arch/effect.h"
-
 #include "arch/x86_64/encoding.h"
+#include "arch/x86_64/x86_64.h"
 
 enum {
     RAX = 1 << 0,
@@ -60,13 +59,13 @@ static struct operand register_operand(const struct encoding *encoding, unsigned
 {
     /* ah to bh are no low bytes: size 0 keeps them from matching anything. */
     bool is_high = size == 1 && !encoding->rex && number >= 4;
-    return (struct operand){
-        0, OPERAND_REGISTER, is_high ? 0 : size, is_high ? number - 4 : number, REGISTER_NONE, 0};
+    return (struct operand){0, OPERAND_REGISTER, is_high ? 0 : size, is_high ? number - 4 : number,
+                            .index = REGISTER_NONE};
 }
 
 static struct operand constant_operand(uint64_t value)
 {
-    return (struct operand){value, OPERAND_CONSTANT, 8, REGISTER_NONE, REGISTER_NONE, 0};
+    return (struct operand){value, OPERAND_CONSTANT, 8, REGISTER_NONE, .index = REGISTER_NONE};
 }
 
 static unsigned extended(const struct encoding *encoding, unsigned field, enum rex bit)
@@ -85,8 +84,8 @@ static struct operand other_operand(const struct encoding *encoding, uint64_t ad
     unsigned base = extended(encoding, encoding->modrm, REX_B);
     if (!encoding_has_memory(encoding))
         return register_operand(encoding, base, size);
-    struct operand memory = {
-        (uint64_t)(int64_t)encoding->displacement, OPERAND_MEMORY, size, base, REGISTER_NONE, 0};
+    struct operand memory = {(uint64_t)(int64_t)encoding->displacement, OPERAND_MEMORY, size, base,
+                             .index = REGISTER_NONE};
     if (encoding_is_relative(encoding)) {
         memory.base = REGISTER_NONE;
         memory.offset += address + encoding->size;
@@ -197,7 +196,7 @@ static void set_move(enum operation operation, struct effect *effect)
 
 static void set_push_or_pop(const struct encoding *encoding, struct effect *effect)
 {
-    const struct operand top = {0, OPERAND_MEMORY, 8, REGISTER_STACK, REGISTER_NONE, 0};
+    const struct operand top = {0, OPERAND_MEMORY, 8, REGISTER_STACK, .index = REGISTER_NONE};
     struct operand named =
         register_operand(encoding, extended(encoding, encoding->opcode, REX_B), 8);
     bool is_pop = (encoding->opcode & 0xf8) == 0x58;
@@ -348,7 +347,7 @@ static uint32_t implicitly_written(const struct encoding *encoding)
     }
 }
 
-bool effect_decode(const uint8_t *bytes, size_t available, uint64_t address, struct effect *effect)
+bool x86_64_effect(const uint8_t *bytes, size_t available, uint64_t address, struct effect *effect)
 {
     struct encoding encoding;
     if (!encoding_decode(bytes, available, &encoding))
@@ -359,6 +358,7 @@ bool effect_decode(const uint8_t *bytes, size_t available, uint64_t address, str
         refine_primary(&encoding, address, effect);
     else if (encoding.map == MAP_0F && !encoding.is_vector)
         refine_secondary(&encoding, address, effect);
+    effect->left = effect->destination;
     effect->written |= implicitly_written(&encoding);
     if (effect->destination.kind == OPERAND_REGISTER && effect->operation != OPERATION_COMPARE)
         effect->written |= 1U << effect->destination.base;
@@ -368,37 +368,4 @@ bool effect_decode(const uint8_t *bytes, size_t available, uint64_t address, str
                           (bytes[0] == 0xcd && bytes[1] != 0x80) ||
                           ((encoding.prefixes & PREFIX_LOCK) && !encoding_has_memory(&encoding));
     return true;
-}
-
-bool effect_branch_bounds(uint8_t condition, bool is_taken, unsigned *slack)
-{
-    enum {
-        BELOW = 2,
-        BELOW_OR_EQUAL = 6
-    };
-    unsigned holding = is_taken ? condition : condition ^ 1U;
-    *slack = holding == BELOW_OR_EQUAL;
-    return holding == BELOW || holding == BELOW_OR_EQUAL;
-}
-
-unsigned effect_argument_register(unsigned index)
-{
-    static const uint8_t registers[] = {7, 6, 2, 1, 8, 9}; /* rdi, rsi, rdx, rcx, r8, r9 */
-    return registers[index];
-}
-
-bool effect_system_call_leaves(const uint8_t *bytes, uint64_t number)
-{
-    enum {
-        SIGNAL_RETURN = 15,
-        EXIT = 60,
-        EXIT_GROUP = 231
-    };
-    bool is_syscall = bytes[0] == 0x0f && bytes[1] == 0x05;
-    return is_syscall && (number == SIGNAL_RETURN || number == EXIT || number == EXIT_GROUP);
-}
-
-bool effect_is_trap_fill(uint8_t byte)
-{
-    return byte == 0xcc;
 }

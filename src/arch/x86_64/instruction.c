@@ -1,8 +1,11 @@
 /* How x86-64 instructions transfer control. */
-#include "arch/instruction.h"
-
 #include "arch/x86_64/encoding.h"
 #include "arch/x86_64/probe_fit.h"
+#include "arch/x86_64/x86_64.h"
+
+enum {
+    FAR_SIZE = 5 /* of an opcode and a distance of 32 bits */
+};
 
 static void set_transfer(struct instruction *instruction, const struct encoding *encoding,
                          enum block_end end, uint8_t condition)
@@ -66,11 +69,32 @@ static void classify_primary(const struct encoding *encoding, struct instruction
     }
 }
 
+/* The group 0f 01, whose members are told apart by their last byte and a prefix. */
+static enum block_end end_of_system_group(const struct encoding *encoding)
+{
+    switch (encoding->modrm) {
+    case 0xc2: /* vmlaunch and vmresume, which go on if they fail */
+    case 0xc3:
+        return END_SYSTEM;
+    case 0xcd: /* seamret does too */
+        return encoding->prefixes & PREFIX_OPERAND_SIZE ? END_SYSTEM : END_FALL;
+    case 0xca: /* eretu and erets; clac without a prefix */
+        return encoding->prefixes & (PREFIX_REPEAT | PREFIX_REPEAT_UNEQUAL) ? END_RETURN : END_FALL;
+    case 0xec: /* uiret */
+        return encoding->prefixes & PREFIX_REPEAT ? END_RETURN : END_FALL;
+    default:
+        return END_FALL;
+    }
+}
+
 static void classify_secondary(const struct encoding *encoding, struct instruction *instruction)
 {
     switch (encoding->opcode) {
     case 0x80 ... 0x8f:
         set_transfer(instruction, encoding, END_BRANCH, encoding->opcode & 15);
+        break;
+    case 0x01:
+        instruction->end = end_of_system_group(encoding);
         break;
     case 0x05: /* syscall */
     case 0x34: /* sysenter */
@@ -78,6 +102,7 @@ static void classify_secondary(const struct encoding *encoding, struct instructi
         break;
     case 0x07: /* sysret */
     case 0x35: /* sysexit */
+    case 0xaa: /* rsm */
         instruction->end = END_RETURN;
         break;
     case 0x0b: /* ud2 */
@@ -93,8 +118,8 @@ static void classify_secondary(const struct encoding *encoding, struct instructi
     }
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address,
-                        struct instruction *instruction)
+bool x86_64_decode(const uint8_t *bytes, size_t available, uint64_t address,
+                   struct instruction *instruction)
 {
     struct encoding encoding;
     if (!encoding_decode(bytes, available, &encoding))
@@ -103,10 +128,12 @@ bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address
         .address = address,
         .size = encoding.size,
         .fit = probe_fit_of(&encoding),
+        .is_far = encoding.size >= FAR_SIZE,
     };
     if (encoding_is_relative(&encoding)) {
         instruction->data = address + encoding.size + (uint64_t)(int64_t)encoding.displacement;
         instruction->data_offset = encoding.displacement_offset;
+        instruction->has_data = true;
     } else if (encoding_lacks_base(&encoding)) {
         instruction->absolute = (uint64_t)(int64_t)encoding.displacement;
     }
@@ -115,13 +142,4 @@ bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address
     else if (encoding.map == MAP_0F && !encoding.is_vector)
         classify_secondary(&encoding, instruction);
     return true;
-}
-
-/* The condition is the low four bits of the opcode, of which the lowest negates the rest. */
-bool instruction_branch_is_taken(uint8_t condition, uint64_t flags)
-{
-    bool carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
-    bool sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign != overflow;
-    const bool holds[8] = {overflow, carry, zero, carry || zero, sign, parity, less, less || zero};
-    return holds[condition >> 1 & 7] != (condition & 1);
 }

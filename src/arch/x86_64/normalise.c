@@ -1,7 +1,6 @@
 /* x86-64 instructions without what linking, layout and the choice of an encoding change. */
-#include "arch/normalise.h"
-
 #include "arch/x86_64/encoding.h"
+#include "arch/x86_64/x86_64.h"
 #include "base/hash.h"
 
 enum {
@@ -235,11 +234,6 @@ static uint64_t operation_of(const struct form *form, uint32_t opcode)
            form->has_memory << 1 | form->is_wide;
 }
 
-static uint32_t sketch_bit(uint64_t hash)
-{
-    return 1U << (hash & 31);
-}
-
 static struct signature sign(const struct form *form, uint32_t vector_register)
 {
     uint64_t registers =
@@ -261,8 +255,8 @@ static struct signature sign(const struct form *form, uint32_t vector_register)
     return signature;
 }
 
-bool instruction_normalise(const uint8_t *bytes, size_t available, uint64_t address,
-                           struct range absolute, struct normal_instruction *normal)
+bool x86_64_normalise(const uint8_t *bytes, size_t available, uint64_t address,
+                      const struct known_addresses *known, struct normal_instruction *normal)
 {
     struct encoding encoding;
     if (!encoding_decode(bytes, available, &encoding))
@@ -290,12 +284,7 @@ bool instruction_normalise(const uint8_t *bytes, size_t available, uint64_t addr
     if (form.opcode == 0xc7 && !form.has_memory && form.immediate >= 0 &&
         form.immediate <= INT32_MAX)
         form.is_wide = false;
-    take_addresses(&encoding, address, absolute, &form, normal);
+    take_addresses(&encoding, address, known->absolute, &form, normal);
     normal->signature = sign(&form, encoding.vector_register);
     return true;
-}
-
-bool conditions_are_inverse(uint8_t left, uint8_t right)
-{
-    return left != CONDITION_OTHER && (left ^ right) == 1;
 }

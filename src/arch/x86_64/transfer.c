@@ -1,9 +1,8 @@
 /* Which x86-64 instructions Intel PT and BTS report, and how. */
-#include "arch/transfer.h"
-
 #include "arch/x86_64/encoding.h"
+#include "arch/x86_64/x86_64.h"
 
-enum transfer instruction_transfer(const uint8_t *bytes, const struct instruction *instruction)
+enum transfer x86_64_transfer(const uint8_t *bytes, const struct instruction *instruction)
 {
     struct encoding encoding;
     if (instruction->end == END_FALL || !encoding_decode(bytes, instruction->size, &encoding))

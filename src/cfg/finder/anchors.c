@@ -1,4 +1,4 @@
-/* References by a distance of 32 bits that hit what the file is known to have. */
+/* References by a long distance that hit what the file is known to have. */
 #include "cfg/finder/anchors.h"
 
 #include "cfg/finder/doubts.h"
@@ -15,7 +15,9 @@ enum {
 };
 
 enum {
-    PLAIN_DATA_OFFSET = 2 /* after an opcode and its ModRM byte */
+    PLAIN_DATA_OFFSET = 2, /* after an opcode and its ModRM byte */
+    PLAIN_TRANSFER_SIZE = 5,
+    PAGE_END = 0xfff,
 };
 
 /* `.quad 1000` reads as a call to whatever follows it. The rest of such a number gives it away. */
@@ -31,6 +33,10 @@ static bool names_data(const struct finder *finder, uint32_t position,
                        const struct instruction *instruction)
 {
     struct effect effect;
+    if (finder->code.paired)
+        return code_effect(&finder->code, position, &effect) && effect.is_page &&
+               (binary_loads(finder->binary, effect.source.offset) ||
+                binary_loads(finder->binary, effect.source.offset | PAGE_END));
     if (!instruction->data_offset || code_position(&finder->code, instruction->data) != NO_ID ||
         !binary_loads(finder->binary, instruction->data) ||
         !code_effect(&finder->code, position, &effect))
@@ -44,26 +50,26 @@ static bool names_data(const struct finder *finder, uint32_t position,
 }
 
 /* Any place that a call leads to counts as an entry, so a guessed one must look the part. */
-static bool is_function(const struct graph *graph, const uint8_t *doubts, uint32_t id)
+static bool is_function(const struct code *code, const struct graph *graph, const uint8_t *doubts,
+                        uint32_t id)
 {
     const struct block *block = &graph->blocks.items[id];
     if ((block->flags & (BLOCK_ENTRY | BLOCK_HIDDEN_START)) != BLOCK_ENTRY)
         return false;
     if (!(block->flags & BLOCK_GUESSED))
         return true;
-    return block->address % FUNCTION_ALIGNMENT == 0 &&
+    return code_may_start_function(code, block->address) &&
            !(doubts[id] & (DOUBT_FLAWED | DOUBT_NAMED)) && !graph_is_fallen_into(graph, id);
 }
 
-static bool names_function(const struct graph *graph, const uint8_t *doubts,
-                           const struct instruction *instruction)
+static bool names_function(const struct code *code, const struct graph *graph,
+                           const uint8_t *doubts, const struct instruction *instruction)
 {
-    if ((instruction->end != END_CALL && instruction->end != END_JUMP) ||
-        instruction->size < LONG_TRANSFER_SIZE ||
+    if ((instruction->end != END_CALL && instruction->end != END_JUMP) || !instruction->is_far ||
         instruction->target == instruction->address + instruction->size)
         return false;
     uint32_t callee = graph_block_at(graph, instruction->target);
-    return callee != NO_ID && is_function(graph, doubts, callee);
+    return callee != NO_ID && is_function(code, graph, doubts, callee);
 }
 
 /* The last byte of data may pass for a prefix of the instruction after it. Only `lea` needs one. */
@@ -72,7 +78,7 @@ static bool may_start_later(const struct code *code, uint32_t position,
 {
     struct effect effect;
     if (!instruction->data_offset)
-        return instruction->size > LONG_TRANSFER_SIZE;
+        return instruction->size > PLAIN_TRANSFER_SIZE;
     bool is_address = code_effect(code, position, &effect) && effect.operation == OPERATION_ADDRESS;
     return instruction->data_offset > PLAIN_DATA_OFFSET + is_address;
 }
@@ -84,14 +90,18 @@ enum anchor anchors_find(const struct finder *finder, const struct graph *graph,
     uint32_t start = code_position(code, graph->blocks.items[block].address);
     uint32_t end = start + graph->blocks.items[block].size;
     struct effect effect;
-    bool has_landmark = code_effect(code, start, &effect) && effect.is_landmark;
+    if (!code_effect(code, start, &effect))
+        return ANCHOR_NONE;
+    if (effect.is_prologue)
+        return ANCHOR_FIRST;
+    bool has_landmark = effect.is_landmark;
     if (has_landmark)
         start = code_next(code, start);
     struct instruction instruction;
     for (uint32_t position = start; position < end && code_decode(code, position, &instruction);
          position += instruction.size)
         if ((names_data(finder, position, &instruction) ||
-             names_function(graph, doubts, &instruction)) &&
+             names_function(code, graph, doubts, &instruction)) &&
             !may_be_small_number(code, position + instruction.size))
             return position == start &&
                            (has_landmark || !may_start_later(code, position, &instruction))

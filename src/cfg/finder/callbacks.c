@@ -20,11 +20,11 @@ static const struct {
     {"thrd_create", 1},
 };
 
-static bool import_calls(const struct relocation *slot, uint32_t holders)
+static bool import_calls(const struct code *code, const struct relocation *slot, uint32_t holders)
 {
     for (size_t index = 0; slot && slot->name && index < LENGTH_OF(callers); index++)
         if (strcmp(slot->name, callers[index].name) == 0)
-            return holders >> effect_argument_register(callers[index].argument) & 1;
+            return holders >> code->architecture->registers.arguments[callers[index].argument] & 1;
     return false;
 }
 
@@ -44,7 +44,7 @@ static bool is_called(const struct finder *finder, uint32_t position, uint32_t h
             break;
         if (effect.operation == OPERATION_TRANSFER)
             return is_held(&effect.source, holders) ||
-                   import_calls(calls_slot(finder, &instruction), holders);
+                   import_calls(code, calls_slot(finder, &instruction), holders);
         bool is_copy = effect.operation == OPERATION_MOVE && is_held(&effect.source, holders) &&
                        effect.destination.kind == OPERAND_REGISTER && effect.destination.size >= 4;
         holders = (holders & ~effect.written) | (is_copy ? 1U << effect.destination.base : 0);
@@ -78,7 +78,7 @@ struct error *callbacks_note_transfer(struct finder *finder, uint32_t position,
                                       const struct instruction *instruction)
 {
     uint64_t address;
-    if (!instruction->data_offset ||
+    if (!instruction->has_data ||
         !(finder->code.has_fixed_address || calls_slot(finder, instruction)) ||
         !relocations_read_pointer(&finder->relocations, finder->binary, instruction->data,
                                   &address))

@@ -4,7 +4,8 @@
 #include "cfg/finder/trial.h"
 
 enum {
-    PADDING_LIMIT = 4096
+    PADDING_LIMIT = 4096,
+    STUB_LIMIT = 4, /* instructions between its landmark and its jump */
 };
 
 /* Sorted. A function of the file itself is judged by its code, never by its name. */
@@ -70,8 +71,7 @@ static bool is_never_returning(const char *name)
 const struct relocation *calls_slot(const struct finder *finder,
                                     const struct instruction *instruction)
 {
-    return instruction->data_offset ? relocations_at(&finder->relocations, instruction->data)
-                                    : NULL;
+    return instruction->has_data ? relocations_at(&finder->relocations, instruction->data) : NULL;
 }
 
 const struct relocation *calls_stub_slot(const struct finder *finder, uint32_t position)
@@ -84,6 +84,12 @@ const struct relocation *calls_stub_slot(const struct finder *finder, uint32_t p
     if ((code->shapes[position] & (SHAPE_SIZE | SHAPE_NOTABLE)) == EFFECT_LANDMARK_SIZE &&
         code_effect(code, position, &effect) && effect.is_landmark)
         position = code_next(code, position);
+    uint32_t of_stubs = code->architecture->registers.of_stubs;
+    for (unsigned count = 0; of_stubs && count < STUB_LIMIT && code->shapes[position] &&
+                             code_plain_effect(code, position, &effect) && effect.written &&
+                             !(effect.written & ~of_stubs);
+         count++)
+        position = code_next(code, position);
     if (code->shapes[position] && !(code->shapes[position] & SHAPE_NOTABLE))
         return NULL;
     if (!code_decode(code, position, &instruction) || instruction.end != END_INDIRECT_JUMP)
@@ -95,7 +101,7 @@ const struct relocation *calls_stub_slot(const struct finder *finder, uint32_t p
 uint32_t calls_fixed_target(const struct finder *finder, const struct instruction *instruction)
 {
     uint64_t target;
-    if (!instruction->data_offset || !slice_read_constant(finder, instruction->data, &target))
+    if (!instruction->has_data || !slice_read_constant(finder, instruction->data, &target))
         return NO_ID;
     uint32_t position = code_position(&finder->code, target);
     return position != NO_ID && (finder->code.marks[position] & MARK_REGION) ? position : NO_ID;
@@ -119,7 +125,8 @@ static uint64_t constant_before(const struct code *code, uint32_t position, unsi
 
 bool calls_system_call_is_known(const struct finder *finder, uint32_t position)
 {
-    return constant_before(&finder->code, position, REGISTER_RESULT) != 0;
+    return constant_before(&finder->code, position,
+                           finder->code.architecture->registers.system_call) != 0;
 }
 
 bool calls_never_return(const struct finder *finder, uint32_t position,
@@ -127,8 +134,9 @@ bool calls_never_return(const struct finder *finder, uint32_t position,
 {
     const struct code *code = &finder->code;
     if (instruction->end == END_SYSTEM)
-        return effect_system_call_leaves(code_bytes(code, position),
-                                         constant_before(code, position, REGISTER_RESULT));
+        return code->architecture->system_call_leaves(
+            code_bytes(code, position),
+            constant_before(code, position, code->architecture->registers.system_call));
     const struct relocation *slot =
         instruction->end == END_CALL
             ? calls_stub_slot(finder, code_position(code, instruction->target))
@@ -137,8 +145,17 @@ bool calls_never_return(const struct finder *finder, uint32_t position,
         return false;
     /* These two exit unless their first argument is 0. */
     if (strcmp(slot->name, "error") == 0 || strcmp(slot->name, "error_at_line") == 0)
-        return !slot->target && constant_before(code, position, REGISTER_FIRST_ARGUMENT);
+        return !slot->target &&
+               constant_before(code, position, code->architecture->registers.arguments[0]);
     return instruction->end != END_CALL && is_never_returning(slot->name);
+}
+
+static bool takes_return_address(const struct code *code, const struct effect *effect)
+{
+    unsigned link = code->architecture->registers.link;
+    return link == REGISTER_NONE
+               ? effect->stack_change > 0
+               : effect->source.base == link && effect->destination.kind == OPERAND_REGISTER;
 }
 
 /* `call 1f; .ascii "text"; 1: pop %rsi` uses the return address as that of data. */
@@ -151,7 +168,8 @@ static bool calls_over_data(const struct finder *finder, uint32_t position, uint
     uint32_t callee = code_position(&finder->code, instruction.target);
     return callee > next && callee - next < PADDING_LIMIT &&
            !(finder->code.marks[callee] & MARK_REGION) &&
-           code_effect(&finder->code, callee, &effect) && effect.stack_change > 0 &&
+           code_effect(&finder->code, callee, &effect) &&
+           takes_return_address(&finder->code, &effect) &&
            region_at(finder, callee) == region_at(finder, position);
 }
 
@@ -179,8 +197,8 @@ bool calls_can_resume(struct finder *finder, uint32_t position)
         return false;
     }
     bool is_swept = code->marks[next] & MARK_SWEPT;
-    if (is_swept && !(code->shapes[next] & SHAPE_NOP) &&
-        !effect_is_trap_fill(*code_bytes(code, next)))
+    bool is_trap_fill = code_fill_size(code, next) && (*code_bytes(code, next) || code->unit > 1);
+    if (is_swept && !(code->shapes[next] & SHAPE_NOP) && !is_trap_fill)
         return true;
     return !only_padding_follows(finder, position, next) &&
            (is_swept || trial_starts_well(finder, next));

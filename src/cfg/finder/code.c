@@ -23,6 +23,10 @@ struct error *code_init(struct code *code, const struct binary *binary)
         position += extent->size + AREA_MARGIN;
     }
     code->size = (uint32_t)position;
+    code->architecture = architecture_of(binary->architecture);
+    code->unit = binary_abi(binary)->instruction_alignment;
+    if (code->architecture->pair_addresses)
+        TRY(ALLOCATE(code->paired, code->size / code->unit));
     code->has_fixed_address = !binary->is_position_independent;
     TRY(ALLOCATE(code->marks, code->size));
     TRY(ALLOCATE(code->shapes, code->size));
@@ -38,17 +42,28 @@ void code_free(struct code *code)
     free(code->areas.items);
     free(code->marks);
     free(code->shapes);
+    free(code->paired);
     free(code->first_links);
     free(code->links.items);
+}
+
+static uint64_t paired_at(const struct code *code, uint32_t position)
+{
+    return code->paired ? code->paired[position / code->unit] : 0;
 }
 
 bool code_decode(const struct code *code, uint32_t position, struct instruction *instruction)
 {
     const struct area *area = code_area(code, position);
     uint32_t offset = position - area->start;
-    if (!instruction_decode(area->bytes + offset, area->end - position, area->address + offset,
-                            instruction))
+    if (!code->architecture->decode(area->bytes + offset, area->end - position,
+                                    area->address + offset, instruction))
         return false;
+    uint64_t paired = paired_at(code, position);
+    if (paired) {
+        instruction->data = paired;
+        instruction->has_data = instruction->is_far = true;
+    }
     if (code->has_relocations &&
         (code_marks_of(code, position, instruction->size) & MARK_RELOCATED)) {
         instruction->fit = PROBE_UNSAFE;
@@ -57,21 +72,36 @@ bool code_decode(const struct code *code, uint32_t position, struct instruction 
     return true;
 }
 
-bool code_effect(const struct code *code, uint32_t position, struct effect *effect)
+bool code_plain_effect(const struct code *code, uint32_t position, struct effect *effect)
 {
     const struct area *area = code_area(code, position);
     uint32_t offset = position - area->start;
-    return effect_decode(area->bytes + offset, area->end - position, area->address + offset,
-                         effect);
+    return code->architecture->effect(area->bytes + offset, area->end - position,
+                                      area->address + offset, effect);
+}
+
+bool code_effect(const struct code *code, uint32_t position, struct effect *effect)
+{
+    if (!code_plain_effect(code, position, effect))
+        return false;
+    uint64_t paired = paired_at(code, position);
+    if (!paired)
+        return true;
+    struct operand *named =
+        effect->destination.kind == OPERAND_MEMORY ? &effect->destination : &effect->source;
+    if (effect->operation == OPERATION_ADD)
+        effect->operation = OPERATION_ADDRESS;
+    *named = (struct operand){paired, OPERAND_MEMORY, named->size, REGISTER_NONE,
+                              .index = REGISTER_NONE};
+    return true;
 }
 
 uint8_t code_shape_of(const struct code *code, const struct instruction *instruction)
 {
-    bool is_notable =
-        instruction->end != END_FALL ||
-        (instruction->data_offset && code_position(code, instruction->data) != NO_ID) ||
-        (instruction->absolute && code->has_fixed_address &&
-         code_position(code, instruction->absolute) != NO_ID);
+    bool is_notable = instruction->end != END_FALL || instruction->exclusive ||
+                      (instruction->has_data && code_position(code, instruction->data) != NO_ID) ||
+                      (instruction->absolute && code->has_fixed_address &&
+                       code_position(code, instruction->absolute) != NO_ID);
     return (uint8_t)(instruction->size | instruction->fit << SHAPE_FIT_SHIFT |
                      (instruction->is_nop ? SHAPE_NOP : 0) | (is_notable ? SHAPE_NOTABLE : 0));
 }
@@ -109,16 +139,35 @@ struct error *code_link(struct code *code, uint32_t source, uint32_t target, enu
     return NULL;
 }
 
+static unsigned fill_size(const struct code *code, const struct area *area, uint32_t position)
+{
+    const uint8_t *bytes = area->bytes + (position - area->start);
+    if (*bytes && *bytes != code->architecture->abi->trap_fill)
+        return 0;
+    uint64_t address = area->address + (position - area->start);
+    if (address & (code->unit - 1U) || area->end - position < code->unit)
+        return 1;
+    for (unsigned index = 1; index < code->unit; index++)
+        if (bytes[index] != *bytes)
+            return 0;
+    return code->unit;
+}
+
+unsigned code_fill_size(const struct code *code, uint32_t position)
+{
+    return fill_size(code, code_area(code, position), position);
+}
+
 uint32_t code_skip_padding(const struct code *code, uint32_t position, uint32_t limit)
 {
     const struct area *area = code_area(code, position);
     limit = limit < area->end ? limit : area->end;
     while (position < limit &&
            !(code->marks[position] & (MARK_INSTRUCTION | MARK_INSIDE | MARK_REGION))) {
-        const uint8_t *bytes = area->bytes + (position - area->start);
+        unsigned fill = fill_size(code, area, position);
         struct instruction instruction;
-        if (!*bytes || effect_is_trap_fill(*bytes))
-            position++;
+        if (fill)
+            position += fill;
         else if (code->shapes[position] & SHAPE_NOP)
             position = code_next(code, position);
         else if (!code->shapes[position] && code_decode(code, position, &instruction) &&

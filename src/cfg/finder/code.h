@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "arch/effect.h"
-#include "arch/instruction.h"
+#include "arch/architecture.h"
 #include "binary/binary.h"
 #include "cfg/graph.h"
 
@@ -26,6 +25,7 @@ enum mark {
     MARK_DATA = 1 << 13,       /* part of a data symbol or a jump table */
     MARK_RELOCATED = 1 << 14,
     MARK_TABLE_TARGET = 1 << 15,
+    MARK_LITERAL = MARK_READ | MARK_DATA, /* among aligned instructions, which load it */
 };
 
 /* A byte that spares decoding an instruction again. 0 stands for none, or not yet known. */
@@ -34,7 +34,7 @@ enum shape {
     SHAPE_FIT = 0x30,
     SHAPE_FIT_SHIFT = 4,
     SHAPE_NOP = 0x40,
-    SHAPE_NOTABLE = 0x80, /* it transfers control or names an address in the code */
+    SHAPE_NOTABLE = 0x80, /* it transfers control, names an address in the code, or is exclusive */
 };
 
 /* Unused positions surround each area, so a look at an instruction's neighbours needs no check. */
@@ -57,11 +57,14 @@ struct link {
 };
 
 struct code {
+    const struct architecture *architecture;
+    uint8_t unit; /* the alignment of instructions */
     ARRAY(struct area) areas;
     uint32_t size;
     bool has_fixed_address, has_relocations;
     uint16_t *marks;
     uint8_t *shapes;
+    uint64_t *paired;      /* by position / unit, or NULL: see pair_addresses() */
     uint32_t *first_links; /* 0 ends a chain */
     ARRAY(struct link) links;
 };
@@ -104,9 +107,20 @@ static inline uint32_t code_next(const struct code *code, uint32_t position)
     return position + (code->shapes[position] & SHAPE_SIZE);
 }
 
-/* An instruction that the loader patches is unsafe to probe, and its target lies nowhere. */
+static inline bool code_may_start_function(const struct code *code, uint64_t address)
+{
+    return (address & (code->architecture->function_alignment - 1U)) == 0;
+}
+
+/*
+ * An instruction that completes an address looks as if it held all of it. One that the loader
+ * patches is unsafe to probe, and its target lies nowhere.
+ */
 bool code_decode(const struct code *code, uint32_t position, struct instruction *instruction);
 bool code_effect(const struct code *code, uint32_t position, struct effect *effect);
+
+/* The effect as it is encoded. Pairing is a good guess, which this does not rely on. */
+bool code_plain_effect(const struct code *code, uint32_t position, struct effect *effect);
 
 uint8_t code_shape_of(const struct code *code, const struct instruction *instruction);
 
@@ -146,6 +160,9 @@ static inline uint32_t code_falls_from(const struct code *code, uint32_t positio
 
 MUST_CHECK struct error *code_link(struct code *code, uint32_t source, uint32_t target,
                                    enum link_kind kind);
+
+/* How many bytes of zeros or traps, as linkers put between functions, start here: a unit or 0. */
+unsigned code_fill_size(const struct code *code, uint32_t position);
 
 /* Passes nops, traps and zeros that no block holds, up to `limit` at most. */
 uint32_t code_skip_padding(const struct code *code, uint32_t position, uint32_t limit);

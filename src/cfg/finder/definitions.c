@@ -33,28 +33,39 @@ static bool is_same_place(const struct operand *left, const struct operand *righ
             left->index == right->index && left->scale == right->scale);
 }
 
+static bool writes_second(const struct effect *effect, const struct operand *place)
+{
+    if (!effect->is_pair)
+        return false;
+    struct effect second = *effect;
+    effect_take_second(&second);
+    return is_same_place(&second.destination, place);
+}
+
 static bool writes(const struct effect *effect, const struct operand *place)
 {
     if (place->kind == OPERAND_REGISTER)
         return effect->written >> place->base & 1;
-    return effect->operation != OPERATION_COMPARE && is_same_place(&effect->destination, place);
+    return effect->operation != OPERATION_COMPARE &&
+           (is_same_place(&effect->destination, place) || writes_second(effect, place));
 }
 
 static bool moves_address(const struct effect *effect, const struct operand *place)
 {
     return place->kind == OPERAND_MEMORY &&
-           (effect->written & (1U << place->base | 1U << place->index));
+           (effect->written & (1ULL << place->base | 1ULL << place->index));
 }
 
 static bool is_copy(const struct effect *effect)
 {
-    return effect->operation == OPERATION_MOVE || effect->operation == OPERATION_MOVE_SIGNED;
+    return (effect->operation == OPERATION_MOVE || effect->operation == OPERATION_MOVE_SIGNED) &&
+           !effect->is_pair;
 }
 
 static bool step_back(const struct code *code, uint32_t *position, struct effect *effect)
 {
     *position = code_falls_from(code, *position);
-    return *position != NO_ID && code_effect(code, *position, effect);
+    return *position != NO_ID && code_plain_effect(code, *position, effect);
 }
 
 /* Whether one of the two was copied from the other shortly before `position`. */
@@ -80,7 +91,7 @@ static uint64_t guard_bound(const struct code *code, uint32_t position, uint8_t 
 {
     unsigned slack;
     struct effect effect;
-    if (!effect_branch_bounds(condition, is_taken, &slack))
+    if (!code->architecture->branch_bounds(condition, is_taken, &slack))
         return 0;
     for (unsigned count = 0;; count++) {
         if (count == GUARD_DISTANCE || !step_back(code, &position, &effect))
@@ -93,27 +104,27 @@ static uint64_t guard_bound(const struct code *code, uint32_t position, uint8_t 
             place = effect.source;
     }
     /* Without optimisation, clang subtracts from a copy instead of comparing. */
-    bool is_direct = is_same_place(&effect.destination, &place);
+    bool is_direct = is_same_place(&effect.left, &place);
     if (effect.source.kind != OPERAND_CONSTANT ||
-        !(effect.operation == OPERATION_COMPARE ||
-          (effect.operation == OPERATION_SUBTRACT && !is_direct)) ||
-        !(is_direct || are_copies(code, position, &effect.destination, &place)))
+        !(effect.operation == OPERATION_COMPARE || (effect.operation == OPERATION_SUBTRACT &&
+                                                    !is_same_place(&effect.destination, &place))) ||
+        !(is_direct || are_copies(code, position, &effect.left, &place)))
         return 0;
     uint64_t limit =
-        effect.destination.size == 1 ? effect.source.offset & UINT8_MAX : effect.source.offset;
+        effect.left.size == 1 ? effect.source.offset & UINT8_MAX : effect.source.offset;
     return limit < UINT32_MAX ? limit + slack : 0;
 }
 
-static void add_writer(struct search *search, uint32_t position)
+static void add_writer(struct search *search, struct definition writer)
 {
     struct definitions *found = search->found;
     for (uint32_t index = 0; index < found->writer_count; index++)
-        if (found->writers[index] == position)
+        if (found->writers[index].position == writer.position)
             return;
     if (found->writer_count == DEFINITION_LIMIT)
         found->has_unknown = true;
     else
-        found->writers[found->writer_count++] = position;
+        found->writers[found->writer_count++] = writer;
     if (search->budget > BUDGET_AFTER_FIND)
         search->budget = BUDGET_AFTER_FIND;
 }
@@ -124,10 +135,10 @@ static void add_writer(struct search *search, uint32_t position)
  */
 static bool survives_call(struct search *search, const struct operand *place)
 {
+    const struct register_roles *roles = &search->code->architecture->registers;
     bool is_register = place->kind == OPERAND_REGISTER;
-    bool survives = is_register ? place->base != REGISTER_RESULT : operand_is_on_stack(place);
-    search->found->has_unknown |=
-        !survives || (is_register && place->base == REGISTER_SECOND_RESULT);
+    bool survives = is_register ? place->base != roles->result : operand_is_on_stack(place);
+    search->found->has_unknown |= !survives || (is_register && place->base == roles->second_result);
     return survives;
 }
 
@@ -138,7 +149,7 @@ static bool cross(struct search *search, uint32_t source, bool is_taken, struct 
     struct operand place = search->place;
     struct instruction instruction;
     struct effect effect;
-    if (!search->budget || !code_effect(code, source, &effect)) {
+    if (!search->budget || !code_plain_effect(code, source, &effect)) {
         search->found->has_unknown = true;
         return false;
     }
@@ -156,7 +167,7 @@ static bool cross(struct search *search, uint32_t source, bool is_taken, struct 
             return false;
     }
     if (writes(&effect, &place)) {
-        add_writer(search, source);
+        add_writer(search, (struct definition){source, writes_second(&effect, &place)});
         return false;
     }
     if (moves_address(&effect, &place)) {

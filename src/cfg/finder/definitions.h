@@ -7,8 +7,14 @@ enum {
     DEFINITION_LIMIT = 16
 };
 
+struct definition {
+    uint32_t position;
+    bool is_second; /* of a pair of moves */
+};
+
 struct definitions {
-    uint32_t writers[DEFINITION_LIMIT], writer_count;
+    struct definition writers[DEFINITION_LIMIT];
+    uint32_t writer_count;
     uint64_t bound;   /* on paths that test the value instead, it is below this; or 0 */
     bool has_unknown; /* on some path it is an argument or a result, or the walk gave up */
 };

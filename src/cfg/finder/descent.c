@@ -76,7 +76,7 @@ static struct error *follow_call(struct finder *finder, uint32_t position,
 static struct error *follow_indirect_jump(struct finder *finder, uint32_t position,
                                           const struct instruction *instruction)
 {
-    if (!instruction->data_offset)
+    if (!instruction->has_data)
         return ARRAY_PUSH(finder->jumps, (struct indirect_jump){.position = position});
     if (calls_never_return(finder, position, instruction))
         return NULL;
@@ -131,6 +131,8 @@ static struct error *walk(struct finder *finder, uint32_t position)
         if ((shape & SHAPE_NOTABLE) && code_decode(code, position, &instruction)) {
             if (instruction.end != END_FALL)
                 return follow_transfer(finder, position, &instruction);
+            if (instruction.exclusive == EXCLUSIVE_STORE)
+                TRY(ARRAY_PUSH(finder->exclusive_stores, position));
             TRY(pointers_note_instruction(finder, position, &instruction));
         }
         code->marks[position] |= MARK_FALLS;

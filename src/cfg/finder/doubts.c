@@ -47,12 +47,20 @@ static bool reads_as_code(const struct code *code, uint32_t position, uint32_t e
     return position == end;
 }
 
+static bool is_in_literal_pool(const struct search *search, uint32_t position)
+{
+    const struct code *code = &search->finder->code;
+    return code->unit > 1 && (code->marks[position] & MARK_LITERAL) == MARK_LITERAL &&
+           region_at(search->finder, position);
+}
+
 static void find_data(struct search *search)
 {
     const struct code *code = &search->finder->code;
     for (uint32_t position = 0; position < code->size; position++)
         if ((code->marks[position] & (MARK_READ | MARK_DATA)) &&
-            !(code->marks[position] & (MARK_INSTRUCTION | MARK_INSIDE)))
+            !(code->marks[position] & (MARK_INSTRUCTION | MARK_INSIDE)) &&
+            !is_in_literal_pool(search, position))
             note_data(search, position);
     ARRAY_FOR(range, search->graph->unexplained) {
         uint32_t start = code_position(code, range->address), end = start + (uint32_t)range->size;

@@ -55,7 +55,7 @@ static bool always_branches(const struct weighing *weighing, uint32_t id)
 {
     const struct block *block = &weighing->graph->blocks.items[id];
     return graph_is_fallen_into(weighing->graph, id) && block->end == END_BRANCH &&
-           block->instruction_count == 1 && block->condition != CONDITION_OTHER &&
+           block->instruction_count == 1 && block->condition < CONDITION_ZERO &&
            block[-1].end == END_BRANCH && block[-1].condition == (block->condition ^ 1);
 }
 
@@ -190,7 +190,7 @@ static bool makes_needed_frame(const struct weighing *weighing, uint32_t block)
     unsigned doubts = weighing->doubts[block];
     if (doubts & DOUBT_NEAR_DATA || (doubts & DOUBT_NAMED && graph_is_fallen_into(graph, block)))
         return false;
-    return (graph->blocks.items[block].address % FUNCTION_ALIGNMENT == 0 ||
+    return (code_may_start_function(&weighing->finder->code, graph->blocks.items[block].address) ||
             adjoins_code(weighing, block)) &&
            frames_is_needed(&weighing->finder->code, graph, block);
 }

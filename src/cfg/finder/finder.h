@@ -7,11 +7,6 @@
 #include "binary/unwind.h"
 #include "cfg/finder/code.h"
 
-enum {
-    FUNCTION_ALIGNMENT = 16, /* what optimising compilers use */
-    LONG_TRANSFER_SIZE = 5,  /* a distance of 32 bits hardly ever hits a given place by chance */
-};
-
 /* Whether control may come back to the next instruction, after running elsewhere. */
 static inline bool block_end_resumes(enum block_end end)
 {
@@ -92,6 +87,7 @@ struct finder {
     ARRAY(struct root) roots;
     ARRAY(struct callback) callbacks;
     ARRAY(struct sequence) sequences;
+    id_array exclusive_stores, exclusive_leaders;
 
     id_array unwalked;       /* leaders whose instructions are not marked yet */
     id_array returning;      /* marked MARK_RETURNS, while their predecessors are not */
@@ -107,7 +103,7 @@ struct finder {
 MUST_CHECK struct error *regions_collect(struct finder *finder);
 struct region *region_at(const struct finder *finder, uint32_t position); /* or NULL */
 
-/* sweep.c: fills the shapes, MARK_SWEPT and `data_starts`, on all cores. */
+/* sweep.c: fills the shapes, `paired`, MARK_SWEPT and `data_starts`, on all cores. */
 MUST_CHECK struct error *sweep_code(struct finder *finder);
 bool sweep_names(const struct finder *finder, uint64_t address); /* see `data_starts` */
 
@@ -121,6 +117,10 @@ MUST_CHECK struct error *roots_add_certain(struct finder *finder, uint32_t posit
 MUST_CHECK struct error *restartable_find(struct finder *finder);
 void restartable_cut(struct finder *finder);
 void restartable_flag(const struct finder *finder, struct graph *graph);
+
+/* exclusive.c: before the blocks are built, and after that. */
+MUST_CHECK struct error *exclusive_protect(struct finder *finder);
+void exclusive_flag(const struct finder *finder, struct graph *graph);
 
 /* descent.c. `position` may be NO_ID, for an address outside the code. */
 MUST_CHECK struct error *descent_reach(struct finder *finder, uint32_t position, unsigned marks);

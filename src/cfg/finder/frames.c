@@ -49,9 +49,32 @@ static bool is_return_address(const struct stack *stack, const struct operand *o
     return operand_is_on_stack(operand) && depth != NO_FRAME && operand->offset == (uint64_t)depth;
 }
 
+/* Whether it reads through the link register, or gives it a value that is not from the stack. */
+static bool may_move_link(const struct code *code, uint32_t position, unsigned link)
+{
+    struct instruction instruction;
+    struct effect effect;
+    for (unsigned count = 0; count < SCAN_LIMIT && code_decode(code, position, &instruction) &&
+                             code_effect(code, position, &effect) &&
+                             (instruction.end == END_FALL || instruction.end == END_BRANCH);
+         count++, position += instruction.size) {
+        bool is_read = effect.source.base == link || effect.left.base == link;
+        if (operand_is_on_stack(&effect.destination) &&
+            (is_read || (effect.is_pair && effect.second == link)))
+            return false;
+        if (is_read ||
+            (effect.destination.kind == OPERAND_REGISTER && effect.destination.base == link))
+            return true;
+    }
+    return false;
+}
+
 /* setjmp also reads its return address, but is seen to return with it untouched. */
 bool frames_may_skip_data(const struct code *code, uint32_t position)
 {
+    unsigned link = code->architecture->registers.link;
+    if (link != REGISTER_NONE)
+        return may_move_link(code, position, link);
     struct stack stack = {0, NO_FRAME};
     bool has_read = false;
     struct instruction instruction;

@@ -57,7 +57,7 @@ static struct error *mark_tail_called(struct grouping *grouping)
         uint32_t to = block->end == END_JUMP ? graph_successor(graph, id, EDGE_JUMP) : NO_ID;
         struct block *target = to == NO_ID || is_local[to] ? NULL : &graph->blocks.items[to];
         if (target && target->function != block->function &&
-            target->address % FUNCTION_ALIGNMENT == 0 &&
+            code_may_start_function(&grouping->finder->code, target->address) &&
             !region_at(grouping->finder, code_position(&grouping->finder->code, target->address)))
             target->flags |= BLOCK_ENTRY | BLOCK_OPEN;
     }
@@ -165,8 +165,8 @@ static void note_cold_signs(struct grouping *grouping, const struct block *sourc
         /*
          * clang also makes conditional tail calls, but those go to aligned functions that return.
          */
-        to->looks_cold |=
-            target->address % FUNCTION_ALIGNMENT || !(marks_of(grouping, target) & MARK_RETURNS);
+        to->looks_cold |= !code_may_start_function(&grouping->finder->code, target->address) ||
+                          !(marks_of(grouping, target) & MARK_RETURNS);
     }
 }
 

@@ -5,6 +5,7 @@
 
 enum {
     EXPLAINED = MARK_INSTRUCTION | MARK_INSIDE | MARK_DATA,
+    NOPS_LIMIT = 16, /* bytes */
     NAMED = MARK_READ | MARK_POINTED_AT,
 };
 
@@ -34,7 +35,7 @@ bool gaps_is_boundary(const struct finder *finder, uint32_t position)
         return true;
     if (!code->shapes[position])
         return !*code_bytes(code, position - 1) &&
-               code_address(code, position) % FUNCTION_ALIGNMENT == 0;
+               code_may_start_function(code, code_address(code, position));
     for (uint32_t size = 1; size <= INSTRUCTION_MAX_SIZE && size <= position - area->start;
          size++) {
         struct instruction instruction;
@@ -53,7 +54,7 @@ bool gaps_is_boundary(const struct finder *finder, uint32_t position)
 static uint32_t end_of_call_before(const struct code *code, uint32_t position)
 {
     uint32_t end = position;
-    while (!(code->marks[end - 1] & EXPLAINED) && position - end < FUNCTION_ALIGNMENT)
+    while (!(code->marks[end - 1] & EXPLAINED) && position - end < NOPS_LIMIT)
         end--;
     uint32_t previous = code_previous(code, end, end, 0), next = end;
     while (next < position && (code->shapes[next] & SHAPE_NOP))
@@ -65,12 +66,23 @@ static uint32_t end_of_call_before(const struct code *code, uint32_t position)
                : NO_ID;
 }
 
+/* Compilers follow a call that cannot return with a trap. It is padding by another name. */
+static bool is_lone_trap(const struct code *code, uint32_t start, uint32_t end)
+{
+    struct instruction instruction;
+    return code_decode(code, start, &instruction) && instruction.end == END_STOP &&
+           code_skip_padding(code, start + instruction.size, end) == end;
+}
+
 static struct error *try_gap(struct finder *finder, uint32_t position)
 {
     struct code *code = &finder->code;
     struct region *region = region_at(finder, position);
     bool is_swept = code->marks[position] & MARK_SWEPT;
     if (region && region->is_clean && !is_swept)
+        return NULL;
+    /* As a block, a trap that takes no probe would only be unknown. */
+    if (code->unit > 1 && is_lone_trap(code, position, position + code->unit))
         return NULL;
     enum trial_result verdict;
     TRY(trial_judge(finder, position, &verdict));
@@ -92,7 +104,7 @@ static struct error *try_gap(struct finder *finder, uint32_t position)
 static bool may_start_after_data(const struct finder *finder, uint32_t position)
 {
     return region_at(finder, position) ||
-           code_address(&finder->code, position) % FUNCTION_ALIGNMENT == 0;
+           code_may_start_function(&finder->code, code_address(&finder->code, position));
 }
 
 static struct error *fill_area(struct finder *finder, const struct area *area)
@@ -124,14 +136,6 @@ struct error *gaps_fill(struct finder *finder)
     return NULL;
 }
 
-/* Compilers follow a call that cannot return with a trap. It is padding by another name. */
-static bool is_lone_trap(const struct code *code, uint32_t start, uint32_t end)
-{
-    struct instruction instruction;
-    return code_decode(code, start, &instruction) && instruction.end == END_STOP &&
-           code_skip_padding(code, start + instruction.size, end) == end;
-}
-
 /*
  * If unexplained bytes are code after all, control enters known blocks from them unseen. Data is
  * full of what reads as short jumps, so those do not split a block.
@@ -146,8 +150,7 @@ static void open_targets(struct code *code, uint32_t position, uint32_t end)
         }
         position += instruction.size;
         uint32_t target = instruction.target ? code_position(code, instruction.target) : NO_ID;
-        unsigned needed =
-            MARK_INSTRUCTION | (instruction.size < LONG_TRANSFER_SIZE ? MARK_LEADER : 0);
+        unsigned needed = MARK_INSTRUCTION | (instruction.is_far ? 0 : MARK_LEADER);
         if (target != NO_ID && (code->marks[target] & needed) == needed)
             code->marks[target] |= MARK_LEADER | MARK_OPEN;
     }

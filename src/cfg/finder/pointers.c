@@ -25,7 +25,20 @@ enum use {
     USE_UNKNOWN,
     USE_AS_DATA,
     USE_SAVED,
+    USE_AS_BASE, /* of the distances in a jump table */
 };
+
+static bool is_jumped_to(const struct code *code, uint32_t position, unsigned number)
+{
+    struct instruction instruction;
+    struct effect effect;
+    for (unsigned count = 0; count < USE_DISTANCE && code_decode(code, position, &instruction) &&
+                             code_effect(code, position, &effect);
+         count++, position += instruction.size)
+        if (instruction.end != END_FALL || effect.written >> number & 1)
+            return instruction.end == END_INDIRECT_JUMP && effect.source.base == number;
+    return false;
+}
 
 /* What the instructions after `position` first do with the address in a register. */
 static enum use use_of(struct code *code, uint32_t position, unsigned number)
@@ -35,6 +48,10 @@ static enum use use_of(struct code *code, uint32_t position, unsigned number)
     for (unsigned count = 0; count < USE_DISTANCE; count++, position += instruction.size) {
         if (!code_decode(code, position, &instruction) || !code_effect(code, position, &effect))
             break;
+        if (effect.operation == OPERATION_ADDRESS && effect.source.index_size &&
+            effect.source.base == number &&
+            is_jumped_to(code, position + instruction.size, effect.destination.base))
+            return USE_AS_BASE;
         if (addresses_memory(&effect.destination, number) ||
             (effect.operation != OPERATION_ADDRESS && addresses_memory(&effect.source, number)))
             return USE_AS_DATA;
@@ -42,7 +59,8 @@ static enum use use_of(struct code *code, uint32_t position, unsigned number)
             effect.source.kind == OPERAND_REGISTER && effect.source.base == number)
             return USE_SAVED;
         bool moves_along =
-            effect.operation == OPERATION_ADD || effect.operation == OPERATION_SUBTRACT;
+            (effect.operation == OPERATION_ADD || effect.operation == OPERATION_SUBTRACT) &&
+            effect.left.base == effect.destination.base;
         if ((effect.written >> number & 1 && !moves_along) ||
             (instruction.end != END_FALL && instruction.end != END_BRANCH))
             break;
@@ -50,9 +68,10 @@ static enum use use_of(struct code *code, uint32_t position, unsigned number)
     return USE_UNKNOWN;
 }
 
-static void mark_read(struct code *code, uint64_t address)
+/* Where instructions are aligned, any word of a constant could pass for one. */
+static void mark_read(struct code *code, uint64_t address, unsigned size)
 {
-    code_mark_bytes(code, address, 1, MARK_READ);
+    code_mark_bytes(code, address, code->unit > 1 && size ? size : 1, MARK_READ);
 }
 
 struct error *pointers_note_instruction(struct finder *finder, uint32_t position,
@@ -60,14 +79,14 @@ struct error *pointers_note_instruction(struct finder *finder, uint32_t position
 {
     struct code *code = &finder->code;
     struct effect effect;
-    if (!code_effect(code, position, &effect))
+    if (instruction->exclusive || !code_effect(code, position, &effect))
         return NULL;
     bool is_constant = effect.source.kind == OPERAND_CONSTANT;
     uint64_t address = effect.source.offset;
     if (effect.destination.kind == OPERAND_MEMORY && effect.destination.base == REGISTER_NONE)
-        mark_read(code, effect.destination.offset);
+        mark_read(code, effect.destination.offset, effect.destination.size);
     if (effect.source.kind == OPERAND_MEMORY && effect.operation != OPERATION_ADDRESS) {
-        mark_read(code, address);
+        mark_read(code, address, effect.source.size);
         return NULL;
     }
     if (is_constant ? !code->has_fixed_address : effect.operation != OPERATION_ADDRESS)
@@ -75,11 +94,13 @@ struct error *pointers_note_instruction(struct finder *finder, uint32_t position
     enum use use = effect.destination.kind == OPERAND_REGISTER
                        ? use_of(code, position + instruction->size, effect.destination.base)
                        : USE_SAVED;
+    if (use == USE_AS_BASE)
+        return NULL;
     uint32_t target = code_position(code, address);
     if (use == USE_AS_DATA && target != NO_ID) {
         /* A number that only looks like an address must not hide a function. */
         if (!is_constant || !(code->marks[target] & MARK_SWEPT))
-            mark_read(code, address);
+            mark_read(code, address, 1);
         return NULL;
     }
     if (effect.destination.kind == OPERAND_REGISTER)
@@ -88,8 +109,7 @@ struct error *pointers_note_instruction(struct finder *finder, uint32_t position
     if (use == USE_SAVED && region && region == region_at(finder, target))
         return pointers_add(finder, address, POINTER_SAVED);
     return pointers_add(finder, address,
-                        instruction->data_offset && !is_constant ? POINTER_CERTAIN
-                                                                 : POINTER_GUESSED);
+                        instruction->has_data && !is_constant ? POINTER_CERTAIN : POINTER_GUESSED);
 }
 
 /* Outside regions, a function starts where nothing but padding or a call precedes the place. */
@@ -109,7 +129,8 @@ static bool open_known(struct finder *finder, const struct pointer *pointer)
     const struct region *region = region_at(finder, pointer->position);
     bool is_believed = pointer->kind != POINTER_GUESSED || (region && region->has_pointer_jump);
     if (!region && can_start_function(&finder->code, pointer->position) &&
-        (is_believed || code_address(&finder->code, pointer->position) % FUNCTION_ALIGNMENT == 0))
+        (is_believed ||
+         code_may_start_function(&finder->code, code_address(&finder->code, pointer->position))))
         *marks |= MARK_LEADER | MARK_OPEN | MARK_ENTRY;
     else if (is_believed || !region)
         *marks |= MARK_LEADER | MARK_OPEN;

@@ -49,7 +49,7 @@ static void include(struct values *values, struct value value)
     for (struct value *old = values->items; old < values->items + values->count; old++) {
         if (old->kind == value.kind && old->base == value.base && old->table == value.table &&
             old->stride == value.stride && old->entry_size == value.entry_size &&
-            old->is_signed == value.is_signed) {
+            old->entry_shift == value.entry_shift && old->is_signed == value.is_signed) {
             widen(old, &value);
             return;
         }
@@ -91,7 +91,7 @@ bool slice_read_entry(const struct finder *finder, const struct value *value, ui
         if (value->is_signed)
             entry = (uint64_t)((int64_t)(entry << spare) >> spare);
     }
-    *result = value->base + entry;
+    *result = value->base + (entry << value->entry_shift);
     return true;
 }
 
@@ -101,7 +101,9 @@ static struct value index_from_entries(const struct finder *finder, const struct
     uint64_t largest = 0, number;
     if (!entry->is_tested || entry->count > UINT16_MAX ||
         !is_constant_memory(finder->binary, entry->table))
-        return index_below(entry->entry_size < 4 && !entry->base ? 1U << 8 * entry->entry_size : 0,
+        return index_below(entry->entry_size < 4 && !entry->base && !entry->entry_shift
+                               ? 1U << 8 * entry->entry_size
+                               : 0,
                            false);
     for (uint32_t index = 0; index < entry->count; index++) {
         if (!slice_read_entry(finder, entry, index, &number) || number > COUNT_LIMIT)
@@ -128,6 +130,11 @@ static struct value scaled(const struct finder *finder, struct value value, uint
 {
     if (factor == 1)
         return value;
+    if (value.kind == VALUE_ENTRY && finder->code.architecture->scales_table_entries &&
+        factor == finder->code.unit && !value.base && !value.entry_shift) {
+        value.entry_shift = (uint8_t)__builtin_ctzll(factor);
+        return value;
+    }
     if (value.kind != VALUE_CONSTANT && value.kind != VALUE_INDEX)
         value = as_index(finder, &value);
     if (factor > COUNT_LIMIT || value.stride * factor > COUNT_LIMIT)
@@ -157,13 +164,34 @@ static void add_all(const struct values *left, const struct values *right, struc
             include(result, sum(left->items[one], right->items[other]));
 }
 
+/* The low `size` bytes, extended. */
+static struct value narrowed(struct value value, unsigned size, bool is_signed)
+{
+    if (size == 8)
+        return value;
+    uint64_t range = 1ULL << 8 * size;
+    if (value.kind == VALUE_CONSTANT)
+        return constant(value.base % range - (is_signed && (value.base & range / 2) ? range : 0));
+    if (value.kind == VALUE_ENTRY && value.entry_size <= size) {
+        value.is_signed |= is_signed && value.entry_size == size;
+        return value;
+    }
+    /* Compilers let bytes wrap around to make an index. A word that wrapped would be no index. */
+    uint64_t limit = is_signed ? range / 2 : range;
+    bool fits = value.count && value.base < limit &&
+                value.base + (uint64_t)value.stride * (value.count - 1) < limit;
+    if (value.kind == VALUE_INDEX && (size == 4 || fits))
+        return value;
+    return index_below(is_signed ? 0 : range, false);
+}
+
 static void evaluate(struct slice *slice, const struct operand *operand, uint32_t position,
                      struct values *result);
 
 static void evaluate_register(struct slice *slice, unsigned number, uint32_t position,
                               struct values *result)
 {
-    struct operand operand = {0, OPERAND_REGISTER, 8, number, REGISTER_NONE, 0};
+    struct operand operand = {0, OPERAND_REGISTER, 8, number, .index = REGISTER_NONE};
     if (number == REGISTER_NONE)
         include(result, constant(0));
     else if (number == REGISTER_THREAD || number == REGISTER_STACK)
@@ -191,13 +219,28 @@ static struct value evaluate_index(struct slice *slice, unsigned number, uint32_
     return varies ? index : index_below(0, false);
 }
 
-static void evaluate_address(struct slice *slice, const struct operand *memory, uint32_t position,
-                             struct values *result)
+/* A sum of two registers, of which the second may hold an entry of a table. */
+static void evaluate_addend(struct slice *slice, const struct operand *memory, uint32_t position,
+                            struct values *result)
+{
+    struct values values = {.count = 0};
+    evaluate_register(slice, memory->index, position, &values);
+    for (uint32_t index = 0; index < values.count; index++)
+        include(result,
+                scaled(slice->finder,
+                       narrowed(values.items[index], memory->index_size, memory->is_index_signed),
+                       memory->scale));
+}
+
+static void evaluate_address(struct slice *slice, const struct operand *memory, bool is_load,
+                             uint32_t position, struct values *result)
 {
     struct values bases = {.count = 0}, offsets = {.count = 0};
     bool is_multiple = memory->base == memory->index && memory->scale;
     evaluate_register(slice, is_multiple ? REGISTER_NONE : memory->base, position, &bases);
-    if (memory->scale + is_multiple > 1)
+    if (memory->index_size && !is_load && !is_multiple)
+        evaluate_addend(slice, memory, position, &offsets);
+    else if (memory->scale + is_multiple > 1 || (memory->index_size && memory->size == 1))
         include(&offsets, scaled(slice->finder, evaluate_index(slice, memory->index, position),
                                  memory->scale + is_multiple));
     else
@@ -235,31 +278,10 @@ static void evaluate_load(struct slice *slice, const struct operand *memory, uin
     struct values addresses = {.count = 0};
     bool wanted_index = slice->wants_index;
     slice->wants_index = memory->index == REGISTER_NONE && wanted_index;
-    evaluate_address(slice, memory, position, &addresses);
+    evaluate_address(slice, memory, true, position, &addresses);
     slice->wants_index = wanted_index;
     for (uint32_t index = 0; index < addresses.count; index++)
         include(result, loaded(slice->finder, &addresses.items[index], memory->size));
-}
-
-/* The low `size` bytes, extended. */
-static struct value narrowed(struct value value, unsigned size, bool is_signed)
-{
-    if (size == 8)
-        return value;
-    uint64_t range = 1ULL << 8 * size;
-    if (value.kind == VALUE_CONSTANT)
-        return constant(value.base % range - (is_signed && (value.base & range / 2) ? range : 0));
-    if (value.kind == VALUE_ENTRY && value.entry_size <= size) {
-        value.is_signed |= is_signed && value.entry_size == size;
-        return value;
-    }
-    /* Compilers let bytes wrap around to make an index. A word that wrapped would be no index. */
-    uint64_t limit = is_signed ? range / 2 : range;
-    bool fits = value.count && value.base < limit &&
-                value.base + (uint64_t)value.stride * (value.count - 1) < limit;
-    if (value.kind == VALUE_INDEX && (size == 4 || fits))
-        return value;
-    return index_below(is_signed ? 0 : range, false);
 }
 
 static struct value masked(const struct value *value, uint64_t mask)
@@ -290,10 +312,15 @@ static struct value apply_constant(const struct finder *finder, const struct eff
         return sum(*value, constant(-number));
     case OPERATION_AND:
         return masked(value, number);
+    case OPERATION_INSERT:
+        return value->kind == VALUE_CONSTANT
+                   ? constant((value->base & ~(0xffffULL << effect->shift)) | number
+                                                                                  << effect->shift)
+                   : computed;
     case OPERATION_SHIFT_LEFT:
         return scaled(finder, *value, 1ULL << number % 64);
     default:
-        return shifted_right(finder, value, effect->destination.size, number % 64);
+        return shifted_right(finder, value, effect->left.size, number % 64);
     }
 }
 
@@ -302,9 +329,8 @@ static void evaluate_arithmetic(struct slice *slice, const struct effect *effect
 {
     const struct operand *source = &effect->source;
     struct values left = {.count = 0}, right = {.count = 0};
-    bool doubles = source->kind == OPERAND_REGISTER &&
-                   effect->destination.kind == OPERAND_REGISTER &&
-                   source->base == effect->destination.base;
+    bool doubles = source->kind == OPERAND_REGISTER && effect->left.kind == OPERAND_REGISTER &&
+                   source->base == effect->left.base;
     if (effect->operation != OPERATION_ADD && source->kind != OPERAND_CONSTANT) {
         include(result, computed);
         return;
@@ -312,7 +338,7 @@ static void evaluate_arithmetic(struct slice *slice, const struct effect *effect
     if (effect->operation == OPERATION_AND)
         include(&left, unknown);
     else
-        evaluate(slice, &effect->destination, position, &left);
+        evaluate(slice, &effect->left, position, &left);
     if (effect->operation == OPERATION_ADD && !doubles) {
         evaluate(slice, source, position, &right);
         add_all(&left, &right, result);
@@ -323,25 +349,35 @@ static void evaluate_arithmetic(struct slice *slice, const struct effect *effect
                                 : apply_constant(slice->finder, effect, &left.items[index]));
 }
 
-static void evaluate_writer(struct slice *slice, uint32_t position, struct values *result)
+static void evaluate_writer(struct slice *slice, struct definition writer,
+                            const struct operand *place, struct values *result)
 {
+    uint32_t position = writer.position;
     const struct code *code = &slice->finder->code;
     struct effect effect;
     struct values values = {.count = 0};
-    if (!code_effect(code, position, &effect) || effect.operation == OPERATION_OTHER ||
+    if (!code_plain_effect(code, position, &effect) || effect.operation == OPERATION_OTHER ||
         !effect.destination.size || !effect.source.size ||
         (code_marks_of(code, position, code_next(code, position) - position) & MARK_RELOCATED)) {
+        include(result, unknown);
+        return;
+    }
+    if (writer.is_second)
+        effect_take_second(&effect);
+    /* An instruction that moves its own base register along says nothing of that one's value. */
+    if (place->kind == OPERAND_REGISTER &&
+        (effect.destination.kind != OPERAND_REGISTER || effect.destination.base != place->base)) {
         include(result, unknown);
         return;
     }
     bool is_signed = effect.operation == OPERATION_MOVE_SIGNED;
     bool is_move = is_signed || effect.operation == OPERATION_MOVE;
     if (effect.operation == OPERATION_MOVE_IF)
-        evaluate(slice, &effect.destination, position, &values);
+        evaluate(slice, &effect.left, position, &values);
     if (is_move || effect.operation == OPERATION_MOVE_IF)
         evaluate(slice, &effect.source, position, &values);
     else if (effect.operation == OPERATION_ADDRESS)
-        evaluate_address(slice, &effect.source, position, &values);
+        evaluate_address(slice, &effect.source, false, position, &values);
     else
         evaluate_arithmetic(slice, &effect, position, &values);
     for (uint32_t index = 0; index < values.count; index++) {
@@ -380,7 +416,7 @@ static void evaluate(struct slice *slice, const struct operand *operand, uint32_
     /* Other memory can change through pointers, so a store to it proves nothing. */
     bool is_private = operand->kind == OPERAND_REGISTER || operand_is_on_stack(operand);
     for (uint32_t index = 0; is_private && index < found.writer_count; index++)
-        evaluate_writer(slice, found.writers[index], result);
+        evaluate_writer(slice, found.writers[index], operand, result);
     if (operand->kind == OPERAND_MEMORY &&
         (found.has_unknown || (!is_private && found.writer_count)))
         evaluate_load(slice, operand, position, result);
@@ -394,7 +430,8 @@ void slice_jump(const struct finder *finder, uint32_t position, struct values *t
     struct slice slice = {finder, .budget = JUMP_BUDGET};
     struct effect effect;
     targets->count = 0;
-    if (code_effect(&finder->code, position, &effect) && effect.operation == OPERATION_TRANSFER)
+    if (code_plain_effect(&finder->code, position, &effect) &&
+        effect.operation == OPERATION_TRANSFER)
         evaluate(&slice, &effect.source, position, targets);
     else
         include(targets, computed);

@@ -8,7 +8,7 @@ enum value_kind {
     VALUE_COMPUTED, /* a sum of which too little is known */
     VALUE_CONSTANT, /* base */
     VALUE_INDEX,    /* base + stride * i */
-    VALUE_ENTRY,    /* base + the entry at table + stride * i */
+    VALUE_ENTRY,    /* base + the entry at table + stride * i, shifted left */
 };
 
 struct value {
@@ -16,7 +16,7 @@ struct value {
     uint32_t stride;
     uint32_t count; /* i is below this; 0 if no bound is known */
     uint8_t kind;   /* enum value_kind */
-    uint8_t entry_size;
+    uint8_t entry_size, entry_shift;
     bool is_signed;
     bool is_tested; /* the count comes from a range check, not just from the width of i */
 };

@@ -24,7 +24,7 @@ struct sweep {
 static struct error *note_data(const struct finder *finder, const struct instruction *instruction,
                                struct piece *piece)
 {
-    if (instruction->data_offset && instruction->end == END_FALL)
+    if (instruction->has_data && instruction->end == END_FALL)
         return ARRAY_PUSH(piece->data_starts, instruction->data);
     if (finder->code.has_fixed_address && instruction->absolute &&
         binary_segment_at(finder->binary, instruction->absolute))
@@ -32,14 +32,46 @@ static struct error *note_data(const struct finder *finder, const struct instruc
     return NULL;
 }
 
+static struct error *pair_addresses(struct code *code, uint32_t start, uint32_t end)
+{
+    if (!code->paired || start >= end)
+        return NULL;
+    start += -code_address(code, start) % code->unit;
+    return start < end ? code->architecture->pair_addresses(code_bytes(code, start), end - start,
+                                                            code_address(code, start),
+                                                            code->paired + start / code->unit)
+                       : NULL;
+}
+
+/*
+ * A literal pool follows the code that loads from it, within the same function. Since it cannot
+ * throw aligned instructions out of step, the function is as sound as one without.
+ */
+static void mark_literal(struct code *code, uint32_t position,
+                         const struct instruction *instruction, uint32_t end)
+{
+    struct effect effect;
+    uint64_t distance = instruction->data - instruction->address;
+    if (distance && distance < end - position && code_effect(code, position, &effect) &&
+        effect.operation != OPERATION_ADDRESS && effect.source.size <= end - position - distance)
+        for (unsigned index = 0; index < effect.source.size; index++)
+            code->marks[position + distance + index] |= MARK_LITERAL;
+}
+
 static struct error *sweep_span(struct finder *finder, struct piece *piece, uint32_t start,
                                 uint32_t end, bool *is_clean)
 {
     struct code *code = &finder->code;
     uint32_t position = start;
+    bool has_literals = code->unit > 1 && (code->marks[start] & MARK_REGION) && start < end;
     *is_clean = true;
+    TRY(pair_addresses(code, start, end));
     while (position < end) {
         struct instruction instruction;
+        if (has_literals && (code->marks[position] & MARK_LITERAL) == MARK_LITERAL) {
+            position++;
+            continue;
+        }
         if (!code_decode(code, position, &instruction)) {
             *is_clean = false;
             position++;
@@ -47,6 +79,8 @@ static struct error *sweep_span(struct finder *finder, struct piece *piece, uint
         }
         code->shapes[position] = code_shape_of(code, &instruction);
         TRY(note_data(finder, &instruction, piece));
+        if (has_literals && instruction.has_data && !instruction.is_far && *is_clean)
+            mark_literal(code, position, &instruction, end);
         position += instruction.size;
     }
     *is_clean &= position == end;
@@ -57,6 +91,8 @@ static struct error *sweep_span(struct finder *finder, struct piece *piece, uint
 static uint32_t first_boundary(const struct finder *finder, const struct piece *piece,
                                uint32_t regions_before)
 {
+    if (finder->code.unit > 1)
+        return piece->start;
     uint32_t position = code_area(&finder->code, piece->start)->start;
     if (regions_before && finder->regions.items[regions_before - 1].end > position)
         position = finder->regions.items[regions_before - 1].end;
@@ -85,11 +121,27 @@ static struct error *sweep_piece(void *context, uint32_t index)
     return sweep_span(finder, piece, position, piece->end, &ignored);
 }
 
+/* A cut after a jump or a return parts no pair of instructions that make an address. */
+static uint32_t end_of_flow(const struct code *code, uint32_t position, uint32_t limit)
+{
+    struct instruction instruction;
+    for (uint32_t end = position + RUN_UP;
+         position < end && position < limit && code_decode(code, position, &instruction);) {
+        position += instruction.size;
+        if (instruction.end == END_JUMP || instruction.end == END_INDIRECT_JUMP ||
+            instruction.end == END_RETURN)
+            break;
+    }
+    return position;
+}
+
 static struct error *cut_pieces(struct sweep *sweep)
 {
     ARRAY_FOR(area, sweep->finder->code.areas) {
         for (uint32_t start = area->start, end; start < area->end; start = end) {
             end = area->end - start > PIECE_SIZE ? start + PIECE_SIZE : area->end;
+            if (sweep->finder->code.paired)
+                end = end_of_flow(&sweep->finder->code, end, area->end);
             const struct region *region = region_at(sweep->finder, end - 1);
             end = region ? region->end : end;
             TRY(ARRAY_PUSH(sweep->pieces, (struct piece){.start = start, .end = end}));

@@ -156,6 +156,13 @@ static bool overlaps_code(const struct table *table, uint32_t index)
     return false;
 }
 
+/* A distance in instructions always hits one, so only its function tells a wrong entry. */
+static bool leaves_function(const struct table *table, uint32_t target)
+{
+    return table->value->entry_shift &&
+           (target == NO_ID || region_at(table->finder, target) != table->region);
+}
+
 /*
  * With `is_exact`, succeeds only if all the entries that the range check allows are good. Otherwise
  * it takes the good ones at the start, but no pointers to functions that follow the last label.
@@ -174,7 +181,7 @@ static struct error *read_entries(struct table *table, bool is_exact)
             (!is_exact && index > table->bias && starts_other_data(table, index, target)))
             break;
         enum fitness fitness = fitness_of(table, target, &position);
-        if (fitness == TARGET_BAD ||
+        if (fitness == TARGET_BAD || (!is_exact && leaves_function(table, position)) ||
             (fitness == TARGET_HOLE && !value->count && index > table->length + UINT8_MAX))
             break;
         if (fitness != TARGET_HOLE)
@@ -225,6 +232,17 @@ static bool has_read_too_much(const struct finder *finder)
     return finder->entries_read > ENTRY_LIMIT + finder->binary->size;
 }
 
+/*
+ * Without a bound, nothing tells where evenly spaced pieces of code end. Where entries count in
+ * instructions, an index that fills a byte or more is the entry of a table that was not found.
+ */
+static bool is_evenly_spaced(const struct finder *finder, const struct value *value)
+{
+    return value->count && value->stride > 1 &&
+           (value->is_tested || value->count <= INT8_MAX ||
+            !finder->code.architecture->scales_table_entries);
+}
+
 /* Adds the targets that one way of making the value gives, and says how complete they are. */
 static struct error *collect(struct finder *finder, const struct indirect_jump *jump,
                              struct value value, id_array *targets, enum jump_state *state)
@@ -236,9 +254,8 @@ static struct error *collect(struct finder *finder, const struct indirect_jump *
         value.count = 1;
         value.is_tested = true;
     }
-    /* Without a bound, nothing tells where evenly spaced pieces of code end. */
-    bool is_readable = value.kind == VALUE_ENTRY ||
-                       (value.count && (value.kind == VALUE_CONSTANT || value.stride > 1));
+    bool is_readable = value.kind == VALUE_ENTRY || value.kind == VALUE_CONSTANT ||
+                       is_evenly_spaced(finder, &value);
     if (is_readable && has_read_too_much(finder))
         is_pointer = false;
     else if (is_readable)

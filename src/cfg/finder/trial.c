@@ -110,7 +110,7 @@ static bool starts_string(const struct code *code, uint32_t position)
            ((bytes[length] >= ' ' && bytes[length] <= '~') || bytes[length] == '\t' ||
             bytes[length] == '\n' || bytes[length] == '\r'))
         length++;
-    return length >= TEXT_LENGTH || (length && length < room && !bytes[length]);
+    return length >= TEXT_LENGTH || (length >= code->unit && length < room && !bytes[length]);
 }
 
 static bool claim(struct trial *trial, uint32_t position, unsigned size)
@@ -128,7 +128,8 @@ static bool claim(struct trial *trial, uint32_t position, unsigned size)
 static bool weigh_references(struct trial *trial, const struct instruction *instruction)
 {
     const struct code *code = &trial->finder->code;
-    if (instruction->data_offset && code_position(code, instruction->data) == NO_ID)
+    if (instruction->has_data && instruction->is_far &&
+        code_position(code, instruction->data) == NO_ID)
         trial->has_proof |= binary_loads(trial->finder->binary, instruction->data);
     if (!has_target(instruction))
         return true;
@@ -137,7 +138,7 @@ static bool weigh_references(struct trial *trial, const struct instruction *inst
         return true; /* a weak function that is absent */
     if (!can_be_target(code, target))
         return false;
-    if (instruction->size >= LONG_TRANSFER_SIZE)
+    if (instruction->is_far)
         trial->has_proof |=
             code->marks[target] & (instruction->end == END_CALL ? MARK_ENTRY : MARK_INSTRUCTION);
     if (instruction->end == END_CALL)
@@ -174,7 +175,7 @@ static bool walk(struct trial *trial, uint32_t position)
         if (!decode_usual(code, position, &instruction, &effect) ||
             !claim(trial, position, instruction.size) || !weigh_references(trial, &instruction))
             return false;
-        trial->has_proof |= effect.is_landmark;
+        trial->has_proof |= effect.is_landmark || effect.is_prologue;
         position += instruction.size;
         if (block_end_resumes(instruction.end)
                 ? ends_at_call(trial, &instruction, position)

@@ -4,6 +4,8 @@
 #include <linux/audit.h>
 #include <string.h>
 
+#include "arch/x86_64/condition.h"
+
 enum {
     CODE_SEGMENT_64 = 0x33,
     MOVE_TO_EAX = 0xb8,
@@ -11,6 +13,11 @@ enum {
     /* Compilers put the loading of arguments between that of the number and the call. */
     CALL_SETUP_MAX_SIZE = 128,
 };
+
+bool instruction_branch_is_taken(uint8_t condition, uint64_t flags)
+{
+    return x86_64_condition_holds(condition, flags);
+}
 
 uint64_t registers_pointer(const struct registers *registers)
 {

@@ -1,8 +1,9 @@
-/* Instructions as text, in objdump's AT&T syntax, through Capstone. */
+/* Instructions as text, in objdump's syntax, through Capstone. */
+#include "arch/disassembler.h"
+
 #include <capstone.h>
 #include <stdio.h>
 
-#include "arch/instruction.h"
 #include "base/array.h"
 
 struct disassembler {
@@ -10,16 +11,20 @@ struct disassembler {
     cs_insn *decoded;
 };
 
-struct error *disassembler_new(struct disassembler **result)
+struct error *disassembler_new(const struct architecture *architecture,
+                               struct disassembler **result)
 {
     AUTO(disassembler) disassembler = NULL;
     TRY(ALLOCATE(disassembler, 1));
-    cs_err status = cs_open(CS_ARCH_X86, CS_MODE_64, &disassembler->handle);
+    const struct assembly_syntax *syntax = &architecture->syntax;
+    cs_err status =
+        cs_open(syntax->capstone_architecture, syntax->capstone_mode, &disassembler->handle);
     if (status != CS_ERR_OK)
         return error_new(ERROR_UNSUPPORTED,
-                         "cannot start Capstone: %s. Install a build of it that supports x86.",
-                         cs_strerror(status));
-    cs_option(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+                         "cannot start Capstone: %s. Install a build of it that supports %s.",
+                         cs_strerror(status), architecture->abi->name);
+    if (syntax->capstone_syntax)
+        cs_option(disassembler->handle, CS_OPT_SYNTAX, syntax->capstone_syntax);
     disassembler->decoded = cs_malloc(disassembler->handle);
     if (!disassembler->decoded)
         return error_no_memory();
