@@ -131,6 +131,7 @@ struct error *modules_load(struct modules *modules, const char *source, const ch
     if (!module->path)
         return error_no_memory();
     TRY(binary_open_descriptor(module->descriptor, path, &module->binary));
+    TRY(binary_check_native(module->binary));
     *result = find_twin(modules, module);
     if (*result) {
         close_descriptor(&(*result)->descriptor);

@@ -294,6 +294,7 @@ struct error *graphs_join(const struct graph *const graphs[2], const piece_array
     CLEANUP(join_free) struct join join = {.sources = graphs, .pieces = pieces};
     TRY(ALLOCATE(join.graph, 1));
     join.graph->analyser_version = MIN(graphs[0]->analyser_version, graphs[1]->analyser_version);
+    join.graph->architecture = graphs[0]->architecture;
     join.graph->base = MIN(graphs[0]->base, graphs[1]->base);
     join.graph->end = MAX(graphs[0]->end, graphs[1]->end);
     TRY(ARRAY_RESERVE(join.graph->edges, pieces->count));

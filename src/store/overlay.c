@@ -119,7 +119,8 @@ static bool items_equal(const void *left, const void *right, size_t count, size_
 
 bool graphs_equal(const struct graph *left, const struct graph *right)
 {
-    return left->analyser_version == right->analyser_version && left->base == right->base &&
+    return left->analyser_version == right->analyser_version &&
+           left->architecture == right->architecture && left->base == right->base &&
            left->end == right->end && left->texts.size == right->texts.size &&
            items_equal(left->texts.bytes, right->texts.bytes, left->texts.size, 1, 1) &&
            TABLES_EQUAL(blocks, condition) && TABLES_EQUAL(edges, kind) &&

@@ -48,6 +48,7 @@ struct error *target_open(const struct validate_options *options, const struct r
     const char *const *paths = options->paths;
     FOR_SIDES(side) {
         TRY(binary_open(paths[side], &target->binaries[side]));
+        TRY(binary_check_native(target->binaries[side]));
         target->real_paths[side] = realpath(paths[side], NULL);
         if (!target->real_paths[side])
             return error_errno("cannot open %s", paths[side]);

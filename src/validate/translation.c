@@ -1,5 +1,5 @@
 /* Makes a translation from the best means there is, the surest evidence first. */
-#include "arch/inlining.h"
+#include "arch/architecture.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "validate/placer.h"
@@ -107,8 +107,9 @@ static struct error *placer_init(struct placer *placer)
             .next = skip_layout(rewritten, sure_successor(rewritten, block)),
             .kind = is_layout(rewritten, block) ? TRANSLATED_LAYOUT : TRANSLATED_NONE,
         };
-    placer->call_signature = transfer_signature(END_CALL);
-    placer->return_signature = transfer_signature(END_RETURN);
+    const struct architecture *host = architecture_of(HOST_ARCHITECTURE);
+    placer->call_signature = architecture_transfer_signature(host, END_CALL);
+    placer->return_signature = architecture_transfer_signature(host, END_RETURN);
     return find_twins(original, translation->twins);
 }
 
