@@ -5,6 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 PT_LOAD, PT_INTERP, PF_X, SHT_SYMTAB = 1, 3, 1, 2
+MACHINES = {62: "x86_64", 183: "aarch64"}
+
+
+def machine_of(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return MACHINES[file.read(20)[18]]
 
 
 class Segment(NamedTuple):

@@ -24,9 +24,13 @@ class Analysis:
     guesses: list[range] = field(default_factory=list)
 
 
+def internal_tool(source: str) -> Path:
+    """Builds a program that calls ucov's own functions."""
+    return build(source, "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src", BUILD / "internal.a", *LIBRARIES)
+
+
 def analyse(*binaries: Path) -> list[Analysis]:
-    lister = build("finder/list_sites.c", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src",
-                   BUILD / "internal.a", *LIBRARIES)
+    lister = internal_tool("finder/list_sites.c")
     analyses: list[Analysis] = []
     for line in run(lister, *binaries).stdout.splitlines():
         kind, *words = line.split()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import oracle
+from elf_file import machine_of
 from harness import private_copy, run, ucov
 
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\t(.*)", re.MULTILINE)
@@ -33,14 +34,18 @@ class Listing:
                 for address, block in self.blocks.items()]
 
 
+def binutil(name: str, binary: Path) -> str:
+    return f"{machine_of(binary)}-linux-gnu-{name}"
+
+
 def instructions(binary: Path) -> dict[int, str]:
-    text = run("objdump", "-d", "--no-show-raw-insn", binary).stdout
+    text = run(binutil("objdump", binary), "-d", "--no-show-raw-insn", binary).stdout
     return {int(address, 16): rest for address, rest in INSTRUCTION.findall(text)}
 
 
 def stripped(binary: Path) -> Path:
     twin = binary.with_name(binary.name + "-stripped")
-    run("strip", "-o", twin, binary)
+    run(binutil("strip", binary), "-o", twin, binary)
     return twin
 
 

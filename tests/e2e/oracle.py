@@ -16,10 +16,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elf_file import ElfFile
+from elf_file import ElfFile, machine_of
 from harness import Result, build, run
 
-QEMU_OPEN = re.compile(r'\d+ open(?:at)?\((?:-?\d+,)?"(.*)",.*\) = (\d+)')
+CROSS_LIBRARIES = Path("/usr/aarch64-linux-gnu")
+QEMU = {"x86_64": ["qemu-x86_64", "-cpu", "max"],
+        "aarch64": ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", str(CROSS_LIBRARIES)]}
+QEMU_OPEN = re.compile(r'\d+ open(?:at)?\((?:-?\w+,)?"(.*)",.*\) = (\d+)')
 QEMU_MAP_CODE = re.compile(r"\d+ mmap\((0x\w+),(\d+),[^,]*PROT_EXEC[^,]*,[^,]*,(\d+),(\w+)\)")
 CONDITIONAL_BRANCH = re.compile(rb"[\x2e\x3e\x67\xf2]*([\x70-\x7f\xe0-\xe3].|\x0f[\x80-\x8f]....)",
                                 re.DOTALL)
@@ -38,13 +41,19 @@ def emulate(*command: object, **options: Any) -> Emulation:
     It follows threads, forks and dlopen but not exec. The processor and the addresses are not the
     host's, so libc and ld.so take other paths than natively: compare those by single-stepping.
     """
+    qemu = QEMU[machine_of(str(command[0]))]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
         # With one instruction to a translation, what is translated is what starts to execute.
-        result = run("qemu-x86_64", "-cpu", "max", "-seed", 1, "-singlestep",
-                     "-d", "in_asm,strace,page", "-D", log, *command, **options)
+        result = run(*qemu, "-seed", 1, "-singlestep", "-d", "in_asm,strace,page", "-D", log,
+                     *command, **options)
         with log.open(errors="surrogateescape") as lines:
             return Emulation(result, read_qemu_log(lines, Path(str(command[0])).resolve()))
+
+
+def found_by_qemu(path: str, program: Path) -> Path:
+    cross = CROSS_LIBRARIES / path.lstrip("/")
+    return (cross if machine_of(program) == "aarch64" and cross.exists() else Path(path)).resolve()
 
 
 def read_qemu_log(lines: Iterator[str], program: Path) -> dict[Path, set[int]]:
@@ -68,12 +77,12 @@ def read_qemu_log(lines: Iterator[str], program: Path) -> dict[Path, set[int]]:
         elif line.startswith("start_code "):
             load(program, main, int(line.split()[1], 16) - main.code[0].address)
         elif line.startswith("entry ") and (interpreter := main.interpreter()):
-            loader = ElfFile(interpreter)
-            load(Path(interpreter).resolve(), loader, int(line.split()[1], 16) - loader.entry)
+            loader = ElfFile(path := found_by_qemu(interpreter, program))
+            load(path, loader, int(line.split()[1], 16) - loader.entry)
         elif found := QEMU_OPEN.match(line):
             opened[found[2]] = found[1]
         elif found := QEMU_MAP_CODE.match(line):
-            library = Path(opened[found[3]]).resolve()
+            library = found_by_qemu(opened[found[3]], program)
             elf = ElfFile(library)
             load(library, elf, int(found[1], 16) - elf.address(int(found[4], 0)))
     return dict(reached)

@@ -19,6 +19,16 @@ static struct instruction decoded(const uint8_t *bytes, size_t size)
     return instruction;
 }
 
+TEST(system_instructions_that_transfer_control_end_a_block)
+{
+    CHECK_EQUAL(decoded(BYTES("\xf3\x0f\x01\xec")).end, END_RETURN); /* uiret */
+    CHECK_EQUAL(decoded(BYTES("\xf3\x0f\x01\xca")).end, END_RETURN); /* eretu */
+    CHECK_EQUAL(decoded(BYTES("\xf2\x0f\x01\xca")).end, END_RETURN); /* erets */
+    CHECK_EQUAL(decoded(BYTES("\x0f\x01\xc2")).end, END_SYSTEM);     /* vmlaunch */
+    CHECK_EQUAL(decoded(BYTES("\x0f\x01\xc3")).end, END_SYSTEM);     /* vmresume */
+    CHECK_EQUAL(decoded(BYTES("\x0f\x01\xca")).end, END_FALL);       /* clac */
+}
+
 TEST(instructions_that_uprobes_mishandle_are_unsafe)
 {
     static const struct {

@@ -289,6 +289,10 @@ uint32_t a64_written(uint32_t word, enum a64_form form)
         return a64_bit(word, 29) ? first : first_or_stack;
     case A64_LOGIC_IMMEDIATE:
         return a64_bits(word, 29, 2) == 3 ? first : first_or_stack;
+    case A64_OTHER_INTEGER: /* addg, subg and irg may tag the stack pointer */
+        return (word & 0xbfc00000) == 0x91800000 || (word & 0xffe0fc00) == 0x9ac01000
+                   ? first_or_stack
+                   : first;
     case A64_INVALID:
     case A64_UNDEFINED:
     case A64_COMPARE_IF:

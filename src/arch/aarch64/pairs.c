@@ -17,12 +17,13 @@ enum pairing_mark {
     JOINED = 2, /* a branch leads here */
 };
 
-/* What the registers hold before instruction `at`. */
+/* What the registers hold before instruction `at`. The three masks say which have what. */
 struct pairing_state {
     uint32_t at;
-    uint32_t pages;       /* a mask of those with a page */
-    uint32_t pointers;    /* and of those that were just loaded from a known address */
-    uint32_t sources[32]; /* the instruction that put either there */
+    uint32_t pages;
+    uint32_t numbers;  /* that movz began, as it does an address in the large code model */
+    uint32_t pointers; /* just loaded from a known address, which is then the value here */
+    uint64_t values[32];
 };
 
 typedef ARRAY(struct pairing_state) state_array;
@@ -64,41 +65,46 @@ static uint32_t target_of(const struct pairing *pairing, uint32_t at, enum a64_f
     return target < pairing->count ? (uint32_t)target : NO_ID;
 }
 
-static uint64_t completed_address(const struct pairing *pairing, const struct pairing_state *state,
-                                  uint32_t word, enum a64_form form)
+static uint64_t completed_address(const struct pairing_state *state, uint32_t word,
+                                  enum a64_form form)
 {
     unsigned base = a64_base(word);
     if (form == A64_JUMP_REGISTER || form == A64_CALL_REGISTER)
-        return state->pointers >> base & 1 ? pairing->paired[state->sources[base]] : 0;
-    bool is_sum = form == A64_ADD_IMMEDIATE && word >> 22 == 0x244;
+        return state->pointers >> base & 1 ? state->values[base] : 0;
+    if (word - a64_first(word) == 0xf2e00000) /* movk #0, lsl #48, which no plain number needs */
+        return state->numbers >> a64_first(word) & 1 ? state->values[a64_first(word)] : 0;
+    bool is_sum = word >> 22 == 0x244;
     if (!(state->pages >> base & 1) || (!is_sum && form != A64_MEMORY_UNSIGNED))
         return 0;
     uint64_t offset = (uint64_t)a64_bits(word, 10, 12) * (is_sum ? 1 : a64_access_size(word, form));
-    uint32_t source = state->sources[base];
-    return offset > PAGE_OFFSET_MASK
-               ? 0
-               : named_by(pairing, source, a64_form_of(word_at(pairing, source))) + offset;
+    return offset > PAGE_OFFSET_MASK ? 0 : state->values[base] + offset;
 }
 
 static void apply(struct pairing *pairing, struct pairing_state *state, uint32_t word,
                   enum a64_form form)
 {
-    uint32_t at = state->at, written = a64_written(word, form), pages = state->pages;
-    unsigned first = a64_first(word);
-    pairing->paired[at] = completed_address(pairing, state, word, form);
+    uint32_t at = state->at, written = a64_written(word, form), pages = state->pages,
+             numbers = state->numbers;
+    uint64_t *value = &state->values[a64_first(word)];
+    pairing->paired[at] = completed_address(state, word, form);
     state->pages &= ~written;
+    state->numbers &= ~written;
     state->pointers &= form == A64_HINT ? UINT32_MAX : ~written; /* authenticating keeps one */
     /* Linkers turn an adrp into an adr to avoid an erratum of the Cortex-A53. */
     if (form == A64_PAGE ||
         (form == A64_ADDRESS && !(named_by(pairing, at, form) & PAGE_OFFSET_MASK))) {
         state->pages |= written;
-        state->sources[first] = at;
-    } else if ((word & 0xffe0ffe0) == 0xaa0003e0 && pages >> a64_index(word) & 1) { /* mov */
-        state->pages |= written;
-        state->sources[first] = state->sources[a64_index(word)];
+        *value = named_by(pairing, at, form);
+    } else if ((word & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
+        state->pages |= pages >> a64_index(word) & 1 ? written : 0;
+        *value = state->values[a64_index(word)];
+    } else if (word >> 23 == 0x1a5 || (word >> 23 == 0x1e5 && numbers & written)) { /* movz, movk */
+        state->numbers |= written;
+        *value = (a64_bit(word, 29) ? *value : 0) | (uint64_t)a64_bits(word, 5, 16)
+                                                        << 16 * a64_bits(word, 21, 2);
     } else if (pairing->paired[at] && word >> 22 == 0x3e5) { /* ldr of 64 bits */
         state->pointers |= written;
-        state->sources[first] = at;
+        *value = pairing->paired[at];
     }
 }
 
@@ -118,7 +124,7 @@ static struct error *walk(struct pairing *pairing, struct pairing_state state)
         uint32_t word = word_at(pairing, state.at);
         enum a64_form form = a64_form_of(word);
         if (pairing->marks[state.at] & JOINED)
-            state.pointers = 0;
+            state.pointers = state.numbers = 0;
         pairing->marks[state.at] |= VISITED;
         apply(pairing, &state, word, form);
         if (is_jump_or_branch(form))
@@ -152,7 +158,7 @@ static struct error *walk_all(struct pairing *pairing)
         struct pairing_state state = pairing->at_table;
         state.at = at;
         state.pages &= ~ARGUMENTS;
-        state.pointers = 0;
+        state.pointers = state.numbers = 0;
         TRY(walk(pairing, state));
         while (pairing->branches.count || pairing->returns.count) {
             state_array *list = pairing->branches.count ? &pairing->branches : &pairing->returns;

@@ -71,6 +71,8 @@ struct error *callbacks_note_address(struct finder *finder, uint32_t position, u
     uint32_t target = unproven_position(&finder->code, address);
     if (target == NO_ID || !is_called(finder, code_next(&finder->code, position), 1U << holder))
         return NULL;
+    if (target > finder->last_called)
+        finder->last_called = target;
     return ARRAY_PUSH(finder->callbacks, (struct callback){position, target});
 }
 

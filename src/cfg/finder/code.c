@@ -89,7 +89,7 @@ bool code_effect(const struct code *code, uint32_t position, struct effect *effe
         return true;
     struct operand *named =
         effect->destination.kind == OPERAND_MEMORY ? &effect->destination : &effect->source;
-    if (effect->operation == OPERATION_ADD)
+    if (effect->operation == OPERATION_ADD || effect->operation == OPERATION_INSERT)
         effect->operation = OPERATION_ADDRESS;
     *named = (struct operand){paired, OPERAND_MEMORY, named->size, REGISTER_NONE,
                               .index = REGISTER_NONE};

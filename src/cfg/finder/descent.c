@@ -62,6 +62,8 @@ static struct error *follow_call(struct finder *finder, uint32_t position,
                                  const struct instruction *instruction, uint32_t callee)
 {
     TRY(descent_reach(finder, callee, MARK_OPEN | MARK_ENTRY | MARK_CALLED));
+    if (callee != NO_ID && callee > finder->last_called)
+        finder->last_called = callee;
     uint32_t pad = calls_landing_pad(finder, position);
     if (pad != NO_ID)
         TRY(descent_jump(finder, position, pad, MARK_OPEN | MARK_LANDING_PAD));

@@ -94,6 +94,7 @@ struct finder {
     id_array doubted_calls;  /* what follows them may be data: see calls_may_precede_data() */
     uint32_t resolved_count; /* of `jumps`; the rest have not been looked at */
     uint64_t walked_size;
+    uint32_t last_called;  /* the highest position that a call leads to */
     uint64_t entries_read; /* from jump tables */
 
     uint8_t *trial_marks; /* all zero between trials */

@@ -139,12 +139,17 @@ static bool open_known(struct finder *finder, const struct pointer *pointer)
     return true;
 }
 
-/* In an area that also holds constants, code ends with the last that is known. */
+/*
+ * In an area that also holds constants, code ends with the last that is known. Aligned data hardly
+ * ever reads as a call into the area, so there a callee counts as known.
+ */
 static bool lies_among_code(const struct finder *finder, uint32_t position)
 {
     const struct area *area = code_area(&finder->code, position);
     uint32_t count = ARRAY_COUNT_UP_TO(finder->regions, start, position);
-    return !area->holds_data || !finder->regions.count || (count && count < finder->regions.count);
+    return !area->holds_data || !finder->regions.count ||
+           (count && (count < finder->regions.count ||
+                      (finder->code.unit > 1 && position <= finder->last_called)));
 }
 
 static struct error *try_unknown(struct finder *finder, const struct pointer *pointer,

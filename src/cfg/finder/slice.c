@@ -250,13 +250,21 @@ static void evaluate_address(struct slice *slice, const struct operand *memory, 
     add_all(&bases, &offsets, result);
 }
 
+/* A veneer has the distance to its target among the instructions. */
+static bool is_plain_literal(const struct finder *finder, uint64_t address)
+{
+    return finder->code.unit > 1 && code_position(&finder->code, address) != NO_ID &&
+           !relocations_at(&finder->relocations, address);
+}
+
 static struct value loaded(const struct finder *finder, const struct value *address, unsigned size)
 {
     uint64_t pointer;
     if (address->kind == VALUE_CONSTANT && size == sizeof(pointer) &&
         slice_read_constant(finder, address->base, &pointer))
         return constant(pointer);
-    if (address->kind == VALUE_CONSTANT && size < sizeof(pointer) &&
+    if (address->kind == VALUE_CONSTANT &&
+        (size < sizeof(pointer) || is_plain_literal(finder, address->base)) &&
         is_constant_memory(finder->binary, address->base)) {
         struct reader reader = binary_reader_at(finder->binary, address->base);
         return constant(read_unsigned(&reader, size));

@@ -90,6 +90,7 @@ static void write_module(struct json *json, const char *path, const struct ident
     format_hex(content_hash, identity->content_hash, CONTENT_HASH_SIZE);
     json_begin_object(json, NULL);
     json_string(json, "path", path);
+    json_string(json, "architecture", abis[graph->architecture].name);
     json_string(json, "build_id", build_id);
     json_string(json, "content_hash", content_hash);
     write_blocks(json, graph, results);
