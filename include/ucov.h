@@ -57,7 +57,7 @@ struct ucov_recording;
 
 enum ucov_mode {
     UCOV_MODE_HIT = 0,   /* covered or not: a probe is disarmed once it has fired */
-    UCOV_MODE_COUNT = 1, /* how often: every hit takes a trap */
+    UCOV_MODE_COUNT = 1, /* how often */
     UCOV_MODE_TRACE = 2, /* in what order: the events go to `output` */
 };
 
@@ -65,6 +65,7 @@ enum ucov_engine {
     UCOV_ENGINE_AUTO = 0,
     UCOV_ENGINE_BPF = 1,
     UCOV_ENGINE_PTRACE = 2,
+    UCOV_ENGINE_DETOUR = 3, /* not for a tracer */
 };
 
 enum ucov_flag {

@@ -18,7 +18,7 @@ _Static_assert(SAME(UCOV_MODE_HIT, MODE_HIT) && SAME(UCOV_MODE_COUNT, MODE_COUNT
                    SAME(UCOV_MODE_TRACE, MODE_TRACE),
                "modes are public");
 _Static_assert(SAME(UCOV_ENGINE_AUTO, ENGINE_AUTO) && SAME(UCOV_ENGINE_BPF, ENGINE_BPF) &&
-                   SAME(UCOV_ENGINE_PTRACE, ENGINE_PTRACE),
+                   SAME(UCOV_ENGINE_PTRACE, ENGINE_PTRACE) && SAME(UCOV_ENGINE_DETOUR, ENGINE_DETOUR),
                "engine choices are public");
 _Static_assert(SAME(UCOV_STATE_NOT_COVERED, STATE_NOT_COVERED) &&
                    SAME(UCOV_STATE_COVERED, STATE_COVERED) &&
@@ -106,7 +106,7 @@ static struct error *check_options(const struct ucov_options *options, pid_t pid
 {
     if ((unsigned)options->mode > UCOV_MODE_TRACE)
         return error_new(ERROR_INVALID, "there is no mode %d", (int)options->mode);
-    if ((unsigned)options->engine > UCOV_ENGINE_PTRACE)
+    if ((unsigned)options->engine > UCOV_ENGINE_DETOUR)
         return error_new(ERROR_INVALID, "there is no engine %d", (int)options->engine);
     if (!isfinite(options->seconds) || options->seconds < 0)
         return error_new(ERROR_INVALID, "seconds is %g. Give a time, or 0 for no limit",

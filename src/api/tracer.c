@@ -14,8 +14,8 @@ static struct error *check_request(const struct record_options *options)
         options->buffer_size)
         return error_new(ERROR_INVALID,
                          "a tracer has no trace mode, output, seconds or buffer_size");
-    if (options->engine == ENGINE_PTRACE)
-        return error_new(ERROR_UNSUPPORTED, "a process cannot trace itself with ptrace");
+    if (options->engine == ENGINE_PTRACE || options->engine == ENGINE_DETOUR)
+        return error_new(ERROR_UNSUPPORTED, "a process cannot trace itself with ptrace or detours");
     return NULL;
 }
 

@@ -18,6 +18,16 @@ uint64_t dynamic_value(const struct binary *binary, int64_t tag)
     return nth_value(binary, tag, 0);
 }
 
+bool dynamic_relocates_code(const struct binary *binary)
+{
+    struct reader segment = binary_reader_at(binary, binary->dynamic.address);
+    struct reader entries = read_part(&segment, binary->dynamic.size);
+    for (int64_t tag; (tag = (int64_t)read_u64(&entries)) != DT_NULL;)
+        if ((read_u64(&entries) & DF_TEXTREL && tag == DT_FLAGS) || tag == DT_TEXTREL)
+            return true;
+    return false;
+}
+
 static struct reader reader_at_tag(const struct binary *binary, int64_t tag)
 {
     uint64_t address = dynamic_value(binary, tag);

@@ -24,6 +24,9 @@ bool binary_is_library(const struct binary *binary);
 /* Whether an undefined symbol starts with one of `prefixes`, which ends with NULL. */
 bool dynamic_imports_any(const struct binary *binary, const char *const *prefixes);
 
+/* Whether the loader applies relocations to code, or to other memory that is not writable. */
+bool dynamic_relocates_code(const struct binary *binary);
+
 /* The name of the library that it needs in this place, or NULL. */
 const char *dynamic_needed(const struct binary *binary, unsigned index);
 

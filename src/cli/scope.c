@@ -13,7 +13,7 @@ void scope_release(struct scope *scope)
 
 struct error *scope_take_option(struct scope *scope, int option)
 {
-    static const char *const engines[] = {"auto", "bpf", "ptrace", NULL};
+    static const char *const engines[] = {"auto", "bpf", "ptrace", "detour", NULL};
     int choice;
     if (option == 'E') {
         TRY(cli_parse_choice("--engine", optarg, engines, &choice));

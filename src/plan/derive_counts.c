@@ -151,6 +151,9 @@ static void take_measurements(struct solver *solver)
         if (site->condition != CONDITION_OTHER) {
             set_flow(solver, site->block, OUTCOME_PLAIN, plain);
             set_flow(solver, site->block, OUTCOME_TAKEN, taken);
+        } else if (site->counts_falls) {
+            set_flow(solver, site->block, OUTCOME_PLAIN,
+                     (int64_t)solver->tally->falls[site - solver->plan->sites.items]);
         }
     }
 }

@@ -107,7 +107,9 @@ static struct error *choose_blocks(struct plan *plan, enum plan_style style)
         bool takes_breakpoint =
             style == PLAN_FIRST && !has(plan, id, TRAIT_EXCLUDED) &&
             !(block_of(plan, id)->flags & (BLOCK_HIDDEN_START | BLOCK_UNTOUCHABLE));
-        if (takes_breakpoint ||
+        bool is_moved = style == PLAN_MOVED && !has(plan, id, TRAIT_EXCLUDED) &&
+                        !(block_of(plan, id)->flags & BLOCK_UNTOUCHABLE);
+        if (takes_breakpoint || is_moved ||
             (can_probe(plan, id) && !(style == PLAN_SPARSE && is_implied(plan, id))))
             plan->traits[id] |= TRAIT_PROBED;
     }
@@ -126,10 +128,27 @@ static uint8_t blind_outcomes(const struct plan *plan, uint32_t block)
     return outcomes;
 }
 
+/* The count of a block that only one edge leads to tells how often that edge was taken. */
+static bool has_telling_successor(const struct plan *plan, uint32_t block)
+{
+    for (unsigned outcome = 0; outcome < OUTCOMES; outcome++) {
+        uint32_t next = flow_successor(plan, block, outcome);
+        if (next != NO_ID && has(plan, next, TRAIT_PROBED) && !has(plan, next, TRAIT_OPEN) &&
+            plan->predecessors.start[next + 1] - plan->predecessors.start[next] == 1)
+            return true;
+    }
+    return false;
+}
+
 static struct site place_site(const struct plan *plan, uint32_t id, enum plan_style style)
 {
     const struct block *block = block_of(plan, id);
-    struct site site = {.block = id, .condition = CONDITION_OTHER};
+    struct site site = {.address = block->address, .block = id, .condition = CONDITION_OTHER};
+    if (style == PLAN_MOVED) {
+        site.counts_falls =
+            plan->mode != MODE_HIT && block->end == END_BRANCH && !has_telling_successor(plan, id);
+        return site;
+    }
     bool wants_cheapest = style == PLAN_SPARSE || style == PLAN_DENSE;
     if (shows_direction(block) && (wants_cheapest || plan->mode != MODE_HIT))
         site.awaited = blind_outcomes(plan, id);
@@ -180,6 +199,20 @@ static struct error *find_lead_ins(struct plan *plan)
     return NULL;
 }
 
+static struct error *add_sites(struct plan *plan, enum plan_style style)
+{
+    const struct graph *graph = plan->graph;
+    TRY(choose_blocks(plan, style));
+    TRY(ALLOCATE(plan->site_of, graph->blocks.count));
+    TRY(ARRAY_RESERVE(plan->sites, graph->blocks.count));
+    for (uint32_t id = 0; id < graph->blocks.count; id++) {
+        plan->site_of[id] = has(plan, id, TRAIT_PROBED) ? plan->sites.count : NO_ID;
+        if (has(plan, id, TRAIT_PROBED))
+            TRY(ARRAY_PUSH(plan->sites, place_site(plan, id, style)));
+    }
+    return NULL;
+}
+
 struct error *plan_new(const struct graph *graph, enum mode mode, enum plan_style style,
                        const bool *excluded_functions, struct plan **result)
 {
@@ -188,17 +221,25 @@ struct error *plan_new(const struct graph *graph, enum mode mode, enum plan_styl
     plan->graph = graph;
     plan->mode = mode;
     TRY(flow_classify(plan, excluded_functions));
-    TRY(choose_blocks(plan, style));
-
-    TRY(ALLOCATE(plan->site_of, graph->blocks.count));
-    TRY(ARRAY_RESERVE(plan->sites, graph->blocks.count));
-    for (uint32_t id = 0; id < graph->blocks.count; id++) {
-        plan->site_of[id] = has(plan, id, TRAIT_PROBED) ? plan->sites.count : NO_ID;
-        if (has(plan, id, TRAIT_PROBED))
-            TRY(ARRAY_PUSH(plan->sites, place_site(plan, id, style)));
-    }
+    TRY(add_sites(plan, style));
     if (mode == MODE_TRACE)
         TRY(find_lead_ins(plan));
+    *result = TAKE(plan);
+    return NULL;
+}
+
+struct error *plan_new_moved(const struct plan *model, struct plan **result)
+{
+    AUTO(plan) plan = NULL;
+    TRY(ALLOCATE(plan, 1));
+    *plan = (struct plan){.graph = model->graph,
+                          .mode = model->mode,
+                          .predecessors = model->predecessors,
+                          .borrows_predecessors = true};
+    TRY(ALLOCATE(plan->traits, plan->graph->blocks.count));
+    for (uint32_t id = 0; id < plan->graph->blocks.count; id++)
+        plan->traits[id] = model->traits[id] & (uint8_t)~TRAIT_PROBED;
+    TRY(add_sites(plan, PLAN_MOVED));
     *result = TAKE(plan);
     return NULL;
 }
@@ -210,7 +251,8 @@ void plan_free(struct plan *plan)
     free(plan->sites.items);
     free(plan->site_of);
     free(plan->traits);
-    groups_free(&plan->predecessors);
+    if (!plan->borrows_predecessors)
+        groups_free(&plan->predecessors);
     map_free(&plan->lead_ins);
     free(plan);
 }

@@ -21,6 +21,7 @@ struct site {
     uint8_t condition; /* of the branch here, whose direction is counted; or CONDITION_OTHER */
     uint8_t awaited;   /* hit mode: 1 << outcome for each that must be seen before disarming */
     bool is_emulated;
+    bool counts_falls; /* PLAN_MOVED: the tally has how often the block's branch was not taken */
 };
 
 enum plan_style {
@@ -33,6 +34,8 @@ enum plan_style {
     PLAN_FIRST_SAFE,
     /* The first instruction of each block, for breakpoints that are removed at their first hit. */
     PLAN_FIRST,
+    /* Each block that may be moved. Whoever copies it sets the address of its site. */
+    PLAN_MOVED,
 };
 
 enum block_trait {
@@ -56,11 +59,16 @@ struct plan {
      * A hit that no known path explains came that way.
      */
     struct map lead_ins;
+    bool borrows_predecessors;
 };
 
 /* `excluded_functions` is NULL or has a flag for each function. The graph must outlive the plan. */
 MUST_CHECK struct error *plan_new(const struct graph *graph, enum mode mode, enum plan_style style,
                                   const bool *excluded_functions, struct plan **result);
+
+/* A plan of PLAN_MOVED for the same blocks. It borrows from `model`, which must outlive it. */
+MUST_CHECK struct error *plan_new_moved(const struct plan *model, struct plan **result);
+
 void plan_free(struct plan *plan);
 DEFINE_AUTO(plan, plan_free)
 

@@ -19,6 +19,7 @@ struct error *tally_init(struct tally *tally, const struct plan *plan)
 void tally_release(struct tally *tally)
 {
     free(tally->own_hits);
+    free(tally->falls);
     free(tally->is_unarmed);
     free(tally->corrections);
     *tally = (struct tally){0};
@@ -51,6 +52,23 @@ void tally_join(struct tally *tally, uint64_t address, bool is_entry)
     correction->unending--;
     if (site && address <= site->address)
         correction->unseen--;
+}
+
+void tally_resume(struct tally *tally, uint64_t address)
+{
+    uint32_t block = graph_block_containing(tally->plan->graph, address);
+    if (block == NO_ID)
+        return;
+    const struct site *site = plan_site_of(tally->plan, block);
+    tally->corrections[block].unending--;
+    tally->corrections[block].unseen -= site && address < site->address;
+}
+
+void tally_turn_away(struct tally *tally, uint64_t address)
+{
+    uint32_t block = graph_block_at(tally->plan->graph, address);
+    if (block != NO_ID)
+        tally->corrections[block].dropped_in--;
 }
 
 void tally_reach(struct tally *tally, uint64_t address)

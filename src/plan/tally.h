@@ -7,13 +7,14 @@
 struct correction {
     int64_t unseen;     /* entries less hits of the block's site */
     int64_t unending;   /* entries less passes through its last instruction */
-    int64_t dropped_in; /* entries straight from a signal handler */
+    int64_t dropped_in; /* entries less arrivals by an edge */
     bool was_reached;
 };
 
 struct tally {
     const struct plan *plan;
     uint64_t (*hits)[OUTCOMES];     /* for each site; an engine may point it at shared memory */
+    uint64_t *falls;                /* NULL, or for each site that `counts_falls` */
     bool *is_unarmed;               /* for each site: its probe could not be planted */
     struct correction *corrections; /* for each block */
     bool has_unseen_stops; /* hit mode: threads may have stopped midway without a correction */
@@ -32,6 +33,12 @@ void tally_leave(struct tally *tally, uint64_t address, bool has_fired);
 
 /* A thread goes on at `address`. With `is_entry`, a block that starts there is entered anew. */
 void tally_join(struct tally *tally, uint64_t address, bool is_entry);
+
+/* The same in the middle of a block, where a site at `address` will not fire again. */
+void tally_resume(struct tally *tally, uint64_t address);
+
+/* A thread stopped on its way into the block at `address`. tally_join() may enter it later. */
+void tally_turn_away(struct tally *tally, uint64_t address);
 
 /* A thread is known to have reached `address`. */
 void tally_reach(struct tally *tally, uint64_t address);

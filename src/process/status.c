@@ -57,6 +57,7 @@ struct error *thread_status_read(pid_t tid, struct thread_status *status)
         .is_zombie = state == 'Z' || state == 'X',
         .is_helper = strncmp(field(text, "Name:\t"), HELPER_PREFIX, strlen(HELPER_PREFIX)) == 0,
         .is_asleep = state == 'S',
+        .is_running = state == 'R',
         .gains_no_privileges = number(text, "\nNoNewPrivs:", 10),
         .has_shadow_stack = strstr(text, "\nx86_Thread_features:\tshstk"),
     };

@@ -28,7 +28,7 @@ struct thread_status {
     uint64_t capabilities;             /* the effective ones */
     uint64_t blocked, ignored, caught; /* sets of signal_bit() */
     unsigned seccomp_mode, seccomp_filters;
-    bool is_zombie, is_asleep, gains_no_privileges, has_shadow_stack;
+    bool is_zombie, is_asleep, is_running, gains_no_privileges, has_shadow_stack;
     bool is_helper; /* its name starts with HELPER_PREFIX */
 };
 

@@ -4,7 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "record/detour/detours.h"
+#include "record/engines.h"
 #include "record/hooks.h"
+#include "record/moving.h"
 #include "record/sites.h"
 
 struct error *arming_note_miss(struct supervisor *supervisor, struct probed_module *module,
@@ -15,13 +18,18 @@ struct error *arming_note_miss(struct supervisor *supervisor, struct probed_modu
                              reason);
 }
 
-static struct error *prepare(struct supervisor *supervisor, struct probed_module *module)
+static struct error *prepare(struct supervisor *supervisor, struct engine_slot *slot,
+                             struct probed_module *module)
 {
     const struct session *session = supervisor->session;
-    if (module->is_prepared || !supervisor->engine->prepare)
+    unsigned bit = 1U << (slot - supervisor->engines);
+    TRY(engines_open(supervisor, slot));
+    if (module->prepared & bit || !slot->engine->prepare)
         return NULL;
-    TRY(supervisor->engine->prepare(supervisor, module));
-    module->is_prepared = true;
+    TRY(slot->engine->prepare(supervisor, module));
+    module->prepared |= bit;
+    if (slot->engine != &bpf_engine)
+        return NULL;
     uint32_t refused = 0;
     for (uint32_t site = 0; site < module->plan->sites.count; site++)
         refused += module->tally.is_unarmed[site];
@@ -35,39 +43,95 @@ static struct error *prepare(struct supervisor *supervisor, struct probed_module
     return NULL;
 }
 
+/* What the first engine cannot prepare, it will refuse again when there is a mapping to arm. */
 struct error *arming_prepare_all(struct supervisor *supervisor)
 {
-    ARRAY_FOR(module, supervisor->session->modules.list)
-        TRY(prepare(supervisor, *module));
+    struct engine_slot *slot = supervisor->engines;
+    while (!slot->is_open)
+        slot++;
+    ARRAY_FOR(module, supervisor->session->modules.list) {
+        struct error *error = prepare(supervisor, slot, *module);
+        if (error && slot->engine == &detour_engine && error->code == ERROR_UNSUPPORTED)
+            error_free(TAKE(error));
+        TRY(error);
+    }
     return NULL;
 }
 
-static struct error *arm_with(struct supervisor *supervisor, const struct engine *engine,
+/* A thread's blocks would lose their order between the BPF ring and its own. */
+static bool may_serve(const struct supervisor *supervisor, const struct engine *engine,
+                      const struct space *space)
+{
+    const struct session *session = supervisor->session;
+    bool is_ordered = session->options->mode == MODE_TRACE;
+    if (engine == &detour_engine)
+        return !(is_ordered && space->has_private_copies);
+    if (engine == &bpf_engine)
+        return !space->detours.needs_breakpoints && !(is_ordered && space->detours.is_on);
+    return session->options->engine != ENGINE_BPF && session->use != USE_SELF;
+}
+
+static struct error *arm_with(struct supervisor *supervisor, struct engine_slot *slot,
                               struct thread *thread, struct placement *placement, bool is_fresh)
 {
+    const struct engine *engine = slot->engine;
+    struct space *space = thread_space(thread);
+    TRY(prepare(supervisor, slot, placement->module));
     TRY(engine->arm(supervisor, thread, placement, is_fresh));
     placement->engine = engine;
-    thread_space(thread)->has_breakpoints |= engine->has_breakpoints;
-    thread_space(thread)->has_private_copies |= !engine->has_breakpoints;
+    space->has_breakpoints |= engine->has_breakpoints;
+    space->has_private_copies |= engine->owner != NULL;
+    *(engine == &detour_engine ? &placement->module->was_moved : &placement->module->was_probed) =
+        true;
+    if (engine == &detour_engine)
+        moving_halt_outdated(supervisor, thread);
     return NULL;
 }
 
-/* Breakpoints need no help from the target, so they work where it cannot map a copy. */
-static struct error *fall_back(struct supervisor *supervisor, struct thread *thread,
-                               struct placement *placement, const struct error *cause)
+static struct error *name_engine(struct session *session, const struct thread *thread,
+                                 const struct placement *placement, const char *cause)
 {
-    struct session *session = supervisor->session;
-    if (!strstr(session->recording->engine, ptrace_engine.name))
-        observer_notice(session->options->observer, "using ptrace for %s in process %d: %s",
-                        placement->module->path, thread->process->pid, cause->message);
-    TRY(session_name_engine(session, ptrace_engine.name));
-    return arm_with(supervisor, &ptrace_engine, thread, placement, false);
+    const char *name = placement->engine->name;
+    if (cause && !strstr(session->recording->engine, name))
+        observer_notice(session->options->observer, "using %s for %s in process %d: %s", name,
+                        placement->module->path, thread->process->pid, cause);
+    /* Until now the recording has named the engine that was expected. */
+    if (!session->has_armed)
+        *session->recording->engine = 0;
+    session->has_armed = true;
+    return session_name_engine(session, name);
+}
+
+/* `cause` says why the placement's earlier engine is no good, or is NULL. */
+static struct error *try_engines(struct supervisor *supervisor, struct thread *thread,
+                                 struct placement *placement, bool is_fresh, const char *cause)
+{
+    struct error *first = NULL;
+    for (unsigned index = 0; index < supervisor->engine_count; index++) {
+        struct engine_slot *slot = &supervisor->engines[index];
+        if (slot->refusal || !may_serve(supervisor, slot->engine, thread_space(thread)) ||
+            (cause && slot->engine == &detour_engine))
+            continue;
+        struct error *error = arm_with(supervisor, slot, thread, placement, is_fresh);
+        if (!error || error->number == ESRCH) {
+            error = error ?: name_engine(supervisor->session, thread, placement,
+                                         first ? first->message : cause);
+            error_free(first);
+            return error;
+        }
+        first = error_first(first, error);
+    }
+    if (supervisor->session->use == USE_SELF)
+        return first;
+    struct error *result =
+        arming_note_miss(supervisor, placement->module, first ? first->message : cause);
+    error_free(first);
+    return result;
 }
 
 static struct error *arm_module(struct supervisor *supervisor, struct thread *thread,
                                 struct placement *placement)
 {
-    const struct session *session = supervisor->session;
     struct probed_module *module = placement->module;
     const struct space *space = thread_space(thread);
     if (space->is_closed)
@@ -79,18 +143,7 @@ static struct error *arm_module(struct supervisor *supervisor, struct thread *th
         sites_has_foreign_breakpoint(thread_memory(thread), placement))
         return arming_note_miss(supervisor, module,
                                 "a debugger or another tracer has breakpoints in it");
-
-    struct error *error =
-        prepare(supervisor, module)
-            ?: arm_with(supervisor, supervisor->engine, thread, placement, is_fresh);
-    if (!error || error->number == ESRCH || session->use == USE_SELF)
-        return error;
-    bool may_fall_back =
-        session->options->engine == ENGINE_AUTO && !supervisor->engine->has_breakpoints;
-    struct error *result = may_fall_back ? fall_back(supervisor, thread, placement, error)
-                                         : arming_note_miss(supervisor, module, error->message);
-    error_free(error);
-    return result;
+    return try_engines(supervisor, thread, placement, is_fresh, NULL);
 }
 
 struct error *arming_arm(struct supervisor *supervisor, struct thread *thread,
@@ -101,20 +154,43 @@ struct error *arming_arm(struct supervisor *supervisor, struct thread *thread,
         placement->engine = placement->module ? &ptrace_engine : NULL;
         return NULL;
     }
+    const struct code_file *file = placement->file;
+    if (file->module ? file->module->rivals_detours : file->rivals_detours)
+        thread_space(thread)->detours.obstacle = DETOURS_RIVAL;
     if (placement->module)
         TRY(arm_module(supervisor, thread, placement));
     return thread_space(thread)->is_closed ? NULL : hooks_plant(supervisor, thread, placement);
 }
 
-struct error *arming_clear(struct thread *thread)
+struct error *arming_replace_detours(struct supervisor *supervisor, struct thread *thread)
 {
     struct space *space = thread_space(thread);
+    if (space->detours.is_on && thread->debuggee.debugger)
+        space->detours.obstacle = space->detours.obstacle ?: "a debugger follows the process";
+    if (space->detours.is_on && space->detours.obstacle) {
+        moving_end(supervisor, thread);
+        ARRAY_FOR(placement, space->placements) {
+            if (placement->engine != &detour_engine || space->is_closed || supervisor->is_leaving)
+                continue;
+            TRY(space->detours.is_stuck
+                    ? arming_note_miss(supervisor, placement->module, space->detours.obstacle)
+                    : try_engines(supervisor, thread, placement, false, space->detours.obstacle));
+            TRY(hooks_plant(supervisor, thread, placement));
+        }
+    }
+    return thread->debuggee.debugger ? moving_realign(supervisor, thread) : NULL;
+}
+
+struct error *arming_clear(struct supervisor *supervisor, struct thread *thread)
+{
+    struct space *space = thread_space(thread);
+    moving_end(supervisor, thread);
     if (space->is_cleared)
         return NULL;
     /* A placement that cannot be read has just been unmapped. The rest must be cleared anyway. */
     ARRAY_FOR(placement, space->placements) {
         hooks_remove(thread, placement);
-        if (placement->engine)
+        if (placement_has_probes(placement))
             error_discard(sites_write(thread_memory(thread), placement, false));
     }
     /* A thread that dies meanwhile leaves the work to the next that stops. */
@@ -127,10 +203,12 @@ struct error *arming_clear(struct thread *thread)
 
 struct error *arming_withdraw(struct supervisor *supervisor, struct thread *thread)
 {
-    TRY(arming_clear(thread));
-    if (supervisor->engine != &ptrace_engine)
-        TRY(ptrace_engine.withdraw(supervisor, thread));
-    return supervisor->engine->withdraw(supervisor, thread);
+    TRY(arming_clear(supervisor, thread));
+    TRY(moving_realign(supervisor, thread));
+    struct error *error = NULL;
+    FOR_OPEN_ENGINES(engine, supervisor)
+        error = error_first(error, engine->withdraw(supervisor, thread));
+    return error;
 }
 
 struct error *arming_give_up(struct supervisor *supervisor, struct thread *thread,
@@ -142,7 +220,7 @@ struct error *arming_give_up(struct supervisor *supervisor, struct thread *threa
         return NULL;
     space->is_closed = true;
     space->closing_reason = reason;
-    TRY(arming_clear(thread));
+    TRY(arming_clear(supervisor, thread));
     bool is_lossy = false;
     ARRAY_FOR(placement, space->placements) {
         if (placement->engine)

@@ -168,9 +168,12 @@ static struct error *search_calls(const struct session *session, const struct ma
     AUTO_FREE uint8_t *code = malloc(size ?: 1);
     AUTO_CLOSE int descriptor = open(source, O_RDONLY | O_CLOEXEC);
     ssize_t length = code ? pread(descriptor, code, size, (off_t)mapping->offset) : 0;
-    return length <= 0 ? NULL
-                       : hooks_find_calls(code, (size_t)length, mapping->offset, mapping->path,
-                                          session->modules.hooks_prctl, &file->hooks);
+    if (length <= 0)
+        return NULL;
+    unsigned needs = session->modules.hook_needs;
+    file->rivals_detours = hooks_find_rival(code, (size_t)length, needs);
+    return hooks_find_calls(code, (size_t)length, mapping->offset, mapping->path, needs,
+                            &file->hooks);
 }
 
 static struct error *search_loader(const char *source, struct code_file *file)

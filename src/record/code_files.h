@@ -11,6 +11,7 @@ struct code_file {
     char *failure;    /* why it is no module, if it was wanted */
     hook_array hooks; /* unless it is a module */
     bool was_searched, was_searched_as_loader, was_searched_as_program;
+    bool rivals_detours;   /* unless it is a module */
     bool is_program;       /* if it was searched as one */
     bool is_plain_program; /* see hooks_are_needless() */
 };

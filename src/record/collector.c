@@ -113,16 +113,36 @@ static struct error *finish_route(struct collector *collector, uint32_t thread)
     return route_finish(&collector->threads.items[thread].route, &sink.sink);
 }
 
+struct error *collector_add_blocks(struct collector *collector, struct block_run *run)
+{
+    struct collected_thread *thread = &collector->threads.items[run->thread];
+    if (!is_tracing(collector))
+        return NULL;
+    TRY(finish_route(collector, run->thread));
+    if (run->stack_count)
+        thread->first_stack = thread->first_stack ?: run->stacks[0].value;
+    for (uint32_t index = 0; index < run->stack_count; index++)
+        run->stacks[index].value = thread->first_stack - run->stacks[index].value;
+    return writer_add_blocks(collector->writer, collector->recording, run);
+}
+
+static struct tally *tally_of(const struct place *place)
+{
+    return place->is_detoured ? &place->module->moved_tally : &place->module->tally;
+}
+
 struct error *collector_note_stop(struct collector *collector, uint32_t thread,
                                   const struct place *place)
 {
     struct probed_module *module = place->module;
     if (module && place->is_in_system)
-        tally_reach(&module->tally, place->address - 1);
-    if (!module || place->is_in_system)
+        tally_reach(tally_of(place), place->address - 1);
+    else if (module && place->is_before_block)
+        tally_turn_away(tally_of(place), place->address);
+    else if (module)
+        tally_leave(tally_of(place), place->address, place->has_fired);
+    if (!module || place->is_in_system || place->is_detoured)
         return finish_route(collector, thread);
-
-    tally_leave(&module->tally, place->address, place->has_fired);
     if (!is_tracing(collector))
         return NULL;
     SINK(sink, collector, thread, 0);
@@ -228,14 +248,16 @@ static const struct place *take_interruption(struct collected_thread *thread, ui
 
 /*
  * Go's scheduler makes the interrupted code appear to have called a function, which later returns
- * to it, perhaps on another thread. The counts can allow for that; the order cannot.
+ * to it, perhaps on another thread. Counts from probes can allow for that; their order cannot.
+ * Detours see the return.
  */
 static struct error *allow_for_injected_call(struct collector *collector, uint32_t thread,
                                              const struct place *place)
 {
     const struct place *caller =
         take_interruption(&collector->threads.items[thread], place->stack + sizeof(uint64_t));
-    if (!caller || !caller->module || caller->is_fault || caller->is_in_system)
+    if (!caller || !caller->module || caller->is_fault || caller->is_in_system ||
+        caller->is_detoured)
         return NULL;
     tally_join(&caller->module->tally, caller->address, false);
     if (!is_tracing(collector))
@@ -247,8 +269,22 @@ static struct error *allow_for_injected_call(struct collector *collector, uint32
     return emit(collector, (struct event){.kind = EVENT_GAP, .thread = thread});
 }
 
+void collector_resume(struct collector *collector, uint32_t thread, const struct place *place,
+                      bool is_entry)
+{
+    struct probed_module *module = place->module;
+    if (module && place->is_detoured &&
+        !(is_entry && graph_block_at(module->plan->graph, place->address) != NO_ID))
+        tally_resume(tally_of(place), place->address);
+    else if (module)
+        tally_join(tally_of(place), place->address, is_entry);
+    if (module && !place->is_detoured && is_tracing(collector))
+        route_join(&collector->threads.items[thread].route, module->plan, module->id,
+                   place->address, is_entry);
+}
+
 struct error *collector_return_from_signal(struct collector *collector, uint32_t thread,
-                                           const struct place *place)
+                                           const struct place *place, bool *is_entry)
 {
     struct collected_thread *returning = &collector->threads.items[thread];
     TRY(finish_route(collector, thread));
@@ -256,17 +292,16 @@ struct error *collector_return_from_signal(struct collector *collector, uint32_t
     const struct place *left = take_interruption(returning, place->stack);
     if (!left)
         TRY(allow_for_injected_call(collector, thread, place));
-    struct probed_module *module = place->module;
-    if (!module)
-        return NULL;
 
     bool was_in_system = left && left->is_in_system;
     bool restarts_call = was_in_system && place->pointer == left->pointer - SYSTEM_CALL_SIZE;
-    bool is_entry = !restarts_call && (!left || was_in_system || left->pointer != place->pointer);
+    *is_entry = !restarts_call && (!left || was_in_system || left->is_before_block ||
+                                   left->pointer != place->pointer);
     if (!restarts_call)
-        tally_join(&module->tally, place->address, is_entry);
-    if (is_tracing(collector))
-        route_join(&returning->route, module->plan, module->id, place->address, is_entry);
+        collector_resume(collector, thread, place, *is_entry);
+    else if (place->module && !place->is_detoured && is_tracing(collector))
+        route_join(&returning->route, place->module->plan, place->module->id, place->address,
+                   false);
     return NULL;
 }
 
@@ -293,7 +328,7 @@ uint32_t collector_count_running(const struct collector *collector)
 {
     uint32_t running = 0;
     ARRAY_FOR(thread, collector->threads)
-        running += thread->is_alive && !is_asleep(thread->tid);
+        running += thread->is_alive && !thread->is_halted && !is_asleep(thread->tid);
     return running;
 }
 

@@ -14,12 +14,15 @@ struct place {
     bool is_in_system;
     bool is_fault;  /* the instruction here raised the signal */
     bool has_fired; /* a probe on the instruction here has already counted it */
+    bool is_detoured;     /* the module's moved tally counts the thread */
+    bool is_before_block; /* it is, and has not entered the block that starts here */
 };
 
 struct collected_thread {
     pid_t tid;
     uint32_t process;
     bool is_alive;
+    bool is_halted; /* for good, at a place that was noted */
     double end_time; /* when we heard of it */
     struct route route;
     uint64_t first_stack;
@@ -64,6 +67,9 @@ MUST_CHECK struct error *collector_hit(struct collector *collector, uint32_t thr
                                        struct probed_module *module, uint32_t site,
                                        enum outcome outcome, uint64_t stack);
 
+/* Trace mode: blocks that the thread reported itself. The stack pointers become depths. */
+MUST_CHECK struct error *collector_add_blocks(struct collector *collector, struct block_run *run);
+
 /* Hit mode: a signal struck here, and may take the thread elsewhere. */
 MUST_CHECK struct error *collector_note_stop(struct collector *collector, uint32_t thread,
                                              const struct place *place);
@@ -72,9 +78,16 @@ MUST_CHECK struct error *collector_note_stop(struct collector *collector, uint32
 MUST_CHECK struct error *collector_enter_signal(struct collector *collector, uint32_t thread,
                                                 int signal, const struct place *place);
 
-/* A handler returned to `place`. Hit mode does not need to hear of it. */
+/*
+ * A handler returned to `place`. Probes in hit mode do not need to hear of it. `is_entry` says
+ * whether a block that starts there is yet to be entered.
+ */
 MUST_CHECK struct error *collector_return_from_signal(struct collector *collector, uint32_t thread,
-                                                      const struct place *place);
+                                                      const struct place *place, bool *is_entry);
+
+/* The thread goes on at `place` without having come there by the program's own flow. */
+void collector_resume(struct collector *collector, uint32_t thread, const struct place *place,
+                      bool is_entry);
 
 /* EVENT_EXEC or EVENT_GAP; or EVENT_MODULE_LOAD or EVENT_MODULE_UNLOAD with its module. */
 MUST_CHECK struct error *collector_mark(struct collector *collector, uint32_t thread,

@@ -114,8 +114,10 @@ static struct error *settle(struct control *control)
     return NULL;
 }
 
-static struct error *save_snapshot(struct session *session, const char *path)
+static struct error *save_snapshot(struct supervisor *supervisor, const char *path)
 {
+    struct session *session = supervisor->session;
+    TRY(supervisor_read_counters(supervisor));
     AUTO(writer) writer = NULL;
     TRY(writer_open_like(session->writer, path, &writer));
     bool counts = session->options->mode != MODE_HIT;
@@ -124,13 +126,14 @@ static struct error *save_snapshot(struct session *session, const char *path)
 }
 
 /* A snapshot that fails must not end the recording. */
-static void take_snapshot(struct session *session)
+static void take_snapshot(struct supervisor *supervisor)
 {
+    const struct session *session = supervisor->session;
     if (!session->options->output)
         return;
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s.snapshot", session->options->output);
-    struct error *error = save_snapshot(session, path);
+    struct error *error = save_snapshot(supervisor, path);
     if (error)
         observer_notice(session->options->observer, "no snapshot: %s", error->message);
     else
@@ -183,7 +186,7 @@ static struct error *obey(struct control *control, const struct control_message 
         kill(session->command_pid, message->signal);
     TRY(settle(control));
     if (message->signal == SIGUSR1)
-        take_snapshot(session);
+        take_snapshot(control->supervisor);
     else
         control->must_stop |= !had_command;
     return NULL;

@@ -129,7 +129,7 @@ static struct error *find_origins(const struct space *space, const struct surrou
                                   struct origins *origins)
 {
     ARRAY_FOR(placement, space->placements) {
-        for (uint32_t site = 0; placement->engine && site < placement->module->plan->sites.count;
+        for (uint32_t site = 0; placement_has_probes(placement) && site < placement->module->plan->sites.count;
              site++) {
             uint64_t pointer = placement->module->plan->sites.items[site].address + placement->bias;
             unsigned score =

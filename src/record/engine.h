@@ -5,7 +5,7 @@
  *     open -> (prepare -> arm -> take_hits or take_trap -> withdraw)... -> finish -> close
  *
  * Between `arm` and `withdraw`, record/sites.h disarms single sites and arms them again. Only
- * `arm` must be given.
+ * `arm`, `locate` and `withdraw` must be given.
  */
 #pragma once
 
@@ -19,8 +19,8 @@ struct engine {
     bool has_breakpoints;
 
     /*
-     * Checks that the engine can work here, and sets the supervisor's `engine_state` and
-     * `engine_events`. The error is ERROR_UNSUPPORTED if another engine may do better.
+     * Checks that the engine can work here, and sets its own state in the supervisor.
+     * The error is ERROR_UNSUPPORTED if another engine may do better.
      */
     struct error *(*open)(struct supervisor *supervisor);
 
@@ -38,7 +38,7 @@ struct engine {
     struct error *(*arm)(struct supervisor *supervisor, struct thread *thread,
                          struct placement *placement, bool is_fresh);
 
-    /* Whether a mapping is one that `arm` made, and then of which module. */
+    /* Only if `arm` replaces the mapping: whether this is one of those, and of which module. */
     struct probed_module *(*owner)(const struct supervisor *supervisor,
                                    const struct mapping *mapping);
 
@@ -47,6 +47,9 @@ struct engine {
      * before each stop is looked at, so that a thread's hits and events stay in order.
      */
     struct error *(*take_hits)(struct supervisor *supervisor);
+
+    /* Brings tallies up to date that the target does not count in itself. */
+    struct error *(*read_counters)(struct supervisor *supervisor);
 
     /*
      * The thread ran the breakpoint of `site`, and the registers stand at it. Changes them to those
@@ -77,4 +80,11 @@ struct engine {
 };
 
 extern const struct engine bpf_engine;
+extern const struct engine detour_engine;
 extern const struct engine ptrace_engine;
+
+/* Whether it is armed at the sites of its module's plan, which record/sites.h can then write. */
+static inline bool placement_has_probes(const struct placement *placement)
+{
+    return placement->engine && placement->engine != &detour_engine;
+}

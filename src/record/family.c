@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 
 #include "record/debugger.h"
+#include "record/detour/detours.h"
+#include "record/moving.h"
 #include "record/scan.h"
 #include "record/signals.h"
 #include "record/sigtrap.h"
@@ -33,6 +35,7 @@ DEFINE_AUTO(thread, free_thread)
 void family_remove(struct supervisor *supervisor, struct thread *thread)
 {
     debugger_forget(supervisor, thread);
+    detours_release(thread);
     uint32_t index = map_get(&supervisor->thread_of_tid, (uint64_t)thread->tid);
     struct thread *last = supervisor->threads.items[--supervisor->threads.count];
     supervisor->threads.items[index] = last;
@@ -147,6 +150,7 @@ static struct error *adopt(struct supervisor *supervisor, struct thread *parent,
     /* Handlers are set before threads are started, and threads often block every signal. */
     if (flags & CLONE_THREAD && parent->process->users == 2)
         sigtrap_refresh(parent);
+    moving_note_birth(parent, child);
     debugger_note_birth(parent, child);
     return NULL;
 }

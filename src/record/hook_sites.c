@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "arch/machine.h"
+#include "arch/relocator.h"
 #include "base/file.h"
 #include "binary/dynamic.h"
 #include "binary/symbols.h"
@@ -29,7 +29,7 @@ bool path_is_c_library(const char *path)
 }
 
 struct error *hooks_find_calls(const uint8_t *code, size_t size, uint64_t offset, const char *path,
-                               bool includes_prctl, hook_array *hooks)
+                               unsigned needs, hook_array *hooks)
 {
     uint32_t before = hooks->count;
     TRY(find_call(code, size, offset, SYS_ptrace, hooks));
@@ -37,12 +37,22 @@ struct error *hooks_find_calls(const uint8_t *code, size_t size, uint64_t offset
      */
     if (hooks->count > before && !path_is_c_library(path))
         TRY(find_call(code, size, offset, SYS_clone, hooks));
-    return includes_prctl ? find_call(code, size, offset, SYS_prctl, hooks) : NULL;
+    /* The loader makes both calls at each start, for ends of its own. */
+    if (needs & HOOKS_FOR_DETOURS && strncmp(path_file_name(path), "ld-linux", 8) != 0) {
+        TRY(find_call(code, size, offset, SYS_mprotect, hooks));
+        TRY(find_call(code, size, offset, relocator_rival_call(), hooks));
+    }
+    return needs & HOOKS_FOR_BREAKPOINTS ? find_call(code, size, offset, SYS_prctl, hooks) : NULL;
+}
+
+bool hooks_find_rival(const uint8_t *code, size_t size, unsigned needs)
+{
+    return needs & HOOKS_FOR_DETOURS && relocator_finds_rival(code, size);
 }
 
 bool hooks_are_needless(const struct binary *program)
 {
-    static const char *const ways[] = {"ptrace", "dl", NULL};
+    static const char *const ways[] = {"ptrace", "dl", "mprotect", "arch_prctl", NULL};
     const char *name;
     for (unsigned index = 0; (name = dynamic_needed(program, index)); index++)
         if (!path_is_c_library(name) && strncmp(name, "libm.so", 7) != 0)

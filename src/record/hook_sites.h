@@ -18,13 +18,22 @@ struct hook {
 
 typedef ARRAY(struct hook) hook_array;
 
+/* What the engines need to hear of. */
+enum hook_need {
+    HOOKS_FOR_BREAKPOINTS = 1 << 0, /* that a process becomes undumpable */
+    HOOKS_FOR_DETOURS = 1 << 1,     /* that it may write to its code, or takes their register */
+};
+
 bool path_is_c_library(const char *path);
 
 /* Adds the hooks on system calls in `size` bytes of code, which lie at `offset` of `path`. */
 MUST_CHECK struct error *hooks_find_calls(const uint8_t *code, size_t size, uint64_t offset,
-                                          const char *path, bool includes_prctl, hook_array *hooks);
+                                          const char *path, unsigned needs, hook_array *hooks);
 
-/* Whether a program has nothing but the C library, and no way to reach its ptrace(). */
+/* Whether detours are needed, and the code may take their register in a way that has no hook. */
+bool hooks_find_rival(const uint8_t *code, size_t size, unsigned needs);
+
+/* Whether a program has nothing but the C library, and no way to reach a hook in it. */
 bool hooks_are_needless(const struct binary *program);
 
 /* Adds the loader's hook, if the file has one. */

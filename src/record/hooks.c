@@ -1,6 +1,7 @@
 /* A hook is passed by changing registers alone, so it needs no access to the target's memory. */
 #include "record/hooks.h"
 
+#include "record/detour/detours.h"
 #include "record/scan.h"
 #include "record/system_calls.h"
 
@@ -8,6 +9,15 @@ static bool holds(const struct placement *placement, const struct hook *hook)
 {
     uint64_t pointer = placement->file_base + hook->offset;
     return placement_overlaps(placement, pointer, pointer + 1);
+}
+
+/* Where its breakpoint goes, or 0. */
+static uint64_t pointer_of(const struct placement *placement, const struct hook *hook)
+{
+    uint64_t pointer = placement->file_base + hook->offset;
+    return !holds(placement, hook)               ? 0
+           : placement->engine == &detour_engine ? detours_find_instruction(placement, pointer)
+                                                 : pointer;
 }
 
 const struct hook *hooks_find(const struct placement *placement, uint64_t start, uint64_t end)
@@ -20,7 +30,7 @@ const struct hook *hooks_find(const struct placement *placement, uint64_t start,
     return NULL;
 }
 
-/* Without wanted libraries the loader matters only until the C library and its hook are there. */
+/* Without wanted libraries or detours, the loader matters only until the C library is there. */
 static bool needs_loader(const struct supervisor *supervisor, const struct placement *loader)
 {
     return supervisor->session->selection.wants_libraries || loader->module;
@@ -33,15 +43,16 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
     struct space *space = thread_space(thread);
     if (!hooks->count ||
         (space->is_plain && !needs_loader(supervisor, placement) &&
-         !supervisor->session->modules.hooks_prctl && !placement->file->is_plain_program))
+         !(supervisor->session->modules.hook_needs & HOOKS_FOR_BREAKPOINTS) && !placement->file->is_plain_program))
         return NULL;
     /* A breakpoint that is there already is a debugger's, and must not be taken for ours. */
     ARRAY_FOR(hook, *hooks) {
         uint8_t present = hook->byte;
-        if (holds(placement, hook))
-            TRY(memory_read(thread_memory(thread), placement->file_base + hook->offset, &present,
-                            1));
-        if (present != hook->byte) {
+        uint64_t pointer = pointer_of(placement, hook);
+        if (pointer)
+            TRY(memory_read(thread_memory(thread), pointer, &present, 1));
+        /* A library that is loaded again may find its copies as it left them. */
+        if (present != hook->byte && placement_overlaps(placement, pointer, pointer + 1)) {
             space->needs_every_call |= supervisor->session->selection.wants_libraries;
             return NULL;
         }
@@ -49,12 +60,13 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
     placement->has_hooks = hooks->count != 0;
     ARRAY_FOR(hook, *hooks) {
         bool is_loader = hook->call == HOOK_LOADER;
-        if (!holds(placement, hook) ||
-            (is_loader && supervisor->joining && !needs_loader(supervisor, placement)))
+        uint64_t pointer = pointer_of(placement, hook);
+        if (!pointer ||
+            (is_loader && supervisor->joining && !needs_loader(supervisor, placement) &&
+             !space->detours.is_on))
             continue;
         space->has_loader_hook |= is_loader;
-        TRY(memory_write(thread_memory(thread), placement->file_base + hook->offset,
-                         &(uint8_t){BREAKPOINT_BYTE}, 1));
+        TRY(memory_write(thread_memory(thread), pointer, &(uint8_t){BREAKPOINT_BYTE}, 1));
     }
     return NULL;
 }
@@ -62,9 +74,9 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
 static void remove_hook(const struct thread *thread, const struct placement *placement,
                         const struct hook *hook)
 {
-    uint64_t pointer = placement->file_base + hook->offset;
+    uint64_t pointer = pointer_of(placement, hook);
     uint8_t present;
-    if (placement->has_hooks && holds(placement, hook) &&
+    if (placement->has_hooks && pointer &&
         !error_discard(memory_read(thread_memory(thread), pointer, &present, 1)) &&
         present == BREAKPOINT_BYTE)
         error_discard(memory_write(thread_memory(thread), pointer, &hook->byte, 1));
@@ -115,7 +127,7 @@ struct error *hooks_follow_loader(struct supervisor *supervisor, struct thread *
     ARRAY_FOR(placement, space->placements)
         ARRAY_FOR(hook, *code_file_hooks(placement->file))
             if (hook->call == HOOK_LOADER && !needs_loader(supervisor, placement) &&
-                has_c_library(space))
+                has_c_library(space) && !space->detours.is_on)
                 remove_hook(thread, placement, hook);
     return NULL;
 }

@@ -11,6 +11,8 @@ static void free_module(struct probed_module *module)
 {
     tally_release(&module->tally);
     plan_free(module->plan);
+    tally_release(&module->moved_tally);
+    plan_free(module->moved_plan);
     if (module->own_graph)
         graph_free(module->own_graph);
     if (module->binary)
@@ -89,11 +91,14 @@ static struct error *find_hooks(const struct modules *modules, struct probed_mod
 {
     const struct binary *binary = module->binary;
     TRY(hooks_find_loader(binary, &module->hooks));
-    ARRAY_FOR(segment, binary->segments)
-        if (segment->is_executable)
-            TRY(hooks_find_calls(binary->bytes + segment->offset, segment->file_size,
-                                 segment->offset, module->path, modules->hooks_prctl,
-                                 &module->hooks));
+    ARRAY_FOR(segment, binary->segments) {
+        const uint8_t *code = binary->bytes + segment->offset;
+        if (!segment->is_executable)
+            continue;
+        TRY(hooks_find_calls(code, segment->file_size, segment->offset, module->path,
+                             modules->hook_needs, &module->hooks));
+        module->rivals_detours |= hooks_find_rival(code, segment->file_size, modules->hook_needs);
+    }
     ARRAY_FOR(hook, module->hooks) {
         uint64_t address;
         uint32_t site = binary_address_of(binary, hook->offset, &address)
@@ -161,6 +166,17 @@ struct error *modules_enrol(struct modules *modules, struct probed_module *modul
     module->id = modules->list.count;
     modules->list.items[modules->list.count++] = module;
     return NULL;
+}
+
+struct error *module_plan_moves(struct probed_module *module)
+{
+    if (module->moved_tally.falls)
+        return NULL;
+    if (!module->moved_plan)
+        TRY(plan_new_moved(module->plan, &module->moved_plan));
+    tally_release(&module->moved_tally);
+    TRY(tally_init(&module->moved_tally, module->moved_plan));
+    return ALLOCATE(module->moved_tally.falls, module->moved_plan->sites.count);
 }
 
 struct error *module_retire_site(struct probed_module *module, uint32_t site)

@@ -26,11 +26,15 @@ struct probed_module {
     struct graph *own_graph; /* until the recording takes it */
     struct plan *plan;
     struct tally tally;
+    struct plan *moved_plan; /* for detours, once they were tried */
+    struct tally moved_tally;
     uint64_t (*totals)[OUTCOMES]; /* where hits are listed: those that were taken off the tally */
     hook_array hooks;
     uint8_t *site_flags;
     id_array retired; /* the sites, in the order in which they were */
-    bool is_prepared; /* by the engine */
+    unsigned prepared; /* a bit for each of the supervisor's engines that has done that */
+    bool was_probed, was_moved; /* somewhere */
+    bool rivals_detours;        /* see hooks_find_rival() */
     bool was_copied;
     bool was_missed; /* it was mapped somewhere without probes */
 };
@@ -39,7 +43,8 @@ struct modules {
     const struct record_options *options;
     struct recording *recording;
     enum plan_style style;
-    bool has_totals, has_hooks, hooks_prctl;
+    bool has_totals, has_hooks;
+    unsigned hook_needs; /* enum hook_need */
     ARRAY(struct probed_module *) list;   /* those of the recording */
     ARRAY(struct probed_module *) loaded; /* also those that a build may replace before they run */
 };
@@ -61,6 +66,9 @@ MUST_CHECK struct error *modules_load(struct modules *modules, const char *sourc
 
 /* Makes the module one of the recording, unless it is that already. */
 MUST_CHECK struct error *modules_enrol(struct modules *modules, struct probed_module *module);
+
+/* Gives the module its `moved_plan` and `moved_tally`, unless it has them. */
+MUST_CHECK struct error *module_plan_moves(struct probed_module *module);
 
 MUST_CHECK struct error *module_retire_site(struct probed_module *module, uint32_t site);
 

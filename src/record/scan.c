@@ -11,6 +11,7 @@
 #include "process/auxiliary.h"
 #include "record/arming.h"
 #include "record/copied_code.h"
+#include "record/detour/detours.h"
 #include "record/guests.h"
 #include "record/sites.h"
 #include "record/space.h"
@@ -36,8 +37,10 @@ static void release_scan(struct scan *scan)
 
 static struct probed_module *copied_module(const struct scan *scan, const struct mapping *mapping)
 {
-    const struct engine *engine = scan->supervisor->engine;
-    return engine->owner ? engine->owner(scan->supervisor, mapping) : NULL;
+    FOR_OPEN_ENGINES(engine, scan->supervisor)
+        if (engine->owner)
+            return engine->owner(scan->supervisor, mapping);
+    return NULL;
 }
 
 /* Code need not stay executable: the loader makes it writable to apply text relocations. */
@@ -48,7 +51,7 @@ static bool is_mapping_of(const struct scan *scan, const struct placement *place
         return false;
     if (placement->is_moved || mapping->start - mapping->offset != placement->file_base)
         return placement->is_moved;
-    return placement->engine && !placement->engine->has_breakpoints
+    return placement->engine && placement->engine->owner
                ? copied_module(scan, mapping) == placement->module
                : mapping->inode == placement->inode;
 }
@@ -103,13 +106,19 @@ static struct error *follow_move(const struct scan *scan, const struct placement
     struct placement moved = *old;
     moved.start = MAX(old->start, mapping->start);
     moved.end = MIN(old->end, mapping->end);
-    if (copied_code_is_faithful(scan->thread, old, moved.start, moved.end))
+    moved.is_moved = true;
+    if (old->engine == &detour_engine && detours_are_intact(scan->thread, &moved))
+        return space_add_placement(scan->space, moved);
+    if (old->engine != &detour_engine &&
+        copied_code_is_faithful(scan->thread, old, moved.start, moved.end))
         return space_add_copy(scan->supervisor, scan->space, moved);
-    return is_being_filled(scan, mapping)
-               ? NULL
-               : arming_note_miss(scan->supervisor, old->module,
-                                  "the program mapped other code over it, so the probed code is "
-                                  "not what ran");
+    if (is_being_filled(scan, mapping))
+        return NULL;
+    scan->space->detours.obstacle = "the program mapped other code over a module";
+    scan->space->detours.needs_breakpoints = true;
+    return arming_note_miss(scan->supervisor, old->module,
+                            "the program mapped other code over it, so the probed code is not "
+                            "what ran");
 }
 
 static struct error *follow_overlays(const struct scan *scan)
@@ -260,6 +269,9 @@ static void arm_suspects(const struct scan *scan)
         if (placement->is_suspect && placement->engine && placement->engine->has_breakpoints &&
             !scan->overlaid.count && !scan->space->is_closed)
             error_discard(sites_write(thread_memory(scan->thread), placement, true));
+        if (placement->is_suspect && placement->engine == &detour_engine &&
+            !scan->overlaid.count && !detours_are_intact(scan->thread, placement))
+            scan->space->detours.obstacle = "the program discarded pages of its code";
         placement->is_suspect = placement->is_new = false;
     }
 }
@@ -331,7 +343,7 @@ static bool may_have_modules(const struct supervisor *supervisor, const struct s
 }
 
 /* Making a part writable splits the mapping for good, as a program does that patches its code. */
-static void find_patches(const struct scan *scan)
+static struct error *find_patches(const struct scan *scan)
 {
     ARRAY_FOR(placement, scan->space->placements) {
         unsigned parts = 0;
@@ -339,9 +351,13 @@ static void find_patches(const struct scan *scan)
             if (placement->engine && !placement->is_moved &&
                 is_mapping_of(scan, placement, mapping))
                 parts += 1 + !!(mapping->protection & PROT_WRITE);
-        if (parts > 1)
+        if (parts > 1 && placement_has_probes(placement))
             sites_find_patched(thread_memory(scan->thread), placement);
+        else if (parts > 1 && !detours_are_intact(scan->thread, placement))
+            TRY(arming_note_miss(scan->supervisor, placement->module,
+                                 "the program changed its code, and its copies did not follow"));
     }
+    return NULL;
 }
 
 static struct error *find_unseen_modules(struct scan *scan)
@@ -370,7 +386,7 @@ struct error *scan_at_end(struct supervisor *supervisor, struct thread *thread, 
         return NULL;
     TRY(follow_old_code(&scan));
     TRY(follow_overlays(&scan));
-    find_patches(&scan);
+    TRY(find_patches(&scan));
     if (space->is_stale)
         return NULL;
     /* A process that is killed may have been just about to report a library. */

@@ -4,10 +4,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "process/status.h"
 #include "record/output.h"
+#include "store/merge_module.h"
 
 const struct option_names *option_names(const struct record_options *options)
 {
@@ -130,6 +132,21 @@ struct error *session_name_engine(struct session *session, const char *name)
     return NULL;
 }
 
+bool session_has_shadow_stacks(const struct session *session)
+{
+    const struct record_options *options = session->options;
+    bool has_them = false;
+    for (char *const *entry = options->launch.environment ?: environ; !options->pids && *entry;
+         entry++)
+        has_them |= strncmp(*entry, "GLIBC_TUNABLES=", 15) == 0 && strstr(*entry, "SHSTK") &&
+                    !strstr(*entry, "-SHSTK");
+    for (const pid_t *pid = options->pids; pid && *pid; pid++) {
+        struct thread_status status;
+        has_them |= !error_discard(thread_status_read(*pid, &status)) && status.has_shadow_stack;
+    }
+    return has_them;
+}
+
 void session_end_command(struct session *session, const int *wait_status)
 {
     session->command_pid = 0;
@@ -157,8 +174,18 @@ static bool may_have_missed(const struct session *session, const struct probed_m
            (session->has_unseen_stops && probed->site_flags[site] & SITE_HOOKED);
 }
 
-static struct error *derive_module(struct session *session, const struct probed_module *probed,
-                                   uint32_t running, uint32_t *contradiction)
+static struct error *derive_tally(const struct session *session, struct tally tally,
+                                  uint32_t running, struct module *module, uint32_t *contradiction)
+{
+    tally.has_unseen_stops |= session->has_unseen_stops && running;
+    tally.has_every_signal =
+        !session->has_unseen_stops && recording_is_complete(session->recording);
+    return tally_derive(&tally, running, module, contradiction);
+}
+
+static struct error *derive_probed(const struct session *session,
+                                   const struct probed_module *probed, uint32_t running,
+                                   struct module *module, uint32_t *contradiction)
 {
     uint32_t site_count = probed->plan->sites.count;
     struct tally tally = probed->tally;
@@ -177,11 +204,31 @@ static struct error *derive_module(struct session *session, const struct probed_
     }
     tally.hits = hits;
     tally.is_unarmed = is_unarmed;
-    tally.has_unseen_stops |= session->has_unseen_stops && running;
-    tally.has_every_signal =
-        !session->has_unseen_stops && recording_is_complete(session->recording);
-    return tally_derive(&tally, running, &session->recording->modules.items[probed->id],
-                        contradiction);
+    return derive_tally(session, tally, running, module, contradiction);
+}
+
+static void free_results(struct module *module)
+{
+    module->graph = NULL;
+    module_free(module);
+}
+
+/* What the probes say is left out where they never were, or it would add doubts of its own. */
+static struct error *derive_module(struct session *session, const struct probed_module *probed,
+                                   uint32_t running, uint32_t *contradiction)
+{
+    struct module *module = &session->recording->modules.items[probed->id];
+    if (!probed->was_moved)
+        return derive_probed(session, probed, running, module, contradiction);
+    TRY(derive_tally(session, probed->moved_tally, running, module, contradiction));
+    if (!probed->was_probed && !probed->was_missed)
+        return NULL;
+    CLEANUP(free_results) struct module rest = {.graph = module->graph};
+    uint32_t other;
+    TRY(module_allocate_results(&rest, session->options->mode));
+    TRY(derive_probed(session, probed, running, &rest, &other));
+    *contradiction = MIN(*contradiction, other);
+    return module_merge(module, &rest);
 }
 
 struct error *session_derive(struct session *session, uint32_t running, bool is_strict)

@@ -21,6 +21,8 @@ struct session {
     struct file_selection selection;
     struct collector collector;
 
+    bool has_armed;
+
     pid_t command_pid; /* while we follow it */
     bool is_command_stopped;
     int command_status;    /* once it has ended */
@@ -50,6 +52,9 @@ static inline bool session_retires(const struct session *session)
 {
     return session_disarms(session) && session->use == USE_RECORDING;
 }
+
+/* Whether the target has them, or its environment asks for them. */
+bool session_has_shadow_stacks(const struct session *session);
 
 /* `wait_status` is NULL if the command runs on without us. */
 void session_end_command(struct session *session, const int *wait_status);

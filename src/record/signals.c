@@ -6,41 +6,12 @@
 
 #include <string.h>
 
+#include "record/detour/detours.h"
+#include "record/moving.h"
+#include "record/places.h"
 #include "record/restart.h"
 #include "record/sigtrap.h"
-#include "record/space.h"
 #include "record/traps.h"
-
-static bool follows_system_instruction(const struct graph *graph, uint64_t address)
-{
-    uint32_t id = graph_block_containing(graph, address - 1);
-    const struct block *block = id == NO_ID ? NULL : &graph->blocks.items[id];
-    return block && block->end == END_SYSTEM && block->address + block->size == address;
-}
-
-/*
- * `was_in_kernel` says that the thread last entered the kernel by a system call or a trap. The
- * kernel may have moved it since, to restart the call or to start a handler.
- */
-static struct place place_of(const struct thread *thread, const struct registers *registers,
-                             bool was_in_kernel)
-{
-    struct place place = {
-        .pointer = registers_pointer(registers),
-        .stack = registers_stack(registers),
-        .is_in_system = was_in_kernel,
-    };
-    const struct space *space = thread_space(thread);
-    const struct placement *placement = space_placement_at(space, place.pointer);
-    if (!placement && was_in_kernel)
-        placement = space_placement_at(space, place.pointer - 1);
-    if (placement && placement->engine && !space->is_closed) {
-        place.module = placement->module;
-        place.address = place.pointer - placement->bias;
-        place.is_in_system &= follows_system_instruction(place.module->plan->graph, place.address);
-    }
-    return place;
-}
 
 static bool is_fault(const siginfo_t *information)
 {
@@ -61,20 +32,16 @@ static struct error *show_true_address(const struct thread *thread, siginfo_t *i
     return tracee_request(PTRACE_SETSIGINFO, thread->tid, 0, (uintptr_t)information);
 }
 
-/* Changes the registers to the program's. Returns whether a probe has counted its instruction. */
-static bool locate(const struct supervisor *supervisor, const struct thread *thread, bool is_fault,
-                   struct registers *registers)
+bool signals_follow_handlers(const struct supervisor *supervisor, const struct thread *thread)
 {
-    return ptrace_engine.locate(supervisor, thread, is_fault, registers) ||
-           (supervisor->engine != &ptrace_engine &&
-            supervisor->engine->locate(supervisor, thread, is_fault, registers));
+    return supervisor->session->options->mode != MODE_HIT || thread->detours.is_inside;
 }
 
 /* In hit mode it is enough to know where the signal struck, which spares the second stop. */
 static bool needs_outcome(const struct supervisor *supervisor, const struct thread *thread,
                           const struct registers *registers)
 {
-    return supervisor->session->options->mode != MODE_HIT || thread->signal == SIGTRAP ||
+    return signals_follow_handlers(supervisor, thread) || thread->signal == SIGTRAP ||
            thread_space(thread)->has_breakpoints || restart_may_be_needed(thread, registers);
 }
 
@@ -94,19 +61,25 @@ struct error *signals_deliver(struct supervisor *supervisor, struct thread *thre
         return NULL;
     }
 
+    /* A signal that the kernel raised for an instruction belongs to that very one. */
+    bool is_raised = is_fault(&information) || (signal == SIGTRAP && information.si_code > 0);
+    TRY(detours_settle(supervisor, thread, is_raised ? NULL : &information));
     TRY(tracee_get_registers(thread->tid, &delivery->displaced));
     struct registers registers = delivery->displaced;
-    bool has_fired = locate(supervisor, thread, is_fault(&information), &registers);
+    bool has_fired = place_locate(supervisor, thread, is_fault(&information), &registers);
     bool has_trapped = signal == SIGTRAP && information.si_code == SI_KERNEL;
     delivery->was_displaced = memcmp(&registers, &delivery->displaced, sizeof(registers)) != 0;
     struct place *place = &delivery->place;
     *place = place_of(thread, &registers, has_trapped || registers_call(&registers) >= 0);
     place->is_fault = is_fault(&information);
-    place->has_fired = has_fired && (place->is_fault || delivery->was_displaced);
+    place_set_fired(place, has_fired && (place->is_fault || delivery->was_displaced ||
+                                         place->is_detoured));
     /* The instruction could not even be fetched. */
     if (signal == SIGSEGV && place->is_fault && (uintptr_t)information.si_addr == place->pointer &&
         information.si_code == SEGV_MAPERR)
         place->module = NULL;
+    if (place->is_detoured && place->is_fault)
+        detours_show_instruction(thread, place->pointer);
     if (delivery->was_displaced)
         TRY(show_true_address(thread, &information, &registers));
     if (!needs_outcome(supervisor, thread, &registers))
@@ -146,13 +119,38 @@ struct error *signals_finish_delivery(struct supervisor *supervisor, struct thre
 
 struct error *signals_handle_return(struct supervisor *supervisor, struct thread *thread)
 {
-    if (supervisor->session->options->mode == MODE_HIT)
+    if (!signals_follow_handlers(supervisor, thread))
         return NULL;
     struct registers registers;
     TRY(tracee_get_registers(thread->tid, &registers));
     struct place place = place_of(thread, &registers, false);
     thread->resumed_at = place.pointer;
-    return collector_return_from_signal(&supervisor->session->collector, thread->id, &place);
+    bool is_entry;
+    TRY(collector_return_from_signal(&supervisor->session->collector, thread->id, &place,
+                                     &is_entry));
+    if (!place.is_detoured)
+        return NULL;
+    TRY(moving_enter(supervisor, thread, &place, is_entry, &registers));
+    return tracee_set_pointer(thread->tid, registers_pointer(&registers));
+}
+
+struct error *signals_find_place(struct supervisor *supervisor, struct thread *thread,
+                                 struct place *place)
+{
+    if (thread->delivery.signal) {
+        *place = thread->delivery.place;
+        return NULL;
+    }
+    struct registers registers;
+    TRY(detours_settle(supervisor, thread, NULL));
+    TRY(tracee_get_registers(thread->tid, &registers));
+    uint64_t pointer = registers_pointer(&registers);
+    bool has_fired = place_locate(supervisor, thread, false, &registers);
+    if (pointer == registers_pointer(&registers) && traps_is_unreported(thread, &registers))
+        registers_set_pointer(&registers, pointer - BREAKPOINT_SIZE);
+    *place = place_of(thread, &registers, registers_call(&registers) >= 0);
+    place_set_fired(place, has_fired);
+    return NULL;
 }
 
 struct error *signals_find_end(struct supervisor *supervisor, struct thread *thread,
@@ -163,15 +161,5 @@ struct error *signals_find_end(struct supervisor *supervisor, struct thread *thr
     if (thread->delivery.signal && registers_stack(&registers) != thread->delivery.place.stack)
         TRY(enter_handler(supervisor, thread));
     *signal = thread->last_signal;
-    if (thread->delivery.signal) {
-        *place = thread->delivery.place;
-        return NULL;
-    }
-    uint64_t pointer = registers_pointer(&registers);
-    bool has_fired = locate(supervisor, thread, false, &registers);
-    if (pointer == registers_pointer(&registers) && traps_is_unreported(thread, &registers))
-        registers_set_pointer(&registers, pointer - BREAKPOINT_SIZE);
-    *place = place_of(thread, &registers, registers_call(&registers) >= 0);
-    place->has_fired = has_fired;
-    return NULL;
+    return signals_find_place(supervisor, thread, place);
 }

@@ -18,3 +18,10 @@ MUST_CHECK struct error *signals_handle_return(struct supervisor *supervisor,
 /* Where a thread stood that is in its exit stop, and the signal that it last took or 0. */
 MUST_CHECK struct error *signals_find_end(struct supervisor *supervisor, struct thread *thread,
                                           struct place *place, int *signal);
+
+/* The same for a thread that is stopped in any way, and that is to count no further. */
+MUST_CHECK struct error *signals_find_place(struct supervisor *supervisor, struct thread *thread,
+                                            struct place *place);
+
+/* Whether the thread's handlers must be followed to their return. */
+bool signals_follow_handlers(const struct supervisor *supervisor, const struct thread *thread);

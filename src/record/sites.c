@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "record/engine.h"
+
 enum {
     /* More sites than this are disarmed by rewriting their pages. */
     ONE_BY_ONE_MAX = 128,
@@ -134,7 +136,7 @@ struct error *sites_catch_up(const struct thread *thread)
 {
     struct space *space = thread_space(thread);
     ARRAY_FOR(placement, space->placements) {
-        if (!placement->engine || placement->is_suspect || space->is_cleared)
+        if (!placement_has_probes(placement) || placement->is_suspect || space->is_cleared)
             continue;
         const id_array *retired = &placement->module->retired;
         if (retired->count - placement->retired > ONE_BY_ONE_MAX)

@@ -10,6 +10,8 @@ void space_drop(struct space *space)
     close_descriptor(&space->memory);
     free(space->placements.items);
     free(space->annexes.items);
+    free(space->detours.images.items);
+    free(space->detours.arenas.items);
     free(space);
 }
 DEFINE_AUTO(space, space_drop)
@@ -22,6 +24,8 @@ struct error *space_new(const struct space *parent, struct space **result)
         *space = *parent;
         memset(&space->placements, 0, sizeof(space->placements));
         memset(&space->annexes, 0, sizeof(space->annexes));
+        memset(&space->detours.images, 0, sizeof(space->detours.images));
+        memset(&space->detours.arenas, 0, sizeof(space->detours.arenas));
     }
     space->users = 1;
     space->memory = -1;
@@ -30,10 +34,14 @@ struct error *space_new(const struct space *parent, struct space **result)
     if (parent) {
         ARRAY_FOR(placement, parent->placements) {
             TRY(ARRAY_PUSH(space->placements, *placement));
-            space->has_private_copies |= placement->engine && !placement->engine->has_breakpoints;
+            space->has_private_copies |= placement->engine && placement->engine->owner;
         }
         ARRAY_FOR(annex, parent->annexes)
             TRY(ARRAY_PUSH(space->annexes, *annex));
+        ARRAY_FOR(image, parent->detours.images)
+            TRY(ARRAY_PUSH(space->detours.images, *image));
+        ARRAY_FOR(arena, parent->detours.arenas)
+            TRY(ARRAY_PUSH(space->detours.arenas, *arena));
     }
     *result = TAKE(space);
     return NULL;
@@ -69,6 +77,8 @@ struct error *space_add_copy(struct supervisor *supervisor, struct space *space,
                              struct placement copy)
 {
     copy.engine = &ptrace_engine;
+    copy.image = NULL;
+    copy.module->was_probed = true;
     copy.is_moved = space->has_breakpoints = true;
     copy.retired = 0;
     TRY(session_name_engine(supervisor->session, ptrace_engine.name));

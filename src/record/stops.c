@@ -6,8 +6,10 @@
 
 #include "record/arming.h"
 #include "record/debugger.h"
+#include "record/detour/detours.h"
 #include "record/exec.h"
 #include "record/family.h"
+#include "record/moving.h"
 #include "record/restart.h"
 #include "record/scan.h"
 #include "record/signals.h"
@@ -49,6 +51,7 @@ static struct error *look_around(struct supervisor *supervisor, struct thread *t
     if (!space->is_known || space->is_stale)
         TRY(scan_space(supervisor, thread, -1));
     sigtrap_learn_action(supervisor, thread);
+    TRY(moving_welcome(supervisor, thread));
     return space->has_breakpoints || thread->must_disarm ? sites_catch_up(thread) : NULL;
 }
 
@@ -97,6 +100,32 @@ static bool is_held_back(const struct thread *thread)
            signal_is_from_bpf(&information);
 }
 
+/*
+ * A thread that steps itself by the trap flag would trap in our instructions, and a debugger would
+ * see them. `is_due` is cleared if the signal is one of those, or if it was queued again.
+ */
+static struct error *end_detours_first(struct supervisor *supervisor, struct thread *thread,
+                                       int signal, bool *is_due)
+{
+    struct space *space = thread_space(thread);
+    siginfo_t information;
+    struct registers registers;
+    if (!thread->detours.is_inside)
+        return NULL;
+    TRY(tracee_get_signal(thread->tid, &information));
+    bool is_step = signal == SIGTRAP && information.si_code == TRAP_TRACE;
+    if (!is_step && !thread->debuggee.debugger)
+        return NULL;
+    TRY(tracee_get_registers(thread->tid, &registers));
+    *is_due = !is_step || detours_is_between(space, registers_pointer(&registers));
+    space->detours.obstacle = space->detours.obstacle ?: "the program is stepped or debugged";
+    thread->signal = *is_due ? signal : 0;
+    TRY(arming_replace_detours(supervisor, thread));
+    *is_due &= thread->signal == signal;
+    thread->signal = 0;
+    return NULL;
+}
+
 static struct error *handle_signal(struct supervisor *supervisor, struct thread *thread, int signal)
 {
     thread->wants_pause = thread->is_trap_pending;
@@ -111,6 +140,8 @@ static struct error *handle_signal(struct supervisor *supervisor, struct thread 
         thread->is_held = true;
         return NULL;
     }
+    if (is_targets)
+        TRY(end_detours_first(supervisor, thread, signal, &is_targets));
     return is_targets && !debugger_offer_signal(supervisor, thread)
                ? signals_deliver(supervisor, thread, signal)
                : NULL;
@@ -126,6 +157,7 @@ static struct error *handle_stop(struct supervisor *supervisor, struct thread *t
     case PTRACE_EVENT_STOP:
         return handle_pause(supervisor, thread, signal);
     case PTRACE_EVENT_EXEC:
+        detours_release(thread);
         return exec_begin(supervisor, thread);
     case PTRACE_EVENT_EXIT:
         return thread->id == NO_ID ? NULL : family_handle_exit(supervisor, thread);
@@ -166,6 +198,7 @@ void stops_resume(struct supervisor *supervisor, struct thread *thread)
     bool has_ended = thread->id == NO_ID;
     if (space->is_closed && space->has_private_copies && thread->can_call)
         error_discard(arming_withdraw(supervisor, thread));
+    error_discard(moving_realign(supervisor, thread));
     if (thread->must_detach && !error_discard(tracee_request(PTRACE_DETACH, thread->tid, 0, 0))) {
         detach(supervisor, thread);
         return;
@@ -209,6 +242,9 @@ static struct error *serve_thread(struct supervisor *supervisor, struct thread *
     thread->debuggee.status = 0;
     thread->debuggee.is_unreported = false;
     struct error *error = handle_stop(supervisor, thread);
+    /* A signal that is on its way, to the thread or to its debugger, would not survive a call. */
+    if (!error && thread->can_call && !thread->delivery.signal && !thread->debuggee.status)
+        error = arming_replace_detours(supervisor, thread);
     /* If it was killed meanwhile, resuming it would skip its exit stop. */
     if (!is_ending && tracee_is_dying(thread->tid))
         return unless_about_thread(error);

@@ -1,4 +1,4 @@
-/* Chooses the engine, and runs the one loop that serves the target. */
+/* Runs the one loop that serves the target. */
 #include "record/supervisor.h"
 
 #include <linux/capability.h>
@@ -7,45 +7,15 @@
 #include "base/clock.h"
 #include "process/helper.h"
 #include "record/debugger.h"
+#include "record/engines.h"
 #include "record/family.h"
+#include "record/moving.h"
 #include "record/stops.h"
 
 enum {
     /* After this many stops, the caller's sources get their turn. */
     STOPS_PER_ROUND = 64,
 };
-
-static enum plan_style choose_style(const struct session *session, const struct engine *engine)
-{
-    bool lists_hits = session->collector.lists_hits;
-    if (engine->has_breakpoints && session_disarms(session))
-        return PLAN_FIRST;
-    /* Where a run's end may go unseen, a probe that goes again comes as early as it can. */
-    if (session->options->probes_every_block || (lists_hits && session_disarms(session)))
-        return PLAN_FIRST_SAFE;
-    return session->options->pids || lists_hits ? PLAN_DENSE : PLAN_SPARSE;
-}
-
-static struct error *open_engine(struct supervisor *supervisor)
-{
-    const struct session *session = supervisor->session;
-    const struct record_options *options = session->options;
-    supervisor->engine = options->engine == ENGINE_PTRACE ? &ptrace_engine : &bpf_engine;
-    struct error *error = supervisor->engine->open ? supervisor->engine->open(supervisor) : NULL;
-    if (!error || error->code != ERROR_UNSUPPORTED || session->use == USE_SELF)
-        return error;
-
-    supervisor->engine->close(supervisor);
-    supervisor->engine = &ptrace_engine;
-    struct error *advice = NULL;
-    if (options->engine == ENGINE_AUTO)
-        observer_notice(options->observer, "using ptrace: %s", error->message);
-    else
-        advice = error_new(ERROR_UNSUPPORTED, "%s. Use %s, or see 'ucov doctor'", error->message,
-                           option_names(options)->ptrace);
-    error_free(error);
-    return advice;
-}
 
 struct error *supervisor_open(struct supervisor *supervisor, struct session *session)
 {
@@ -58,20 +28,14 @@ struct error *supervisor_open(struct supervisor *supervisor, struct session *ses
     struct thread_status ours;
     TRY(thread_status_read(getpid(), &ours));
     supervisor->may_trace_all = thread_status_can(&ours, CAP_SYS_PTRACE);
-    TRY(open_engine(supervisor));
-    session->modules.style = choose_style(session, supervisor->engine);
-    /* Nobody could remove the breakpoints that children of an undumpable process inherit. */
-    session->modules.hooks_prctl =
-        supervisor->engine->has_breakpoints && !supervisor->may_trace_all;
-    return session_name_engine(session, supervisor->engine->name);
+    return engines_choose(supervisor);
 }
 
 void supervisor_close(struct supervisor *supervisor)
 {
     while (supervisor->threads.count)
         family_remove(supervisor, supervisor->threads.items[0]);
-    if (supervisor->engine && supervisor->engine->close)
-        supervisor->engine->close(supervisor);
+    engines_close(supervisor);
     code_files_release(&supervisor->files);
     free(supervisor->threads.items);
     free(supervisor->newborns.items);
@@ -126,8 +90,19 @@ static void wake_threads(struct supervisor *supervisor)
 
 struct error *supervisor_take_hits(struct supervisor *supervisor)
 {
-    const struct engine *engine = supervisor->engine;
-    return engine->take_hits && !supervisor->is_leaving ? engine->take_hits(supervisor) : NULL;
+    FOR_OPEN_ENGINES(engine, supervisor)
+        if (engine->take_hits && !supervisor->is_leaving)
+            TRY(engine->take_hits(supervisor));
+    return NULL;
+}
+
+struct error *supervisor_read_counters(struct supervisor *supervisor)
+{
+    TRY(supervisor_take_hits(supervisor));
+    FOR_OPEN_ENGINES(engine, supervisor)
+        if (engine->read_counters)
+            TRY(engine->read_counters(supervisor));
+    return NULL;
 }
 
 struct error *supervisor_serve(struct supervisor *supervisor, struct pollfd *sources,
@@ -137,6 +112,7 @@ struct error *supervisor_serve(struct supervisor *supervisor, struct pollfd *sou
         {.fd = supervisor->is_leaving ? -1 : supervisor->engine_events, .events = POLLIN}};
     for (unsigned index = 0; index < count; index++)
         all[index + 1] = sources[index];
+    deadline = clock_earlier(deadline, supervisor->is_leaving ? 0 : supervisor->hits_time);
     TRY(waiter_sleep(&supervisor->waiter, all, count + 1,
                      clock_earlier(deadline, supervisor->wake_time)));
     for (unsigned index = 0; index < count; index++)
@@ -156,8 +132,11 @@ struct error *supervisor_serve(struct supervisor *supervisor, struct pollfd *sou
 
 struct error *supervisor_finish(struct supervisor *supervisor)
 {
-    if (supervisor->engine->finish)
-        TRY(supervisor->engine->finish(supervisor));
+    TRY(moving_halt_all(supervisor));
+    FOR_OPEN_ENGINES(engine, supervisor)
+        if (engine->finish)
+            TRY(engine->finish(supervisor));
+    TRY(supervisor_read_counters(supervisor));
     return collector_finish(&supervisor->session->collector);
 }
 

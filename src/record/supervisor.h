@@ -19,11 +19,27 @@ struct rendezvous {
     struct thread *thread;
 };
 
+struct engine_slot {
+    const struct engine *engine;
+    bool is_open;
+    char *refusal; /* why it could not be opened, or NULL */
+};
+
+/* Sets `engine` to each that is open. */
+#define FOR_OPEN_ENGINES(engine_, supervisor)                                                      \
+    for (const struct engine_slot *slot_ = (supervisor)->engines;                                  \
+         slot_ < (supervisor)->engines + (supervisor)->engine_count; slot_++)                      \
+        for (const struct engine *(engine_) = slot_->is_open ? slot_->engine : NULL; (engine_);    \
+             (engine_) = NULL)
+
 struct supervisor {
     struct session *session;
-    const struct engine *engine; /* ptrace_engine may stand in for it */
-    void *engine_state;
+    struct engine_slot engines[3]; /* in the order in which they are tried */
+    unsigned engine_count;
+    struct bpf_state *bpf;
+    struct detours *detours;
     int engine_events; /* readable when there are hits to take, or -1 */
+    double hits_time;  /* when there may be some although nothing says so, or 0 */
     struct code_files files;
     bool may_trace_all; /* it has CAP_SYS_PTRACE */
 
@@ -42,10 +58,10 @@ struct supervisor {
     void *context;
 };
 
-/* Chooses and opens the engine. Unless the session is of USE_SELF, SIGCHLD is ours from now on. */
+/* Chooses the engines. Unless the session is of USE_SELF, SIGCHLD is ours from now on. */
 MUST_CHECK struct error *supervisor_open(struct supervisor *supervisor, struct session *session);
 
-/* Forgets the threads, and closes the engine. Does nothing to a zeroed supervisor. */
+/* Forgets the threads, and closes the engines. Does nothing to a zeroed supervisor. */
 void supervisor_close(struct supervisor *supervisor);
 
 /* Seizes and releases the command. Its failure to exec is an error of supervisor_serve(). */
@@ -60,6 +76,9 @@ MUST_CHECK struct error *supervisor_serve(struct supervisor *supervisor, struct 
 
 /* Brings the tallies and the collector up to date. It makes no system call for USE_SELF. */
 MUST_CHECK struct error *supervisor_take_hits(struct supervisor *supervisor);
+
+/* The same, and what only results need. */
+MUST_CHECK struct error *supervisor_read_counters(struct supervisor *supervisor);
 
 /* Nothing is counted after this. */
 MUST_CHECK struct error *supervisor_finish(struct supervisor *supervisor);

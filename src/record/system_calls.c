@@ -5,11 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "arch/relocator.h"
 #include "record/arming.h"
 #include "record/debugger.h"
+#include "record/detour/detours.h"
 #include "record/exec.h"
 #include "record/restart.h"
 #include "record/scan.h"
@@ -52,7 +55,7 @@ bool system_calls_are_watched(const struct supervisor *supervisor, const struct 
 {
     const struct session *session = supervisor->session;
     const struct space *space = thread_space(thread);
-    bool is_in_handler = thread->id != NO_ID && session->options->mode != MODE_HIT &&
+    bool is_in_handler = thread->id != NO_ID && signals_follow_handlers(supervisor, thread) &&
                          session->collector.threads.items[thread->id].interruptions.count;
     return thread->call.is_open || thread->watched_calls || space->needs_every_call ||
            (space->has_breakpoints && !space->is_cleared && sigtrap_is_used(thread->process)) ||
@@ -123,7 +126,7 @@ static struct error *enter_call(struct supervisor *supervisor, struct thread *th
     /* Afterwards the breakpoints that its children inherit could not be removed. */
     if (call->number == SYS_prctl && (int)call->arguments[0] == PR_SET_DUMPABLE &&
         !call->arguments[1] && !supervisor->may_trace_all &&
-        (space->has_breakpoints || supervisor->engine->has_breakpoints))
+        (space->has_breakpoints || supervisor->session->modules.hook_needs & HOOKS_FOR_BREAKPOINTS))
         return arming_give_up(supervisor, thread, "only root may inspect an undumpable process");
     return debugger_enter_call(supervisor, thread);
 }
@@ -149,6 +152,19 @@ static void note_opened_name(struct supervisor *supervisor, const struct thread 
     error_discard(modules_load(&session->modules, source, path, &module));
 }
 
+/* Copies would not follow a change to the code, and a thread has one register for its area. */
+static void find_obstacle(struct space *space, const struct system_call *call)
+{
+    if (relocator_sets_area(call->number, call->arguments[0]))
+        space->detours.obstacle = DETOURS_RIVAL;
+    ARRAY_FOR(placement, space->placements)
+        if (call->number == SYS_mprotect && call->arguments[2] & PROT_WRITE &&
+            placement->engine == &detour_engine &&
+            placement_overlaps(placement, call->arguments[0],
+                               call->arguments[0] + roundup(call->arguments[1], getpagesize())))
+            space->detours.obstacle = "the program made its code writable";
+}
+
 static struct error *follow_result(struct supervisor *supervisor, struct thread *thread,
                                    int64_t result)
 {
@@ -157,6 +173,8 @@ static struct error *follow_result(struct supervisor *supervisor, struct thread 
     if (call->is_exec)
         return exec_finish(supervisor, thread);
     TRY(restart_end_call(thread, result));
+    if (!has_failed)
+        find_obstacle(thread_space(thread), call);
     if (call->number == SYS_rt_sigprocmask || call->number == SYS_rt_sigreturn)
         TRY(sigtrap_note_mask(thread));
     if (call->number == SYS_rt_sigreturn)

@@ -11,6 +11,7 @@ struct placement {
     const struct code_file *file;
     struct probed_module *module; /* NULL if the file is none */
     const struct engine *engine;  /* that has armed it, or NULL */
+    const struct image *image;    /* of its detours, also after they have ended; or NULL */
     uint64_t start, end;
     uint64_t bias;      /* what the process adds to the module's addresses */
     uint64_t file_base; /* and to offsets in the file */
@@ -30,12 +31,34 @@ struct annex {
     uint64_t start, size;
 };
 
+/* Memory of the detour engine in a space. */
+struct mapped_image {
+    const struct image *image;
+    uint64_t bias;
+};
+
+struct mapped_arena {
+    struct arena *arena;
+    uint64_t start;
+};
+
+struct space_detours {
+    ARRAY(struct mapped_image) images;
+    ARRAY(struct mapped_arena) arenas;
+    uint64_t area_size;     /* that its modules need */
+    const char *obstacle;   /* why it may have no detours, or NULL. Probes replace those it has */
+    bool is_on;             /* its threads are to run in the copies */
+    bool is_stuck;          /* its code could not be restored */
+    bool needs_breakpoints; /* other code lies over some of its own, which BPF would replace */
+};
+
 /* An address space. Threads share one, and so does a child of vfork with its parent. */
 struct space {
     uint32_t users;
     int memory; /* the descriptor of process/memory.h, opened when it is first needed */
     ARRAY(struct placement) placements;
     ARRAY(struct annex) annexes;
+    struct space_detours detours;
     uint64_t vdso;
     ino_t program_inode;
     uint64_t loader_start, loader_end; /* the code in which the program started */
@@ -106,6 +129,13 @@ struct debuggee {
     bool is_seized, is_child, is_unreported, wants_pause, is_past_group_stop;
 };
 
+struct thread_detours {
+    bool is_inside;         /* it runs in the copies of its space */
+    struct area *area;      /* that it counts in, or NULL */
+    struct area *next_area; /* that it is to count in when it goes on, or NULL to leave the copies */
+    uint32_t known_arenas;  /* how many of its space's were mapped when it got its area */
+};
+
 struct thread {
     pid_t tid;
     uint32_t id; /* in the collector; NO_ID once it has ended */
@@ -134,6 +164,7 @@ struct thread {
     struct delivery delivery;
     struct restart restart;
     struct debuggee debuggee;
+    struct thread_detours detours;
 };
 
 static inline struct space *thread_space(const struct thread *thread)

@@ -2,7 +2,10 @@
 #include "record/traps.h"
 
 #include "record/copied_code.h"
+#include "record/detour/detours.h"
 #include "record/hooks.h"
+#include "record/moving.h"
+#include "record/places.h"
 #include "record/scan.h"
 #include "record/sigtrap.h"
 #include "record/sites.h"
@@ -15,6 +18,7 @@ struct trap {
     struct placement *placement;
     uint32_t site; /* or NO_ID */
     const struct hook *hook;
+    bool is_moved;   /* it stands for an instruction that detours run elsewhere */
     bool is_targets; /* the file itself has a breakpoint here */
     uint8_t size;    /* of the instruction */
 };
@@ -23,14 +27,20 @@ static bool find_trap(const struct thread *thread, const struct registers *regis
                       struct trap *trap)
 {
     uint64_t pointer = registers_pointer(registers) - BREAKPOINT_SIZE;
-    struct placement *placement = space_placement_at(thread_space(thread), pointer);
+    uint64_t original = detours_find_original(thread_space(thread), pointer) ?: pointer;
+    struct placement *placement = space_placement_at(thread_space(thread), original);
     *trap = (struct trap){.pointer = pointer, .placement = placement, .site = NO_ID};
     if (!placement)
         return false;
-    trap->hook = hooks_find(placement, pointer, pointer + 1);
+    bool is_detoured = detours_hold(thread, placement);
+    trap->is_moved = is_detoured && detours_have_trap(placement, pointer);
+    if (trap->is_moved)
+        return true;
+    trap->hook = hooks_find(placement, original, original + 1);
     if (trap->hook)
         trap->size = trap->hook->call == HOOK_LOADER ? BREAKPOINT_SIZE : CALL_NUMBER_SIZE;
-    if (placement->engine && (trap->hook || placement->engine->has_breakpoints))
+    if (placement_has_probes(placement) && !is_detoured &&
+        (trap->hook || placement->engine->has_breakpoints))
         trap->site = plan_site_at(placement->module->plan, pointer - placement->bias);
     if (trap->site == NO_ID)
         return trap->hook;
@@ -52,7 +62,8 @@ static bool has_breakpoint(const struct thread *thread, uint64_t pointer)
 bool traps_is_unreported(const struct thread *thread, const struct registers *registers)
 {
     struct trap trap;
-    if (registers_call(registers) >= 0 || !find_trap(thread, registers, &trap) || trap.is_targets)
+    if (registers_call(registers) >= 0 || !find_trap(thread, registers, &trap) || trap.is_targets ||
+        trap.is_moved)
         return false;
     return trap.size > BREAKPOINT_SIZE || (registers_pointer(registers) != thread->resumed_at &&
                                            has_breakpoint(thread, trap.pointer));
@@ -85,7 +96,11 @@ static struct error *take_trap(struct supervisor *supervisor, struct thread *thr
 {
     struct registers registers = *at_trap;
     TRY(sigtrap_repair(supervisor, thread));
-    if (trap->hook) {
+    if (trap->is_moved) {
+        struct place place = place_of(thread, &registers, false);
+        TRY(moving_go_on(supervisor, thread, &place, place_starts_block(&place), &registers));
+        TRY(tracee_set_pointer(thread->tid, registers_pointer(&registers)));
+    } else if (trap->hook) {
         TRY(hooks_pass(thread, trap->hook, &registers));
         TRY(tracee_set_registers(thread->tid, &registers));
     } else {
@@ -121,7 +136,7 @@ static struct error *take_stray(struct supervisor *supervisor, struct thread *th
 static bool has_lost_its_uprobe(const struct trap *trap)
 {
     const struct placement *placement = trap->placement;
-    return placement && placement->engine && !placement->engine->has_breakpoints &&
+    return placement && placement->engine && placement->engine->owner &&
            plan_site_at(placement->module->plan, trap->pointer - placement->bias) != NO_ID;
 }
 

@@ -19,7 +19,17 @@ static struct error *extend_run(struct batch *batch, uint32_t thread)
     return NULL;
 }
 
-struct error *batch_add(struct batch *batch, const struct event *event)
+static bool is_first_thread(struct batch *batch, uint32_t thread)
+{
+    if (!batch->count) {
+        batch->first_thread = thread;
+        batch->encoded.size = 0;
+        run_encoder_start(&batch->encoder, &batch->encoded);
+    }
+    return thread == batch->first_thread;
+}
+
+static struct error *enqueue(struct batch *batch, const struct event *event)
 {
     struct waiting_event waiting = {event->module, event->block, NO_ID};
     if (event->kind != EVENT_BLOCK) {
@@ -29,6 +39,35 @@ struct error *batch_add(struct batch *batch, const struct event *event)
     TRY(ARRAY_RESERVE(batch->events, 1));
     TRY(extend_run(batch, event->thread));
     batch->events.items[batch->events.count++] = waiting;
+    return NULL;
+}
+
+struct error *batch_add(struct batch *batch, const struct event *event)
+{
+    if (!is_first_thread(batch, event->thread))
+        TRY(enqueue(batch, event));
+    else if (event->kind == EVENT_BLOCK)
+        run_encode_block(&batch->encoder, event->module, event->block);
+    else
+        run_encode_other(&batch->encoder, event);
+    batch->count++;
+    return NULL;
+}
+
+struct error *batch_add_blocks(struct batch *batch, const struct block_run *run)
+{
+    if (is_first_thread(batch, run->thread)) {
+        run_encode_blocks(&batch->encoder, run);
+        batch->count += run->count + run->stack_count;
+        return NULL;
+    }
+    for (uint32_t index = 0, sample = 0; index < run->count; index++) {
+        if (sample < run->stack_count && run->stacks[sample].index == index)
+            TRY(batch_add(batch, &(struct event){EVENT_STACK_DEPTH, run->thread,
+                                                 .value = (int64_t)run->stacks[sample++].value}));
+        TRY(batch_add(batch, &(struct event){EVENT_BLOCK, run->thread, run->module,
+                                             .block = run->blocks[index]}));
+    }
     return NULL;
 }
 
@@ -47,11 +86,13 @@ static void encode_run(struct batch *batch, const struct waiting_run *run)
 
 struct error *batch_write(struct batch *batch, struct chunk_writer *writer)
 {
-    if (!batch->events.count)
+    if (!batch->count)
         return NULL;
-    batch->encoded.size = 0;
-    put_uleb(&writer->contents, batch->runs.count);
-    int64_t previous = 0;
+    run_encoder_end(&batch->encoder);
+    put_uleb(&writer->contents, batch->runs.count + 1ULL);
+    int64_t previous = batch->first_thread;
+    put_sleb(&writer->contents, previous);
+    put_uleb(&writer->contents, batch->encoded.size);
     ARRAY_FOR(run, batch->runs) {
         size_t start = batch->encoded.size;
         encode_run(batch, run);
@@ -59,7 +100,7 @@ struct error *batch_write(struct batch *batch, struct chunk_writer *writer)
         put_uleb(&writer->contents, batch->encoded.size - start);
         previous = run->thread;
     }
-    batch->events.count = batch->others.count = batch->runs.count = 0;
+    batch->count = batch->events.count = batch->others.count = batch->runs.count = 0;
     map_free(&batch->run_of_thread);
     TRY(buffer_check(&batch->encoded));
     TRY(chunk_write(writer, TAG_THREADS));

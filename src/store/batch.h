@@ -1,6 +1,7 @@
 /*
  * The events that wait to be written. They leave sorted by thread, so that finely interleaved
- * threads compress as well as one does, and a reader can pick one thread out.
+ * threads compress as well as one does, and a reader can pick one thread out. Those of the thread
+ * that came first are encoded at once, and only the others are queued.
  */
 #pragma once
 
@@ -18,6 +19,8 @@ struct waiting_run {
 
 /* A zeroed batch is empty. */
 struct batch {
+    uint32_t count; /* of all events */
+    uint32_t first_thread;
     ARRAY(struct waiting_event) events;
     ARRAY(struct event) others;
     ARRAY(struct waiting_run) runs; /* by first event */
@@ -28,6 +31,8 @@ struct batch {
 };
 
 MUST_CHECK struct error *batch_add(struct batch *batch, const struct event *event);
+
+MUST_CHECK struct error *batch_add_blocks(struct batch *batch, const struct block_run *run);
 
 /* Writes a list of threads and their events as two chunks, and empties the batch. */
 MUST_CHECK struct error *batch_write(struct batch *batch, struct chunk_writer *writer);

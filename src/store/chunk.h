@@ -43,6 +43,7 @@ enum chunk_tag {
     TAG_LABEL = TAG('l', 'a', 'b', 'l'),
     TAG_LINE_TABLE = TAG('l', 't', 'a', 'b'),
     TAG_SOURCE_TEXTS = TAG('s', 'r', 'c', 's'),
+    TAG_ENGINES = TAG('e', 'n', 'g', 's'),
 };
 
 /* Collects whole chunks in `out`. A zeroed one is ready. */

@@ -39,3 +39,18 @@ struct event {
     uint32_t process, parent;
     int64_t value;
 };
+
+/* An EVENT_STACK_DEPTH before the block with that index. */
+struct stack_sample {
+    uint32_t index;
+    uint64_t value;
+};
+
+/* Events of one thread in one module, for a source that has very many. */
+struct block_run {
+    uint32_t thread, module;
+    const uint32_t *blocks;
+    uint32_t count;
+    struct stack_sample *stacks; /* by index */
+    uint32_t stack_count;
+};

@@ -10,6 +10,10 @@ enum step {
     STEP_BITS = 2,
 };
 
+enum {
+    EVENT_SIZE_MAX = 24, /* of a block or a depth, with its token */
+};
+
 static void predictor_restart(struct predictor *predictor)
 {
     if (++predictor->run == 0) {
@@ -21,12 +25,18 @@ static void predictor_restart(struct predictor *predictor)
 }
 
 /* Until it is known better, a block is followed by the next one, or else the one after. */
+static inline struct successors *successors_of(struct successors *slots, uint32_t run,
+                                               uint32_t block)
+{
+    struct successors *slot = &slots[block % PREDICTOR_SLOTS];
+    if (__builtin_expect(slot->run != run, false))
+        *slot = (struct successors){run, block + 1, block + 2};
+    return slot;
+}
+
 static inline struct successors *successors_of_last(struct predictor *predictor)
 {
-    struct successors *slot = &predictor->slots[predictor->block % PREDICTOR_SLOTS];
-    if (slot->run != predictor->run)
-        *slot = (struct successors){predictor->run, predictor->block + 1, predictor->block + 2};
-    return slot;
+    return successors_of(predictor->slots, predictor->run, predictor->block);
 }
 
 static inline void learn(struct successors *successors, uint32_t block)
@@ -48,27 +58,73 @@ static void put_step(struct run_encoder *encoder, enum step step)
     encoder->repeats = 0;
 }
 
-void run_encode_block(struct run_encoder *encoder, uint32_t module, uint32_t block)
+static inline uint8_t *write_number(uint8_t *at, uint64_t value)
+{
+    for (; value > 0x7f; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
+static inline uint8_t *write_signed(uint8_t *at, int64_t value)
+{
+    for (; value > 0x3f || value < -0x40; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)(value & 0x7f);
+    return at;
+}
+
+/* This loop bounds the speed of a trace, so it keeps its state in registers. */
+void run_encode_blocks(struct run_encoder *encoder, const struct block_run *run)
 {
     struct predictor *predictor = &encoder->predictor;
-    if (module != predictor->module) {
-        put_step(encoder, STEP_MODULE);
-        put_uleb(encoder->out, module);
-        put_uleb(encoder->out, block);
-        predictor->module = module;
-        predictor->block = block;
+    struct successors *restrict slots = predictor->slots;
+    uint8_t *restrict at =
+        buffer_reserve(encoder->out, (size_t)(run->count + run->stack_count) * EVENT_SIZE_MAX);
+    if (!at)
         return;
+    const struct stack_sample *sample = run->stacks, *samples_end = sample + run->stack_count;
+    const uint32_t *blocks = run->blocks, stamp = predictor->run;
+    uint64_t repeats = encoder->repeats;
+    uint32_t last = predictor->block;
+    for (uint32_t index = 0; index < run->count;) {
+        if (sample != samples_end && sample->index == index) {
+            at = write_number(at, repeats << STEP_BITS | STEP_OTHER);
+            at = write_number(at, EVENT_STACK_DEPTH);
+            at = write_signed(at, (int64_t)sample++->value);
+            repeats = 0;
+        }
+        if (run->module != predictor->module) {
+            at = write_number(at, repeats << STEP_BITS | STEP_MODULE);
+            at = write_number(at, predictor->module = run->module);
+            at = write_number(at, last = blocks[index++]);
+            repeats = 0;
+        }
+        for (uint32_t end = sample != samples_end ? sample->index : run->count; index < end;
+             last = blocks[index++]) {
+            uint32_t block = blocks[index];
+            struct successors *successors = successors_of(slots, stamp, last);
+            if (block == successors->latest) {
+                repeats++;
+                continue;
+            }
+            bool is_earlier = block == successors->earlier;
+            at = write_number(at, repeats << STEP_BITS | (is_earlier ? STEP_EARLIER : STEP_BLOCK));
+            if (!is_earlier)
+                at = write_signed(at, (int64_t)block - last);
+            learn(successors, block);
+            repeats = 0;
+        }
     }
-    struct successors *successors = successors_of_last(predictor);
-    if (block == successors->latest) {
-        encoder->repeats++;
-    } else {
-        put_step(encoder, block == successors->earlier ? STEP_EARLIER : STEP_BLOCK);
-        if (block != successors->earlier)
-            put_sleb(encoder->out, (int64_t)block - predictor->block);
-        learn(successors, block);
-    }
-    predictor->block = block;
+    predictor->block = last;
+    encoder->repeats = repeats;
+    encoder->out->size = (size_t)(at - encoder->out->bytes);
+}
+
+void run_encode_block(struct run_encoder *encoder, uint32_t module, uint32_t block)
+{
+    struct stack_sample none;
+    run_encode_blocks(encoder, &(struct block_run){0, module, &block, 1, &none, 0});
 }
 
 static bool uses_module(enum event_kind kind)

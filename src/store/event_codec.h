@@ -31,6 +31,7 @@ struct run_encoder {
 
 void run_encoder_start(struct run_encoder *encoder, struct buffer *out);
 void run_encode_block(struct run_encoder *encoder, uint32_t module, uint32_t block);
+void run_encode_blocks(struct run_encoder *encoder, const struct block_run *run);
 void run_encode_other(struct run_encoder *encoder, const struct event *event);
 void run_encoder_end(struct run_encoder *encoder);
 

@@ -144,6 +144,30 @@ struct error *results_write(struct chunk_writer *writer, const struct recording 
     return source_texts_write(writer, &recording->texts);
 }
 
+struct error *engines_write(struct chunk_writer *writer, const struct recording *recording)
+{
+    put_string(&writer->contents, recording->engine);
+    return chunk_write(writer, TAG_ENGINES);
+}
+
+static struct error *read_engines(struct chunk_reader *reader, struct recording *recording)
+{
+    bool is_there;
+    struct reader contents;
+    TRY(chunk_next_if(reader, TAG_ENGINES, &is_there));
+    if (!is_there)
+        return NULL;
+    TRY(chunk_contents(reader, &contents));
+    AUTO_FREE char *names = strdup(read_string(&contents));
+    if (!names)
+        return error_no_memory();
+    if (contents.failed)
+        return chunk_damaged(reader, "has text that does not end");
+    free(recording->engine);
+    recording->engine = TAKE(names);
+    return NULL;
+}
+
 static struct error *read_gap(struct chunk_reader *reader, struct recording *recording)
 {
     struct reader contents;
@@ -175,5 +199,6 @@ struct error *results_read(struct chunk_reader *reader, struct recording *record
     TRY(table_read(reader, &crash_table, recording, crash_count));
     ARRAY_FOR(module, recording->modules)
         TRY(table_read(reader, &coverage_table, module, module->graph->blocks.count));
-    return source_texts_read(reader, &recording->texts);
+    TRY(source_texts_read(reader, &recording->texts));
+    return read_engines(reader, recording);
 }

@@ -17,3 +17,7 @@ MUST_CHECK struct error *module_read(struct chunk_reader *reader, struct recordi
 MUST_CHECK struct error *results_write(struct chunk_writer *writer,
                                        const struct recording *recording);
 MUST_CHECK struct error *results_read(struct chunk_reader *reader, struct recording *recording);
+
+/* Follows the results, if the engines are no longer those that the head names. */
+MUST_CHECK struct error *engines_write(struct chunk_writer *writer,
+                                       const struct recording *recording);

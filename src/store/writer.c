@@ -12,7 +12,8 @@
 
 /* Batches start small and double, so that a run that is killed early still leaves events. */
 enum {
-    FIRST_BATCH_EVENTS = 1 << 10
+    FIRST_BATCH_EVENTS = 1 << 10,
+    QUEUED_EVENTS_MAX = 1 << 15,
 };
 
 struct writer {
@@ -24,7 +25,8 @@ struct writer {
     uint32_t batch_limit;
     off_t written;
     struct error *move_cause; /* why the file is not where it was asked for */
-    bool has_head, is_partial, has_failed, may_move;
+    char *head_engine;        /* once the head is written */
+    bool is_partial, has_failed, may_move;
 };
 
 /* Takes the file, even on failure. */
@@ -148,7 +150,9 @@ static struct error *write_head(struct writer *writer, const struct recording *r
     put_file_header(&header, RECORDING_MAGIC);
     TRY(buffer_check(&header));
     TRY(append(writer, &header));
-    writer->has_head = true;
+    writer->head_engine = strdup(recording->engine);
+    if (!writer->head_engine)
+        return error_no_memory();
     return head_write(&writer->chunks, recording, mode);
 }
 
@@ -159,7 +163,7 @@ static struct error *catch_up(struct writer *writer, const struct recording *rec
     if (writer->has_failed)
         return error_new(ERROR_INVALID, "cannot write %s after an earlier error",
                          writer->file.path);
-    if (!writer->has_head)
+    if (!writer->head_engine)
         TRY(write_head(writer, recording, mode));
     while (writer->block_counts.count < recording->modules.count) {
         const struct module *module = &recording->modules.items[writer->block_counts.count];
@@ -193,8 +197,9 @@ struct error *writer_flush(struct writer *writer, const struct recording *record
     return NULL;
 }
 
-struct error *writer_add_event(struct writer *writer, const struct recording *recording,
-                               const struct event *event)
+/* `event` is the first of `count`. */
+static struct error *make_room(struct writer *writer, const struct recording *recording,
+                               const struct event *event, uint32_t count)
 {
     if (!event_is_valid(event, recording) || recording->mode != MODE_TRACE)
         return error_new(
@@ -205,12 +210,28 @@ struct error *writer_add_event(struct writer *writer, const struct recording *re
         TRY(ALLOCATE(writer->batch, 1));
         TRY(writer_flush(writer, recording));
     }
-    if (writer->batch->events.count >= writer->batch_limit || writer->has_failed) {
+    /* A thread that comes in bulk is encoded much faster as the first of a new batch. */
+    bool is_queueing = count > 1 && writer->batch->events.count >= QUEUED_EVENTS_MAX;
+    if (writer->batch->count + count > writer->batch_limit || is_queueing || writer->has_failed) {
         TRY(writer_flush(writer, recording));
         writer->batch_limit = MIN(2 * writer->batch_limit, BATCH_MAX_EVENTS);
     }
-    struct error *error = batch_add(writer->batch, event);
-    return error ? note_failure(writer, error) : NULL;
+    return NULL;
+}
+
+struct error *writer_add_event(struct writer *writer, const struct recording *recording,
+                               const struct event *event)
+{
+    TRY(make_room(writer, recording, event, 1));
+    return note_failure(writer, batch_add(writer->batch, event));
+}
+
+struct error *writer_add_blocks(struct writer *writer, const struct recording *recording,
+                                const struct block_run *run)
+{
+    struct event first = {EVENT_BLOCK, run->thread, run->module, .block = run->blocks[0]};
+    TRY(make_room(writer, recording, &first, run->count + run->stack_count));
+    return note_failure(writer, batch_add_blocks(writer->batch, run));
 }
 
 static struct error *finish(struct writer *writer, const struct recording *recording,
@@ -224,6 +245,8 @@ static struct error *finish(struct writer *writer, const struct recording *recor
             return error_new(ERROR_INVALID, "cannot write %s: a module changed during the trace",
                              writer->file.path);
     TRY(results_write(&writer->chunks, recording));
+    if (strcmp(writer->head_engine, recording->engine) != 0)
+        TRY(engines_write(&writer->chunks, recording));
     TRY(write_chunks(writer));
     put_unsigned(&writer->chunks.contents, writer->chain, sizeof(writer->chain));
     TRY(chunk_write(&writer->chunks, TAG_DONE));
@@ -251,6 +274,7 @@ void writer_free(struct writer *writer)
     if (writer->batch)
         batch_free(writer->batch);
     free(writer->batch);
+    free(writer->head_engine);
     free(writer->block_counts.items);
     free(writer);
 }

@@ -44,6 +44,10 @@ const char *writer_moved_to(const struct writer *writer, const char **cause);
 MUST_CHECK struct error *writer_add_event(struct writer *writer, const struct recording *recording,
                                           const struct event *event);
 
+/* The same for at most a few thousand events. The caller vouches for the blocks' numbers. */
+MUST_CHECK struct error *writer_add_blocks(struct writer *writer, const struct recording *recording,
+                                           const struct block_run *run);
+
 /* Writes the events that are buffered, so that a kill cannot lose them. Call it when idle. */
 MUST_CHECK struct error *writer_flush(struct writer *writer, const struct recording *recording);
 

@@ -51,7 +51,7 @@ def bpf():
     return "bpf"
 
 
-@pytest.fixture(params=["bpf", "ptrace"])
+@pytest.fixture(params=["bpf", "detour", "ptrace"])
 def engine(request):
     return request.getfixturevalue("bpf") if request.param == "bpf" else request.param
 

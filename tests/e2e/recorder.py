@@ -107,15 +107,19 @@ def check_recording(stepping: oracle.Stepping, modules: Sequence[Path], mode: st
 
 
 def judge(engine: str, mode: str, command: Sequence[object], modules: Sequence[Path],
-          *arguments: object, certain: bool = True, **options: Any) -> Any:
-    """Records a command with further `arguments`; its behaviour and the recording must be right."""
+          *arguments: object, certain: bool = True, is_movable: bool = True, **options: Any) -> Any:
+    """Records a command with further `arguments`; its behaviour and the recording must be right.
+
+    Unless the code `is_movable`, detours must give way to probes.
+    """
     stepping = stepped(command, modules, **options)
     result = record(engine, mode, *arguments, "--", *command, status=stepping.result.returncode,
                     **options)
     assert result.stdout == stepping.result.stdout
     assert REQUIREMENT_FAILED not in result.stderr, result.stderr
     recording = check_recording(stepping, modules, mode, certain)
-    assert recording["engine"] == engine
+    used = recording["engine"].split(",")
+    assert used == [engine] if engine != "detour" or is_movable else set(used) - {"detour"}
     return recording
 
 

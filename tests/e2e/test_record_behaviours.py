@@ -26,13 +26,17 @@ def numbers(text):
 
 @pytest.mark.parametrize("source", BEHAVIOURS)
 def test_behaviour(source, mode, engine):
-    """Programs named stopped_* end a thread from outside, which may leave blocks unknown."""
+    """Programs named stopped_* end a thread from outside, which may leave blocks unknown.
+
+    Those named rewritten_* make their code writable.
+    """
     binary = program(f"behaviours/{source}")
     command = [f"./{binary.name}"]
     untraced, stepping = run(*command, status=None), stepped(command, [binary]).result
     status = untraced.returncode if untraced.returncode >= 0 else 128 - untraced.returncode
     assert (status, untraced.stdout) == (stepping.returncode, stepping.stdout)
-    judge(engine, mode, command, [binary], certain=not source.startswith("stopped_"))
+    judge(engine, mode, command, [binary], certain=not source.startswith("stopped_"),
+          is_movable=not source.startswith("rewritten_"))
 
 
 @pytest.mark.parametrize("kind", BUILDS)

@@ -24,22 +24,6 @@ enum {
     LINKS_PREFERRED = 64,
 };
 
-/* On Linux 6.12, a probed call leaves the shadow stack out of step, which is fatal. */
-static struct error *refuse_shadow_stacks(const struct record_options *options)
-{
-    bool has_them = false;
-    for (char *const *entry = options->launch.environment ?: environ; !options->pids && *entry;
-         entry++)
-        has_them |= strncmp(*entry, "GLIBC_TUNABLES=", 15) == 0 && strstr(*entry, "SHSTK") &&
-                    !strstr(*entry, "-SHSTK");
-    for (const pid_t *pid = options->pids; pid && *pid; pid++) {
-        struct thread_status status;
-        has_them |= !error_discard(thread_status_read(*pid, &status)) && status.has_shadow_stack;
-    }
-    return has_them ? error_new(ERROR_UNSUPPORTED, "uprobes are not safe under shadow stacks")
-                    : NULL;
-}
-
 static struct probe_settings choose_settings(const struct session *session, size_t ring_size)
 {
     struct probe_settings settings = {
@@ -75,8 +59,10 @@ static struct error *open_engine(struct supervisor *supervisor)
     struct bpf_state *state;
     TRY(ALLOCATE(state, 1));
     *state = (struct bpf_state){.folder = -1, .keeper = -1};
-    supervisor->engine_state = state;
-    TRY(refuse_shadow_stacks(session->options));
+    supervisor->bpf = state;
+    /* On Linux 6.12, a probed call leaves the shadow stack out of step, which is fatal. */
+    if (session_has_shadow_stacks(session))
+        return error_new(ERROR_UNSUPPORTED, "uprobes are not safe under shadow stacks");
 
     bool is_self = session->use == USE_SELF;
     size_t ring_bytes = session->collector.writer
@@ -114,7 +100,7 @@ static struct error *link_sites(const struct supervisor *supervisor,
                                 const struct probed_module *module, int program, uint32_t first,
                                 uint32_t end)
 {
-    struct bpf_state *state = supervisor->engine_state;
+    struct bpf_state *state = supervisor->bpf;
     const struct bpf_module *own = &state->modules.items[module->id];
     AUTO_FREE address_array offsets = {0}, cookies = {0};
     for (uint32_t id = first; id < end; id++) {
@@ -144,7 +130,7 @@ static struct error *link_sites(const struct supervisor *supervisor,
 
 static struct error *prepare(struct supervisor *supervisor, struct probed_module *module)
 {
-    struct bpf_state *state = supervisor->engine_state;
+    struct bpf_state *state = supervisor->bpf;
     uint32_t site_count = module->plan->sites.count;
     if (module->id > UINT16_MAX)
         return error_new(ERROR_LIMIT, "more than %d modules", UINT16_MAX);
@@ -179,7 +165,7 @@ static struct error *prepare(struct supervisor *supervisor, struct probed_module
 
 static struct error *finish(struct supervisor *supervisor)
 {
-    struct bpf_state *state = supervisor->engine_state;
+    struct bpf_state *state = supervisor->bpf;
     const struct session *session = supervisor->session;
     state->channel.state->is_enabled = false;
     ARRAY_FOR(own, state->modules)
@@ -197,7 +183,7 @@ static struct error *finish(struct supervisor *supervisor)
 
 static void close_engine(struct supervisor *supervisor)
 {
-    struct bpf_state *state = TAKE(supervisor->engine_state);
+    struct bpf_state *state = TAKE(supervisor->bpf);
     supervisor->engine_events = -1;
     if (!state)
         return;

@@ -11,7 +11,7 @@
 static struct error *find_stranger(struct supervisor *supervisor, const struct message *message,
                                    uint32_t *thread)
 {
-    struct bpf_state *state = supervisor->engine_state;
+    struct bpf_state *state = supervisor->bpf;
     struct collector *collector = &supervisor->session->collector;
     if (message->thread && message->flags & FLAG_HELD_BACK)
         kill((pid_t)message->thread, SIGCONT);
@@ -68,7 +68,7 @@ static void disarm_in_process(struct supervisor *supervisor, const struct messag
 static struct error *take_request(struct supervisor *supervisor, const struct message *message,
                                   struct probed_module *module, uint32_t site)
 {
-    const struct bpf_state *state = supervisor->engine_state;
+    const struct bpf_state *state = supervisor->bpf;
     if (!site_is_settled(&module->plan->sites.items[site], module->tally.hits[site]))
         return NULL;
     if (!session_retires(supervisor->session) || module->site_flags[site] & SITE_RETIRED)
@@ -95,7 +95,7 @@ static struct error *list_all_counters(struct session *session)
 
 struct error *bpf_take_messages(struct supervisor *supervisor)
 {
-    struct bpf_state *state = supervisor->engine_state;
+    struct bpf_state *state = supervisor->bpf;
     struct session *session = supervisor->session;
     struct ring *ring = &state->channel.ring;
     unsigned long end = ring_end(ring);
@@ -125,7 +125,7 @@ struct error *bpf_take_messages(struct supervisor *supervisor)
 bool bpf_has_fired(const struct supervisor *supervisor, const struct thread *thread, bool is_fault,
                    struct registers *registers)
 {
-    const struct bpf_state *state = supervisor->engine_state;
+    const struct bpf_state *state = supervisor->bpf;
     const struct placement *placement =
         space_placement_at(thread_space(thread), registers_pointer(registers));
     if (!state->settings.notes_last_probe || !placement || placement->engine != &bpf_engine)

@@ -1,0 +1,245 @@
+/* The detour engine: a module's blocks run as copies that count themselves. */
+#include "record/engine.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "binary/dynamic.h"
+#include "record/detour/detours.h"
+#include "record/detour/keeper.h"
+#include "record/detour/position.h"
+#include "record/detour/suspended.h"
+#include "record/detour/text.h"
+
+enum {
+    RING_SIZE = 4 << 20,
+    RING_SEGMENTS_MIN = 4,
+    AREA_SIZE_MAX = 1 << 30,
+    COUNTER_SIZE = sizeof(uint64_t),
+};
+
+static uint32_t choose_ring_end(const struct record_options *options)
+{
+    if (options->mode != MODE_TRACE)
+        return (uint32_t)getpagesize();
+    size_t segments = (options->buffer_size ?: RING_SIZE) / RING_SEGMENT_SIZE;
+    return (uint32_t)(MIN(MAX(segments, RING_SEGMENTS_MIN), RING_SEGMENTS_MAX) + 1) *
+           RING_SEGMENT_SIZE;
+}
+
+static struct error *open_engine(struct supervisor *supervisor)
+{
+    const struct session *session = supervisor->session;
+    if (!relocator_is_available())
+        return error_new(ERROR_UNSUPPORTED, "there are no detours for this processor");
+    if (session->use != USE_RECORDING)
+        return error_new(ERROR_UNSUPPORTED, "detours serve only recordings");
+    if (session_has_shadow_stacks(session))
+        return error_new(ERROR_UNSUPPORTED, "detours are not safe under shadow stacks");
+    TRY(ALLOCATE(supervisor->detours, 1));
+    struct detours *detours = supervisor->detours;
+    *detours = (struct detours){.keeper = -1, .ring_end = choose_ring_end(session->options)};
+    detours->area_size = detours->ring_end;
+    detours->file = memfd_create("ucov", MFD_CLOEXEC);
+    if (detours->file < 0)
+        return error_errno("cannot make a file for counters");
+    return session->options->mode == MODE_HIT ? NULL
+                                              : detour_keeper_start(detours->file, &detours->keeper);
+}
+
+static void free_moved_module(struct moved_module *moved)
+{
+    ARRAY_FOR(image, moved->images)
+        image_free(*image);
+    layout_release(&moved->layout);
+    free(moved->images.items);
+    free(moved->fall_counters);
+    free(moved->appended);
+    free(moved->refusal);
+    free(moved);
+}
+DEFINE_AUTO(moved_module, free_moved_module)
+
+static struct error *place_counters(const struct detours *detours, struct moved_module *moved)
+{
+    const struct plan *plan = moved->layout.plan;
+    uint64_t blocks = plan->graph->blocks.count, end = detours->area_size;
+    TRY(ALLOCATE(moved->fall_counters, blocks));
+    if (plan->mode == MODE_TRACE)
+        TRY(ALLOCATE(moved->appended, blocks));
+    else
+        end += plan->mode == MODE_HIT ? roundup(blocks, COUNTER_SIZE) : blocks * COUNTER_SIZE;
+    ARRAY_FOR(site, plan->sites) {
+        moved->fall_counters[site->block] = site->counts_falls ? (uint32_t)end : 0;
+        end += site->counts_falls ? COUNTER_SIZE : 0;
+    }
+    if (end > AREA_SIZE_MAX || detours->block_count + blocks >= ~RING_HAS_STACK)
+        return error_new(ERROR_UNSUPPORTED, "the modules have too many blocks for detours");
+    moved->first_number = detours->block_count;
+    moved->counters = detours->area_size;
+    moved->end = (uint32_t)end;
+    return NULL;
+}
+
+static struct error *prepare(struct supervisor *supervisor, struct probed_module *module)
+{
+    struct detours *detours = supervisor->detours;
+    if (dynamic_relocates_code(module->binary))
+        return error_new(ERROR_UNSUPPORTED, "the loader writes to its code");
+    AUTO(moved_module) moved = NULL;
+    TRY(ALLOCATE(moved, 1));
+    moved->module = module;
+    TRY(module_plan_moves(module));
+    TRY(layout_make(&moved->layout, module->moved_plan, module->binary));
+    TRY(place_counters(detours, moved));
+    const struct plan *plan = module->moved_plan;
+    for (uint32_t site = 0; site < plan->sites.count; site++)
+        module->moved_tally.is_unarmed[site] =
+            layout_misses_entries(&moved->layout, plan->sites.items[site].block);
+    TRY(ARRAY_RESERVE(detours->modules, 1));
+    detours->area_size = moved->end;
+    detours->block_count += plan->graph->blocks.count;
+    detours->modules.items[detours->modules.count++] = TAKE(moved);
+    return NULL;
+}
+
+static struct error *check_threads(const struct supervisor *supervisor, const struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    ARRAY_FOR(other, supervisor->threads) {
+        struct registers registers;
+        if (thread_space(*other) != space)
+            continue;
+        if ((*other)->debuggee.debugger)
+            return error_new(ERROR_UNSUPPORTED, "a debugger follows the process");
+        if (supervisor->joining && !error_discard(tracee_get_registers((*other)->tid, &registers)) &&
+            relocator_area(&registers))
+            return error_new(ERROR_UNSUPPORTED, DETOURS_RIVAL);
+    }
+    return NULL;
+}
+
+static struct error *assign_areas(struct lender *lender)
+{
+    ARRAY_FOR(thread, lender->supervisor->threads)
+        if (thread_space(*thread) == thread_space(lender->thread) && (*thread)->id != NO_ID)
+            TRY(areas_assign(lender, *thread));
+    return NULL;
+}
+
+static struct error *arm(struct supervisor *supervisor, struct thread *thread,
+                         struct placement *placement, bool is_fresh)
+{
+    struct space_detours *own = &thread_space(thread)->detours;
+    struct moved_module *moved = NULL;
+    ARRAY_FOR(other, supervisor->detours->modules)
+        moved = (*other)->module == placement->module ? *other : moved;
+    if (own->obstacle || placement->protection & PROT_WRITE)
+        return error_new(ERROR_UNSUPPORTED, "%s", own->obstacle ?: "its code is writable");
+    TRY(check_threads(supervisor, thread));
+    if (!is_fresh)
+        TRY(text_check(thread, &moved->layout, placement));
+
+    CLEANUP(lender_end) struct lender lender = {.supervisor = supervisor, .thread = thread};
+    struct placement armed = *placement;
+    TRY(copies_map(&lender, moved, placement, &armed.image));
+    if (supervisor->joining)
+        TRY(suspended_check(supervisor, thread, &armed));
+    own->area_size = MAX(own->area_size, moved->end);
+    own->is_on = true;
+    struct error *error = assign_areas(&lender) ?: text_patch(thread, &armed);
+    if (error) {
+        error_discard(detours_restore(thread, &armed));
+        own->obstacle = "its threads cannot be given counters";
+        return error;
+    }
+    placement->image = armed.image;
+    return NULL;
+}
+
+struct error *detours_welcome(struct supervisor *supervisor, struct thread *thread)
+{
+    CLEANUP(lender_end) struct lender lender = {.supervisor = supervisor, .thread = thread};
+    return areas_assign(&lender, thread);
+}
+
+void detours_change_area(struct thread *thread)
+{
+    struct thread_detours *its = &thread->detours;
+    if (its->area && its->area != its->next_area)
+        its->area->is_taken = false;
+    its->area = its->next_area;
+    its->is_inside = its->area;
+    its->known_arenas = thread_space(thread)->detours.arenas.count;
+}
+
+/* What the program has put there itself stays. */
+void detours_point_at_area(const struct thread *thread, struct registers *registers)
+{
+    const struct space *space = thread_space(thread);
+    if (thread->detours.area || detours_own_area(space, relocator_area(registers)))
+        relocator_set_area(registers, area_address(space, thread->detours.area));
+}
+
+void detours_dismiss(struct thread *thread)
+{
+    struct thread_detours *its = &thread->detours;
+    if (its->next_area && its->next_area != its->area)
+        its->next_area->is_taken = false;
+    its->next_area = NULL;
+}
+
+void detours_release(struct thread *thread)
+{
+    detours_dismiss(thread);
+    detours_change_area(thread);
+}
+
+void detours_note_straggler(struct supervisor *supervisor)
+{
+    supervisor->detours->has_stragglers = true;
+}
+
+static struct error *take_hits(struct supervisor *supervisor)
+{
+    return supervisor->session->options->mode == MODE_TRACE ? rings_drain(supervisor) : NULL;
+}
+
+static struct error *withdraw(struct supervisor *supervisor, struct thread *thread)
+{
+    if (!thread_is_alone(thread) || thread->detours.is_inside ||
+        thread_space(thread)->detours.is_on || thread_space(thread)->detours.is_stuck)
+        return NULL;
+    CLEANUP(lender_end) struct lender lender = {.supervisor = supervisor, .thread = thread};
+    TRY(copies_unmap_all(&lender));
+    return areas_unmap_all(&lender);
+}
+
+static void close_engine(struct supervisor *supervisor)
+{
+    struct detours *detours = TAKE(supervisor->detours);
+    if (!detours)
+        return;
+    if (!detours->has_stragglers)
+        detour_keeper_dismiss(detours->keeper);
+    ARRAY_FOR(moved, detours->modules)
+        free_moved_module(*moved);
+    areas_free(detours);
+    close_descriptor(&detours->keeper);
+    close_descriptor(&detours->file);
+    free(detours->modules.items);
+    free(detours);
+}
+
+const struct engine detour_engine = {
+    .name = "detour",
+    .open = open_engine,
+    .prepare = prepare,
+    .arm = arm,
+    .take_hits = take_hits,
+    .read_counters = areas_add_up,
+    .locate = position_locate,
+    .withdraw = withdraw,
+    .close = close_engine,
+};
