@@ -37,16 +37,6 @@ struct {
     __type(value, struct site_hits);
 } counters SEC(".maps");
 
-/* The x86 condition codes come in pairs, of which the odd one is the negation. */
-static __always_inline __u32 is_taken(__u32 condition, __u64 flags)
-{
-    __u32 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
-    __u32 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
-    __u32 truths = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
-                   parity << 5 | less << 6 | (less | zero) << 7;
-    return (truths >> (condition >> 1 & 7) ^ condition) & 1;
-}
-
 static __always_inline __u32 thread_id(void)
 {
     struct bpf_pidns_info ids = {0};
@@ -57,7 +47,7 @@ static __always_inline __u32 thread_id(void)
     return ids.pid;
 }
 
-static __always_inline struct last_probe *note_probe(const struct pt_regs *registers,
+static __always_inline struct last_probe *note_probe(const KERNEL_REGISTERS *registers,
                                                      union cookie cookie, __u32 thread)
 {
     struct last_probe *last = bpf_map_lookup_elem(&threads, &thread);
@@ -68,7 +58,7 @@ static __always_inline struct last_probe *note_probe(const struct pt_regs *regis
         last = bpf_map_lookup_elem(&threads, &thread);
     }
     if (last) {
-        last->pointer = registers->rip;
+        last->pointer = POINTER_OF(registers);
         last->digest = DIGEST_REGISTERS(registers);
         last->is_emulated = cookie.is_emulated;
     }
@@ -109,15 +99,14 @@ static __always_inline bool wants_disarming(union cookie cookie, const struct si
 }
 
 SEC("uprobe")
-int on_probe(struct pt_regs *registers)
+int on_probe(KERNEL_REGISTERS *registers)
 {
     __u32 key = 0;
     struct shared_state *shared = bpf_map_lookup_elem(&state, &key);
     if (!shared || !shared->is_enabled)
         return 0;
     union cookie cookie = {.value = bpf_get_attach_cookie(registers)};
-    __u32 outcome =
-        cookie.condition == NO_CONDITION ? 0 : is_taken(cookie.condition, registers->eflags);
+    __u32 outcome = cookie.test == NO_CONDITION ? 0 : PASSES_TEST(registers, cookie.test);
     struct message message;
     __builtin_memset(&message, 0, sizeof(message));
     message.counter = key = cookie.counter;
@@ -127,7 +116,7 @@ int on_probe(struct pt_regs *registers)
     struct last_probe *last =
         settings.notes_last_probe ? note_probe(registers, cookie, message.thread) : NULL;
     if (settings.sends_hits) {
-        message.address = registers->rsp;
+        message.address = STACK_OF(registers);
         send_hit(shared, last, &message);
         return 0;
     }
@@ -140,7 +129,7 @@ int on_probe(struct pt_regs *registers)
     if (settings.lists_first_hits && !before)
         send(shared, &message, BPF_RB_NO_WAKEUP);
     message.kind = MESSAGE_REQUEST;
-    message.address = registers->rip;
+    message.address = POINTER_OF(registers);
     if (settings.asks_to_disarm && wants_disarming(cookie, hits))
         bpf_ringbuf_output(&messages, &message, sizeof(message),
                            settings.lists_first_hits ? BPF_RB_FORCE_WAKEUP : 0);

@@ -3,6 +3,17 @@
 
 #include <linux/types.h>
 
+/*
+ * The host's file defines, for the kernel's registers and for those of ptrace:
+ *   KERNEL_REGISTERS      the type that the program is given
+ *   POINTER_OF, STACK_OF
+ *   PASSES_TEST           whether a branch is taken: see machine_branch_test()
+ *   DIGEST_REGISTERS      tells a thread that is still at a probe from one that has come round
+ * again
+ */
+#include "aarch64.h"
+#include "x86_64.h"
+
 #define NO_CONDITION 0xff
 
 /* The cookie of a probe. */
@@ -11,9 +22,9 @@ union cookie {
     struct {
         __u32 counter; /* among those of the program's instance */
         __u16 module;
-        __u8 condition;
-        __u8 awaited : 2;
-        __u8 is_emulated : 1;
+        __u16 test : 13; /* of a branch, or NO_CONDITION */
+        __u16 awaited : 2;
+        __u16 is_emulated : 1;
     };
 };
 
@@ -72,9 +83,3 @@ struct message {
     __u16 module;
     __u8 kind, flags;
 };
-
-/* Tells a thread that is still at a probe from one that has come round to it again. */
-#define DIGEST_REGISTERS(registers)                                                                \
-    ((registers)->rsp + (registers)->rax * 3 + (registers)->rbx * 5 + (registers)->rcx * 7 +       \
-     (registers)->rdx * 11 + (registers)->rsi * 13 + (registers)->rdi * 17 +                       \
-     (registers)->rbp * 19 + (registers)->r12 * 23)

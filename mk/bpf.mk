@@ -1,8 +1,9 @@
 # From BPF source to object to the skeleton that embeds it.
 
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
-BPF_FLAGS = -target bpf -mcpu=v3 -D__x86_64__ -O2 -g -std=gnu11 -Wall -Wextra $(if $(WERROR),-Werror) \
-	-fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_FLAGS = -target bpf -mcpu=v3 -D__$(HOST)__ -O2 -g -std=gnu11 -Wall -Wextra $(if $(WERROR),-Werror) \
+	-fdebug-prefix-map=$(CURDIR)=. $(SYSROOT:%=--sysroot=%) \
+	-idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 GENERATED += $(SKELETONS)
 

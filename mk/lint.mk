@@ -11,6 +11,9 @@ TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
 TIDY_FLAGS = $(ALL_CPPFLAGS) $(if $(filter %.c,$<),-std=gnu11) \
 	-Xclang -analyzer-config -Xclang mode=shallow
 
+$(BUILD)/tidy/src/arch/%.ok: TIDY_FLAGS += \
+	$(if $(findstring /host/,$<),--target=$(word 3,$(subst /, ,$<))-linux-gnu)
+
 .PHONY: lint lint-format lint-scripts format
 lint: lint-format lint-scripts $(TIDY_STAMPS)
 

@@ -27,14 +27,14 @@ all: $(BUILD)/ucov.1
 
 $(BUILD)/ucov.1: $(BUILD)/ucov $(wildcard packaging/manual*)
 	$(call say,MAN,$@)
-	$(Q)packaging/manual.sh $< >$@
+	$(Q)packaging/manual.sh $(EMULATOR) $< >$@
 
 install: all
 	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
 	$(call each_installed,install_file)
 	$(Q)ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libucov.so'
 	$(Q)sed -e 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@PREFIX@|$(PREFIX)|' \
-		-e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(strip $(ALL_LDLIBS))|' \
+		-e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(filter-out $(if $(CROSS),-L%),$(ALL_LDLIBS))|' \
 		packaging/ucov.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/ucov.pc'
 	$(refresh_loader)
 
@@ -46,5 +46,5 @@ uninstall:
 deb: all
 	$(Q)rm -rf $(BUILD)/deb
 	$(Q)umask 022 && $(MAKE) --no-print-directory install DESTDIR=$(BUILD)/deb/debian/ucov \
-		PREFIX=/usr LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)
-	$(Q)packaging/deb.sh $(BUILD) $(VERSION)
+		PREFIX=/usr LIBDIR=/usr/lib/$(HOST)-linux-gnu
+	$(Q)packaging/deb.sh $(BUILD) $(VERSION) $(HOST)-linux-gnu

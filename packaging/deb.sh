@@ -1,10 +1,13 @@
 #!/bin/sh
-# Usage: deb.sh BUILD VERSION
+# Usage: deb.sh BUILD VERSION GNU_TYPE
 # Packs the tree that `make deb` has installed in BUILD/deb/debian/ucov into a package in BUILD.
 set -eu
 umask 022
 source=$(cd "$(dirname "$0")/.." && pwd)
 version=$2
+strip=$3-strip
+DEB_HOST_ARCH=$(dpkg-architecture -t"$3" -qDEB_HOST_ARCH 2>/dev/null)
+export DEB_HOST_ARCH
 cd "$1/deb"
 root=debian/ucov
 doc=$root/usr/share/doc/ucov
@@ -18,8 +21,8 @@ printf 'ucov (%s) unstable; urgency=medium\n\n  * Release %s.\n\n -- %s  %s\n' \
     "$version" "$version" "$maintainer" "$date" >debian/changelog
 
 library=$(echo "$root"/usr/lib/*/libucov.so.*)
-strip --strip-unneeded "$root/usr/bin/ucov" "$library"
-strip --strip-debug "$root"/usr/lib/*/libucov.a
+"$strip" --strip-unneeded "$root/usr/bin/ucov" "$library"
+"$strip" --strip-debug "$root"/usr/lib/*/libucov.a
 gzip -9n "$root/usr/share/man/man1/ucov.1"
 mkdir -p "$doc" "$root/DEBIAN"
 cp -R "$source/README.md" "$source/docs" "$source/examples" "$doc/"
@@ -31,6 +34,11 @@ gzip -9n <debian/changelog >"$doc/changelog.gz"
 echo "libucov ${library##*.} ucov (>= $version)" >"$root/DEBIAN/shlibs"
 echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"
 (cd "$root" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
-dpkg-shlibdeps "$root/usr/bin/ucov" "$library"
+# A cross build's libraries are in unpacked packages, which dpkg does not know.
+set --
+for package in ../debian/packages/*/DEBIAN/shlibs; do
+    [ ! -e "$package" ] || set -- "$@" -S"$(realpath "${package%/DEBIAN/*}")"
+done
+dpkg-shlibdeps "$@" "$root/usr/bin/ucov" "$library"
 dpkg-gencontrol -P"$root" -DMaintainer="$maintainer"
 dpkg-deb --root-owner-group --build "$root" ..

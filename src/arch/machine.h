@@ -1,42 +1,72 @@
-/* What a debugger must know of the processor and its system calls. src/arch/x86_64/ implements it.
+/*
+ * What a debugger must know of the host's processor and its system calls. The host's own
+ * arch/NAME/host/ implements it, and its host.h defines:
+ *
+ *   code_unit             the smallest instruction, and what a breakpoint replaces
+ *   BREAKPOINT            the unit that uprobes use too
+ *   BREAKPOINT_ADVANCE    how far past a breakpoint the thread stands that has run it
+ *   FAULTING_UNIT         an instruction that raises FAULTING_SIGNAL, and is no breakpoint
+ *   SYSTEM_CALL_BYTES, RETURN_BYTES
+ *   CALL_NUMBER_SIZE      of the instruction that machine_find_call() finds
+ *   RED_ZONE_SIZE         below the stack pointer, and the program's to use
+ *   INJECTED_CALL_SIZE    of the stack that Go's handlers take to make a thread call a function
+ *   DISPLACED_SIZE        of a copy of an instruction
+ *   DISPLACED_REACH       how far that may lie from what its instruction names
+ *   KERNEL_FORGETS_CALLS  whether registers_call() must guess, at a stop for a signal
+ *   struct registers      whose `values` are as PTRACE_GETREGSET gives them
  */
 #pragma once
 
-#include <stddef.h>
-#include <sys/user.h>
+#include <string.h>
+#include <sys/types.h>
 
 #include "arch/instruction.h"
 
-#define SYSTEM_CALL_BYTES "\x0f\x05"
-#define RETURN_BYTES "\xc3"
+#if defined(__x86_64__)
+#include "arch/x86_64/host/host.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/host/host.h"
+#endif
 
 enum {
     SYSTEM_CALL_SIZE = sizeof(SYSTEM_CALL_BYTES) - 1,
-    CALL_NUMBER_SIZE = 5, /* of the instruction that machine_find_call() finds */
-    FAULTING_BYTE = 0xf4, /* an instruction that raises SIGSEGV */
-    BREAKPOINT_BYTE = 0xcc,
-    BREAKPOINT_SIZE = 1, /* a thread that traps stands this far past the breakpoint */
-    RED_ZONE_SIZE = 128, /* below the stack pointer, and the program's to use */
+    BREAKPOINT_SIZE = sizeof(code_unit),
     CALL_ARGUMENTS = 6,
-    POINTER_OFFSET = offsetof(struct user, regs.rip), /* for PTRACE_POKEUSER */
-    DISPLACED_SIZE = 40,
-    DISPLACED_REACH = INT32_MAX, /* how far a copy may lie from what its instruction names */
 };
 
-/* As PTRACE_GETREGSET gives them. */
-struct registers {
-    struct user_regs_struct values;
-};
+static inline code_unit code_unit_at(const uint8_t *bytes)
+{
+    code_unit unit;
+    memcpy(&unit, bytes, sizeof(unit));
+    return unit;
+}
 
-/* `condition` must not be CONDITION_OTHER. */
-bool instruction_branch_is_taken(uint8_t condition, uint64_t flags);
+static inline void code_unit_put(uint8_t *bytes, code_unit unit)
+{
+    memcpy(bytes, &unit, sizeof(unit));
+}
+
+/* Whether it is a breakpoint of any kind, such as a debugger's or the program's own. */
+bool machine_is_trap(code_unit unit);
+
+/* Whether a SIGTRAP with this si_code comes from one. */
+bool machine_is_trap_code(int code);
+
+/* Of a thread in a ptrace stop. They return false, with errno set, if that fails. */
+bool machine_get_registers(pid_t tid, struct registers *registers);
+bool machine_set_registers(pid_t tid, const struct registers *registers);
+bool machine_set_pointer(pid_t tid, uint64_t pointer);
+
+/* All that decides the branch at `bytes`, in 13 bits. CONDITION_OTHER stays what it is. */
+uint16_t machine_branch_test(uint8_t condition, const uint8_t *bytes);
+bool registers_pass_test(const struct registers *registers, uint16_t test);
 
 uint64_t registers_pointer(const struct registers *registers);
 uint64_t registers_stack(const struct registers *registers);
-uint64_t registers_flags(const struct registers *registers);
+uint64_t registers_link(const struct registers *registers); /* 0 if calls use the stack */
 void registers_set_pointer(struct registers *registers, uint64_t pointer);
 
-/* Takes a word off the stack. */
+/* Takes the return address off the stack, if calls put it there. */
 void registers_pop(struct registers *registers);
 
 /* Whether the thread runs code of our architecture. */
@@ -71,9 +101,13 @@ void registers_load_call_number(struct registers *registers, uint64_t pointer, u
 /* The return instruction of a function at `code` that does nothing else, or NULL. */
 const uint8_t *machine_find_lone_return(const uint8_t *code, size_t size);
 
+/* Gives the registers the effect of the instruction, if it is a kind that takes no copy. */
+bool displaced_emulate(const struct instruction *instruction, const uint8_t *bytes,
+                       struct registers *registers);
+
 /*
  * Makes code for `address` that has the effect of `instruction`, and then goes on where that would.
- * It is no jump or branch, and its fit is not PROBE_UNSAFE. Returns false if it is out of reach.
+ * It is not emulated, and its fit is not PROBE_UNSAFE. Returns false if it is out of reach.
  */
 bool displaced_build(const struct instruction *instruction, const uint8_t *bytes, uint64_t address,
                      uint8_t code[DISPLACED_SIZE]);

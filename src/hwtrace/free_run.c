@@ -84,9 +84,11 @@ static struct error *postpone_system_call(pid_t tid)
 {
     struct registers registers;
     TRY(tracee_get_registers(tid, &registers));
-    registers_set_result(&registers, registers_call(&registers));
-    registers_set_pointer(&registers, registers_pointer(&registers) - SYSTEM_CALL_SIZE);
-    registers_forget_call(&registers);
+    uint64_t arguments[CALL_ARGUMENTS];
+    for (unsigned index = 0; index < CALL_ARGUMENTS; index++)
+        arguments[index] = registers_argument(&registers, index);
+    registers_prepare_call(&registers, registers_pointer(&registers) - SYSTEM_CALL_SIZE,
+                           registers_call(&registers), arguments);
     TRY(tracee_set_registers(tid, &registers));
     TRY(tracee_request(PTRACE_INTERRUPT, tid, 0, 0));
     return tracee_request(PTRACE_SYSEMU, tid, 0, 0);

@@ -10,26 +10,29 @@ enum {
     PENDING_SIGNALS_MAX = 32,
 };
 
+static struct error *check(bool is_done, pid_t tid)
+{
+    return is_done ? NULL : error_errno("cannot control thread %d", tid);
+}
+
 struct error *tracee_request(int request, pid_t tid, uintptr_t address, uintptr_t data)
 {
-    if (syscall(SYS_ptrace, (long)request, (long)tid, address, data) < 0)
-        return error_errno("cannot control thread %d", tid);
-    return NULL;
+    return check(syscall(SYS_ptrace, (long)request, (long)tid, address, data) >= 0, tid);
 }
 
 struct error *tracee_get_registers(pid_t tid, struct registers *registers)
 {
-    return tracee_request(PTRACE_GETREGS, tid, 0, (uintptr_t)registers);
+    return check(machine_get_registers(tid, registers), tid);
 }
 
 struct error *tracee_set_registers(pid_t tid, const struct registers *registers)
 {
-    return tracee_request(PTRACE_SETREGS, tid, 0, (uintptr_t)registers);
+    return check(machine_set_registers(tid, registers), tid);
 }
 
 struct error *tracee_set_pointer(pid_t tid, uint64_t pointer)
 {
-    return tracee_request(PTRACE_POKEUSER, tid, POINTER_OFFSET, pointer);
+    return check(machine_set_pointer(tid, pointer), tid);
 }
 
 struct error *tracee_get_mask(pid_t tid, uint64_t *mask)

@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 
 #include "arch/disassembler.h"
-#include "arch/x86_64/condition.h"
 #include "arch/x86_64/x86_64.h"
 #include "base/array.h"
 #include "unit.h"
+#include "x86_64.h"
 
 #define BYTES(text) (const uint8_t *)(text), sizeof(text) - 1
 

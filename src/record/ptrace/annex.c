@@ -9,8 +9,8 @@
 enum {
     /* This far from its module, an annex is seldom where the target's own memory would go. */
     DISTANCE = DISPLACED_REACH / 2 + 1,
-    STEP = 16 << 20,
-    ATTEMPTS = DISTANCE / STEP,
+    ATTEMPTS = 64,
+    STEP = DISTANCE / ATTEMPTS,
 };
 
 /* The first address from `start` on that is clear of the other annexes. */

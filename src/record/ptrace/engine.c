@@ -38,16 +38,12 @@ static struct error *take_trap(struct supervisor *supervisor, struct thread *thr
         return sites_disarm(thread_memory(thread), placement, site);
 
     struct instruction instruction;
-    module_decode_site(placement->module, site, placement->bias, &instruction);
+    const uint8_t *bytes =
+        module_decode_site(placement->module, site, placement->bias, &instruction);
+    if (displaced_emulate(&instruction, bytes, registers))
+        return NULL;
     uint64_t next = 0;
-    if (instruction.end == END_JUMP)
-        next = instruction.target;
-    else if (instruction.end == END_BRANCH)
-        next = instruction_branch_is_taken(instruction.condition, registers_flags(registers))
-                   ? instruction.target
-                   : instruction.address + instruction.size;
-    else
-        TRY(annex_slot(supervisor, thread, placement, site, &next));
+    TRY(annex_slot(supervisor, thread, placement, site, &next));
     if (!next)
         return abandon_site(supervisor, thread, placement, site);
     registers_set_pointer(registers, next);

@@ -68,12 +68,25 @@ static void turn_call_into_push(struct copy *copy)
     copy->code[opcode + 1] ^= CALL_TO_PUSH;
 }
 
+bool displaced_emulate(const struct instruction *instruction, const uint8_t *bytes,
+                       struct registers *registers)
+{
+    (void)bytes;
+    if (instruction->end != END_JUMP && instruction->end != END_BRANCH)
+        return false;
+    bool is_taken =
+        instruction->end == END_JUMP || registers_pass_test(registers, instruction->condition);
+    registers->values.rip =
+        is_taken ? instruction->target : instruction->address + instruction->size;
+    return true;
+}
+
 bool displaced_build(const struct instruction *instruction, const uint8_t *bytes, uint64_t address,
                      uint8_t code[DISPLACED_SIZE])
 {
     struct copy copy = {.code = code, .address = address, .is_in_reach = true};
     uint64_t next = instruction->address + instruction->size;
-    memset(code, BREAKPOINT_BYTE, DISPLACED_SIZE);
+    memset(code, BREAKPOINT, DISPLACED_SIZE);
     if (instruction->end == END_CALL) {
         append_push_next(&copy, next);
         append_jump(&copy, instruction->target);

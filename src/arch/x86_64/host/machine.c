@@ -3,8 +3,9 @@
 
 #include <linux/audit.h>
 #include <string.h>
+#include <sys/ptrace.h>
 
-#include "arch/x86_64/condition.h"
+#include "x86_64.h"
 
 enum {
     CODE_SEGMENT_64 = 0x33,
@@ -14,9 +15,40 @@ enum {
     CALL_SETUP_MAX_SIZE = 128,
 };
 
-bool instruction_branch_is_taken(uint8_t condition, uint64_t flags)
+bool machine_is_trap(code_unit unit)
 {
-    return x86_64_condition_holds(condition, flags);
+    return unit == BREAKPOINT;
+}
+
+bool machine_is_trap_code(int code)
+{
+    return code == SI_KERNEL;
+}
+
+bool machine_get_registers(pid_t tid, struct registers *registers)
+{
+    return ptrace(PTRACE_GETREGS, tid, NULL, registers) == 0;
+}
+
+bool machine_set_registers(pid_t tid, const struct registers *registers)
+{
+    return ptrace(PTRACE_SETREGS, tid, NULL, registers) == 0;
+}
+
+bool machine_set_pointer(pid_t tid, uint64_t pointer)
+{
+    return ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rip), pointer) == 0;
+}
+
+uint16_t machine_branch_test(uint8_t condition, const uint8_t *bytes)
+{
+    (void)bytes;
+    return condition;
+}
+
+bool registers_pass_test(const struct registers *registers, uint16_t test)
+{
+    return PASSES_TEST(&registers->values, test);
 }
 
 uint64_t registers_pointer(const struct registers *registers)
@@ -29,9 +61,10 @@ uint64_t registers_stack(const struct registers *registers)
     return registers->values.rsp;
 }
 
-uint64_t registers_flags(const struct registers *registers)
+uint64_t registers_link(const struct registers *registers)
 {
-    return registers->values.eflags;
+    (void)registers;
+    return 0;
 }
 
 void registers_set_pointer(struct registers *registers, uint64_t pointer)
