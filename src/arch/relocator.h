@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 
 enum {
+    BREAKPOINT_BYTE = 0xcc,
     JUMP_SIZE = 5,
     SHORT_JUMP_SIZE = 2,
     SHORT_JUMP_REACH = 127, /* from its end, in both directions */
@@ -90,7 +91,7 @@ struct copy_fixup {
 
 /* All addresses are in the module's own numbering, so the code works at any bias. */
 struct relocator {
-    uint64_t origin;   /* the address of the code's first byte */
+    uint64_t origin;     /* the address of the code's first byte */
     uint64_t gatekeeper; /* the address of what relocator_add_gatekeeper() added */
     struct buffer code;
     ARRAY(struct copy_fixup) fixups;
@@ -107,7 +108,8 @@ void relocator_free(struct relocator *relocator);
  * error is ERROR_UNSUPPORTED if the block cannot run there.
  */
 MUST_CHECK struct error *relocator_add_block(struct relocator *relocator,
-                                             const struct copy_request *request, uint64_t *noted_at);
+                                             const struct copy_request *request,
+                                             uint64_t *noted_at);
 
 /* Appends the code that checkpoints go to unless their gate is open. */
 MUST_CHECK struct error *relocator_add_gatekeeper(struct relocator *relocator);

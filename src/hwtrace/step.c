@@ -10,7 +10,6 @@
 #include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "hwtrace/free_run.h"
@@ -270,11 +269,10 @@ static struct error *resume(struct stepped_thread *thread, int signal)
 static struct error *handle_stop(struct stepper *stepper, pid_t tid, int status)
 {
     int event = status >> 16, signal = 0;
-    errno = 0;
-    uint64_t address =
-        (uint64_t)ptrace(PTRACE_PEEKUSER, tid, offsetof(struct user, regs.rip), NULL);
-    if (errno) /* killed meanwhile */
+    struct __ptrace_syscall_info stop;
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(stop), &stop) < 0) /* killed meanwhile */
         return NULL;
+    uint64_t address = stop.instruction_pointer;
     if (event == PTRACE_EVENT_EXEC) {
         unsigned long former = 0;
         ptrace(PTRACE_GETEVENTMSG, tid, NULL, &former);

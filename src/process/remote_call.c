@@ -20,7 +20,10 @@ uint64_t vdso_find(uint64_t vdso, const void *bytes, size_t size)
     if (!ours || !vdso)
         return 0;
     const Elf64_Phdr *code = (const void *)(ours + ((const Elf64_Ehdr *)ours)->e_phoff);
-    const uint8_t *found = memmem(ours, code->p_filesz, bytes, size);
+    const uint8_t *found = ours, *end = ours + code->p_filesz;
+    while ((found = memmem(found, (size_t)(end - found), bytes, size)) &&
+           (uintptr_t)found % sizeof(code_unit))
+        found++;
     return found ? vdso + (uint64_t)(found - ours) : 0;
 }
 

@@ -255,7 +255,7 @@ static struct error *allow_for_injected_call(struct collector *collector, uint32
                                              const struct place *place)
 {
     const struct place *caller =
-        take_interruption(&collector->threads.items[thread], place->stack + sizeof(uint64_t));
+        take_interruption(&collector->threads.items[thread], place->stack + INJECTED_CALL_SIZE);
     if (!caller || !caller->module || caller->is_fault || caller->is_in_system ||
         caller->is_detoured)
         return NULL;

@@ -29,8 +29,9 @@ bool copied_code_is_faithful(const struct thread *thread, const struct placement
         return false;
     uint8_t *armed = memcpy(code + size, file, size);
     sites_mark(placement->module, start - placement->bias, armed, size, true);
-    for (size_t at = 0; at < size; at++)
-        if (code[at] != armed[at] && code[at] != BREAKPOINT_BYTE)
+    for (size_t at = 0; at + BREAKPOINT_SIZE <= size; at += BREAKPOINT_SIZE)
+        if (code_unit_at(code + at) != code_unit_at(armed + at) &&
+            code_unit_at(code + at) != BREAKPOINT)
             return false;
     return true;
 }
@@ -67,14 +68,14 @@ static int64_t compare(const struct surroundings *around, const struct placement
     const uint8_t *file = module->binary->bytes + (pointer - placement->file_base);
     int64_t limit = direction > 0 ? MIN(around->after, (int64_t)(placement->end - pointer))
                                   : MIN(around->before, (int64_t)(pointer - placement->start)) + 1;
-    int64_t distance = 1;
-    for (; distance < limit; distance++) {
+    int64_t distance = BREAKPOINT_SIZE;
+    for (; distance < limit; distance += BREAKPOINT_SIZE) {
         int64_t step = direction * distance;
-        uint8_t theirs = around->bytes[around->before + step];
+        code_unit theirs = code_unit_at(around->bytes + around->before + step);
         /* Any two pieces of code may have padding in common. */
-        if (theirs == file[step])
-            *score += theirs != BREAKPOINT_BYTE && theirs != 0;
-        else if (theirs == BREAKPOINT_BYTE && plan_site_at(module->plan, address + step) != NO_ID)
+        if (theirs == code_unit_at(file + step))
+            *score += theirs != BREAKPOINT && theirs != 0 ? BREAKPOINT_SIZE : 0;
+        else if (theirs == BREAKPOINT && plan_site_at(module->plan, address + step) != NO_ID)
             *score += SCORE_OF_SITE;
         else
             break;
@@ -119,17 +120,18 @@ struct origins {
     bool disagree; /* on the byte that the breakpoint stands for */
 };
 
-static uint8_t original_byte(struct origin origin)
+static code_unit original_unit(struct origin origin)
 {
     const struct probed_module *module = origin.placement->module;
-    return module->binary->bytes[module_site_offset(module, origin.site)];
+    return code_unit_at(module->binary->bytes + module_site_offset(module, origin.site));
 }
 
 static struct error *find_origins(const struct space *space, const struct surroundings *around,
                                   struct origins *origins)
 {
     ARRAY_FOR(placement, space->placements) {
-        for (uint32_t site = 0; placement_has_probes(placement) && site < placement->module->plan->sites.count;
+        for (uint32_t site = 0;
+             placement_has_probes(placement) && site < placement->module->plan->sites.count;
              site++) {
             uint64_t pointer = placement->module->plan->sites.items[site].address + placement->bias;
             unsigned score =
@@ -143,7 +145,7 @@ static struct error *find_origins(const struct space *space, const struct surrou
             origins->score = score;
             struct origin origin = {placement, site};
             TRY(ARRAY_PUSH(origins->list, origin));
-            origins->disagree |= original_byte(origin) != original_byte(origins->list.items[0]);
+            origins->disagree |= original_unit(origin) != original_unit(origins->list.items[0]);
         }
     }
     return NULL;
@@ -178,8 +180,8 @@ static struct error *follow_large_copy(struct supervisor *supervisor, const stru
     struct placement best = {0};
     ARRAY_FOR(origin, origins->list) {
         unsigned score = 0;
-        uint64_t start =
-            pointer + 1 - (uint64_t)compare(&around, origin->placement, origin->site, -1, &score);
+        uint64_t start = pointer + BREAKPOINT_SIZE -
+                         (uint64_t)compare(&around, origin->placement, origin->site, -1, &score);
         uint64_t end =
             pointer + (uint64_t)compare(&around, origin->placement, origin->site, 1, &score);
         if (end - start <= best.end - best.start)
@@ -204,7 +206,7 @@ struct error *copied_code_explain(struct supervisor *supervisor, const struct th
     AUTO_FREE struct origins origins = {0};
     *finding = STRAY_TARGETS;
     if (error_discard(read_surroundings(thread, pointer, REACH, &around)) ||
-        around.bytes[around.before] != BREAKPOINT_BYTE)
+        code_unit_at(around.bytes + around.before) != BREAKPOINT)
         return NULL;
     TRY(find_origins(thread_space(thread), &around, &origins));
     if (!origins.list.count)
@@ -213,9 +215,9 @@ struct error *copied_code_explain(struct supervisor *supervisor, const struct th
         TRY(follow_large_copy(supervisor, thread, pointer, &origins, finding));
     if (*finding == STRAY_PLACED)
         return NULL;
-    uint8_t byte = original_byte(origins.list.items[0]);
+    code_unit unit = original_unit(origins.list.items[0]);
     if (origins.score >= SCORE_CONVINCING && !origins.disagree &&
-        !error_discard(memory_write(thread_memory(thread), pointer, &byte, 1))) {
+        !error_discard(memory_write(thread_memory(thread), pointer, &unit, sizeof(unit)))) {
         *finding = STRAY_REMOVED;
         return note_copy(supervisor->session, &origins);
     }

@@ -1,7 +1,9 @@
 /* Carries out a debugger's ptrace() calls, and keeps our breakpoints out of its sight. */
 #include "record/debugger.h"
 
+#ifdef __x86_64__
 #include <asm/prctl.h>
+#endif
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -120,6 +122,7 @@ static int64_t forward_pending_signals(const struct request *request)
     return forward_buffer(request, (uintptr_t)&range, (size_t)range.nr * sizeof(siginfo_t), true);
 }
 
+#ifdef __x86_64__
 static int64_t forward_segment_base(const struct request *request)
 {
     uint64_t base;
@@ -130,6 +133,7 @@ static int64_t forward_segment_base(const struct request *request)
     return store(request, request->address, &base, sizeof(base),
                  forward(request, (uintptr_t)&base, request->data));
 }
+#endif
 
 static int64_t get_event_message(const struct request *request)
 {
@@ -153,6 +157,9 @@ static int64_t inspect(const struct request *request)
     case PTRACE_POKEDATA:
     case PTRACE_POKEUSER:
         return forward(request, request->address, request->data);
+#ifdef __x86_64__
+    case PTRACE_ARCH_PRCTL:
+        return forward_segment_base(request);
     case PTRACE_GETREGS:
     case PTRACE_SETREGS:
         return forward_buffer(request, 0, sizeof(struct registers),
@@ -161,6 +168,7 @@ static int64_t inspect(const struct request *request)
     case PTRACE_SETFPREGS:
         return forward_buffer(request, 0, sizeof(struct user_fpregs_struct),
                               request->kind == PTRACE_GETFPREGS);
+#endif
     case PTRACE_GETSIGINFO:
     case PTRACE_SETSIGINFO:
         /* That is how a debugger that did not seize tells a group stop. */
@@ -179,8 +187,6 @@ static int64_t inspect(const struct request *request)
         return forward_register_set(request);
     case PTRACE_PEEKSIGINFO:
         return forward_pending_signals(request);
-    case PTRACE_ARCH_PRCTL:
-        return forward_segment_base(request);
     case PTRACE_GETEVENTMSG:
         return get_event_message(request);
     default:

@@ -17,7 +17,8 @@ static struct error *find_call(const uint8_t *code, size_t size, uint64_t offset
 {
     for (const uint8_t *at = code; (at = machine_find_call(at, size - (size_t)(at - code), number));
          at++)
-        TRY(ARRAY_PUSH(*hooks, (struct hook){offset + (uint64_t)(at - code), number, *at}));
+        TRY(ARRAY_PUSH(*hooks,
+                       (struct hook){offset + (uint64_t)(at - code), number, code_unit_at(at)}));
     return NULL;
 }
 
@@ -71,7 +72,7 @@ struct error *hooks_find_loader(const struct binary *binary, hook_array *hooks)
     size_t available;
     const uint8_t *code = symbol ? binary_bytes_at(binary, symbol->address, &available) : NULL;
     const uint8_t *end = code ? machine_find_lone_return(code, available) : NULL;
-    return end ? ARRAY_PUSH(*hooks,
-                            (struct hook){(uint64_t)(end - binary->bytes), HOOK_LOADER, *end})
+    return end ? ARRAY_PUSH(*hooks, (struct hook){(uint64_t)(end - binary->bytes), HOOK_LOADER,
+                                                  code_unit_at(end)})
                : NULL;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "arch/machine.h"
 #include "binary/binary.h"
 
 /* For `call`: the function that a dynamic loader calls, for debuggers, as libraries come and go. */
@@ -13,7 +14,7 @@
 struct hook {
     uint64_t offset; /* in the file */
     uint32_t call;   /* the number of the system call that the instruction loads, or HOOK_LOADER */
-    uint8_t byte;    /* that the breakpoint replaces */
+    code_unit unit;  /* that the breakpoint replaces */
 };
 
 typedef ARRAY(struct hook) hook_array;

@@ -41,18 +41,18 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
 {
     const hook_array *hooks = code_file_hooks(placement->file);
     struct space *space = thread_space(thread);
-    if (!hooks->count ||
-        (space->is_plain && !needs_loader(supervisor, placement) &&
-         !(supervisor->session->modules.hook_needs & HOOKS_FOR_BREAKPOINTS) && !placement->file->is_plain_program))
+    if (!hooks->count || (space->is_plain && !needs_loader(supervisor, placement) &&
+                          !(supervisor->session->modules.hook_needs & HOOKS_FOR_BREAKPOINTS) &&
+                          !placement->file->is_plain_program))
         return NULL;
     /* A breakpoint that is there already is a debugger's, and must not be taken for ours. */
     ARRAY_FOR(hook, *hooks) {
-        uint8_t present = hook->byte;
+        code_unit present = hook->unit;
         uint64_t pointer = pointer_of(placement, hook);
         if (pointer)
-            TRY(memory_read(thread_memory(thread), pointer, &present, 1));
+            TRY(memory_read(thread_memory(thread), pointer, &present, sizeof(present)));
         /* A library that is loaded again may find its copies as it left them. */
-        if (present != hook->byte && placement_overlaps(placement, pointer, pointer + 1)) {
+        if (present != hook->unit && placement_overlaps(placement, pointer, pointer + 1)) {
             space->needs_every_call |= supervisor->session->selection.wants_libraries;
             return NULL;
         }
@@ -61,12 +61,12 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
     ARRAY_FOR(hook, *hooks) {
         bool is_loader = hook->call == HOOK_LOADER;
         uint64_t pointer = pointer_of(placement, hook);
-        if (!pointer ||
-            (is_loader && supervisor->joining && !needs_loader(supervisor, placement) &&
-             !space->detours.is_on))
+        if (!pointer || (is_loader && supervisor->joining && !needs_loader(supervisor, placement) &&
+                         !space->detours.is_on))
             continue;
         space->has_loader_hook |= is_loader;
-        TRY(memory_write(thread_memory(thread), pointer, &(uint8_t){BREAKPOINT_BYTE}, 1));
+        TRY(memory_write(thread_memory(thread), pointer, &(code_unit){BREAKPOINT},
+                         BREAKPOINT_SIZE));
     }
     return NULL;
 }
@@ -75,11 +75,11 @@ static void remove_hook(const struct thread *thread, const struct placement *pla
                         const struct hook *hook)
 {
     uint64_t pointer = pointer_of(placement, hook);
-    uint8_t present;
+    code_unit present;
     if (placement->has_hooks && pointer &&
-        !error_discard(memory_read(thread_memory(thread), pointer, &present, 1)) &&
-        present == BREAKPOINT_BYTE)
-        error_discard(memory_write(thread_memory(thread), pointer, &hook->byte, 1));
+        !error_discard(memory_read(thread_memory(thread), pointer, &present, sizeof(present))) &&
+        present == BREAKPOINT)
+        error_discard(memory_write(thread_memory(thread), pointer, &hook->unit, BREAKPOINT_SIZE));
 }
 
 void hooks_remove(const struct thread *thread, const struct placement *placement)
@@ -97,7 +97,9 @@ struct error *hooks_pass(struct thread *thread, const struct hook *hook,
         return NULL;
     }
     /* Any return instruction does, and keeps a shadow stack in step. */
-    uint64_t next = vdso_find(thread_space(thread)->vdso, RETURN_BYTES, sizeof(RETURN_BYTES) - 1);
+    uint64_t next =
+        registers_link(registers)
+            ?: vdso_find(thread_space(thread)->vdso, RETURN_BYTES, sizeof(RETURN_BYTES) - 1);
     if (!next) {
         TRY(memory_read(thread_memory(thread), registers_stack(registers), &next, sizeof(next)));
         registers_pop(registers);

@@ -202,6 +202,13 @@ const uint8_t *module_site_bytes(const struct probed_module *module, uint32_t si
     return binary_bytes_at(module->binary, module->plan->sites.items[site].address, available);
 }
 
+uint16_t module_site_test(const struct probed_module *module, uint32_t site)
+{
+    size_t available;
+    return machine_branch_test(module->plan->sites.items[site].condition,
+                               module_site_bytes(module, site, &available));
+}
+
 const uint8_t *module_decode_site(const struct probed_module *module, uint32_t site, uint64_t bias,
                                   struct instruction *instruction)
 {

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "arch/instruction.h"
+#include "arch/machine.h"
 #include "plan/tally.h"
 #include "record/hook_sites.h"
 #include "record/record.h"
@@ -31,8 +31,8 @@ struct probed_module {
     uint64_t (*totals)[OUTCOMES]; /* where hits are listed: those that were taken off the tally */
     hook_array hooks;
     uint8_t *site_flags;
-    id_array retired; /* the sites, in the order in which they were */
-    unsigned prepared; /* a bit for each of the supervisor's engines that has done that */
+    id_array retired;           /* the sites, in the order in which they were */
+    unsigned prepared;          /* a bit for each of the supervisor's engines that has done that */
     bool was_probed, was_moved; /* somewhere */
     bool rivals_detours;        /* see hooks_find_rival() */
     bool was_copied;
@@ -44,7 +44,7 @@ struct modules {
     struct recording *recording;
     enum plan_style style;
     bool has_totals, has_hooks;
-    unsigned hook_needs; /* enum hook_need */
+    unsigned hook_needs;                  /* enum hook_need */
     ARRAY(struct probed_module *) list;   /* those of the recording */
     ARRAY(struct probed_module *) loaded; /* also those that a build may replace before they run */
 };
@@ -73,6 +73,9 @@ MUST_CHECK struct error *module_plan_moves(struct probed_module *module);
 MUST_CHECK struct error *module_retire_site(struct probed_module *module, uint32_t site);
 
 size_t module_site_offset(const struct probed_module *module, uint32_t site);
+
+/* See machine_branch_test(). */
+uint16_t module_site_test(const struct probed_module *module, uint32_t site);
 
 /* The file's bytes from a site on, and how many there are. */
 const uint8_t *module_site_bytes(const struct probed_module *module, uint32_t site,

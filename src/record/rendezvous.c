@@ -27,14 +27,14 @@ struct error *rendezvous_launch(struct supervisor *supervisor, struct launch *la
 struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer,
                                 struct thread **thread)
 {
-    uint8_t saved;
-    TRY(memory_read(thread_memory(*thread), pointer, &saved, 1));
-    TRY(memory_write(thread_memory(*thread), pointer, &(uint8_t){FAULTING_BYTE}, 1));
+    code_unit saved;
+    TRY(memory_read(thread_memory(*thread), pointer, &saved, sizeof(saved)));
+    TRY(memory_write(thread_memory(*thread), pointer, &(code_unit){FAULTING_UNIT}, sizeof(saved)));
     stops_resume(supervisor, *thread);
     TRY(await(supervisor, (struct rendezvous){.pointer = pointer, .is_at_exec = true}, thread));
     /* If it has exec'd instead, the caller finds it elsewhere. */
-    return *thread && WSTOPSIG((*thread)->status) == SIGSEGV
-               ? memory_write(thread_memory(*thread), pointer, &saved, 1)
+    return *thread && WSTOPSIG((*thread)->status) == FAULTING_SIGNAL
+               ? memory_write(thread_memory(*thread), pointer, &saved, sizeof(saved))
                : NULL;
 }
 

@@ -14,6 +14,7 @@
 enum {
     /* The kernel's ERESTARTNOHAND: restart the call, or fail with EINTR if a handler runs. */
     RESTART_UNLESS_HANDLED = 514,
+    HANDLER_FRAME_SIZE = 4096,
     MEMORY_DEVICES = 1, /* the major number of /dev/zero and /dev/urandom */
 };
 
@@ -105,6 +106,7 @@ static struct error *restart_wait(struct supervisor *supervisor, struct thread *
     if (has_expired)
         *deadline = 0;
     supervisor_set_wake_time(supervisor, thread, *deadline);
+    thread->restart.is_moved_back = KERNEL_FORGETS_CALLS && !has_expired;
     registers_set_result(registers, has_expired ? call->expired : -RESTART_UNLESS_HANDLED);
     return tracee_set_registers(thread->tid, registers);
 }
@@ -240,6 +242,8 @@ struct error *restart_resume_call(struct supervisor *supervisor, struct thread *
     if (thread->debuggee.debugger || thread->restart.pending)
         return NULL;
     TRY(tracee_get_registers(thread->tid, &registers));
+    if (registers_pointer(&registers) == thread->restart.ended_at)
+        return NULL;
     int64_t result = registers_result(&registers);
     const struct waiting_call *call = find_waiting_call(&registers);
     if (call &&
@@ -257,6 +261,42 @@ struct error *restart_cancel_transfer(struct thread *thread)
     return tracee_set_registers(thread->tid, &thread->restart.registers);
 }
 
+struct error *restart_cancel_wait(struct thread *thread)
+{
+    struct registers registers;
+    if (!thread->restart.is_moved_back)
+        return NULL;
+    thread->restart.is_moved_back = false;
+    TRY(tracee_get_registers(thread->tid, &registers));
+    if (registers_result(&registers) != -RESTART_UNLESS_HANDLED)
+        return NULL;
+    registers_set_result(&registers, -EINTR);
+    return tracee_set_registers(thread->tid, &registers);
+}
+
+/* When the thread stands after its call again, nothing else would tell that it is not in it. */
+static void remember_end(struct thread *thread, const struct registers *registers)
+{
+    if (KERNEL_FORGETS_CALLS && registers_call(registers) >= 0) {
+        thread->restart.ended_at = registers_pointer(registers);
+        thread->restart.ended_stack = registers_stack(registers);
+    }
+}
+
+struct error *restart_enter_handler(struct thread *thread)
+{
+    remember_end(thread, &thread->delivery.displaced);
+    return restart_end_call(thread, 0);
+}
+
+void restart_enter_call(struct thread *thread, uint64_t stack)
+{
+    thread->restart.is_moved_back = false;
+    /* A handler's calls lie below its frame, of over 4 KiB. Later ones soon come up again. */
+    if (thread->restart.ended_at && (stack + HANDLER_FRAME_SIZE > thread->restart.ended_stack))
+        thread->restart.ended_at = 0;
+}
+
 struct error *restart_accept_interruption(struct thread *thread)
 {
     struct registers registers;
@@ -265,6 +305,7 @@ struct error *restart_accept_interruption(struct thread *thread)
     if (registers_result(&registers) != -EINTR && registers_result(&registers) <= 0)
         return NULL;
     thread->restart.deadline = thread->wake_time = 0;
+    remember_end(thread, &registers);
     registers_forget_call(&registers);
     return tracee_set_registers(thread->tid, &registers);
 }

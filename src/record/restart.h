@@ -19,5 +19,14 @@ MUST_CHECK struct error *restart_cancel_transfer(struct thread *thread);
 /* The thread is in a group stop, which ends its call as it would untraced. */
 MUST_CHECK struct error *restart_accept_interruption(struct thread *thread);
 
-/* The thread is at the exit of a system call, or has entered a handler. */
+/* A signal has come before a wait that we had restarted began. It fails with EINTR again. */
+MUST_CHECK struct error *restart_cancel_wait(struct thread *thread);
+
+/* The thread has entered a handler, which ends its call as it would untraced. */
+MUST_CHECK struct error *restart_enter_handler(struct thread *thread);
+
+/* The thread enters a system call, with this stack pointer. */
+void restart_enter_call(struct thread *thread, uint64_t stack);
+
+/* The thread is at the exit of a system call. */
 MUST_CHECK struct error *restart_end_call(struct thread *thread, int64_t result);

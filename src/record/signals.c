@@ -16,6 +16,9 @@
 static bool is_fault(const siginfo_t *information)
 {
     int signal = information->si_signo;
+    /* A breakpoint that the thread has not passed is like any instruction that failed. */
+    if (signal == SIGTRAP)
+        return !BREAKPOINT_ADVANCE && machine_is_trap_code(information->si_code);
     return information->si_code > 0 &&
            (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE);
 }
@@ -67,13 +70,13 @@ struct error *signals_deliver(struct supervisor *supervisor, struct thread *thre
     TRY(tracee_get_registers(thread->tid, &delivery->displaced));
     struct registers registers = delivery->displaced;
     bool has_fired = place_locate(supervisor, thread, is_fault(&information), &registers);
-    bool has_trapped = signal == SIGTRAP && information.si_code == SI_KERNEL;
+    bool has_trapped = BREAKPOINT_ADVANCE && signal == SIGTRAP && information.si_code == SI_KERNEL;
     delivery->was_displaced = memcmp(&registers, &delivery->displaced, sizeof(registers)) != 0;
     struct place *place = &delivery->place;
     *place = place_of(thread, &registers, has_trapped || registers_call(&registers) >= 0);
     place->is_fault = is_fault(&information);
-    place_set_fired(place, has_fired && (place->is_fault || delivery->was_displaced ||
-                                         place->is_detoured));
+    place_set_fired(place, has_fired &&
+                               (place->is_fault || delivery->was_displaced || place->is_detoured));
     /* The instruction could not even be fetched. */
     if (signal == SIGSEGV && place->is_fault && (uintptr_t)information.si_addr == place->pointer &&
         information.si_code == SEGV_MAPERR)
@@ -147,7 +150,7 @@ struct error *signals_find_place(struct supervisor *supervisor, struct thread *t
     uint64_t pointer = registers_pointer(&registers);
     bool has_fired = place_locate(supervisor, thread, false, &registers);
     if (pointer == registers_pointer(&registers) && traps_is_unreported(thread, &registers))
-        registers_set_pointer(&registers, pointer - BREAKPOINT_SIZE);
+        registers_set_pointer(&registers, pointer - BREAKPOINT_ADVANCE);
     *place = place_of(thread, &registers, registers_call(&registers) >= 0);
     place_set_fired(place, has_fired);
     return NULL;

@@ -15,8 +15,9 @@ enum {
 /* Whether the bytes are the file's, but for breakpoints. */
 static bool is_original(const uint8_t *code, const uint8_t *file, size_t size)
 {
-    for (size_t index = 0; index < size; index++)
-        if (code[index] != file[index] && code[index] != BREAKPOINT_BYTE)
+    for (size_t at = 0; at + BREAKPOINT_SIZE <= size; at += BREAKPOINT_SIZE)
+        if (code_unit_at(code + at) != code_unit_at(file + at) &&
+            !machine_is_trap(code_unit_at(code + at)))
             return false;
     return true;
 }
@@ -40,7 +41,8 @@ void sites_mark(struct probed_module *module, uint64_t start, uint8_t *code, siz
     size = MIN(size, available);
     for (uint32_t site = 0; site < module->plan->sites.count; site++) {
         uint64_t offset = module->plan->sites.items[site].address - start;
-        if (offset >= size || module->site_flags[site] & SITE_HOOKED)
+        if (offset >= size || size - offset < BREAKPOINT_SIZE ||
+            module->site_flags[site] & SITE_HOOKED)
             continue;
         bool is_wanted = is_armed && !(module->site_flags[site] & SITE_RETIRED) &&
                          !module->tally.is_unarmed[site];
@@ -48,8 +50,8 @@ void sites_mark(struct probed_module *module, uint64_t start, uint8_t *code, siz
             module->tally.is_unarmed[site] = true;
             is_wanted = false;
         }
-        if (is_wanted || code[offset] == BREAKPOINT_BYTE)
-            code[offset] = is_wanted ? BREAKPOINT_BYTE : file[offset];
+        if (is_wanted || code_unit_at(code + offset) == BREAKPOINT)
+            code_unit_put(code + offset, is_wanted ? BREAKPOINT : code_unit_at(file + offset));
     }
 }
 
@@ -84,14 +86,15 @@ bool sites_has_foreign_breakpoint(struct memory memory, const struct placement *
         return false;
     /* Relocations and a program's data change several bytes in a row, and a breakpoint one. */
     size = MIN(size, available);
-    for (size_t at = 1; at + 1 < size; at++)
-        if (code[at] == BREAKPOINT_BYTE && file[at] != BREAKPOINT_BYTE &&
-            is_original(code + at - 1, file + at - 1, 3))
+    for (size_t at = BREAKPOINT_SIZE; at + BREAKPOINT_SIZE < size; at += BREAKPOINT_SIZE)
+        if (code_unit_at(code + at) != code_unit_at(file + at) &&
+            is_original(code + at - BREAKPOINT_SIZE, file + at - BREAKPOINT_SIZE,
+                        3 * BREAKPOINT_SIZE))
             return true;
     return false;
 }
 
-static struct error *swap_byte(struct memory memory, const struct placement *placement,
+static struct error *swap_unit(struct memory memory, const struct placement *placement,
                                uint32_t site, bool arms)
 {
     const struct probed_module *module = placement->module;
@@ -101,21 +104,21 @@ static struct error *swap_byte(struct memory memory, const struct placement *pla
     if (!original || !placement_overlaps(placement, pointer, pointer + 1) ||
         module->site_flags[site] & SITE_HOOKED || (arms && module->tally.is_unarmed[site]))
         return NULL;
-    uint8_t present, wanted = arms ? BREAKPOINT_BYTE : *original;
-    TRY(memory_read(memory, pointer, &present, 1));
-    return present == (arms ? *original : BREAKPOINT_BYTE)
-               ? memory_write(memory, pointer, &wanted, 1)
+    code_unit present, wanted = arms ? BREAKPOINT : code_unit_at(original);
+    TRY(memory_read(memory, pointer, &present, sizeof(present)));
+    return present == (arms ? code_unit_at(original) : BREAKPOINT)
+               ? memory_write(memory, pointer, &wanted, sizeof(wanted))
                : NULL;
 }
 
 struct error *sites_disarm(struct memory memory, const struct placement *placement, uint32_t site)
 {
-    return swap_byte(memory, placement, site, false);
+    return swap_unit(memory, placement, site, false);
 }
 
 struct error *sites_rearm(struct memory memory, const struct placement *placement, uint32_t site)
 {
-    return swap_byte(memory, placement, site, true);
+    return swap_unit(memory, placement, site, true);
 }
 
 bool sites_disarm_late(struct memory memory, const struct probed_module *module, uint32_t site,
@@ -125,11 +128,11 @@ bool sites_disarm_late(struct memory memory, const struct probed_module *module,
     const uint8_t *original = module_site_bytes(module, site, &available);
     uint8_t code[CONTEXT_SIZE];
     size_t size = MIN(MIN(available, sizeof(code)), page - pointer % page);
-    if (!size || error_discard(memory_read(memory, pointer, code, size)))
+    if (size < BREAKPOINT_SIZE || error_discard(memory_read(memory, pointer, code, size)))
         return false;
-    return code[0] != BREAKPOINT_BYTE ||
+    return code_unit_at(code) != BREAKPOINT ||
            (is_original(code, original, size) &&
-            !error_discard(memory_write(memory, pointer, original, 1)));
+            !error_discard(memory_write(memory, pointer, original, BREAKPOINT_SIZE)));
 }
 
 struct error *sites_catch_up(const struct thread *thread)

@@ -64,7 +64,7 @@ static struct error *handle_pause(struct supervisor *supervisor, struct thread *
     thread->is_disturbed = false;
     bool is_delivering = thread->delivery.signal, is_in_handler;
     TRY(signals_finish_delivery(supervisor, thread, &is_in_handler));
-    TRY(is_in_handler              ? restart_end_call(thread, 0)
+    TRY(is_in_handler              ? restart_enter_handler(thread)
         : thread->is_group_stopped ? restart_accept_interruption(thread)
                                    : restart_resume_call(supervisor, thread));
     if (!is_delivering && tracee_has_pending_trap(thread->tid)) {
@@ -132,10 +132,11 @@ static struct error *handle_signal(struct supervisor *supervisor, struct thread 
     thread->is_trap_pending = false;
     thread->can_call = true;
     TRY(restart_cancel_transfer(thread));
+    TRY(restart_cancel_wait(thread));
     bool is_targets = signal != SIGSTOP || !is_held_back(thread);
     if (signal == SIGTRAP)
         TRY(traps_handle_stop(supervisor, thread, &is_targets));
-    if (signal == SIGSEGV && is_at_rendezvous(supervisor, thread)) {
+    if (signal == FAULTING_SIGNAL && is_at_rendezvous(supervisor, thread)) {
         supervisor->rendezvous = (struct rendezvous){.thread = thread};
         thread->is_held = true;
         return NULL;

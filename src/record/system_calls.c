@@ -60,6 +60,7 @@ bool system_calls_are_watched(const struct supervisor *supervisor, const struct 
     return thread->call.is_open || thread->watched_calls || space->needs_every_call ||
            (space->has_breakpoints && !space->is_cleared && sigtrap_is_used(thread->process)) ||
            is_in_handler || thread->restart.deadline || thread->restart.pending ||
+           thread->restart.is_moved_back || thread->restart.ended_at ||
            thread->process->is_debugger;
 }
 
@@ -108,6 +109,7 @@ static struct error *enter_call(struct supervisor *supervisor, struct thread *th
                       information->instruction_pointer < space->loader_end,
     };
     memcpy(call->arguments, information->entry.args, sizeof(call->arguments));
+    restart_enter_call(thread, information->stack_pointer);
     thread->watched_calls -= thread->watched_calls > 0;
     /* The loader of musl is its C library too, so only what a loader does keeps the watch up. */
     if (call->is_loaders && supervisor->session->selection.wants_libraries &&

@@ -116,6 +116,9 @@ struct restart {
     double deadline;            /* of a wait with a time limit, or 0 */
     uint64_t pending;           /* bytes that the call for the rest of a transfer asks for, or 0 */
     struct registers registers; /* with which the transfer had returned */
+    /* Where KERNEL_FORGETS_CALLS, we remember these until the thread's next call. */
+    bool is_moved_back;             /* a wait that had failed with EINTR is set up to start again */
+    uint64_t ended_at, ended_stack; /* a call that has returned there is over */
 };
 
 /* A thread that another process of the target traces. We stand between the two. */
@@ -130,10 +133,11 @@ struct debuggee {
 };
 
 struct thread_detours {
-    bool is_inside;         /* it runs in the copies of its space */
-    struct area *area;      /* that it counts in, or NULL */
-    struct area *next_area; /* that it is to count in when it goes on, or NULL to leave the copies */
-    uint32_t known_arenas;  /* how many of its space's were mapped when it got its area */
+    bool is_inside;    /* it runs in the copies of its space */
+    struct area *area; /* that it counts in, or NULL */
+    struct area
+        *next_area;        /* that it is to count in when it goes on, or NULL to leave the copies */
+    uint32_t known_arenas; /* how many of its space's were mapped when it got its area */
 };
 
 struct thread {

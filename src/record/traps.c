@@ -26,7 +26,7 @@ struct trap {
 static bool find_trap(const struct thread *thread, const struct registers *registers,
                       struct trap *trap)
 {
-    uint64_t pointer = registers_pointer(registers) - BREAKPOINT_SIZE;
+    uint64_t pointer = registers_pointer(registers) - BREAKPOINT_ADVANCE;
     uint64_t original = detours_find_original(thread_space(thread), pointer) ?: pointer;
     struct placement *placement = space_placement_at(thread_space(thread), original);
     *trap = (struct trap){.pointer = pointer, .placement = placement, .site = NO_ID};
@@ -47,23 +47,23 @@ static bool find_trap(const struct thread *thread, const struct registers *regis
     struct instruction instruction;
     const uint8_t *bytes = module_decode_site(placement->module, trap->site, 0, &instruction);
     trap->size = instruction.size;
-    trap->is_targets = !bytes || *bytes == BREAKPOINT_BYTE;
+    trap->is_targets = !bytes || machine_is_trap(code_unit_at(bytes));
     return true;
 }
 
 static bool has_breakpoint(const struct thread *thread, uint64_t pointer)
 {
-    uint8_t byte = 0;
-    return !error_discard(memory_read(thread_memory(thread), pointer, &byte, 1)) &&
-           byte == BREAKPOINT_BYTE;
+    code_unit unit = 0;
+    return !error_discard(memory_read(thread_memory(thread), pointer, &unit, sizeof(unit))) &&
+           machine_is_trap(unit);
 }
 
 /* Inside an instruction, a thread has trapped. Past one of a single byte, it most likely has. */
 bool traps_is_unreported(const struct thread *thread, const struct registers *registers)
 {
     struct trap trap;
-    if (registers_call(registers) >= 0 || !find_trap(thread, registers, &trap) || trap.is_targets ||
-        trap.is_moved)
+    if (!BREAKPOINT_ADVANCE || registers_call(registers) >= 0 ||
+        !find_trap(thread, registers, &trap) || trap.is_targets || trap.is_moved)
         return false;
     return trap.size > BREAKPOINT_SIZE || (registers_pointer(registers) != thread->resumed_at &&
                                            has_breakpoint(thread, trap.pointer));
@@ -76,7 +76,7 @@ static struct error *count_hit(struct supervisor *supervisor, const struct threa
     struct probed_module *module = trap->placement->module;
     const struct site *site = &module->plan->sites.items[trap->site];
     bool is_taken = site->condition != CONDITION_OTHER &&
-                    instruction_branch_is_taken(site->condition, registers_flags(registers));
+                    registers_pass_test(registers, module_site_test(module, trap->site));
     TRY(collector_hit(&session->collector, thread->id, module, trap->site,
                       is_taken ? OUTCOME_TAKEN : OUTCOME_PLAIN, registers_stack(registers)));
     if (trap->hook || !session_retires(session) ||
@@ -106,7 +106,7 @@ static struct error *take_trap(struct supervisor *supervisor, struct thread *thr
     } else {
         TRY(trap->placement->engine->take_trap(supervisor, thread, trap->placement, trap->site,
                                                &registers));
-        TRY(tracee_set_pointer(thread->tid, registers_pointer(&registers)));
+        TRY(tracee_set_registers(thread->tid, &registers));
         system_calls_watch(thread, WATCH_AFTER_BREAKPOINT);
     }
     thread->resumed_at = registers_pointer(&registers);
@@ -120,7 +120,7 @@ static struct error *take_trap(struct supervisor *supervisor, struct thread *thr
 static struct error *take_stray(struct supervisor *supervisor, struct thread *thread,
                                 struct registers *registers, bool *is_targets)
 {
-    uint64_t pointer = registers_pointer(registers) - BREAKPOINT_SIZE;
+    uint64_t pointer = registers_pointer(registers) - BREAKPOINT_ADVANCE;
     enum stray_finding finding;
     sigtrap_refresh(thread);
     TRY(copied_code_explain(supervisor, thread, pointer, &finding));
@@ -147,7 +147,7 @@ struct error *traps_handle_stop(struct supervisor *supervisor, struct thread *th
     siginfo_t information;
     TRY(tracee_get_registers(thread->tid, &registers));
     TRY(tracee_get_signal(thread->tid, &information));
-    bool was_sent = information.si_code != SI_KERNEL;
+    bool was_sent = !machine_is_trap_code(information.si_code);
     bool was_blocked = thread->is_mask_exact && thread->mask & signal_bit(SIGTRAP);
     struct trap trap;
     *is_targets = true;

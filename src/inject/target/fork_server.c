@@ -48,9 +48,20 @@ __attribute__((used, target("general-regs-only"))) void serve(void)
 }
 
 /* Comes between two instructions of the program, so it saves what a callee need not. */
+#ifdef __aarch64__
+/* All but x17, which any call may lose. A return needs no landing pad. */
+__asm__(".text\n.globl _start\n_start:\n"
+        "mrs x17, nzcv\n"
+        ".irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 30\n"
+        "str x\\number, [sp, #-16]!\n .endr\n bl serve\n"
+        ".irp number, 30, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0\n"
+        "ldr x\\number, [sp], #16\n .endr\n"
+        "msr nzcv, x17\n ldr x17, placeholder\n ret x17\n");
+#else
 __asm__(".text\n.globl _start\n_start:\n"
         "lea -128(%rsp), %rsp\n pushfq\n"
         ".irp name, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbp\n push %\\name\n .endr\n"
         "mov %rsp, %rbp\n and $-16, %rsp\n call serve\n mov %rbp, %rsp\n"
         ".irp name, rbp, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax\n pop %\\name\n .endr\n"
         "popfq\n lea 128(%rsp), %rsp\n jmp *placeholder(%rip)\n");
+#endif

@@ -76,7 +76,7 @@ struct error *copy_plant(struct copy *copy, struct probed_module *module, uint32
     size_t low = SIZE_MAX, high = 0, page = (size_t)getpagesize();
     for (uint32_t site = first; site < end; site++) {
         low = MIN(low, module_site_offset(module, site) / page * page);
-        high = MAX(high, module_site_offset(module, site) + 1);
+        high = MAX(high, module_site_offset(module, site) + BREAKPOINT_SIZE);
     }
     uint8_t *planted = mmap(NULL, high - low, PROT_READ, MAP_PRIVATE, copy->descriptor, (off_t)low);
     if (planted == MAP_FAILED)
@@ -85,9 +85,9 @@ struct error *copy_plant(struct copy *copy, struct probed_module *module, uint32
         size_t offset = module_site_offset(module, site);
         if (module->site_flags[site] & SITE_HOOKED)
             continue;
-        module->tally.is_unarmed[site] = planted[offset - low] != BREAKPOINT_BYTE;
+        module->tally.is_unarmed[site] = code_unit_at(planted + offset - low) != BREAKPOINT;
         if (keeps)
-            copy->bytes[offset] = planted[offset - low];
+            code_unit_put(copy->bytes + offset, code_unit_at(planted + offset - low));
     }
     munmap(planted, high - low);
     return NULL;

@@ -110,7 +110,7 @@ static struct error *link_sites(const struct supervisor *supervisor,
         union cookie cookie = {0};
         cookie.counter = own->first_counter + id;
         cookie.module = (uint16_t)module->id;
-        cookie.condition = site->condition;
+        cookie.test = module_site_test(module, id);
         cookie.awaited = site->awaited;
         cookie.is_emulated = site->is_emulated;
         TRY(ARRAY_PUSH(offsets, module_site_offset(module, id)));
