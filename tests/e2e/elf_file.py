@@ -25,6 +25,7 @@ class Segment(NamedTuple):
 class ElfFile:
     def __init__(self, path: str | Path) -> None:
         self.data = Path(path).read_bytes()
+        self.machine = MACHINES[self.data[18]]
         self.entry, table = struct.unpack_from("<QQ", self.data, 24)
         size, count = struct.unpack_from("<HH", self.data, 54)
         self.segments = [

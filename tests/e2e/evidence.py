@@ -13,7 +13,8 @@ LIBRARIES = ["-lelf", "-ldw", "-lcapstone", "-lzstd", "-lxxhash", "-llzma", "-li
 PADDING = re.compile(r"(data16 |cs )*(nop|int3|xchg +%ax,%ax|add +%al,\(%rax\))")
 # As objdump spells the table of instructions that are not probed, in docs/analysis.md.
 UNPROBEABLE = re.compile(r"lock|notrack|rep|data16|[cdes]s |sys|int|ud[012]|hlt|cpuid|pushf|popf|"
-                         r"xchg|nop|v|k|xgetbv|xbegin|xend|xabort")
+                         r"xchg|nop|v|k|xgetbv|xbegin|xend|xabort|"
+                         r"(svc|brk|udf|dmb|bti|(pac|aut)iasp|mrs|(ld|st)[al]?xr[bh]?)\b|ldr[^[]*$")
 ODD_BLOCKS = 1  # a test's assembly may enter an instruction, or take the address after a trap
 
 

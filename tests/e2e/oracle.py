@@ -24,8 +24,10 @@ QEMU = {"x86_64": ["qemu-x86_64", "-cpu", "max"],
         "aarch64": ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", str(CROSS_LIBRARIES)]}
 QEMU_OPEN = re.compile(r'\d+ open(?:at)?\((?:-?\w+,)?"(.*)",.*\) = (\d+)')
 QEMU_MAP_CODE = re.compile(r"\d+ mmap\((0x\w+),(\d+),[^,]*PROT_EXEC[^,]*,[^,]*,(\d+),(\w+)\)")
-CONDITIONAL_BRANCH = re.compile(rb"[\x2e\x3e\x67\xf2]*([\x70-\x7f\xe0-\xe3].|\x0f[\x80-\x8f]....)",
-                                re.DOTALL)
+CONDITIONAL_BRANCHES = {
+    "x86_64": re.compile(rb"(?s)[\x2e\x3e\x67\xf2]*([\x70-\x7f\xe0-\xe3].|\x0f[\x80-\x8f]....)"),
+    "aarch64": re.compile(rb"(?s)...[\x34-\x37\x54\xb4-\xb7]"),
+}
 FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
 
 
@@ -115,6 +117,10 @@ class Stepping:
                 if step.module == module}
 
 
+def build_stepper() -> Path:
+    return build("stepper.c", "-O2", "-D_GNU_SOURCE")
+
+
 def single_step(command: Iterable[object], modules: Sequence[Path], **options: Any) -> Stepping:
     """Single-steps a command, whose programs must lie in the current folder.
 
@@ -125,7 +131,7 @@ def single_step(command: Iterable[object], modules: Sequence[Path], **options: A
              if link.is_file() and link.samefile(path)}
     # Only these two run before the loader is done.
     scope = "all" if any(re.match(r"ld-|libc\.", name) for name in files) else "quick"
-    stepper = build("stepper.c", "-O2", "-D_GNU_SOURCE")
+    stepper = build_stepper()
     with tempfile.NamedTemporaryFile("r") as log:
         result = run(stepper, log.name, scope, *command, **options)
         stepper.unlink()
@@ -151,7 +157,7 @@ def read_stepper_log(lines: Iterable[str], result: Result, names: dict[str, str]
                                                  *last.get(thread, (None, 0, 0)))
         elif name := names.get(words[4]):
             address, distance = files[name].address(value), int(words[3])
-            branch = CONDITIONAL_BRANCH.match(files[name].data, value)
+            branch = CONDITIONAL_BRANCHES[files[name].machine].match(files[name].data, value)
             taken = distance != len(branch[0]) if branch else None
             stepping.threads[thread].append(Step(name, address, taken, kind == "again"))
             last[thread] = name, address, address + distance

@@ -1,5 +1,6 @@
 """Getting one of Debian's kernels without installing it, and running a command on it in QEMU."""
 
+import compileall
 import lzma
 import re
 import shutil
@@ -8,7 +9,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, run
+from harness import BUILD, ROOT, run
 
 KERNELS = BUILD / "kernels"
 
@@ -16,10 +17,22 @@ KERNELS = BUILD / "kernels"
 MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci",
            "netfs", "fscache", "9pnet", "9pnet_virtio", "9p", "overlay"]
 
-HOST_FILES = "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
+ARM_BUILD = BUILD / "arm64"
+ARM_KERNEL = "linux-image-6.12-arm64"
+# What its tests run and record. The rest is what ucov links to.
+ARM_PACKAGES = ("bash binutils busybox-static coreutils dash grep gzip libc-bin lua5.4 "
+                "python3-pytest qemu-user sqlite3 util-linux xz-utils "
+                "libbpf1 libcapstone4 libdw1 libstdc++6 libxxhash0 libzstd1").split()
+
+EMULATORS = {
+    "amd64": ["qemu-system-x86_64", "-machine", "q35", "-cpu", "max,la57=off"],
+    "arm64": ["qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off"],
+}
+CONSOLES = {"amd64": "ttyS0", "arm64": "ttyAMA0"}
+SHARING = "security_model=none,readonly=on,multidevs=remap"
 
 # A kernel bug ends the run. The rest saves time, or keeps a busy host from looking like a fault.
-PARAMETERS = ("console=ttyS0 quiet panic=-1 oops=panic mitigations=off cryptomgr.notests "
+PARAMETERS = ("quiet panic=-1 oops=panic mitigations=off cryptomgr.notests "
               "init_on_alloc=0 no_timer_check nowatchdog")
 
 
@@ -40,26 +53,52 @@ def unpack(package: Path, folder: Path) -> None:
         raise SystemExit(f"cannot unpack a kernel from {package.name}")
 
 
-def fetch(meta_package: str) -> Path:
-    """Gives a folder with the kernel that the package stands for today."""
-    depends = run("apt-cache", "depends", meta_package, status=None).stdout
+def kernel_of(meta_package: str, *apt_options: str) -> str:
+    depends = run("apt-cache", *apt_options, "depends", meta_package, status=None).stdout
     if not (found := re.search(r": (linux-image-\d\S+)", depends)):
         raise SystemExit(f"apt does not know {meta_package}. This needs Debian 12 with its "
                          "security updates; run 'apt-get update'")
-    folder = KERNELS / found[1]
+    return found[1]
+
+
+def fetch(meta_package: str) -> Path:
+    """Gives a folder with the kernel that the package stands for today."""
+    if meta_package == ARM_KERNEL:
+        return fetch_arm()
+    folder = KERNELS / kernel_of(meta_package)
     if not folder.exists():
         KERNELS.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=KERNELS) as work:
-            run("apt-get", "download", found[1], cwd=work, timeout=None)
+            run("apt-get", "download", folder.name, cwd=work, timeout=None)
             unpack(next(Path(work).glob("*.deb")), Path(work, "kernel"))
             Path(work, "kernel").rename(folder)
     return folder
 
 
-def make_initramfs(kernel: Path, job: str, work: Path) -> Path:
+def fetch_arm() -> Path:
+    """The same for arm64. Its folder also has a `root`, with the programs that the tests need."""
+    folder = KERNELS / "arm64"
+    wanted = " ".join([ARM_KERNEL, *ARM_PACKAGES])
+    if (folder / "wanted").exists() and (folder / "wanted").read_text() == wanted:
+        return folder
+    shutil.rmtree(folder, ignore_errors=True)
+    run(ROOT / "packaging/sysroot.sh", "arm64", folder, *ARM_PACKAGES, timeout=None)
+    compileall.compile_dir(folder / "root/usr/lib", quiet=2, stripdir=str(folder / "root"),
+                           prependdir="/")
+    apt = ["-o", "APT::Architecture=arm64", "-o", f"Dir::State::lists={folder}/lists",
+           "-o", f"Dir::State::status={folder}/status", "-o", f"Dir::Cache={folder}"]
+    run("apt-get", *apt, "download", kernel_of(ARM_KERNEL, *apt), cwd=folder, timeout=None)
+    package = next(folder.glob("*.deb"))
+    unpack(package, folder)
+    package.unlink()
+    (folder / "wanted").write_text(wanted)
+    return folder
+
+
+def make_initramfs(kernel: Path, root: Path, job: str, work: Path) -> Path:
     tree, image = work / "tree", work / "initramfs"
     shutil.copytree(kernel / "modules", tree / "modules")
-    shutil.copy(shutil.which("busybox") or "busybox", tree / "busybox")
+    shutil.copy(root / "bin/busybox", tree / "busybox")
     shutil.copy(Path(__file__).with_name("init"), tree / "init")
     (tree / "job").write_text(job)
     names = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
@@ -68,15 +107,22 @@ def make_initramfs(kernel: Path, job: str, work: Path) -> Path:
     return image
 
 
+def quoted(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
 def boot(kernel: Path, parameters: str, job: str, log: Path, seconds: float) -> bool:
     """Runs the shell script `job` as root, with no network. Says whether it succeeded."""
     with tempfile.TemporaryDirectory(dir=KERNELS) as work:
-        command = [
-            "qemu-system-x86_64", "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
-            "-accel", "tcg", "-machine", "q35", "-cpu", "max,la57=off", "-m", "3G",
-            "-serial", f"file:{str(log).replace(',', ',,')}", "-virtfs", HOST_FILES,
-            "-kernel", kernel / "vmlinuz", "-initrd", make_initramfs(kernel, job, Path(work)),
-            "-append", f"{PARAMETERS} {parameters}",
+        architecture = "arm64" if (kernel / "root").exists() else "amd64"
+        root = kernel / "root" if architecture == "arm64" else Path("/")
+        command: list[object] = [
+            *EMULATORS[architecture], "-nodefaults", "-no-reboot", "-display", "none",
+            "-nic", "none", "-accel", "tcg", "-m", "3G", "-serial", f"file:{quoted(log)}",
+            "-virtfs", f"local,path={quoted(root)},mount_tag=root,{SHARING}",
+            "-virtfs", f"local,path=/,mount_tag=host,{SHARING}", "-kernel", kernel / "vmlinuz",
+            "-initrd", make_initramfs(kernel, root, job, Path(work)),
+            "-append", f"console={CONSOLES[architecture]} {PARAMETERS} {parameters}",
         ]
         try:
             run(*command, timeout=seconds)

@@ -7,6 +7,7 @@ import os
 import shlex
 import sys
 import time
+from pathlib import Path
 
 import machine
 from harness import BUILD, ROOT, run
@@ -28,6 +29,16 @@ class Machine:
     full: str
     short: str
     parameters: str = ""
+    # Files to take the selections from, if not the usual ones.
+    files: tuple[str, ...] = ()
+
+    @property
+    def is_arm(self) -> bool:
+        return self.package == machine.ARM_KERNEL
+
+    @property
+    def build(self) -> Path:
+        return machine.ARM_BUILD if self.is_arm else BUILD
 
 
 MACHINES = {
@@ -43,6 +54,13 @@ MACHINES = {
         "linux-image-amd64", False, full="not bpf",
         short="not bpf and (test_odd_instructions or test_auto_takes or (test_attach_until and hit)"
               " or (test_ignored_and_blocked and count))"),
+    "arm64": Machine(
+        machine.ARM_KERNEL, True,
+        files=tuple(f"tests/e2e/test_{name}.py" for name in (
+            "aarch64_host", "record_behaviours", "record_unnoticed", "record_real")),
+        full="not (detour or data_in_text or odd_instructions or test_restarted_system_call)",
+        short="not detour and (test_exclusive or test_auto or (test_behaviour and count and"
+              " (conditions or own_sigtrap or fault_retried)))"),
 }
 
 
@@ -50,7 +68,9 @@ def selection(target: Machine, is_short: bool, chosen: list[str]) -> list[str]:
     if chosen:
         return chosen
     if is_short:
-        return [*SHORT_TESTS, "-k", target.short]
+        return [*(target.files or SHORT_TESTS), "-k", target.short]
+    if target.files:
+        return [*target.files, "-k", target.full]
     return [*RECORD_TESTS, "-m", "not large", "-k", target.full]
 
 
@@ -58,12 +78,30 @@ def job(target: Machine, tests: list[str]) -> str:
     """Where BPF must work, CI makes a test fail that would skip for the lack of it."""
     settings = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/scratch",
                 "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "--tb=short",
-                "UCOV_BUILD": str(BUILD), "UCOV_WATCHDOG_SECONDS": "600",
+                "UCOV_BUILD": str(target.build), "UCOV_WATCHDOG_SECONDS": "600",
                 "UCOV_EXPECTED_ENGINE": "bpf" if target.has_multi_uprobes else "ptrace",
                 "CI": "true" if target.has_multi_uprobes else ""}
-    settings |= {name: os.environ[name] for name in ["UCOV_REPEAT"] if name in os.environ}
+    settings |= {name: os.environ[name] for name in ["UCOV_REPEAT", "UCOV_WATCHDOG_SECONDS"]
+                 if name in os.environ}
     command = ["env", *(f"{name}={value}" for name, value in settings.items()), *PYTEST, *tests]
-    return f"uname -r && cd {shlex.quote(str(ROOT))} && {shlex.join(command)}\n"
+    borrowing = "".join(
+        shlex.join(["mkdir", "-p", str(folder)]) + " && "
+        + shlex.join(["/busybox", "mount", "--bind", f"/host{folder}", str(folder)]) + " && "
+        for folder in (ROOT, BUILD) if target.is_arm)
+    return f"{borrowing}uname -r && cd {shlex.quote(str(ROOT))} && {shlex.join(command)}\n"
+
+
+def compile_programs(target: Machine, tests: tuple[str, ...]) -> None:
+    """A run here leaves the test programs compiled, which would be slow under emulation.
+
+    For another architecture, each test fails as soon as it has built its programs.
+    """
+    settings = os.environ | {"UCOV_BUILD": str(target.build)}
+    if target.is_arm:
+        settings["UCOV_TARGET"] = "aarch64-linux-gnu"
+        run(sys.executable, "-c", "import oracle; oracle.build_stepper().unlink()", env=settings)
+    run(*PYTEST, *["--tb=no"] * target.is_arm, *tests, cwd=ROOT, env=settings, status=None,
+        timeout=None)
 
 
 def test_on(name: str, tests: list[str], seconds: float) -> bool:
@@ -89,9 +127,9 @@ def main() -> int:
 
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         downloads = pool.map(machine.fetch, {MACHINES[name].package for name in plans})
-        # A run here leaves the test programs compiled, which would be slow under emulation.
-        for chosen in {tuple(tests) for tests in plans.values()}:
-            run(*PYTEST, *chosen, cwd=ROOT, status=None, timeout=None)
+        distinct = {(MACHINES[name].build, tuple(tests)): name for name, tests in plans.items()}
+        for (_, chosen), name in distinct.items():
+            compile_programs(MACHINES[name], chosen)
         list(downloads)
         results = list(pool.map(lambda name: test_on(name, plans[name], seconds), plans))
     return 0 if all(results) else 1
