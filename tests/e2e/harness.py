@@ -14,6 +14,8 @@ UCOV = BUILD / "ucov"
 PROGRAMS = ROOT / "tests" / "programs"
 SHARED = ROOT.parent / "shared"
 WATCHDOG_SECONDS = float(os.environ.get("UCOV_WATCHDOG_SECONDS", 120))
+# The host compiles the programs of an emulated machine for this target, such as aarch64-linux-gnu.
+TARGET = os.environ.get("UCOV_TARGET")
 
 Result = subprocess.CompletedProcess[str]
 
@@ -41,6 +43,12 @@ def export(recording: object = "ucov.data") -> Any:
     return json.loads(ucov("export", "--format", "json", recording).stdout)
 
 
+def for_target(compiler: str) -> list[str]:
+    if not TARGET:
+        return [compiler]
+    return [compiler, f"--target={TARGET}"] if "clang" in compiler else [f"{TARGET}-{compiler}"]
+
+
 def build(source: str | Path, *flags: object, compiler: str = "gcc", name: str = "") -> Path:
     """Compiles a file of tests/programs, or any other, and gives a copy in the current folder.
 
@@ -56,7 +64,7 @@ def build(source: str | Path, *flags: object, compiler: str = "gcc", name: str =
     if not kept.exists():
         kept.parent.mkdir(parents=True, exist_ok=True)
         unfinished = kept.with_suffix(f".{os.getpid()}")
-        run(*words, "-o", unfinished)
+        run(*for_target(compiler), *words[1:], "-o", unfinished)
         unfinished.rename(kept)
     return private_copy(kept, name or path.stem)
 

@@ -1,6 +1,6 @@
 /*
  * The single-stepping oracle: stepper LOG all|quick COMMAND... logs each instruction that the
- * command's threads reach. It shares no code with ucov and never writes to the target.
+ * command's threads reach. It shares no code with ucov and plants nothing in the target.
  *
  * Programs outside the current folder, such as a shell, run unstepped. With `quick`, so does the
  * dynamic loader until it has relocated itself, which comes before any constructor.
@@ -24,6 +24,8 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "stepper_host.h"
 
 enum {
     MAX_THREADS = 4096,
@@ -52,7 +54,8 @@ struct thread {
     struct user_regs_struct last; /* at the last stop: its instruction is not logged yet */
     struct place place;           /* of that instruction */
     unsigned long faulted;        /* where the last fault was */
-    bool started, resumed;
+    unsigned long protects;       /* the address that its mprotect() was given, or 0 */
+    bool started, stepped, resumed, ended_call, moved_back;
 };
 
 static struct thread threads[MAX_THREADS];
@@ -97,7 +100,7 @@ static void read_mappings(pid_t id)
 
 static void locate(struct thread *thread)
 {
-    unsigned long address = thread->last.rip;
+    unsigned long address = thread->last.POINTER;
     if (mappings_owner != thread->id)
         read_mappings(thread->id);
     thread->place.offset = 0;
@@ -123,18 +126,25 @@ static void log_place(const struct thread *thread, const char *what, long value)
 static void advance(struct thread *thread, bool by_itself, bool fault)
 {
     struct user_regs_struct now;
-    if (ptrace(PTRACE_GETREGS, thread->id, 0, &now))
+    if (!transfer_registers(PTRACE_GETREGSET, thread->id, &now))
         return;
-    long distance = now.rip - thread->last.rip;
+    thread->moved_back =
+        thread->moved_back
+            ? now.POINTER + MOVES_BACK == thread->last.POINTER
+            : thread->ended_call && now.POINTER == thread->last.POINTER && thread->stepped;
+    now.POINTER += thread->moved_back ? MOVES_BACK : 0;
+    long distance = now.POINTER - thread->last.POINTER;
     if (thread->started && by_itself && (distance || fault)) {
         log_place(thread, thread->resumed ? "again" : "step", distance);
-        thread->resumed = thread->last.rax == SYS_rt_sigreturn && now.rip == thread->faulted &&
-                          now.rsp != thread->last.rsp;
+        thread->resumed = thread->last.CALL_NUMBER == SYS_rt_sigreturn &&
+                          now.POINTER == thread->faulted && now.STACK != thread->last.STACK;
     }
     if (fault)
-        thread->faulted = now.rip;
-    if ((long)now.orig_rax >= 0)
+        thread->faulted = now.POINTER;
+    if (thread->ended_call || !by_itself)
         mappings_owner = 0;
+    thread->ended_call = false;
+    thread->stepped = by_itself;
     thread->last = now;
     thread->started = true;
     locate(thread);
@@ -230,9 +240,11 @@ static void await_loader(struct thread *thread)
         LOADER_SPAN = 1 << 20
     };
     advance(thread, false, false);
-    const struct user_regs_struct *registers = &thread->last;
-    if (registers->orig_rax == SYS_mprotect && registers->rax == 0 &&
-        registers->rdi - thread->loader < LOADER_SPAN)
+    struct __ptrace_syscall_info call = {0};
+    ptrace(PTRACE_GET_SYSCALL_INFO, thread->id, sizeof call, &call);
+    if (call.op == PTRACE_SYSCALL_INFO_ENTRY)
+        thread->protects = call.entry.nr == SYS_mprotect ? call.entry.args[0] : 0;
+    else if (call.exit.rval == 0 && thread->protects - thread->loader < LOADER_SPAN)
         thread->pace = PTRACE_SINGLESTEP;
 }
 
@@ -246,11 +258,16 @@ static int handle_signal(struct thread *thread, int signal)
         return signal;
     bool trap = signal == SIGTRAP;
     bool entered = trap && info.si_code == HANDLER_ENTERED;
-    bool fault = info.si_code > 0 &&
-                 (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE);
+    bool fault = is_failed_trap(&info) ||
+                 (info.si_code > 0 &&
+                  (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE));
+    bool ended_call = thread->ended_call = trap && ends_system_call(&info);
     advance(thread, !entered, fault);
-    if (entered || (trap && (info.si_code == TRAP_TRACE || info.si_code == TRAP_BRKPT)))
+    if (entered || ended_call || (trap && info.si_code == TRAP_TRACE)) {
+        while (pass_exclusive_store(thread->id, thread->last))
+            advance(thread, true, false);
         return 0;
+    }
     log_place(thread, "signal", signal);
     return signal;
 }

@@ -23,10 +23,23 @@
         }                                                                                          \
     } while (0)
 
+#ifdef __aarch64__
+#define X86_OR_ARM(x86, arm) arm
+#else
+#define X86_OR_ARM(x86, arm) x86
+#endif
+
+/* Where a handler's thread goes on. */
+#define POINTER_IN(context) (((ucontext_t *)(context))->uc_mcontext.X86_OR_ARM(gregs[REG_RIP], pc))
+
 /* Defines a function in assembly, where the test depends on the exact instructions. */
 #define ASSEMBLE(name, body)                                                                       \
-    __asm__(".pushsection .text\n.type " #name ", @function\n" #name ": .cfi_startproc\n" body     \
-            "\n.cfi_endproc\n.size " #name ", . - " #name "\n.popsection")
+    __asm__(".pushsection .text\n" FUNCTION_START(name) ".type " #name ", @function\n" #name       \
+                                                        ": .cfi_startproc\n" body                  \
+                                                        "\n.cfi_endproc\n.size " #name             \
+                                                        ", . - " #name "\n.popsection")
+/* Arm's linker gets the address of a local label wrong if it is taken through the GOT. */
+#define FUNCTION_START(name) X86_OR_ARM("", ".balign 4\n.globl " #name "\n")
 
 /* Each number of rounds gives other counts. The volatile keeps the branches. */
 #define DEFINE_WORK(name)                                                                          \
@@ -75,11 +88,18 @@ static inline void handle(int signal, void (*handler)(int, siginfo_t *, void *),
 /* A system call from the program's own code, so that a signal arrives at one of its blocks. */
 static inline long own_syscall(long number, long first, long second, long third)
 {
+#ifdef __aarch64__
+    register long x0 __asm__("x0") = first, x1 __asm__("x1") = second, x2 __asm__("x2") = third;
+    register long x8 __asm__("x8") = number;
+    __asm__ volatile("svc #0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x8) : "memory");
+    return x0;
+#else
     __asm__ volatile("syscall"
                      : "+a"(number)
                      : "D"(first), "S"(second), "d"(third)
                      : "rcx", "r11", "memory");
     return number;
+#endif
 }
 
 static inline void *map_pages(size_t count, int protection)

@@ -76,7 +76,9 @@ static struct error *take_request(struct supervisor *supervisor, const struct me
     if (!session_retires(supervisor->session))
         return NULL;
     size_t offset = module_site_offset(module, site);
-    state->modules.items[module->id].copy.bytes[offset] = module->binary->bytes[offset];
+    uint8_t *code = state->modules.items[module->id].copy.bytes + offset;
+    code_unit_put(code, code_unit_at(module->binary->bytes + offset));
+    __builtin___clear_cache((char *)code, (char *)code + BREAKPOINT_SIZE);
     return module_retire_site(module, site);
 }
 

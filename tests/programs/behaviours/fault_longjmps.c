@@ -2,10 +2,14 @@
 #include "../work.h"
 
 int check(int *pointer);
-ASSEMBLE(check, "   xor %eax, %eax; test $1, %dil; jnz 1f\n"
-                "   inc %eax; cmpl $0, (%rdi); je 1f\n"
-                "   inc %eax\n"
-                "1: ret");
+ASSEMBLE(check, X86_OR_ARM("   xor %eax, %eax; test $1, %dil; jnz 1f\n"
+                           "   inc %eax; cmpl $0, (%rdi); je 1f\n"
+                           "   inc %eax\n"
+                           "1: ret",
+                           "   mov x1, x0; mov w0, 0; tbnz x1, 0, 1f\n"
+                           "   add w0, w0, 1; ldr w2, [x1]; cbz w2, 1f\n"
+                           "   add w0, w0, 1\n"
+                           "1: ret"));
 
 static sigjmp_buf top;
 

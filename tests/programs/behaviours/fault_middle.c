@@ -2,9 +2,13 @@
 #include "../work.h"
 
 void sum(int **pointers);
-ASSEMBLE(sum, "   jmp 1f\n"
-              "1: mov (%rdi), %rax; add $8, %rdi; add (%rax), %edx; cmpl $1, (%rax); je 1b\n"
-              "   ret");
+ASSEMBLE(sum,
+         X86_OR_ARM("   jmp 1f\n"
+                    "1: mov (%rdi), %rax; add $8, %rdi; add (%rax), %edx; cmpl $1, (%rax); je 1b\n"
+                    "   ret",
+                    "   b 1f\n"
+                    "1: ldr x1, [x0], 8; add w3, w3, 1; ldr w2, [x1]; cmp w2, 1; b.eq 1b\n"
+                    "   ret"));
 
 int main(void)
 {

@@ -3,14 +3,18 @@
 
 int load(int *pointer);
 extern char recovery[];
-ASSEMBLE(load, "   test $1, %dil; jnz recovery\n"
-               "   xor %eax, %eax; add (%rdi), %eax; jmp 1f\n"
-               "recovery: mov $7, %eax\n"
-               "1: ret");
+ASSEMBLE(load, X86_OR_ARM("   test $1, %dil; jnz recovery\n"
+                          "   xor %eax, %eax; add (%rdi), %eax; jmp 1f\n"
+                          "recovery: mov $7, %eax\n"
+                          "1: ret",
+                          "   tbnz x0, 0, recovery\n"
+                          "   mov w1, 0; ldr w0, [x0]; b 1f\n"
+                          ".globl recovery; recovery: mov w0, 7\n"
+                          "1: ret"));
 
 HANDLER(handler)
 {
-    ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] = (greg_t)recovery;
+    POINTER_IN(context) = (long long)recovery;
 }
 
 int main(void)

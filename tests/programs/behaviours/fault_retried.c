@@ -2,10 +2,15 @@
 #include "../work.h"
 
 void touch(char *first, char *second);
-ASSEMBLE(touch, "   jmp 1f\n"
-                "1: incb (%rdi); inc %eax; incb (%rsi); testb $1, (%rsi); jz 2f\n"
-                "   inc %eax\n"
-                "2: ret");
+ASSEMBLE(touch, X86_OR_ARM("   jmp 1f\n"
+                           "1: incb (%rdi); inc %eax; incb (%rsi); testb $1, (%rsi); jz 2f\n"
+                           "   inc %eax\n"
+                           "2: ret",
+                           "   b 1f\n"
+                           "1: strb w2, [x0]; add w2, w2, 1; ldrb w3, [x1]; add w3, w3, 1\n"
+                           "   strb w3, [x1]; tbz w3, 0, 2f\n"
+                           "   add w2, w2, 1\n"
+                           "2: ret"));
 
 HANDLER(repair)
 {

@@ -2,7 +2,8 @@
 #include "../work.h"
 
 void touch(char *byte);
-ASSEMBLE(touch, "inc %eax; incb (%rdi); jmp 2f; 2: jnz 1f; inc %eax; 1: ret");
+ASSEMBLE(touch, X86_OR_ARM("inc %eax; incb (%rdi); jmp 2f; 2: jnz 1f; inc %eax; 1: ret",
+                           "cmp x0, 0; strb w1, [x0]; b 2f; 2: b.ne 1f; add w1, w1, 1; 1: ret"));
 
 static volatile pid_t child;
 

@@ -3,15 +3,18 @@
 
 void trap(void);
 extern char after_traps[];
-ASSEMBLE(trap, "inc %eax; int3; int3; after_traps: inc %eax; ret");
+ASSEMBLE(trap, X86_OR_ARM("inc %eax; int3; int3; after_traps: inc %eax; ret",
+                          "add w0, w0, 1; brk 0; brk 0; .globl after_traps; after_traps: add w0, w0, 1; ret"));
 
 static volatile int traps, sent, in_place;
 
 HANDLER(handler)
 {
-    traps += info->si_code == SI_KERNEL;
+    int is_trap = info->si_code == X86_OR_ARM(SI_KERNEL, TRAP_BRKPT);
+    traps += is_trap;
+    POINTER_IN(context) += is_trap * X86_OR_ARM(0, 4);
     sent += info->si_code == SI_USER;
-    in_place += ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] == (greg_t)after_traps;
+    in_place += POINTER_IN(context) == (long long)after_traps;
 }
 
 int main(void)

@@ -2,8 +2,11 @@
 #include "../work.h"
 
 void recurse_on(char *stack);
-ASSEMBLE(recurse_on, "mov %rdi, %rsp; call recurse; ret");
-ASSEMBLE(recurse, "push %rbx; test %rsp, %rsp; jz 1f; call recurse; 1: pop %rbx; ret");
+ASSEMBLE(recurse_on,
+         X86_OR_ARM("mov %rdi, %rsp; call recurse; ret", "and sp, x0, -16; bl recurse; ret"));
+ASSEMBLE(recurse, X86_OR_ARM("push %rbx; test %rsp, %rsp; jz 1f; call recurse; 1: pop %rbx; ret",
+                             "stp x29, x30, [sp, -16]!; cbz x30, 1f; bl recurse\n"
+                             "1: ldp x29, x30, [sp], 16; ret"));
 
 static sigjmp_buf top;
 
