@@ -40,6 +40,7 @@ struct area_head {
 };
 
 enum note_kind {
+    NOTE_NONE,
     NOTE_MARK,   /* sets the byte at offset `note` of the area to 1 */
     NOTE_COUNT,  /* adds 1 to the 64 bits there */
     NOTE_APPEND, /* writes `note` at the cursor */
@@ -53,6 +54,7 @@ struct copy_request {
     uint32_t size;
     enum note_kind kind;
     uint32_t note;
+    uint32_t note_offset;  /* of the instruction that it comes before */
     uint32_t fall_counter; /* the offset of a counter for a branch that is not taken, or 0 */
     uint32_t target, next; /* the labels of a direct transfer's target and of the block after */
     bool precedes_next;    /* the copy of `next` will follow this one at once */
@@ -102,12 +104,20 @@ bool relocator_is_available(void);
 
 void relocator_free(struct relocator *relocator);
 
-/*
- * Appends a block's copy, and gives the address of the instruction before which it is noted. The
- * error is ERROR_UNSUPPORTED if the block cannot run there.
- */
+/* What a NOTE_COUNT costs, by what the next instruction lets it overwrite. */
+enum count_cost {
+    COST_WITH_FLAGS = 2,
+    COST_WITH_REGISTER = 3,
+    COST_ANYWHERE = 6,
+};
+
+/* Gives the offset of the instruction before which a block is counted most cheaply. */
+enum count_cost relocator_find_place(const uint8_t *bytes, size_t available, uint32_t size,
+                                     uint32_t *offset);
+
+/* Appends a block's copy. The error is ERROR_UNSUPPORTED if the block cannot run there. */
 MUST_CHECK struct error *relocator_add_block(struct relocator *relocator,
-                                             const struct copy_request *request, uint64_t *noted_at);
+                                             const struct copy_request *request);
 
 /* Appends the code that checkpoints go to unless their gate is open. */
 MUST_CHECK struct error *relocator_add_gatekeeper(struct relocator *relocator);

@@ -143,6 +143,9 @@ static void take_measurements(struct solver *solver)
             set_count(solver, block, solver->tally->corrections[block].unending);
     ARRAY_FOR(site, solver->plan->sites) {
         const uint64_t *hits = tally_hits_of(solver->tally, site->block);
+        if (site->counts_falls && (hits || site->is_derived))
+            set_flow(solver, site->block, OUTCOME_PLAIN,
+                     (int64_t)solver->tally->falls[site - solver->plan->sites.items]);
         if (!hits)
             continue;
         int64_t plain = (int64_t)hits[OUTCOME_PLAIN], taken = (int64_t)hits[OUTCOME_TAKEN];
@@ -151,9 +154,6 @@ static void take_measurements(struct solver *solver)
         if (site->condition != CONDITION_OTHER) {
             set_flow(solver, site->block, OUTCOME_PLAIN, plain);
             set_flow(solver, site->block, OUTCOME_TAKEN, taken);
-        } else if (site->counts_falls) {
-            set_flow(solver, site->block, OUTCOME_PLAIN,
-                     (int64_t)solver->tally->falls[site - solver->plan->sites.items]);
         }
     }
 }

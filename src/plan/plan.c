@@ -128,27 +128,12 @@ static uint8_t blind_outcomes(const struct plan *plan, uint32_t block)
     return outcomes;
 }
 
-/* The count of a block that only one edge leads to tells how often that edge was taken. */
-static bool has_telling_successor(const struct plan *plan, uint32_t block)
-{
-    for (unsigned outcome = 0; outcome < OUTCOMES; outcome++) {
-        uint32_t next = flow_successor(plan, block, outcome);
-        if (next != NO_ID && has(plan, next, TRAIT_PROBED) && !has(plan, next, TRAIT_OPEN) &&
-            plan->predecessors.start[next + 1] - plan->predecessors.start[next] == 1)
-            return true;
-    }
-    return false;
-}
-
 static struct site place_site(const struct plan *plan, uint32_t id, enum plan_style style)
 {
     const struct block *block = block_of(plan, id);
     struct site site = {.address = block->address, .block = id, .condition = CONDITION_OTHER};
-    if (style == PLAN_MOVED) {
-        site.counts_falls =
-            plan->mode != MODE_HIT && block->end == END_BRANCH && !has_telling_successor(plan, id);
+    if (style == PLAN_MOVED)
         return site;
-    }
     bool wants_cheapest = style == PLAN_SPARSE || style == PLAN_DENSE;
     if (shows_direction(block) && (wants_cheapest || plan->mode != MODE_HIT))
         site.awaited = blind_outcomes(plan, id);

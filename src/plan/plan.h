@@ -21,7 +21,9 @@ struct site {
     uint8_t condition; /* of the branch here, whose direction is counted; or CONDITION_OTHER */
     uint8_t awaited;   /* hit mode: 1 << outcome for each that must be seen before disarming */
     bool is_emulated;
-    bool counts_falls; /* PLAN_MOVED: the tally has how often the block's branch was not taken */
+    /* PLAN_MOVED: see plan/counters.h. */
+    bool is_derived : 1;   /* the block has no counter */
+    bool counts_falls : 1; /* the tally has how often its branch was not taken */
 };
 
 enum plan_style {

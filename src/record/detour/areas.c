@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "record/detour/counters.h"
 #include "record/detour/detours.h"
-#include "record/detour/state.h"
 
 enum {
     /* The first arena takes about this much of a process's address space. */
@@ -23,7 +23,7 @@ static uint64_t choose_area_size(const struct supervisor *supervisor)
     uint64_t size = detours->area_size - detours->ring_end;
     ARRAY_FOR(module, supervisor->session->modules.loaded)
         if (!(*module)->moved_plan)
-            size += (*module)->plan->graph->blocks.count * 2ULL * sizeof(uint64_t);
+            size += (*module)->plan->graph->blocks.count * sizeof(uint64_t);
     if (!selection_is_closed(&supervisor->session->selection))
         size += MAX(size, ROOM_FOR_LATER_MODULES);
     return roundup(detours->ring_end + size, (uint64_t)getpagesize());
@@ -144,21 +144,6 @@ static void add_area(const struct detours *detours, const struct area *area, boo
     }
 }
 
-static void set_tally(const struct moved_module *moved, const uint64_t *sums)
-{
-    struct tally *tally = &moved->module->moved_tally;
-    const uint64_t *counters = sums + moved->counters / sizeof(*sums);
-    for (uint32_t site = 0; site < tally->plan->sites.count; site++) {
-        uint32_t block = tally->plan->sites.items[site].block;
-        uint32_t fall_counter = moved->fall_counters[block];
-        tally->hits[site][OUTCOME_PLAIN] = tally->plan->mode == MODE_HIT
-                                               ? ((const uint8_t *)counters)[block]
-                                           : moved->appended ? moved->appended[block]
-                                                             : counters[block];
-        tally->falls[site] = fall_counter ? sums[fall_counter / sizeof(*sums)] : 0;
-    }
-}
-
 struct error *areas_add_up(struct supervisor *supervisor)
 {
     const struct detours *detours = supervisor->detours;
@@ -170,7 +155,7 @@ struct error *areas_add_up(struct supervisor *supervisor)
                 add_area(detours, &(*arena)->areas[index],
                          supervisor->session->options->mode == MODE_HIT, sums);
     ARRAY_FOR(moved, detours->modules)
-        set_tally(*moved, sums);
+        counters_read(*moved, sums);
     return NULL;
 }
 

@@ -43,7 +43,7 @@ static struct error *add_image(struct detours *detours, struct moved_module *mov
 {
     AUTO_FREE struct buffer code = {0};
     AUTO(image) image = NULL;
-    struct error *error = image_build(moved, moved->module->moved_plan, origin, &code, &image);
+    struct error *error = image_build(moved, origin, &code, &image);
     if (error && error->code == ERROR_UNSUPPORTED && !moved->images.count)
         moved->refusal = strdup(error->message);
     TRY(error);

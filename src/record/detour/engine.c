@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "binary/dynamic.h"
+#include "record/detour/counters.h"
 #include "record/detour/detours.h"
 #include "record/detour/keeper.h"
 #include "record/detour/position.h"
@@ -15,8 +16,6 @@
 enum {
     RING_SIZE = 4 << 20,
     RING_SEGMENTS_MIN = 4,
-    AREA_SIZE_MAX = 1 << 30,
-    COUNTER_SIZE = sizeof(uint64_t),
 };
 
 static uint32_t choose_ring_end(const struct record_options *options)
@@ -54,33 +53,12 @@ static void free_moved_module(struct moved_module *moved)
         image_free(*image);
     layout_release(&moved->layout);
     free(moved->images.items);
-    free(moved->fall_counters);
+    free(moved->counters);
     free(moved->appended);
     free(moved->refusal);
     free(moved);
 }
 DEFINE_AUTO(moved_module, free_moved_module)
-
-static struct error *place_counters(const struct detours *detours, struct moved_module *moved)
-{
-    const struct plan *plan = moved->layout.plan;
-    uint64_t blocks = plan->graph->blocks.count, end = detours->area_size;
-    TRY(ALLOCATE(moved->fall_counters, blocks));
-    if (plan->mode == MODE_TRACE)
-        TRY(ALLOCATE(moved->appended, blocks));
-    else
-        end += plan->mode == MODE_HIT ? roundup(blocks, COUNTER_SIZE) : blocks * COUNTER_SIZE;
-    ARRAY_FOR(site, plan->sites) {
-        moved->fall_counters[site->block] = site->counts_falls ? (uint32_t)end : 0;
-        end += site->counts_falls ? COUNTER_SIZE : 0;
-    }
-    if (end > AREA_SIZE_MAX || detours->block_count + blocks >= ~RING_HAS_STACK)
-        return error_new(ERROR_UNSUPPORTED, "the modules have too many blocks for detours");
-    moved->first_number = detours->block_count;
-    moved->counters = detours->area_size;
-    moved->end = (uint32_t)end;
-    return NULL;
-}
 
 static struct error *prepare(struct supervisor *supervisor, struct probed_module *module)
 {
@@ -92,14 +70,10 @@ static struct error *prepare(struct supervisor *supervisor, struct probed_module
     moved->module = module;
     TRY(module_plan_moves(module));
     TRY(layout_make(&moved->layout, module->moved_plan, module->binary));
-    TRY(place_counters(detours, moved));
-    const struct plan *plan = module->moved_plan;
-    for (uint32_t site = 0; site < plan->sites.count; site++)
-        module->moved_tally.is_unarmed[site] =
-            layout_misses_entries(&moved->layout, plan->sites.items[site].block);
+    TRY(counters_place(detours, moved));
     TRY(ARRAY_RESERVE(detours->modules, 1));
     detours->area_size = moved->end;
-    detours->block_count += plan->graph->blocks.count;
+    detours->block_count += module->plan->graph->blocks.count;
     detours->modules.items[detours->modules.count++] = TAKE(moved);
     return NULL;
 }

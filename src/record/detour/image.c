@@ -24,13 +24,14 @@ static bool may_follow_unwinding(const struct graph *graph, uint32_t id)
 static void choose_note(const struct moved_module *moved, uint32_t id, struct copy_request *request)
 {
     const struct plan *plan = moved->layout.plan;
-    request->fall_counter = moved->fall_counters[id];
+    const struct site *site = plan_site_of(plan, id);
+    request->note_offset = (uint32_t)(site->address - request->address);
+    request->note = moved->counters[plan->site_of[id]].block;
+    request->fall_counter = moved->counters[plan->site_of[id]].fall;
     if (plan->mode == MODE_HIT) {
         request->kind = NOTE_MARK;
-        request->note = moved->counters + id;
     } else if (plan->mode == MODE_COUNT) {
-        request->kind = NOTE_COUNT;
-        request->note = moved->counters + id * (uint32_t)sizeof(uint64_t);
+        request->kind = site->is_derived ? NOTE_NONE : NOTE_COUNT;
     } else {
         request->kind = NOTE_APPEND;
         request->appends_stack = may_follow_unwinding(plan->graph, id);
@@ -46,7 +47,7 @@ static uint32_t direct_target(const struct layout *layout, uint32_t id)
 }
 
 static struct error *copy_block(const struct moved_module *moved, uint32_t id,
-                                struct relocator *relocator, uint64_t *noted_at)
+                                struct relocator *relocator)
 {
     const struct layout *layout = &moved->layout;
     const struct graph *graph = layout->plan->graph;
@@ -67,7 +68,7 @@ static struct error *copy_block(const struct moved_module *moved, uint32_t id,
     };
     request.precedes_next = request.next == id + 1;
     choose_note(moved, id, &request);
-    return relocator_add_block(relocator, &request, noted_at);
+    return relocator_add_block(relocator, &request);
 }
 
 uint64_t image_size_limit(const struct moved_module *moved)
@@ -111,10 +112,10 @@ static void patch(struct image *image)
     }
 }
 
-struct error *image_build(const struct moved_module *moved, struct plan *plan, uint64_t origin,
+struct error *image_build(const struct moved_module *moved, uint64_t origin,
                           struct buffer *code, struct image **result)
 {
-    uint32_t count = plan->graph->blocks.count;
+    uint32_t count = moved->layout.plan->graph->blocks.count;
     AUTO(image) image = NULL;
     TRY(ALLOCATE(image, 1));
     *image = (struct image){.moved = moved, .origin = origin, .gatekeeper = origin};
@@ -127,7 +128,7 @@ struct error *image_build(const struct moved_module *moved, struct plan *plan, u
     for (uint32_t id = 0; id < count; id++) {
         image->offsets[id] = (uint32_t)relocator.code.size;
         if (layout_moves(&moved->layout, id))
-            TRY(copy_block(moved, id, &relocator, &plan->sites.items[plan->site_of[id]].address));
+            TRY(copy_block(moved, id, &relocator));
     }
     image->size = image->offsets[count] = (uint32_t)relocator.code.size;
     relocator_link(&relocator, image->offsets);
@@ -161,11 +162,10 @@ uint32_t image_block_at(const struct image *image, uint64_t pointer)
 
 static void list_points(const struct image *image, uint32_t block, copy_point_array *points)
 {
-    uint64_t noted_at;
     CLEANUP(relocator_free)
     struct relocator relocator = {copy_of(image, block), image->gatekeeper, .points = points};
     if (layout_moves(&image->moved->layout, block))
-        error_discard(copy_block(image->moved, block, &relocator, &noted_at));
+        error_discard(copy_block(image->moved, block, &relocator));
 }
 
 bool image_point_at(const struct image *image, uint64_t pointer, struct copy_point *result)

@@ -10,12 +10,17 @@
 /* In a ring, this bit of a block's number says that the stack pointer follows. */
 #define RING_HAS_STACK (1U << 31)
 
+/* Offsets in an area. */
+struct site_counters {
+    uint32_t block, fall;
+};
+
 struct moved_module {
     struct probed_module *module;
     struct layout layout;
     uint32_t first_number;  /* that of its first block, in rings */
-    uint32_t counters, end; /* its part of each area, which starts with a counter for each block */
-    uint32_t *fall_counters; /* for each block: an offset in the area, or 0 */
+    uint32_t end;           /* of its counters, in each area */
+    struct site_counters *counters; /* for each site */
     uint64_t *appended;      /* trace mode: how often the rings had each block */
     ARRAY(struct image *) images;
     char *refusal; /* why no image can be built, or NULL */
@@ -33,9 +38,8 @@ struct image {
 /* No image of the module is larger. */
 uint64_t image_size_limit(const struct moved_module *moved);
 
-/* Gives the copies in `code`, and tells the sites of `plan`, which is the layout's, where they are.
- */
-MUST_CHECK struct error *image_build(const struct moved_module *moved, struct plan *plan,
+/* Gives the copies in `code`. */
+MUST_CHECK struct error *image_build(const struct moved_module *moved, 
                                      uint64_t origin, struct buffer *code, struct image **result);
 void image_free(struct image *image);
 DEFINE_AUTO(image, image_free)

@@ -51,7 +51,7 @@ static bool find_in_text(const struct placement *placement, uint64_t pointer,
     } else if (layout_role(layout, address) == ROLE_KEPT) {
         const struct site *site =
             plan_site_of(layout->plan, graph_block_containing(layout->plan->graph, address));
-        position->point.has_fired = site && site->address == address;
+        position->point.has_fired = site && !site->is_derived && site->address == address;
         position->point.is_instruction = true;
     }
     return layout_role(layout, address) > ROLE_PADDING;
@@ -111,7 +111,8 @@ static bool tidy(const struct thread *thread, struct registers *registers)
     struct position position;
     if (!find_position(thread_space(thread), pointer, &position) || !position.point.is_fall_pending)
         return false;
-    ++*(uint64_t *)((uint8_t *)head + mapped->image->moved->fall_counters[block]);
+    const struct moved_module *moved = mapped->image->moved;
+    ++*(uint64_t *)((uint8_t *)head + moved->counters[moved->layout.plan->site_of[block]].fall);
     leave(thread, &position, registers);
     registers_set_pointer(registers,
                           image_entry(mapped->image, position.point.address) + mapped->bias);

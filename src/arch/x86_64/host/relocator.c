@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "arch/x86_64/encoding.h"
 #include "arch/x86_64/host/relocator_notes.h"
 
 #define LOAD_ADDRESS "\x48\x8d\x0d" /* lea DISTANCE(%rip), %rcx */
@@ -156,30 +155,22 @@ static void append_note(struct copy *copy)
     emit_on_area(copy, BYTES(AREA_STORE_32), offsetof(struct area_head, cursor));
 }
 
-/* Whether it sets every flag that `inc` does, reads none, and cannot fault before that. */
-static bool replaces_flags(const struct encoding *encoding)
+/* The three instructions of count_without_flags(), on a register that need not be kept. */
+static void count_in_register(struct copy *copy, uint32_t counter, unsigned number)
 {
-    if (encoding->map != MAP_PRIMARY || encoding->is_vector || encoding_has_memory(encoding) ||
-        encoding->prefixes & PREFIX_LOCK)
-        return false;
-    unsigned group = encoding->opcode < 0x40 ? encoding->opcode >> 3 : encoding_group(encoding);
-    switch (encoding->opcode) {
-    case 0x00 ... 0x3f: /* add, or, adc, sbb, and, sub, xor, cmp */
-    case 0x80 ... 0x83:
-        return group != 2 && group != 3;
-    case 0x84 ... 0x85: /* test */
-    case 0xa8 ... 0xa9:
-        return true;
-    case 0xf6 ... 0xf7: /* test, neg */
-        return group == 0 || group == 3;
-    case 0xfe ... 0xff: /* inc, dec */
-        return group <= 1;
-    default:
-        return false;
-    }
+    uint8_t high = number >> 3, low = number & 7;
+    uint8_t access[] = {PREFIX_GS, 0x48 | high * REX_R, 0x8b, low << 3 | 4, 0x25};
+    emit_on_area(copy, access, sizeof(access), counter);
+    copy->state.is_midway = true;
+    /* With a SIB byte, one form serves every register. */
+    uint8_t add_one[] = {0x48 | high * (REX_R | REX_B), 0x8d, 0x44 | low << 3, 0x20 | low, 1};
+    emit(copy, add_one, sizeof(add_one));
+    access[2] = 0x89;
+    emit_on_area(copy, access, sizeof(access), counter);
 }
 
-static void emit_note(struct copy *copy, bool may_change_flags)
+/* `next` is the instruction that follows the note. */
+static void emit_note(struct copy *copy, const struct encoding *next)
 {
     const struct copy_request *request = copy->request;
     if (request->kind == NOTE_MARK) {
@@ -187,9 +178,11 @@ static void emit_note(struct copy *copy, bool may_change_flags)
         put(copy, BYTES("\x01"));
     } else if (request->kind == NOTE_APPEND) {
         append_note(copy);
-    } else if (may_change_flags) {
+    } else if (note_may_change_flags(next)) {
         emit_on_area(copy, BYTES(AREA_INCREMENT), request->note);
         copy->state.is_midway = true;
+    } else if (note_free_register(next) != NO_REGISTER) {
+        count_in_register(copy, request->note, note_free_register(next));
     } else {
         count_without_flags(copy, request->note);
     }
@@ -335,13 +328,11 @@ static struct error *reserve(struct relocator *relocator, uint32_t size, struct 
     return ARRAY_RESERVE(relocator->fixups, 2);
 }
 
-struct error *relocator_add_block(struct relocator *relocator, const struct copy_request *request,
-                                  uint64_t *noted_at)
+struct error *relocator_add_block(struct relocator *relocator, const struct copy_request *request)
 {
     struct copy copy;
     TRY(reserve(relocator, request->size, &copy));
     copy.request = request;
-    bool is_noted = false;
     struct encoding encoding;
     for (uint32_t at = 0; at < request->size; at += encoding.size) {
         const uint8_t *bytes = request->bytes + at;
@@ -351,14 +342,10 @@ struct error *relocator_add_block(struct relocator *relocator, const struct copy
             return error_new(ERROR_UNSUPPORTED,
                              "the instruction at 0x%" PRIx64 " is unknown, or uses gs",
                              copy.state.address);
-        bool is_last = at + encoding.size >= request->size;
-        if (!is_noted && (request->kind != NOTE_COUNT || is_last || replaces_flags(&encoding))) {
-            is_noted = true;
-            *noted_at = copy.state.address;
-            emit_note(&copy, replaces_flags(&encoding));
-        }
+        if (request->kind != NOTE_NONE && at == request->note_offset)
+            emit_note(&copy, &encoding);
         copy.state.is_instruction = true;
-        if (is_last)
+        if (at + encoding.size >= request->size)
             emit_last(&copy, bytes, &encoding);
         else
             emit_same(&copy, bytes, &encoding);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/relocator.h"
+#include "arch/x86_64/encoding.h"
 
 #define BYTES(text) (const uint8_t *)(text), sizeof(text) - 1
 
@@ -26,4 +27,9 @@ enum {
     OPCODE_JUMP = 0xe9,
     OPCODE_SHORT_JUMP = 0xeb,
     CACHE_LINE_SIZE = 64,
+    NO_REGISTER = 16,
 };
+
+/* What a note may use that comes just before this instruction. */
+bool note_may_change_flags(const struct encoding *encoding);
+unsigned note_free_register(const struct encoding *encoding);

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "arch/x86_64/encoding.h"
 #include "arch/x86_64/host/relocator_notes.h"
 
 enum {
