@@ -18,7 +18,8 @@ _Static_assert(SAME(UCOV_MODE_HIT, MODE_HIT) && SAME(UCOV_MODE_COUNT, MODE_COUNT
                    SAME(UCOV_MODE_TRACE, MODE_TRACE),
                "modes are public");
 _Static_assert(SAME(UCOV_ENGINE_AUTO, ENGINE_AUTO) && SAME(UCOV_ENGINE_BPF, ENGINE_BPF) &&
-                   SAME(UCOV_ENGINE_PTRACE, ENGINE_PTRACE) && SAME(UCOV_ENGINE_DETOUR, ENGINE_DETOUR),
+                   SAME(UCOV_ENGINE_PTRACE, ENGINE_PTRACE) &&
+                   SAME(UCOV_ENGINE_DETOUR, ENGINE_DETOUR),
                "engine choices are public");
 _Static_assert(SAME(UCOV_STATE_NOT_COVERED, STATE_NOT_COVERED) &&
                    SAME(UCOV_STATE_COVERED, STATE_COVERED) &&

@@ -92,7 +92,7 @@ struct copy_fixup {
 
 /* All addresses are in the module's own numbering, so the code works at any bias. */
 struct relocator {
-    uint64_t origin;   /* the address of the code's first byte */
+    uint64_t origin;     /* the address of the code's first byte */
     uint64_t gatekeeper; /* the address of what relocator_add_gatekeeper() added */
     struct buffer code;
     ARRAY(struct copy_fixup) fixups;

@@ -12,7 +12,7 @@
 /* clang-format on */
 
 #define SCOPE_HELP                                                                                 \
-    "      --engine ENGINE  auto (default), bpf, detour or ptrace\n"                                       \
+    "      --engine ENGINE  auto (default), bpf, detour or ptrace\n"                               \
     "  -m, --module MODULE  trace this file, those in this folder, or those whose names match "    \
     "this\n"                                                                                       \
     "                       glob, instead of the command's own executable; may be repeated\n"      \

@@ -56,7 +56,8 @@ static uint8_t rank_of(float weight)
 {
     int exponent;
     float fraction = frexpf(weight, &exponent);
-    int rank = RANK_OF_ONE + exponent * RANKS_PER_DOUBLING + (int)(fraction * 2 * RANKS_PER_DOUBLING);
+    int rank =
+        RANK_OF_ONE + exponent * RANKS_PER_DOUBLING + (int)(fraction * 2 * RANKS_PER_DOUBLING);
     return (uint8_t)MAX(MIN(rank, RANKS - 1), NO_RANK + 1);
 }
 
@@ -77,14 +78,16 @@ static struct error *rank_edges(struct forest *forest, const uint8_t *costs, uns
         float frequency = frequencies[id] > 0 ? frequencies[id] : 1;
         frequency = MIN(heads_loop[id] ? frequency * LOOP_ROUNDS : frequency, FREQUENCY_MAX);
         bool is_branch = graph->blocks.items[id].end == END_BRANCH;
-        float share = !is_branch                                     ? frequency
+        float share = !is_branch                                    ? frequency
                       : graph_successor(graph, id, EDGE_JUMP) <= id ? frequency / LOOP_ROUNDS
-                                                                     : frequency / 2;
+                                                                    : frequency / 2;
         FOR_EDGES(edge, graph, id)
             if (edge->kind != EDGE_CALL && edge->kind != EDGE_TABLE && edge->kind != EDGE_UNWIND)
                 frequencies[edge->to] += share;
-        forest->ranks[2 * (size_t)index] = costs ? rank_of(frequency * (float)costs[index]) : NO_RANK;
-        forest->ranks[2 * (size_t)index + 1] = is_branch ? rank_of(share * (float)fall_cost) : NO_RANK;
+        forest->ranks[2 * (size_t)index] =
+            costs ? rank_of(frequency * (float)costs[index]) : NO_RANK;
+        forest->ranks[2 * (size_t)index + 1] =
+            is_branch ? rank_of(share * (float)fall_cost) : NO_RANK;
     }
     return NULL;
 }

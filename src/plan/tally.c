@@ -40,28 +40,21 @@ void tally_leave(struct tally *tally, uint64_t address, bool has_fired)
 
 void tally_join(struct tally *tally, uint64_t address, bool is_entry)
 {
-    uint32_t block = graph_block_containing(tally->plan->graph, address);
+    uint32_t block = is_entry ? graph_block_at(tally->plan->graph, address) : NO_ID;
     if (block == NO_ID)
-        return;
-    const struct site *site = plan_site_of(tally->plan, block);
-    struct correction *correction = &tally->corrections[block];
-    if (is_entry && address == tally->plan->graph->blocks.items[block].address) {
-        correction->dropped_in++;
-        return;
-    }
-    correction->unending--;
-    if (site && address <= site->address)
-        correction->unseen--;
+        tally_resume(tally, address, true);
+    else
+        tally->corrections[block].dropped_in++;
 }
 
-void tally_resume(struct tally *tally, uint64_t address)
+void tally_resume(struct tally *tally, uint64_t address, bool will_fire)
 {
     uint32_t block = graph_block_containing(tally->plan->graph, address);
     if (block == NO_ID)
         return;
     const struct site *site = plan_site_of(tally->plan, block);
     tally->corrections[block].unending--;
-    tally->corrections[block].unseen -= site && address < site->address;
+    tally->corrections[block].unseen -= site && address < site->address + will_fire;
 }
 
 void tally_turn_away(struct tally *tally, uint64_t address)

@@ -34,8 +34,8 @@ void tally_leave(struct tally *tally, uint64_t address, bool has_fired);
 /* A thread goes on at `address`. With `is_entry`, a block that starts there is entered anew. */
 void tally_join(struct tally *tally, uint64_t address, bool is_entry);
 
-/* The same in the middle of a block, where a site at `address` will not fire again. */
-void tally_resume(struct tally *tally, uint64_t address);
+/* The same in the middle of a block. `will_fire` says whether a site at `address` is yet to. */
+void tally_resume(struct tally *tally, uint64_t address, bool will_fire);
 
 /* A thread stopped on its way into the block at `address`. tally_join() may enter it later. */
 void tally_turn_away(struct tally *tally, uint64_t address);

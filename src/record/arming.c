@@ -114,8 +114,9 @@ static struct error *try_engines(struct supervisor *supervisor, struct thread *t
             continue;
         struct error *error = arm_with(supervisor, slot, thread, placement, is_fresh);
         if (!error || error->number == ESRCH) {
-            error = error ?: name_engine(supervisor->session, thread, placement,
-                                         first ? first->message : cause);
+            error = error
+                        ?: name_engine(supervisor->session, thread, placement,
+                                       first ? first->message : cause);
             error_free(first);
             return error;
         }

@@ -14,10 +14,13 @@ MUST_CHECK struct error *arming_arm(struct supervisor *supervisor, struct thread
 MUST_CHECK struct error *arming_note_miss(struct supervisor *supervisor,
                                           struct probed_module *module, const char *reason);
 
-/* Gives probes to a space whose detours have met an obstacle, if they have. The thread `can_call`. */
-MUST_CHECK struct error *arming_replace_detours(struct supervisor *supervisor, struct thread *thread);
+/* Gives probes to a space whose detours have met an obstacle, if they have. The thread `can_call`.
+ */
+MUST_CHECK struct error *arming_replace_detours(struct supervisor *supervisor,
+                                                struct thread *thread);
 
-/* Takes all breakpoints and jumps out of a space. The placements stay, to explain traps under way. */
+/* Takes all breakpoints and jumps out of a space. The placements stay, to explain traps under way.
+ */
 MUST_CHECK struct error *arming_clear(struct supervisor *supervisor, struct thread *thread);
 
 /* Also takes out what else the engines added. The thread `can_call`. */

@@ -131,16 +131,24 @@ static struct tally *tally_of(const struct place *place)
     return place->is_detoured ? &place->module->moved_tally : &place->module->tally;
 }
 
+static void leave_flow(const struct place *place)
+{
+    if (place->is_astray)
+        return;
+    if (place->is_before_block)
+        tally_turn_away(tally_of(place), place->address);
+    else
+        tally_leave(tally_of(place), place->address, place->has_fired);
+}
+
 struct error *collector_note_stop(struct collector *collector, uint32_t thread,
                                   const struct place *place)
 {
     struct probed_module *module = place->module;
     if (module && place->is_in_system)
         tally_reach(tally_of(place), place->address - 1);
-    else if (module && place->is_before_block)
-        tally_turn_away(tally_of(place), place->address);
     else if (module)
-        tally_leave(tally_of(place), place->address, place->has_fired);
+        leave_flow(place);
     if (!module || place->is_in_system || place->is_detoured)
         return finish_route(collector, thread);
     if (!is_tracing(collector))
@@ -275,7 +283,7 @@ void collector_resume(struct collector *collector, uint32_t thread, const struct
     struct probed_module *module = place->module;
     if (module && place->is_detoured &&
         !(is_entry && graph_block_at(module->plan->graph, place->address) != NO_ID))
-        tally_resume(tally_of(place), place->address);
+        tally_resume(tally_of(place), place->address, false);
     else if (module)
         tally_join(tally_of(place), place->address, is_entry);
     if (module && !place->is_detoured && is_tracing(collector))
@@ -315,6 +323,31 @@ struct error *collector_mark(struct collector *collector, uint32_t thread, enum 
     if (kind == EVENT_EXEC)
         marked->interruptions.count = 0;
     return emit(collector, (struct event){.kind = kind, .thread = thread, .module = module});
+}
+
+static bool halts_in_flow(const struct collected_thread *thread)
+{
+    return thread->is_halted && thread->halt.module && !thread->halt.is_in_system &&
+           !thread->halt.is_astray;
+}
+
+void collector_note_halts(struct collector *collector)
+{
+    ARRAY_FOR(thread, collector->threads)
+        if (halts_in_flow(thread))
+            leave_flow(&thread->halt);
+}
+
+void collector_end_halts(struct collector *collector)
+{
+    ARRAY_FOR(thread, collector->threads) {
+        const struct place *place = &thread->halt;
+        if (halts_in_flow(thread) && place->is_before_block)
+            tally_join(tally_of(place), place->address, true);
+        else if (halts_in_flow(thread))
+            tally_resume(tally_of(place), place->address, !place->has_fired);
+        thread->is_halted = false;
+    }
 }
 
 /* A thread that sleeps is in a system call or a page fault; the second is too brief to matter. */

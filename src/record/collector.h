@@ -12,17 +12,19 @@ struct place {
     uint64_t pointer, stack;
     /* In a system call or just past an int3: the block before `address` ran, the next did not. */
     bool is_in_system;
-    bool is_fault;  /* the instruction here raised the signal */
-    bool has_fired; /* a probe on the instruction here has already counted it */
+    bool is_fault;        /* the instruction here raised the signal */
+    bool has_fired;       /* a probe on the instruction here has already counted it */
     bool is_detoured;     /* the module's moved tally counts the thread */
     bool is_before_block; /* it is, and has not entered the block that starts here */
+    bool is_astray;       /* it is, and has yet to be sent to the copies, so it is in no block */
 };
 
 struct collected_thread {
     pid_t tid;
     uint32_t process;
     bool is_alive;
-    bool is_halted; /* for good, at a place that was noted */
+    bool is_halted; /* it stands still at `halt`, until results are derived */
+    struct place halt;
     double end_time; /* when we heard of it */
     struct route route;
     uint64_t first_stack;
@@ -102,6 +104,12 @@ MUST_CHECK struct error *collector_lose_thread(struct collector *collector, uint
 
 /* Ends the trace of each thread that is still alive. */
 MUST_CHECK struct error *collector_finish(struct collector *collector);
+
+/* Adds the places of halted threads to the tallies. */
+void collector_note_halts(struct collector *collector);
+
+/* Takes them out again, as the threads go on. */
+void collector_end_halts(struct collector *collector);
 
 /* How many live threads may be between two probes, not being blocked in the kernel. */
 uint32_t collector_count_running(const struct collector *collector);

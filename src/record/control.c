@@ -117,9 +117,9 @@ static struct error *settle(struct control *control)
 static struct error *save_snapshot(struct supervisor *supervisor, const char *path)
 {
     struct session *session = supervisor->session;
-    TRY(supervisor_read_counters(supervisor));
     AUTO(writer) writer = NULL;
     TRY(writer_open_like(session->writer, path, &writer));
+    TRY(supervisor_read_counters(supervisor));
     bool counts = session->options->mode != MODE_HIT;
     TRY(session_derive(session, counts ? collector_count_running(&session->collector) : 0, false));
     return writer_finish_as_counts(writer, session->recording);
@@ -134,6 +134,7 @@ static void take_snapshot(struct supervisor *supervisor)
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%s.snapshot", session->options->output);
     struct error *error = save_snapshot(supervisor, path);
+    collector_end_halts(&supervisor->session->collector);
     if (error)
         observer_notice(session->options->observer, "no snapshot: %s", error->message);
     else

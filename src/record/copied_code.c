@@ -15,7 +15,6 @@ enum {
     SCORE_OF_JUMP_BACK = 16,
     SCORE_CONVINCING = 8,
     SCORE_SUSPICIOUS = 3,
-    LARGE_COPY_SIZE = 4096,
 };
 
 bool copied_code_is_faithful(const struct thread *thread, const struct placement *placement,
@@ -129,7 +128,8 @@ static struct error *find_origins(const struct space *space, const struct surrou
                                   struct origins *origins)
 {
     ARRAY_FOR(placement, space->placements) {
-        for (uint32_t site = 0; placement_has_probes(placement) && site < placement->module->plan->sites.count;
+        for (uint32_t site = 0;
+             placement_has_probes(placement) && site < placement->module->plan->sites.count;
              site++) {
             uint64_t pointer = placement->module->plan->sites.items[site].address + placement->bias;
             unsigned score =
@@ -149,9 +149,8 @@ static struct error *find_origins(const struct space *space, const struct surrou
     return NULL;
 }
 
-static struct error *note_copy(struct session *session, const struct origins *origins)
+struct error *copied_code_note(struct session *session, struct probed_module *module)
 {
-    struct probed_module *module = origins->list.items[0].placement->module;
     if (session->options->mode != MODE_HIT)
         TRY(recording_add_gap(session->recording,
                               "code of %s ran from a copy, where it is not counted", module->path));
@@ -161,9 +160,14 @@ static struct error *note_copy(struct session *session, const struct origins *or
                         "also run in place are unknown",
                         module->path);
     module->was_copied = true;
+    return NULL;
+}
+
+static struct error *note_copy(struct session *session, const struct origins *origins)
+{
     ARRAY_FOR(origin, origins->list)
         origin->placement->module->site_flags[origin->site] |= SITE_COPIED;
-    return NULL;
+    return copied_code_note(session, origins->list.items[0].placement->module);
 }
 
 /* Whole pages of code, as V8 copies its built-in functions, are the module at a second address. */

@@ -6,6 +6,11 @@
 
 #include "record/supervisor.h"
 
+enum {
+    /* A copy of this size is followed, as the module at another address. */
+    LARGE_COPY_SIZE = 4096,
+};
+
 /* Whether a range has the module's code and all its breakpoints, though it is other memory. */
 bool copied_code_is_faithful(const struct thread *thread, const struct placement *placement,
                              uint64_t start, uint64_t end);
@@ -20,3 +25,6 @@ enum stray_finding {
 MUST_CHECK struct error *copied_code_explain(struct supervisor *supervisor,
                                              const struct thread *thread, uint64_t pointer,
                                              enum stray_finding *finding);
+
+/* Says that code of the module ran from a copy that is not followed. */
+MUST_CHECK struct error *copied_code_note(struct session *session, struct probed_module *module);

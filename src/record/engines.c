@@ -1,4 +1,5 @@
-/* Chooses the engines that may serve a session, in their order, and opens each when it is needed. */
+/* Chooses the engines that may serve a session, in their order, and opens each when it is needed.
+ */
 #include "record/engines.h"
 
 #include <string.h>
@@ -14,7 +15,8 @@ static void list_engines(struct supervisor *supervisor)
     const struct session *session = supervisor->session;
     enum engine_choice choice = session->options->engine;
     bool counts = session->options->mode != MODE_HIT;
-    if (choice == ENGINE_DETOUR || (choice == ENGINE_AUTO && counts && session->use == USE_RECORDING))
+    if (choice == ENGINE_DETOUR ||
+        (choice == ENGINE_AUTO && counts && session->use == USE_RECORDING))
         list(supervisor, &detour_engine);
     if (choice == ENGINE_AUTO || choice == ENGINE_BPF || (choice == ENGINE_DETOUR && counts))
         list(supervisor, &bpf_engine);

@@ -31,8 +31,8 @@ struct probed_module {
     uint64_t (*totals)[OUTCOMES]; /* where hits are listed: those that were taken off the tally */
     hook_array hooks;
     uint8_t *site_flags;
-    id_array retired; /* the sites, in the order in which they were */
-    unsigned prepared; /* a bit for each of the supervisor's engines that has done that */
+    id_array retired;           /* the sites, in the order in which they were */
+    unsigned prepared;          /* a bit for each of the supervisor's engines that has done that */
     bool was_probed, was_moved; /* somewhere */
     bool rivals_detours;        /* see hooks_find_rival() */
     bool was_copied;
@@ -44,7 +44,7 @@ struct modules {
     struct recording *recording;
     enum plan_style style;
     bool has_totals, has_hooks;
-    unsigned hook_needs; /* enum hook_need */
+    unsigned hook_needs;                  /* enum hook_need */
     ARRAY(struct probed_module *) list;   /* those of the recording */
     ARRAY(struct probed_module *) loaded; /* also those that a build may replace before they run */
 };

@@ -72,12 +72,12 @@ struct error *moving_halt_all(struct supervisor *supervisor)
     TRY(supervisor_take_hits(supervisor));
     ARRAY_FOR(entry, supervisor->threads) {
         struct thread *thread = *entry;
-        struct place place;
         if (!thread->detours.is_inside || thread->id == NO_ID)
             continue;
-        collector->threads.items[thread->id].is_halted = true;
-        if (!error_discard(signals_find_place(supervisor, thread, &place)))
-            TRY(collector_note_stop(collector, thread->id, &place));
+        struct collected_thread *halted = &collector->threads.items[thread->id];
+        halted->is_halted = true;
+        if (error_discard(signals_find_place(supervisor, thread, &halted->halt)))
+            halted->halt = (struct place){0};
     }
     return NULL;
 }
@@ -111,10 +111,7 @@ struct error *moving_go_on(struct supervisor *supervisor, struct thread *thread,
 static struct place lead_out(const struct supervisor *supervisor, const struct thread *thread,
                              struct registers *registers)
 {
-    bool has_fired = detour_engine.locate(supervisor, thread, false, registers);
-    struct place place = place_of(thread, registers, registers_call(registers) >= 0);
-    place_set_fired(&place, has_fired);
-    return place;
+    return place_locate(supervisor, &detour_engine, thread, false, false, registers);
 }
 
 static struct error *lead_in(struct supervisor *supervisor, struct thread *thread,

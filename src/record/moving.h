@@ -9,7 +9,10 @@
 /* Returns once no thread of the space that is to get another area can run before its next stop. */
 void moving_halt_outdated(struct supervisor *supervisor, const struct thread *thread);
 
-/* Tells the collector where each thread that runs in copies stands, which makes counts exact. */
+/*
+ * Stops each thread that runs in copies until its stop is served, and tells the collector where it
+ * stands. Most counts of detours are derived, and that takes a flow at rest.
+ */
 MUST_CHECK struct error *moving_halt_all(struct supervisor *supervisor);
 
 /* Brings a stopped thread up to date with its space, unless it is sure to stop again first. */

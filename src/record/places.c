@@ -33,23 +33,27 @@ struct place place_of(const struct thread *thread, const struct registers *regis
     return place;
 }
 
-bool place_locate(const struct supervisor *supervisor, const struct thread *thread, bool is_fault,
-                  struct registers *registers)
-{
-    FOR_OPEN_ENGINES(engine, supervisor)
-        if (engine->locate(supervisor, thread, is_fault, registers))
-            return true;
-    return false;
-}
-
 bool place_starts_block(const struct place *place)
 {
     return place->module && graph_block_at(place->module->plan->graph, place->address) != NO_ID;
 }
 
-void place_set_fired(struct place *place, bool has_fired)
+struct place place_locate(const struct supervisor *supervisor, const struct engine *engine,
+                          const struct thread *thread, bool is_fault, bool has_trapped,
+                          struct registers *registers)
 {
-    place->has_fired = has_fired;
-    place->is_before_block = place->is_detoured && !place->is_in_system && !place->is_fault &&
-                             !has_fired && place_starts_block(place);
+    uint64_t pointer = registers_pointer(registers);
+    bool has_fired = false;
+    FOR_OPEN_ENGINES(asked, supervisor)
+        if (!has_fired && (!engine || asked == engine))
+            has_fired = asked->locate(supervisor, thread, is_fault, registers);
+    struct place place = place_of(thread, registers, has_trapped || registers_call(registers) >= 0);
+    place.is_fault = is_fault;
+    place.has_fired = has_fired;
+    if (!place.is_detoured || place.is_in_system)
+        return place;
+    const struct placement *placement = space_placement_at(thread_space(thread), pointer);
+    place.is_astray = placement && placement->image && detours_have_moved(placement, pointer);
+    place.is_before_block = !is_fault && !has_fired && place_starts_block(&place);
+    return place;
 }

@@ -11,12 +11,13 @@
 struct place place_of(const struct thread *thread, const struct registers *registers,
                       bool was_in_kernel);
 
-/* Changes the registers to the program's. Returns whether a probe has counted its instruction. */
-bool place_locate(const struct supervisor *supervisor, const struct thread *thread, bool is_fault,
-                  struct registers *registers);
+/*
+ * The same for registers that may stand in an engine's code, and are changed to the program's.
+ * Only `engine` is asked, unless that is NULL.
+ */
+struct place place_locate(const struct supervisor *supervisor, const struct engine *engine,
+                          const struct thread *thread, bool is_fault, bool has_trapped,
+                          struct registers *registers);
 
 /* Whether the place is the start of a block of its module. */
 bool place_starts_block(const struct place *place);
-
-/* Notes what place_locate() said, once `is_fault` is set. */
-void place_set_fired(struct place *place, bool has_fired);

@@ -269,8 +269,8 @@ static void arm_suspects(const struct scan *scan)
         if (placement->is_suspect && placement->engine && placement->engine->has_breakpoints &&
             !scan->overlaid.count && !scan->space->is_closed)
             error_discard(sites_write(thread_memory(scan->thread), placement, true));
-        if (placement->is_suspect && placement->engine == &detour_engine &&
-            !scan->overlaid.count && !detours_are_intact(scan->thread, placement))
+        if (placement->is_suspect && placement->engine == &detour_engine && !scan->overlaid.count &&
+            !detours_are_intact(scan->thread, placement))
             scan->space->detours.obstacle = "the program discarded pages of its code";
         placement->is_suspect = placement->is_new = false;
     }

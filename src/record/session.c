@@ -220,7 +220,12 @@ static struct error *derive_module(struct session *session, const struct probed_
     struct module *module = &session->recording->modules.items[probed->id];
     if (!probed->was_moved)
         return derive_probed(session, probed, running, module, contradiction);
-    TRY(derive_tally(session, probed->moved_tally, running, module, contradiction));
+    TRY(derive_tally(session, probed->moved_tally, 0, module, contradiction));
+    for (uint32_t site = 0; probed->was_copied && site < probed->plan->sites.count; site++) {
+        uint8_t *state = &module->states[probed->plan->sites.items[site].block];
+        if (probed->site_flags[site] & SITE_COPIED && *state == STATE_NOT_COVERED)
+            *state = STATE_UNKNOWN;
+    }
     if (!probed->was_probed && !probed->was_missed)
         return NULL;
     CLEANUP(free_results) struct module rest = {.graph = module->graph};

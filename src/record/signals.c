@@ -66,14 +66,11 @@ struct error *signals_deliver(struct supervisor *supervisor, struct thread *thre
     TRY(detours_settle(supervisor, thread, is_raised ? NULL : &information));
     TRY(tracee_get_registers(thread->tid, &delivery->displaced));
     struct registers registers = delivery->displaced;
-    bool has_fired = place_locate(supervisor, thread, is_fault(&information), &registers);
-    bool has_trapped = signal == SIGTRAP && information.si_code == SI_KERNEL;
-    delivery->was_displaced = memcmp(&registers, &delivery->displaced, sizeof(registers)) != 0;
     struct place *place = &delivery->place;
-    *place = place_of(thread, &registers, has_trapped || registers_call(&registers) >= 0);
-    place->is_fault = is_fault(&information);
-    place_set_fired(place, has_fired && (place->is_fault || delivery->was_displaced ||
-                                         place->is_detoured));
+    *place = place_locate(supervisor, NULL, thread, is_fault(&information),
+                          signal == SIGTRAP && information.si_code == SI_KERNEL, &registers);
+    delivery->was_displaced = memcmp(&registers, &delivery->displaced, sizeof(registers)) != 0;
+    place->has_fired &= place->is_fault || delivery->was_displaced || place->is_detoured;
     /* The instruction could not even be fetched. */
     if (signal == SIGSEGV && place->is_fault && (uintptr_t)information.si_addr == place->pointer &&
         information.si_code == SEGV_MAPERR)
@@ -144,12 +141,9 @@ struct error *signals_find_place(struct supervisor *supervisor, struct thread *t
     struct registers registers;
     TRY(detours_settle(supervisor, thread, NULL));
     TRY(tracee_get_registers(thread->tid, &registers));
-    uint64_t pointer = registers_pointer(&registers);
-    bool has_fired = place_locate(supervisor, thread, false, &registers);
-    if (pointer == registers_pointer(&registers) && traps_is_unreported(thread, &registers))
-        registers_set_pointer(&registers, pointer - BREAKPOINT_SIZE);
-    *place = place_of(thread, &registers, registers_call(&registers) >= 0);
-    place_set_fired(place, has_fired);
+    if (traps_is_unreported(thread, &registers))
+        registers_set_pointer(&registers, registers_pointer(&registers) - BREAKPOINT_SIZE);
+    *place = place_locate(supervisor, NULL, thread, false, false, &registers);
     return NULL;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "record/arming.h"
+#include "record/copied_jumps.h"
 #include "record/debugger.h"
 #include "record/detour/detours.h"
 #include "record/exec.h"
@@ -140,6 +141,8 @@ static struct error *handle_signal(struct supervisor *supervisor, struct thread 
         thread->is_held = true;
         return NULL;
     }
+    if (is_targets && (signal == SIGSEGV || signal == SIGTRAP))
+        TRY(copied_jumps_explain(supervisor, thread, &is_targets));
     if (is_targets)
         TRY(end_detours_first(supervisor, thread, signal, &is_targets));
     return is_targets && !debugger_offer_signal(supervisor, thread)

@@ -98,10 +98,11 @@ struct error *supervisor_take_hits(struct supervisor *supervisor)
 
 struct error *supervisor_read_counters(struct supervisor *supervisor)
 {
-    TRY(supervisor_take_hits(supervisor));
+    TRY(moving_halt_all(supervisor));
     FOR_OPEN_ENGINES(engine, supervisor)
         if (engine->read_counters)
             TRY(engine->read_counters(supervisor));
+    collector_note_halts(&supervisor->session->collector);
     return NULL;
 }
 
@@ -132,11 +133,10 @@ struct error *supervisor_serve(struct supervisor *supervisor, struct pollfd *sou
 
 struct error *supervisor_finish(struct supervisor *supervisor)
 {
-    TRY(moving_halt_all(supervisor));
+    TRY(supervisor_read_counters(supervisor));
     FOR_OPEN_ENGINES(engine, supervisor)
         if (engine->finish)
             TRY(engine->finish(supervisor));
-    TRY(supervisor_read_counters(supervisor));
     return collector_finish(&supervisor->session->collector);
 }
 

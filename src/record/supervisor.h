@@ -77,7 +77,10 @@ MUST_CHECK struct error *supervisor_serve(struct supervisor *supervisor, struct 
 /* Brings the tallies and the collector up to date. It makes no system call for USE_SELF. */
 MUST_CHECK struct error *supervisor_take_hits(struct supervisor *supervisor);
 
-/* The same, and what only results need. */
+/*
+ * The same, and what only results need. It halts threads, so collector_end_halts() must follow if
+ * the recording goes on.
+ */
 MUST_CHECK struct error *supervisor_read_counters(struct supervisor *supervisor);
 
 /* Nothing is counted after this. */

@@ -130,10 +130,11 @@ struct debuggee {
 };
 
 struct thread_detours {
-    bool is_inside;         /* it runs in the copies of its space */
-    struct area *area;      /* that it counts in, or NULL */
-    struct area *next_area; /* that it is to count in when it goes on, or NULL to leave the copies */
-    uint32_t known_arenas;  /* how many of its space's were mapped when it got its area */
+    bool is_inside;    /* it runs in the copies of its space */
+    struct area *area; /* that it counts in, or NULL */
+    struct area
+        *next_area;        /* that it is to count in when it goes on, or NULL to leave the copies */
+    uint32_t known_arenas; /* how many of its space's were mapped when it got its area */
 };
 
 struct thread {

@@ -1,4 +1,4 @@
-"""Code that the target copies, with our breakpoints in it."""
+"""Code that the target copies, with our breakpoints or jumps in it."""
 
 import pytest
 
@@ -24,7 +24,7 @@ def test_block_that_ran_only_from_a_copy_is_unknown(how, engine):
 
 
 @pytest.mark.parametrize("mode", ["count", "trace"])
-@pytest.mark.parametrize("how", ["trampoline", "hook"])
+@pytest.mark.parametrize("how", ["trampoline", "hook", "aimed"])
 def test_counts_have_a_gap_for_a_copy(how, mode, engine):
     binary = copier()
     assert record(engine, mode, "--", binary, how, status=FAILED).stdout == run(binary, how).stdout
@@ -49,5 +49,5 @@ def test_own_breakpoint_in_generated_code_is_the_targets(mode, engine):
 
 def test_death_that_cannot_be_prevented_is_owned_up_to(engine):
     run(copier(), "hopeless")
-    assert "ucov caused a SIGTRAP" in record(engine, "hit", "--", copier(), "hopeless",
-                                             status=FAILED).stderr
+    result = record(engine, "hit", "--", copier(), "hopeless", status=FAILED)
+    assert f"ucov caused a {'SIGSEGV' if engine == 'detour' else 'SIGTRAP'}" in result.stderr

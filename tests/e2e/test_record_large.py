@@ -13,11 +13,12 @@ from live import changed_code, check_counted, counted_addresses, recording
 from recorder import check_recording, program, stepped
 
 PROBES_IN_A_LINK = 2**20
+BUFFERING_ENGINES = pytest.mark.parametrize("engine", ["bpf", "detour"], indirect=True)
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("engine, mode", [("bpf", "hit"), ("bpf", "count"), ("ptrace", "trace")],
-                         indirect=["engine"])
+@pytest.mark.parametrize("engine, mode", [("bpf", "hit"), ("bpf", "count"), ("ptrace", "trace"),
+                                          ("detour", "trace")], indirect=["engine"])
 def test_a_million_blocks(engine, mode):
     binary = program("record/million_blocks.c")
     with recording(engine, mode, "--", binary) as target:
@@ -68,9 +69,10 @@ def peak_memory(process):
     return int(fields[0]) * 1024
 
 
-def test_trace_is_whole_when_a_small_buffer_fills(bpf):
+@BUFFERING_ENGINES
+def test_trace_is_whole_when_a_small_buffer_fills(engine):
     server = program("record/server.c")
-    with recording(bpf, "trace", "--buffer-size", 1, "--", server) as target:
+    with recording(engine, "trace", "--buffer-size", 1, "--", server) as target:
         target.read()
         counts = ask_while_paused(target, "path 100000", 0.5)
         target.finish()
@@ -78,9 +80,10 @@ def test_trace_is_whole_when_a_small_buffer_fills(bpf):
 
 
 @pytest.mark.large
-def test_twenty_million_blocks_on_one_processor_with_a_pause(bpf, record_property):
+@BUFFERING_ENGINES
+def test_twenty_million_blocks_on_one_processor_with_a_pause(engine, record_property):
     server = program("record/server.c")
-    with recording(bpf, "trace", "--", server, preexec_fn=on_one_processor) as target:
+    with recording(engine, "trace", "--", server, preexec_fn=on_one_processor) as target:
         target.read()
         ask_while_paused(target, "path 3000000", 2)
         target.snapshot().unlink()  # so that ucov has caught up

@@ -193,6 +193,7 @@ def test_closed_module_is_not_opened_to_the_target(sudo, engine):
     assert result.stdout == "closed\n"
 
 
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"], indirect=True)
 def test_hit_mode_disarms(engine):
     """`make test-kernels` also runs this where writes through /proc/PID/mem are forbidden."""
     server = program("record/server.c")

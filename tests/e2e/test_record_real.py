@@ -22,7 +22,8 @@ RUNS = {
     "sqlite3": (["-init", os.devnull, ":memory:", f".read {WORKLOADS}/workload.sql"], "libsqlite3"),
 }
 # Every block's own trap is too slow under ptrace for runs of this length.
-CONFIGURATIONS = [("bpf", mode) for mode in MODES] + [("ptrace", "hit")]
+CONFIGURATIONS = [(engine, mode) for engine in ("bpf", "detour") for mode in MODES] + [
+    ("ptrace", "hit")]
 SETTINGS = {"LD_LIBRARY_PATH": ".", "LD_PRELOAD": "./fixed_time"}
 WITH_SETTINGS = ["env", *(f"{name}={value}" for name, value in SETTINGS.items())]
 

@@ -33,8 +33,8 @@ static struct error *add_arena(struct supervisor *supervisor, uint64_t least_siz
 {
     struct detours *detours = supervisor->detours;
     uint64_t area_size = choose_area_size(supervisor);
-    uint32_t count =
-        (uint32_t)MAX(MIN(FIRST_ARENA_SIZE / area_size, FIRST_ARENA_AREAS_MAX), FIRST_ARENA_AREAS_MIN);
+    uint32_t count = (uint32_t)MAX(MIN(FIRST_ARENA_SIZE / area_size, FIRST_ARENA_AREAS_MAX),
+                                   FIRST_ARENA_AREAS_MIN);
     uint32_t taken = 0;
     ARRAY_FOR(other, detours->arenas)
         taken += (*other)->area_size >= least_size ? (*other)->area_count : 0;
@@ -44,15 +44,16 @@ static struct error *add_arena(struct supervisor *supervisor, uint64_t least_siz
     AUTO_FREE struct arena *arena = calloc(1, sizeof(*arena) + count * sizeof(struct area));
     if (!arena)
         return error_no_memory();
-    *arena = (struct arena){.area_size = area_size, .area_count = count, .ring_end = detours->ring_end};
+    *arena =
+        (struct arena){.area_size = area_size, .area_count = count, .ring_end = detours->ring_end};
     TRY(detours_extend_file(detours, count * area_size, &arena->file_offset));
     arena->memory = mmap(NULL, count * area_size, PROT_READ | PROT_WRITE,
                          MAP_SHARED | MAP_NORESERVE, detours->file, (off_t)arena->file_offset);
     if (arena->memory == MAP_FAILED)
         return error_errno("cannot map counters");
     for (uint32_t index = 0; index < count; index++)
-        arena->areas[index] = (struct area){arena, index * area_size,
-                                            (void *)(arena->memory + index * area_size), 0, 0, 0};
+        arena->areas[index] = (struct area){
+            arena, index * area_size, (void *)(arena->memory + index * area_size), 0, 0, 0};
     detours->arenas.items[detours->arenas.count++] = TAKE(arena);
     return NULL;
 }

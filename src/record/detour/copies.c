@@ -32,7 +32,8 @@ static struct error *find_room(pid_t tid, const struct moved_module *moved, uint
     uint64_t size = roundup(image_size_limit(moved), STEP), span = graph->end - graph->base;
     bool goes_below = graph->base + bias > DISTANCE + STEP;
     for (uint64_t reach = roundup(DISTANCE, STEP); reach > span + size; reach -= STEP) {
-        *origin = goes_below ? graph->base + roundup(span, STEP) - reach : graph->base + reach - size;
+        *origin =
+            goes_below ? graph->base + roundup(span, STEP) - reach : graph->base + reach - size;
         if (is_vacant(&mappings, *origin + bias, size))
             return NULL;
     }

@@ -40,7 +40,9 @@ struct error *counters_place(const struct detours *detours, struct moved_module 
         moved->module->moved_tally.is_unarmed[index] =
             site->is_derived || layout_misses_entries(&moved->layout, site->block);
         moved->counters[index].block = (uint32_t)end;
-        end += plan->mode == MODE_HIT ? 1 : plan->mode == MODE_COUNT && !site->is_derived ? COUNTER_SIZE : 0;
+        end += plan->mode == MODE_HIT                          ? 1
+               : plan->mode == MODE_COUNT && !site->is_derived ? COUNTER_SIZE
+                                                               : 0;
         moved->counters[index].fall = site->counts_falls ? (uint32_t)end : 0;
         end += site->counts_falls ? COUNTER_SIZE : 0;
     }

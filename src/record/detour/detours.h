@@ -29,13 +29,16 @@ void detours_show_instruction(const struct thread *thread, uint64_t pointer);
  * before a block, and not in it. Returns false if no instruction is known to start there.
  */
 bool detours_enter(const struct thread *thread, const struct placement *placement, bool is_entry,
- struct registers *registers);
+                   struct registers *registers);
 
 /* The same for a thread that is in the system call before its position. */
 void detours_enter_call(const struct placement *placement, struct registers *registers);
 
 /* Whether the placement has a breakpoint at `pointer` that stands for moved code. */
 bool detours_have_trap(const struct placement *placement, uint64_t pointer);
+
+/* Whether the instruction there is one that only a breakpoint or a return from a signal reaches. */
+bool detours_have_moved(const struct placement *placement, uint64_t pointer);
 
 /* Where the instruction at `pointer` runs: there, in a copy, or nowhere, which gives 0. */
 uint64_t detours_find_instruction(const struct placement *placement, uint64_t pointer);
@@ -69,9 +72,22 @@ void detours_release(struct thread *thread);
 MUST_CHECK struct error *detours_restore(const struct thread *thread,
                                          const struct placement *placement);
 
-/* The bytes that an armed placement has from `pointer` on, and how many there are; or NULL. */
-const uint8_t *detours_patched_bytes(const struct placement *placement, uint64_t pointer,
-                                     size_t *available);
+/* The part of a placement that has or had detours. */
+struct detoured_text {
+    uint64_t start;
+    size_t size;
+    const uint8_t *original, *patched;
+    uint64_t copies, copies_size;
+};
+
+struct detoured_text detours_text(const struct placement *placement);
+
+/*
+ * A thread without an area faults at a note. If that is where it stands, makes the note do nothing
+ * in its process, and gives the module and the address that it stood for.
+ */
+struct probed_module *detours_skip_note(const struct thread *thread, uint64_t pointer,
+                                        uint64_t *address);
 
 /* The block that the jump at `pointer`, in a placement's own code, leads to the copy of; or 0. */
 uint64_t detours_jump_origin(const struct placement *placement, uint64_t pointer);

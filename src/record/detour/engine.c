@@ -43,8 +43,9 @@ static struct error *open_engine(struct supervisor *supervisor)
     detours->file = memfd_create("ucov", MFD_CLOEXEC);
     if (detours->file < 0)
         return error_errno("cannot make a file for counters");
-    return session->options->mode == MODE_HIT ? NULL
-                                              : detour_keeper_start(detours->file, &detours->keeper);
+    return session->options->mode == MODE_HIT
+               ? NULL
+               : detour_keeper_start(detours->file, &detours->keeper);
 }
 
 static void free_moved_module(struct moved_module *moved)
@@ -87,7 +88,8 @@ static struct error *check_threads(const struct supervisor *supervisor, const st
             continue;
         if ((*other)->debuggee.debugger)
             return error_new(ERROR_UNSUPPORTED, "a debugger follows the process");
-        if (supervisor->joining && !error_discard(tracee_get_registers((*other)->tid, &registers)) &&
+        if (supervisor->joining &&
+            !error_discard(tracee_get_registers((*other)->tid, &registers)) &&
             relocator_area(&registers))
             return error_new(ERROR_UNSUPPORTED, DETOURS_RIVAL);
     }

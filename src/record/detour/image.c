@@ -112,8 +112,8 @@ static void patch(struct image *image)
     }
 }
 
-struct error *image_build(const struct moved_module *moved, uint64_t origin,
-                          struct buffer *code, struct image **result)
+struct error *image_build(const struct moved_module *moved, uint64_t origin, struct buffer *code,
+                          struct image **result)
 {
     uint32_t count = moved->layout.plan->graph->blocks.count;
     AUTO(image) image = NULL;
@@ -154,7 +154,7 @@ uint32_t image_block_at(const struct image *image, uint64_t pointer)
     struct {
         const struct {
             uint32_t value;
-        } *items;
+        } * items;
         uint32_t count;
     } offsets = {(const void *)image->offsets, image->moved->layout.plan->graph->blocks.count};
     return ARRAY_COUNT_UP_TO(offsets, value, offset) - 1;

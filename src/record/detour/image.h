@@ -18,10 +18,10 @@ struct site_counters {
 struct moved_module {
     struct probed_module *module;
     struct layout layout;
-    uint32_t first_number;  /* that of its first block, in rings */
-    uint32_t end;           /* of its counters, in each area */
+    uint32_t first_number;          /* that of its first block, in rings */
+    uint32_t end;                   /* of its counters, in each area */
     struct site_counters *counters; /* for each site */
-    uint64_t *appended;      /* trace mode: how often the rings had each block */
+    uint64_t *appended;             /* trace mode: how often the rings had each block */
     ARRAY(struct image *) images;
     char *refusal; /* why no image can be built, or NULL */
 };
@@ -39,8 +39,8 @@ struct image {
 uint64_t image_size_limit(const struct moved_module *moved);
 
 /* Gives the copies in `code`. */
-MUST_CHECK struct error *image_build(const struct moved_module *moved, 
-                                     uint64_t origin, struct buffer *code, struct image **result);
+MUST_CHECK struct error *image_build(const struct moved_module *moved, uint64_t origin,
+                                     struct buffer *code, struct image **result);
 void image_free(struct image *image);
 DEFINE_AUTO(image, image_free)
 

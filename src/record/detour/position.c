@@ -245,6 +245,11 @@ bool detours_have_trap(const struct placement *placement, uint64_t pointer)
     return role_is_trap(layout_role(layout_of(placement->image), pointer - placement->bias));
 }
 
+bool detours_have_moved(const struct placement *placement, uint64_t pointer)
+{
+    return layout_role(layout_of(placement->image), pointer - placement->bias) >= ROLE_COVERED;
+}
+
 uint64_t detours_find_instruction(const struct placement *placement, uint64_t pointer)
 {
     if (layout_role(layout_of(placement->image), pointer - placement->bias) <= ROLE_KEPT)
@@ -270,6 +275,24 @@ bool detours_is_between(const struct space *space, uint64_t pointer)
     const struct copy_point *point = &position.point;
     return !point->has_fired && !point->borrowing && !point->is_midway &&
            (position.is_in_copies || point->address + position.bias == pointer);
+}
+
+struct probed_module *detours_skip_note(const struct thread *thread, uint64_t pointer,
+                                        uint64_t *address)
+{
+    struct position position;
+    if (thread->detours.is_inside || !find_position(thread_space(thread), pointer, &position) ||
+        !position.is_in_copies || position.point.is_instruction || position.point.stack_excess)
+        return NULL;
+    const struct image *image = position.image;
+    *address = position.point.address;
+    uint64_t next = position.point.is_fall_pending ? image_entry(image, *address)
+                                                   : image_instruction(image, *address);
+    uint8_t jump[JUMP_SIZE];
+    relocator_put_jump(jump, position.point.pointer, next, sizeof(jump));
+    return error_discard(memory_write(thread_memory(thread), pointer, jump, sizeof(jump)))
+               ? NULL
+               : image->moved->module;
 }
 
 uint64_t detours_jump_origin(const struct placement *placement, uint64_t pointer)

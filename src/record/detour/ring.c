@@ -56,14 +56,16 @@ struct reading {
 
 static struct error *hand_over(struct reading *reading)
 {
-    struct block_run run = {reading->thread, reading->moved->module->id, reading->blocks,
-                            reading->count,  reading->stacks,            reading->stack_count};
+    struct block_run run = {reading->thread, reading->moved->module->id,
+                            reading->blocks, reading->count,
+                            reading->stacks, reading->stack_count};
     reading->count = reading->stack_count = 0;
     return run.count ? collector_add_blocks(reading->collector, &run) : NULL;
 }
 
 /* Takes words until one is of another module, or is none. The target may write to them. */
-static const uint32_t *take_words(struct reading *reading, const uint32_t *word, const uint32_t *end)
+static const uint32_t *take_words(struct reading *reading, const uint32_t *word,
+                                  const uint32_t *end)
 {
     const struct moved_module *moved = reading->moved;
     uint32_t first = moved->first_number, limit = moved->layout.plan->graph->blocks.count;

@@ -60,7 +60,8 @@ static void restore_bytes(const struct text *text, const uint8_t *patched, const
             left += patched[at] != original[at] && present[at] == patched[at];
         }
         for (size_t at = done; at < done + part; at++)
-            wanted[at] = 2 * left >= changed && present[at] == patched[at] ? original[at] : present[at];
+            wanted[at] =
+                2 * left >= changed && present[at] == patched[at] ? original[at] : present[at];
     }
 }
 
@@ -93,7 +94,8 @@ bool detours_are_intact(const struct thread *thread, const struct placement *pla
 void detours_show_instruction(const struct thread *thread, uint64_t pointer)
 {
     ARRAY_FOR(placement, thread_space(thread)->placements) {
-        if (placement->engine != &detour_engine || !placement_overlaps(placement, pointer, pointer + 1))
+        if (placement->engine != &detour_engine ||
+            !placement_overlaps(placement, pointer, pointer + 1))
             continue;
         const struct layout *layout = &placement->image->moved->layout;
         size_t offset = pointer - placement->bias - layout->start;
@@ -109,12 +111,14 @@ void detours_show_instruction(const struct thread *thread, uint64_t pointer)
     }
 }
 
-const uint8_t *detours_patched_bytes(const struct placement *placement, uint64_t pointer,
-                                     size_t *available)
+struct detoured_text detours_text(const struct placement *placement)
 {
-    struct text text = text_of(&placement->image->moved->layout, placement);
-    if (pointer - text.start >= text.size)
-        return NULL;
-    *available = text.size - (pointer - text.start);
-    return placement->image->patched + text.offset + (pointer - text.start);
+    const struct image *image = placement->image;
+    struct text text = text_of(&image->moved->layout, placement);
+    return (struct detoured_text){text.start,
+                                  text.size,
+                                  text.layout->original + text.offset,
+                                  image->patched + text.offset,
+                                  image->origin + placement->bias,
+                                  image->size};
 }

@@ -3,6 +3,7 @@
  *
  *     trampoline   calls a function through a copy of its first instructions
  *     hook         also overwrites those with a jump to another function, as hooking libraries do
+ *     aimed        the same, but a jump among them keeps its target, as the better libraries do
  *     moved        moves all its code to anonymous memory, as programs do to get huge pages
  *     elsewhere    runs a function in a copy of all its code
  *     own          runs a breakpoint of its own in generated code
@@ -35,6 +36,15 @@ static function *make_trampoline(void)
 SEPARATE static int dearer(int number)
 {
     return trampoline(number) + 100;
+}
+
+static void aim_trampoline(void)
+{
+    int distance;
+    memcpy(&distance, price + 1, sizeof(distance));
+    char *target = price + 5 + distance;
+    if (*(volatile char *)price == (char)0xe9)
+        memcpy(mempcpy((void *)trampoline, "\xff\x25\0\0\0\0", 6), &target, sizeof(target));
 }
 
 static void install_hook(void)
@@ -76,6 +86,9 @@ int main(int count, char **arguments)
     if (!strcmp(arguments[1], "trampoline")) {
         call = trampoline;
     } else if (!strcmp(arguments[1], "hook")) {
+        install_hook();
+    } else if (!strcmp(arguments[1], "aimed")) {
+        aim_trampoline();
         install_hook();
     } else if (!strcmp(arguments[1], "moved")) {
         copy_code(1);

@@ -4,6 +4,8 @@
 #include <linux/audit.h>
 #include <string.h>
 
+#include "base/search.h"
+
 enum {
     CODE_SEGMENT_64 = 0x33,
     MOVE_TO_EAX = 0xb8,
@@ -119,7 +121,8 @@ const uint8_t *machine_find_call(const uint8_t *code, size_t size, uint32_t numb
     uint8_t load[CALL_NUMBER_SIZE] = {MOVE_TO_EAX};
     memcpy(load + 1, &number, sizeof(number));
     const uint8_t *end = code + size;
-    for (const uint8_t *at = code; (at = memmem(at, (size_t)(end - at), load, sizeof(load))); at++)
+    for (const uint8_t *at = code; (at = search_bytes(at, (size_t)(end - at), load, sizeof(load)));
+         at++)
         if ((at == code || at[-1] != PREFIX_FOR_R8) && leads_to_system_call(at, (size_t)(end - at)))
             return at;
     return NULL;

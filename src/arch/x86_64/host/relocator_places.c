@@ -41,9 +41,11 @@ static unsigned extend(const struct encoding *encoding, unsigned field, enum rex
 static bool address_reads(const struct encoding *encoding, unsigned number)
 {
     if ((encoding->modrm & 7) != 4)
-        return !encoding_is_relative(encoding) && extend(encoding, encoding->modrm, REX_B) == number;
+        return !encoding_is_relative(encoding) &&
+               extend(encoding, encoding->modrm, REX_B) == number;
     unsigned index = extend(encoding, encoding->sib >> 3, REX_X);
-    return extend(encoding, encoding->sib, REX_B) == number || (index != NO_INDEX && index == number);
+    return extend(encoding, encoding->sib, REX_B) == number ||
+           (index != NO_INDEX && index == number);
 }
 
 static unsigned overwritten_register(const struct encoding *encoding)
@@ -75,8 +77,8 @@ static unsigned overwritten_register(const struct encoding *encoding)
 
 unsigned note_free_register(const struct encoding *encoding)
 {
-    unsigned number = encoding->is_vector || encoding->prefixes ? NO_REGISTER
-                                                                : overwritten_register(encoding);
+    unsigned number =
+        encoding->is_vector || encoding->prefixes ? NO_REGISTER : overwritten_register(encoding);
     return number == REGISTER_STACK_POINTER ? NO_REGISTER : number;
 }
 

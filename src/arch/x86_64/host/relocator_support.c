@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "arch/x86_64/host/relocator_notes.h"
+#include "base/search.h"
 
 enum {
     /* Compilers load the arguments of one call no further apart than this. */
@@ -108,7 +109,8 @@ void relocator_set_area(struct registers *registers, uint64_t area)
 static bool has_wrgsbase(const uint8_t *code, size_t size)
 {
     const uint8_t *end = code + size;
-    for (const uint8_t *at = code; (at = memmem(at, (size_t)(end - at), BYTES("\x0f\xae"))); at++)
+    for (const uint8_t *at = code; (at = search_bytes(at, (size_t)(end - at), BYTES("\x0f\xae")));
+         at++)
         if (at - code >= 2 && end - at > 2 && at[-2] == 0xf3 && (at[-1] & 0xfe) == 0x48 &&
             (at[2] & 0xf8) == 0xd8)
             return true;
@@ -120,10 +122,11 @@ static bool has_generic_call(const uint8_t *code, size_t size)
 {
     _Static_assert(ARCH_SET_GS == 0x1001 && SYS_arch_prctl == 0x9e, "the patterns hold them");
     const uint8_t *end = code + size;
-    for (const uint8_t *at = code; (at = memmem(at, (size_t)(end - at), BYTES("\xbe\x01\x10\0\0")));
-         at++) {
+    for (const uint8_t *at = code;
+         (at = search_bytes(at, (size_t)(end - at), BYTES("\xbe\x01\x10\0\0"))); at++) {
         const uint8_t *first = at - MIN(at - code, ARGUMENT_DISTANCE);
-        if (memmem(first, (size_t)MIN(end - first, 2L * ARGUMENT_DISTANCE), BYTES("\xbf\x9e\0\0\0")))
+        if (memmem(first, (size_t)MIN(end - first, 2L * ARGUMENT_DISTANCE),
+                   BYTES("\xbf\x9e\0\0\0")))
             return true;
     }
     return false;
