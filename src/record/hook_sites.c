@@ -6,6 +6,7 @@
 
 #include "arch/relocator.h"
 #include "base/file.h"
+#include "base/search.h"
 #include "binary/dynamic.h"
 #include "binary/symbols.h"
 
@@ -37,9 +38,10 @@ struct error *hooks_find_calls(const uint8_t *code, size_t size, uint64_t offset
      */
     if (hooks->count > before && !path_is_c_library(path))
         TRY(find_call(code, size, offset, SYS_clone, hooks));
-    /* The loader makes both calls at each start, for ends of its own. */
+    /* The loader makes these calls at each start, for ends of its own. */
     if (needs & HOOKS_FOR_DETOURS && strncmp(path_file_name(path), "ld-linux", 8) != 0) {
         TRY(find_call(code, size, offset, SYS_mprotect, hooks));
+        TRY(find_call(code, size, offset, SYS_mmap, hooks));
         TRY(find_call(code, size, offset, relocator_rival_call(), hooks));
     }
     return needs & HOOKS_FOR_BREAKPOINTS ? find_call(code, size, offset, SYS_prctl, hooks) : NULL;
@@ -48,6 +50,12 @@ struct error *hooks_find_calls(const uint8_t *code, size_t size, uint64_t offset
 bool hooks_find_rival(const uint8_t *code, size_t size, unsigned needs)
 {
     return needs & HOOKS_FOR_DETOURS && relocator_finds_rival(code, size);
+}
+
+bool hooks_may_map_itself(const struct binary *module)
+{
+    static const uint8_t path[] = "/proc/self/maps";
+    return !path_is_c_library(module->path) && search_bytes(module->bytes, module->size, path, sizeof(path) - 1) != NULL;
 }
 
 bool hooks_are_needless(const struct binary *program)

@@ -21,7 +21,7 @@ typedef ARRAY(struct hook) hook_array;
 /* What the engines need to hear of. */
 enum hook_need {
     HOOKS_FOR_BREAKPOINTS = 1 << 0, /* that a process becomes undumpable */
-    HOOKS_FOR_DETOURS = 1 << 1,     /* that it may write to its code, or takes their register */
+    HOOKS_FOR_DETOURS = 1 << 1,     /* that it maps or may change code, or takes their register */
 };
 
 bool path_is_c_library(const char *path);
@@ -32,6 +32,9 @@ MUST_CHECK struct error *hooks_find_calls(const uint8_t *code, size_t size, uint
 
 /* Whether detours are needed, and the code may take their register in a way that has no hook. */
 bool hooks_find_rival(const uint8_t *code, size_t size, unsigned needs);
+
+/* Whether a module looks for its own mapping, as V8 does to map part of its file a second time. */
+bool hooks_may_map_itself(const struct binary *module);
 
 /* Whether a program has nothing but the C library, and no way to reach a hook in it. */
 bool hooks_are_needless(const struct binary *program);

@@ -1,6 +1,8 @@
 /* A hook is passed by changing registers alone, so it needs no access to the target's memory. */
 #include "record/hooks.h"
 
+#include <sys/syscall.h>
+
 #include "record/detour/detours.h"
 #include "record/scan.h"
 #include "record/system_calls.h"
@@ -15,6 +17,9 @@ static bool holds(const struct placement *placement, const struct hook *hook)
 static uint64_t pointer_of(const struct placement *placement, const struct hook *hook)
 {
     uint64_t pointer = placement->file_base + hook->offset;
+    /* That one is for detours alone, and a probe may lie in its place. */
+    if (hook->call == SYS_mmap && placement_has_probes(placement))
+        return 0;
     return !holds(placement, hook)               ? 0
            : placement->engine == &detour_engine ? detours_find_instruction(placement, pointer)
                                                  : pointer;
@@ -36,12 +41,21 @@ static bool needs_loader(const struct supervisor *supervisor, const struct place
     return supervisor->session->selection.wants_libraries || loader->module;
 }
 
+/* Stopping at each mmap() is dear for other programs. */
+static bool may_map_module(const struct space *space)
+{
+    ARRAY_FOR(placement, space->placements)
+        if (placement->engine == &detour_engine && placement->module->may_map_itself)
+            return true;
+    return false;
+}
+
 struct error *hooks_plant(struct supervisor *supervisor, const struct thread *thread,
                           struct placement *placement)
 {
     const hook_array *hooks = code_file_hooks(placement->file);
     struct space *space = thread_space(thread);
-    if (!hooks->count || (space->is_plain && !needs_loader(supervisor, placement) &&
+    if (!hooks->count || (space->is_plain && !may_map_module(space) && !needs_loader(supervisor, placement) &&
                           !(supervisor->session->modules.hook_needs & HOOKS_FOR_BREAKPOINTS) &&
                           !placement->file->is_plain_program))
         return NULL;
@@ -61,7 +75,7 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
     ARRAY_FOR(hook, *hooks) {
         bool is_loader = hook->call == HOOK_LOADER;
         uint64_t pointer = pointer_of(placement, hook);
-        if (!pointer || (is_loader && supervisor->joining && !needs_loader(supervisor, placement) &&
+        if (!pointer || (hook->call == SYS_mmap && !may_map_module(space)) || (is_loader && supervisor->joining && !needs_loader(supervisor, placement) &&
                          !space->detours.is_on))
             continue;
         space->has_loader_hook |= is_loader;

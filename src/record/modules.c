@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "binary/demangle.h"
 #include "store/cache.h"
@@ -99,12 +100,13 @@ static struct error *find_hooks(const struct modules *modules, struct probed_mod
                              modules->hook_needs, &module->hooks));
         module->rivals_detours |= hooks_find_rival(code, segment->file_size, modules->hook_needs);
     }
+    module->may_map_itself = modules->hook_needs & HOOKS_FOR_DETOURS && hooks_may_map_itself(binary);
     ARRAY_FOR(hook, module->hooks) {
         uint64_t address;
         uint32_t site = binary_address_of(binary, hook->offset, &address)
                             ? plan_site_at(module->plan, address)
                             : NO_ID;
-        if (site != NO_ID)
+        if (site != NO_ID && hook->call != SYS_mmap)
             module->site_flags[site] |= SITE_HOOKED;
     }
     return NULL;

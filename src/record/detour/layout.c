@@ -10,6 +10,7 @@
 enum {
     SPAN_MAX = 1 << 29,
     PADDING_MAX = 64,
+    READ_SIZE_MAX = 16,
     /* The notes of this many blocks fit into the segment of a ring that is kept free. */
     CHECKPOINT_DISTANCE = 1024,
     FREE = 1 << ROLE_TRAP | 1 << ROLE_PADDING,
@@ -96,6 +97,34 @@ static bool has_roles(const struct layout *layout, size_t at, size_t size, unsig
         if (!(roles >> *role & 1))
             return false;
     return true;
+}
+
+/* In a program with fixed addresses, a reference may also be a constant that looks like one. */
+static bool is_relative(const struct layout *layout, const struct reference *reference)
+{
+    size_t end = offset_of(layout, reference->block) + block_of(layout, reference->block)->size;
+    struct instruction instruction;
+    for (size_t at = offset_of(layout, reference->block);
+         at < end &&
+         instruction_decode(layout->original + at, end - at, layout->start + at, &instruction);
+         at += instruction.size)
+        if (instruction.data_offset && instruction.data == reference->address)
+            return true;
+    return false;
+}
+
+/* V8 loads a constant from the instruction that had it first, rather than repeat it. */
+static void spare_what_is_read(struct layout *layout)
+{
+    ARRAY_FOR(reference, layout->plan->graph->references) {
+        size_t start = reference->address - layout->start;
+        if (start >= layout->size || !has_roles(layout, start, 1, FREE | 1 << ROLE_READ) ||
+            reference->kind != REFERENCE_OPERAND || !is_relative(layout, reference))
+            continue;
+        for (size_t at = start;
+             at < start + READ_SIZE_MAX && has_roles(layout, at, 1, FREE | 1 << ROLE_READ); at++)
+            layout->roles[at] = layout->roles[at] == ROLE_PADDING ? ROLE_ORIGINAL : ROLE_READ;
+    }
 }
 
 static void keep_last(struct layout *layout, uint32_t id, bool is_in_doubt)
@@ -233,6 +262,7 @@ struct error *layout_make(struct layout *layout, const struct plan *plan,
     *layout = (struct layout){.plan = plan};
     TRY(read_code(layout, binary));
     free_moved_bytes(layout);
+    spare_what_is_read(layout);
     TRY(reserve_bytes(layout));
     TRY(add_entries(layout));
     return plan->mode == MODE_TRACE ? choose_checkpoints(layout) : NULL;

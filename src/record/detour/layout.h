@@ -14,6 +14,7 @@ enum byte_role {
     ROLE_ENTRY,     /* the start of a jump from an open block, to its copy or to an island */
     ROLE_ISLAND,    /* the start of a jump that a short one leads to */
     ROLE_COVERED,   /* the rest of a jump */
+    ROLE_READ,      /* it never runs, but the program may read it, so it stays */
     ROLE_TRAP,      /* a breakpoint, as are those below */
     ROLE_LEADER,    /* the start of a block that is not open: a jump covers it as a last resort */
     ROLE_BOUNDARY,  /* an instruction that an unresolved jump may lead to: none covers it */
