@@ -153,6 +153,18 @@ static void mark_boundaries(struct layout *layout, uint32_t id)
             layout->roles[at] = ROLE_BOUNDARY;
 }
 
+/* Go and coroutine libraries make up a return address past a nop, so that it unwinds rightly. */
+static void mark_end_of_nop(struct layout *layout, uint32_t id)
+{
+    size_t at = offset_of(layout, id);
+    struct instruction first;
+    if (block_of(layout, id)->flags & BLOCK_ENTRY &&
+        instruction_decode(layout->original + at, layout->size - at, 0, &first) && first.is_nop && first.size == 1 && at + 1 < layout->size &&
+        layout->original[at + 1] != layout->original[at] &&
+        has_roles(layout, at + first.size, 1, FREE_AT_A_PINCH))
+        layout->roles[at + first.size] = ROLE_BOUNDARY;
+}
+
 static struct error *reserve_bytes(struct layout *layout)
 {
     const struct graph *graph = layout->plan->graph;
@@ -163,6 +175,7 @@ static struct error *reserve_bytes(struct layout *layout)
     for (uint32_t id = 0; id < graph->blocks.count; id++) {
         if (!layout_moves(layout, id))
             continue;
+        mark_end_of_nop(layout, id);
         keep_last(layout, id, is_in_doubt[block_of(layout, id)->function]);
         if (is_in_doubt[block_of(layout, id)->function])
             mark_boundaries(layout, id);

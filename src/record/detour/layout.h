@@ -17,7 +17,7 @@ enum byte_role {
     ROLE_READ,      /* it never runs, but the program may read it, so it stays */
     ROLE_TRAP,      /* a breakpoint, as are those below */
     ROLE_LEADER,    /* the start of a block that is not open: a jump covers it as a last resort */
-    ROLE_BOUNDARY,  /* an instruction that an unresolved jump may lead to: none covers it */
+    ROLE_BOUNDARY,  /* an instruction that control may reach unforeseen: no jump covers it */
     ROLE_TRAP_ENTRY /* an open block that has no room for a jump */
 };
 
