@@ -8,6 +8,7 @@
 #include "record/engines.h"
 #include "record/hooks.h"
 #include "record/moving.h"
+#include "record/sigtrap.h"
 #include "record/sites.h"
 
 struct error *arming_note_miss(struct supervisor *supervisor, struct probed_module *module,
@@ -77,6 +78,11 @@ static struct error *arm_with(struct supervisor *supervisor, struct engine_slot 
     const struct engine *engine = slot->engine;
     struct space *space = thread_space(thread);
     TRY(prepare(supervisor, slot, placement->module));
+    /* Only where there are breakpoints are the settings of SIGTRAP kept track of. */
+    if (engine->has_breakpoints && !space->has_breakpoints && !thread->call.is_exec) {
+        sigtrap_refresh(thread);
+        sigtrap_learn_action(supervisor, thread);
+    }
     TRY(engine->arm(supervisor, thread, placement, is_fresh));
     placement->engine = engine;
     space->has_breakpoints |= engine->has_breakpoints;

@@ -55,7 +55,8 @@ bool hooks_find_rival(const uint8_t *code, size_t size, unsigned needs)
 bool hooks_may_map_itself(const struct binary *module)
 {
     static const uint8_t path[] = "/proc/self/maps";
-    return !path_is_c_library(module->path) && search_bytes(module->bytes, module->size, path, sizeof(path) - 1) != NULL;
+    return !path_is_c_library(module->path) &&
+           search_bytes(module->bytes, module->size, path, sizeof(path) - 1) != NULL;
 }
 
 bool hooks_are_needless(const struct binary *program)

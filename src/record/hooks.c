@@ -55,9 +55,10 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
 {
     const hook_array *hooks = code_file_hooks(placement->file);
     struct space *space = thread_space(thread);
-    if (!hooks->count || (space->is_plain && !may_map_module(space) && !needs_loader(supervisor, placement) &&
-                          !(supervisor->session->modules.hook_needs & HOOKS_FOR_BREAKPOINTS) &&
-                          !placement->file->is_plain_program))
+    if (!hooks->count ||
+        (space->is_plain && !may_map_module(space) && !needs_loader(supervisor, placement) &&
+         !(supervisor->session->modules.hook_needs & HOOKS_FOR_BREAKPOINTS) &&
+         !placement->file->is_plain_program))
         return NULL;
     /* A breakpoint that is there already is a debugger's, and must not be taken for ours. */
     ARRAY_FOR(hook, *hooks) {
@@ -75,8 +76,9 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
     ARRAY_FOR(hook, *hooks) {
         bool is_loader = hook->call == HOOK_LOADER;
         uint64_t pointer = pointer_of(placement, hook);
-        if (!pointer || (hook->call == SYS_mmap && !may_map_module(space)) || (is_loader && supervisor->joining && !needs_loader(supervisor, placement) &&
-                         !space->detours.is_on))
+        if (!pointer || (hook->call == SYS_mmap && !may_map_module(space)) ||
+            (is_loader && supervisor->joining && !needs_loader(supervisor, placement) &&
+             !space->detours.is_on))
             continue;
         space->has_loader_hook |= is_loader;
         TRY(memory_write(thread_memory(thread), pointer, &(uint8_t){BREAKPOINT_BYTE}, 1));

@@ -100,7 +100,8 @@ static struct error *find_hooks(const struct modules *modules, struct probed_mod
                              modules->hook_needs, &module->hooks));
         module->rivals_detours |= hooks_find_rival(code, segment->file_size, modules->hook_needs);
     }
-    module->may_map_itself = modules->hook_needs & HOOKS_FOR_DETOURS && hooks_may_map_itself(binary);
+    module->may_map_itself =
+        modules->hook_needs & HOOKS_FOR_DETOURS && hooks_may_map_itself(binary);
     ARRAY_FOR(hook, module->hooks) {
         uint64_t address;
         uint32_t site = binary_address_of(binary, hook->offset, &address)

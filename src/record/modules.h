@@ -34,7 +34,7 @@ struct probed_module {
     id_array retired;           /* the sites, in the order in which they were */
     unsigned prepared;          /* a bit for each of the supervisor's engines that has done that */
     bool was_probed, was_moved; /* somewhere */
-    bool may_map_itself; /* only found out for detours */
+    bool may_map_itself;        /* only found out for detours */
     bool rivals_detours;        /* see hooks_find_rival() */
     bool was_copied;
     bool was_missed; /* it was mapped somewhere without probes */

@@ -67,7 +67,7 @@ static bool is_placed(const struct scan *scan, const struct mapping *mapping)
 static bool is_new_code(const struct scan *scan, const struct mapping *mapping)
 {
     return mapping->is_executable && mapping->inode && !is_placed(scan, mapping) &&
-           !copied_module(scan, mapping);
+           !copied_module(scan, mapping) && !detours_own_code(scan->space, mapping->start);
 }
 
 /* A program that moves its code may map the memory first, and then copy the code into it. */
@@ -203,9 +203,11 @@ static void fit_to_module(struct placement *placement, const struct mapping *map
     placement->end = MIN(placement->end, end);
 }
 
-static struct error *place(struct scan *scan, const struct mapping *mapping, int descriptor)
+static struct placement place_at(const struct mapping *mapping, const struct code_file *file)
 {
     struct placement placement = {
+        .file = file,
+        .module = file->module,
         .start = mapping->start,
         .end = mapping->end,
         .file_base = mapping->start - mapping->offset,
@@ -213,14 +215,20 @@ static struct error *place(struct scan *scan, const struct mapping *mapping, int
         .protection = mapping->protection,
         .is_new = true,
     };
-    TRY(identify(scan, scan->thread->tid ?: getpid(), mapping, descriptor, &placement.file));
-    placement.module = placement.file->module;
+    if (placement.module)
+        fit_to_module(&placement, mapping);
+    return placement;
+}
+
+static struct error *place(struct scan *scan, const struct mapping *mapping, int descriptor)
+{
+    const struct code_file *file;
+    TRY(identify(scan, scan->thread->tid ?: getpid(), mapping, descriptor, &file));
+    struct placement placement = place_at(mapping, file);
     if (mapping->is_shared)
         return placement.module ? arming_note_miss(scan->supervisor, placement.module,
                                                    "it was mapped as shared memory")
                                 : NULL;
-    if (placement.module)
-        fit_to_module(&placement, mapping);
     if (placement.start >= placement.end)
         return NULL;
     TRY(space_add_placement(scan->space, placement));
@@ -367,7 +375,9 @@ static struct error *find_unseen_modules(struct scan *scan)
         if (!is_new_code(scan, mapping))
             continue;
         TRY(identify(scan, scan->thread->tid, mapping, -1, &file));
-        if (file->module && !file->module->was_missed)
+        /* Rights that a program gives to its code may reach the data after it. */
+        struct placement code = place_at(mapping, file);
+        if (file->module && code.start < code.end && !file->module->was_missed)
             TRY(arming_note_miss(scan->supervisor, file->module,
                                  "it was mapped without the dynamic loader"));
     }

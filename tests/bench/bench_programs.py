@@ -18,7 +18,7 @@ from pathlib import Path
 from harness import UCOV, run
 from measure import scratch_folder, show
 
-ENGINES = ["bpf", "ptrace"]
+ENGINES = ["bpf", "detour", "ptrace"]
 NEEDED_PROGRAMS = 200
 SECONDS = 300
 LIBRARY = re.compile(r"(\S+) => (/\S+)")
@@ -90,6 +90,8 @@ def fault_of(command: list[object], modules: list[Path], engine: str, mode: str,
     export = run(UCOV, "export", "--format", "json", recording).stdout
     if '"complete": true' not in export:
         return "the recording is incomplete"
+    if f'"engine": "{engine}"' not in export:
+        print(f"  {engine}: another engine served for some of", *command[2:], flush=True)
     return "" if '"state": "covered"' in export else "nothing is covered"
 
 

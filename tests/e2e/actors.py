@@ -17,7 +17,7 @@ TWO_CAPABILITIES = ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
 
 @dataclasses.dataclass
 class Actor:
-    """Works in a folder that has a copy of ucov. All but root-ptrace leave the engine to `auto`."""
+    """Works in a folder that has a copy of ucov. Most leave the engine to `auto`."""
 
     launcher: Sequence[str]
     engine: str
@@ -37,6 +37,7 @@ ACTORS = {
     "root-bpf": Actor([], "bpf"),
     "root-ptrace": Actor([], "ptrace", "ptrace"),
     "user-bpf": Actor(AS_USER + TWO_CAPABILITIES, "bpf"),
+    "user-detour": Actor(AS_USER, "detour", "detour"),
     "user-ptrace": Actor(AS_USER, "ptrace"),
 }
 

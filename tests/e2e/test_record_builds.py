@@ -145,7 +145,8 @@ def test_six_hundred_modules_under_the_usual_limit(mode, actor):
         "sh", program("supervision/loads.c"), "many", 600,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard)))
     recording = export()
-    assert result.stdout == "1024\n" and recording["engine"] == actor.engine
+    assert result.stdout == "1024\n" and recording["engine"] == (
+        "detour" if mode != "hit" and actor.choice == "auto" else actor.engine)
     assert sum(any(block["function"] == "plugin_run" and block["count"] for block in m["blocks"])
                for m in recording["modules"]) == 600
 

@@ -116,12 +116,11 @@ def test_strict_seccomp_is_not_tripped(setting, mode, actor):
 
 
 def test_library_loaded_in_a_sandbox(actor):
-    """Without the right to suspend the filter, breakpoints stand in for the private copy."""
+    """Without the right to suspend the filter, breakpoints stand in for the other engines."""
     library = plugins()[0]
     actor.ucov("record", "-m", library, "--", program("supervision/sandboxed.c"), library)
     assert "plugin_run" in covered_functions()
-    assert export()["engine"] == ("bpf,ptrace" if actor.launcher and actor.engine == "bpf"
-                                  else actor.engine)
+    assert export()["engine"] == ("ptrace" if actor.launcher else actor.engine)
 
 
 def test_code_keeps_its_path_and_protection_in_the_list_of_mappings(actor):

@@ -56,7 +56,8 @@ MUST_CHECK struct error *detours_welcome(struct supervisor *supervisor, struct t
 void detours_change_area(struct thread *thread);
 void detours_point_at_area(const struct thread *thread, struct registers *registers);
 
-/* Whether `pointer` lies in an area of the space. */
+/* Whether `pointer` lies in copies, or in an area, of the space. */
+bool detours_own_code(const struct space *space, uint64_t pointer);
 bool detours_own_area(const struct space *space, uint64_t pointer);
 
 /* The thread is to have no area once it has left its present one. */

@@ -159,7 +159,8 @@ static void mark_end_of_nop(struct layout *layout, uint32_t id)
     size_t at = offset_of(layout, id);
     struct instruction first;
     if (block_of(layout, id)->flags & BLOCK_ENTRY &&
-        instruction_decode(layout->original + at, layout->size - at, 0, &first) && first.is_nop && first.size == 1 && at + 1 < layout->size &&
+        instruction_decode(layout->original + at, layout->size - at, 0, &first) && first.is_nop &&
+        first.size == 1 && at + 1 < layout->size &&
         layout->original[at + 1] != layout->original[at] &&
         has_roles(layout, at + first.size, 1, FREE_AT_A_PINCH))
         layout->roles[at + first.size] = ROLE_BOUNDARY;

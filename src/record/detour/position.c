@@ -30,6 +30,11 @@ static const struct mapped_image *find_copies(const struct space *space, uint64_
     return NULL;
 }
 
+bool detours_own_code(const struct space *space, uint64_t pointer)
+{
+    return find_copies(space, pointer);
+}
+
 static uint64_t jump_origin(const struct image *image, uint64_t address)
 {
     const struct layout *layout = layout_of(image);
