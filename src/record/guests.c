@@ -28,7 +28,8 @@ static bool is_unknown_data(const struct space *space, const struct mapping *map
         !(mapping->protection & PROT_WRITE))
         return false;
     ARRAY_FOR(placement, space->placements)
-        if (placement->inode == mapping->inode)
+        if (placement->inode == mapping->inode ||
+            placement_overlaps(placement, mapping->start, mapping->end))
             return false;
     return true;
 }

@@ -157,12 +157,16 @@ static void find_obstacle(struct space *space, const struct system_call *call)
 {
     if (relocator_sets_area(call->number, call->arguments[0]))
         space->detours.obstacle = DETOURS_RIVAL;
-    ARRAY_FOR(placement, space->placements)
-        if (call->number == SYS_mprotect && call->arguments[2] & PROT_WRITE &&
-            placement->engine == &detour_engine &&
+    if (call->number != SYS_mprotect || !(call->arguments[2] & PROT_WRITE))
+        return;
+    ARRAY_FOR(placement, space->placements) {
+        if (placement->engine == &detour_engine &&
             placement_overlaps(placement, call->arguments[0],
-                               call->arguments[0] + roundup(call->arguments[1], getpagesize())))
+                               call->arguments[0] + roundup(call->arguments[1], getpagesize()))) {
             space->detours.obstacle = "the program made its code writable";
+            space->detours.needs_breakpoints = true;
+        }
+    }
 }
 
 static struct error *follow_result(struct supervisor *supervisor, struct thread *thread,

@@ -49,7 +49,7 @@ struct space_detours {
     const char *obstacle;   /* why it may have no detours, or NULL. Probes replace those it has */
     bool is_on;             /* its threads are to run in the copies */
     bool is_stuck;          /* its code could not be restored */
-    bool needs_breakpoints; /* other code lies over some of its own, which BPF would replace */
+    bool needs_breakpoints; /* its code changes, which uprobes would not follow */
 };
 
 /* An address space. Threads share one, and so does a child of vfork with its parent. */

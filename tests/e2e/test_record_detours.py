@@ -10,7 +10,7 @@ from elf_file import ElfFile
 from harness import BUILD, PROGRAMS, build, export, run, ucov
 from live import (Live, attached, changed_code, check_counted, recording, tracer_of,
                   wait_until)
-from recorder import MODES, blocks_by_address, covered_functions, program, record
+from recorder import FAILED, MODES, blocks_by_address, covered_functions, program, record
 
 # Whether detours can serve to the end.
 AWKWARD = {"gs_library": False, "gs_generic": False, "gs_instruction": False, "steps": False,
@@ -33,7 +33,9 @@ def test_awkward_program(what, mode):
     untraced = run(binary, what, status=None)
     if untraced.returncode == -signal.SIGILL:
         pytest.skip("no device: this processor or kernel has no wrgsbase")
-    assert record("detour", mode, "--", binary, what).stdout == untraced.stdout
+    # The instruction that is patched has a probe by then, which must go.
+    status = FAILED if what == "patches" and mode != "hit" else 0
+    assert record("detour", mode, "--", binary, what, status=status).stdout == untraced.stdout
     result = export()
     check_counted(result, binary, counts_in(untraced.stdout))
     assert (result["engine"] == "detour") == AWKWARD[what]

@@ -104,20 +104,6 @@ static const char *path_seen_by(const struct thread *thread, const char *path)
                : path;
 }
 
-/* A program that has run may have changed the rights of some pages. */
-static struct error *keep_protections(struct remote *remote, const struct mappings *before,
-                                      const struct pages *pages)
-{
-    ARRAY_FOR(mapping, before->list) {
-        uint64_t start = MAX(mapping->start, pages->start);
-        uint64_t end = MIN(mapping->end, pages->start + pages->size);
-        int64_t result;
-        if (start < end && mapping->protection != pages->protection)
-            TRY(REMOTE_CALL(remote, &result, mprotect, start, end - start, mapping->protection));
-    }
-    return NULL;
-}
-
 struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
                            struct placement *placement, bool is_fresh)
 {
@@ -142,9 +128,6 @@ struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
                    pages.contents + (placement->start - start), placement->end - placement->start,
                    true);
 
-    CLEANUP(mappings_free) struct mappings before = {0};
-    if (placement->image)
-        TRY(mappings_read(thread->tid, &before));
     AUTO_CLOSE int copy = copy_open_as(&state->modules.items[module->id].copy, state->folder,
                                        module, path_seen_by(thread, placement->file->path));
     if (copy < 0)
@@ -154,7 +137,6 @@ struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
     TRY(supervisor_begin_calls(supervisor, thread, &remote));
     TRY(remote_file_pass(&remote, copy, &file));
     TRY(map_pages(&file, &pages, state->keeper >= 0));
-    TRY(keep_protections(&remote, &before, &pages));
     return write_pages(thread_memory(thread), &pages);
 }
 

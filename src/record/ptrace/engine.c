@@ -1,6 +1,8 @@
 /* The ptrace engine: ordinary breakpoints, which the supervisor's stops report. */
 #include "record/engine.h"
 
+#include <string.h>
+
 #include "record/ptrace/annex.h"
 #include "record/sites.h"
 
@@ -18,14 +20,25 @@ static struct error *arm(struct supervisor *supervisor, struct thread *thread,
 }
 
 static struct error *abandon_site(struct supervisor *supervisor, const struct thread *thread,
-                                  const struct placement *placement, uint32_t site)
+                                  const struct placement *placement, uint32_t site,
+                                  const char *reason)
 {
     placement->module->tally.is_unarmed[site] = true;
     TRY(sites_disarm(thread_memory(thread), placement, site));
-    return recording_add_gap(supervisor->session->recording,
-                             "some probes in %s were removed: the target may not map the code "
-                             "that stands in for their instructions",
-                             placement->module->path);
+    return recording_add_gap(supervisor->session->recording, "some probes in %s were removed: %s",
+                             placement->module->path, reason);
+}
+
+/* We carry the instruction out as the file has it. */
+static bool was_rewritten(const struct thread *thread, const struct instruction *instruction,
+                          const uint8_t *bytes)
+{
+    uint8_t present[INSTRUCTION_MAX_SIZE];
+    size_t size = instruction->size - BREAKPOINT_SIZE;
+    return size &&
+           !error_discard(memory_read(thread_memory(thread), instruction->address + BREAKPOINT_SIZE,
+                                      present, size)) &&
+           memcmp(present, bytes + BREAKPOINT_SIZE, size) != 0;
 }
 
 /* Outside hit mode no breakpoint is ever lifted, so that no thread can slip past one. */
@@ -38,7 +51,11 @@ static struct error *take_trap(struct supervisor *supervisor, struct thread *thr
         return sites_disarm(thread_memory(thread), placement, site);
 
     struct instruction instruction;
-    module_decode_site(placement->module, site, placement->bias, &instruction);
+    const uint8_t *bytes =
+        module_decode_site(placement->module, site, placement->bias, &instruction);
+    if (was_rewritten(thread, &instruction, bytes))
+        return abandon_site(supervisor, thread, placement, site,
+                            "the program changed their instructions");
     uint64_t next = 0;
     if (instruction.end == END_JUMP)
         next = instruction.target;
@@ -49,7 +66,9 @@ static struct error *take_trap(struct supervisor *supervisor, struct thread *thr
     else
         TRY(annex_slot(supervisor, thread, placement, site, &next));
     if (!next)
-        return abandon_site(supervisor, thread, placement, site);
+        return abandon_site(
+            supervisor, thread, placement, site,
+            "the target may not map the code that stands in for their instructions");
     registers_set_pointer(registers, next);
     return NULL;
 }
