@@ -15,7 +15,6 @@ enum {
     SCORE_OF_JUMP_BACK = 16,
     SCORE_CONVINCING = 8,
     SCORE_SUSPICIOUS = 3,
-    LARGE_COPY_SIZE = 4096,
 };
 
 bool copied_code_is_faithful(const struct thread *thread, const struct placement *placement,
@@ -151,9 +150,8 @@ static struct error *find_origins(const struct space *space, const struct surrou
     return NULL;
 }
 
-static struct error *note_copy(struct session *session, const struct origins *origins)
+struct error *copied_code_note(struct session *session, struct probed_module *module)
 {
-    struct probed_module *module = origins->list.items[0].placement->module;
     if (session->options->mode != MODE_HIT)
         TRY(recording_add_gap(session->recording,
                               "code of %s ran from a copy, where it is not counted", module->path));
@@ -163,9 +161,14 @@ static struct error *note_copy(struct session *session, const struct origins *or
                         "also run in place are unknown",
                         module->path);
     module->was_copied = true;
+    return NULL;
+}
+
+static struct error *note_copy(struct session *session, const struct origins *origins)
+{
     ARRAY_FOR(origin, origins->list)
         origin->placement->module->site_flags[origin->site] |= SITE_COPIED;
-    return NULL;
+    return copied_code_note(session, origins->list.items[0].placement->module);
 }
 
 /* Whole pages of code, as V8 copies its built-in functions, are the module at a second address. */

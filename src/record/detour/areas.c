@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "record/detour/counters.h"
 #include "record/detour/detours.h"
-#include "record/detour/state.h"
 
 enum {
     /* The first arena takes about this much of a process's address space. */
@@ -23,7 +23,7 @@ static uint64_t choose_area_size(const struct supervisor *supervisor)
     uint64_t size = detours->area_size - detours->ring_end;
     ARRAY_FOR(module, supervisor->session->modules.loaded)
         if (!(*module)->moved_plan)
-            size += (*module)->plan->graph->blocks.count * 2ULL * sizeof(uint64_t);
+            size += (*module)->plan->graph->blocks.count * sizeof(uint64_t);
     if (!selection_is_closed(&supervisor->session->selection))
         size += MAX(size, ROOM_FOR_LATER_MODULES);
     return roundup(detours->ring_end + size, (uint64_t)getpagesize());
@@ -33,8 +33,8 @@ static struct error *add_arena(struct supervisor *supervisor, uint64_t least_siz
 {
     struct detours *detours = supervisor->detours;
     uint64_t area_size = choose_area_size(supervisor);
-    uint32_t count =
-        (uint32_t)MAX(MIN(FIRST_ARENA_SIZE / area_size, FIRST_ARENA_AREAS_MAX), FIRST_ARENA_AREAS_MIN);
+    uint32_t count = (uint32_t)MAX(MIN(FIRST_ARENA_SIZE / area_size, FIRST_ARENA_AREAS_MAX),
+                                   FIRST_ARENA_AREAS_MIN);
     uint32_t taken = 0;
     ARRAY_FOR(other, detours->arenas)
         taken += (*other)->area_size >= least_size ? (*other)->area_count : 0;
@@ -44,15 +44,16 @@ static struct error *add_arena(struct supervisor *supervisor, uint64_t least_siz
     AUTO_FREE struct arena *arena = calloc(1, sizeof(*arena) + count * sizeof(struct area));
     if (!arena)
         return error_no_memory();
-    *arena = (struct arena){.area_size = area_size, .area_count = count, .ring_end = detours->ring_end};
+    *arena =
+        (struct arena){.area_size = area_size, .area_count = count, .ring_end = detours->ring_end};
     TRY(detours_extend_file(detours, count * area_size, &arena->file_offset));
     arena->memory = mmap(NULL, count * area_size, PROT_READ | PROT_WRITE,
                          MAP_SHARED | MAP_NORESERVE, detours->file, (off_t)arena->file_offset);
     if (arena->memory == MAP_FAILED)
         return error_errno("cannot map counters");
     for (uint32_t index = 0; index < count; index++)
-        arena->areas[index] = (struct area){arena, index * area_size,
-                                            (void *)(arena->memory + index * area_size), 0, 0, 0};
+        arena->areas[index] = (struct area){
+            arena, index * area_size, (void *)(arena->memory + index * area_size), 0, 0, 0};
     detours->arenas.items[detours->arenas.count++] = TAKE(arena);
     return NULL;
 }
@@ -144,21 +145,6 @@ static void add_area(const struct detours *detours, const struct area *area, boo
     }
 }
 
-static void set_tally(const struct moved_module *moved, const uint64_t *sums)
-{
-    struct tally *tally = &moved->module->moved_tally;
-    const uint64_t *counters = sums + moved->counters / sizeof(*sums);
-    for (uint32_t site = 0; site < tally->plan->sites.count; site++) {
-        uint32_t block = tally->plan->sites.items[site].block;
-        uint32_t fall_counter = moved->fall_counters[block];
-        tally->hits[site][OUTCOME_PLAIN] = tally->plan->mode == MODE_HIT
-                                               ? ((const uint8_t *)counters)[block]
-                                           : moved->appended ? moved->appended[block]
-                                                             : counters[block];
-        tally->falls[site] = fall_counter ? sums[fall_counter / sizeof(*sums)] : 0;
-    }
-}
-
 struct error *areas_add_up(struct supervisor *supervisor)
 {
     const struct detours *detours = supervisor->detours;
@@ -170,7 +156,7 @@ struct error *areas_add_up(struct supervisor *supervisor)
                 add_area(detours, &(*arena)->areas[index],
                          supervisor->session->options->mode == MODE_HIT, sums);
     ARRAY_FOR(moved, detours->modules)
-        set_tally(*moved, sums);
+        counters_read(*moved, sums);
     return NULL;
 }
 

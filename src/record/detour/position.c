@@ -30,6 +30,11 @@ static const struct mapped_image *find_copies(const struct space *space, uint64_
     return NULL;
 }
 
+bool detours_own_code(const struct space *space, uint64_t pointer)
+{
+    return find_copies(space, pointer);
+}
+
 static uint64_t jump_origin(const struct image *image, uint64_t address)
 {
     const struct layout *layout = layout_of(image);
@@ -51,7 +56,7 @@ static bool find_in_text(const struct placement *placement, uint64_t pointer,
     } else if (layout_role(layout, address) == ROLE_KEPT) {
         const struct site *site =
             plan_site_of(layout->plan, graph_block_containing(layout->plan->graph, address));
-        position->point.has_fired = site && site->address == address;
+        position->point.has_fired = site && !site->is_derived && site->address == address;
         position->point.is_instruction = true;
     }
     return layout_role(layout, address) > ROLE_PADDING;
@@ -111,7 +116,8 @@ static bool tidy(const struct thread *thread, struct registers *registers)
     struct position position;
     if (!find_position(thread_space(thread), pointer, &position) || !position.point.is_fall_pending)
         return false;
-    ++*(uint64_t *)((uint8_t *)head + mapped->image->moved->fall_counters[block]);
+    const struct moved_module *moved = mapped->image->moved;
+    ++*(uint64_t *)((uint8_t *)head + moved->counters[moved->layout.plan->site_of[block]].fall);
     leave(thread, &position, registers);
     registers_set_pointer(registers,
                           image_entry(mapped->image, position.point.address) + mapped->bias);
@@ -244,6 +250,11 @@ bool detours_have_trap(const struct placement *placement, uint64_t pointer)
     return role_is_trap(layout_role(layout_of(placement->image), pointer - placement->bias));
 }
 
+bool detours_have_moved(const struct placement *placement, uint64_t pointer)
+{
+    return layout_role(layout_of(placement->image), pointer - placement->bias) >= ROLE_COVERED;
+}
+
 uint64_t detours_find_instruction(const struct placement *placement, uint64_t pointer)
 {
     if (layout_role(layout_of(placement->image), pointer - placement->bias) <= ROLE_KEPT)
@@ -269,6 +280,24 @@ bool detours_is_between(const struct space *space, uint64_t pointer)
     const struct copy_point *point = &position.point;
     return !point->has_fired && !point->borrowing && !point->is_midway &&
            (position.is_in_copies || point->address + position.bias == pointer);
+}
+
+struct probed_module *detours_skip_note(const struct thread *thread, uint64_t pointer,
+                                        uint64_t *address)
+{
+    struct position position;
+    if (thread->detours.is_inside || !find_position(thread_space(thread), pointer, &position) ||
+        !position.is_in_copies || position.point.is_instruction || position.point.stack_excess)
+        return NULL;
+    const struct image *image = position.image;
+    *address = position.point.address;
+    uint64_t next = position.point.is_fall_pending ? image_entry(image, *address)
+                                                   : image_instruction(image, *address);
+    uint8_t jump[JUMP_SIZE];
+    relocator_put_jump(jump, position.point.pointer, next, sizeof(jump));
+    return error_discard(memory_write(thread_memory(thread), pointer, jump, sizeof(jump)))
+               ? NULL
+               : image->moved->module;
 }
 
 uint64_t detours_jump_origin(const struct placement *placement, uint64_t pointer)

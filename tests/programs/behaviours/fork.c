@@ -6,7 +6,7 @@ int main(void)
     work(4);
     pid_t child = fork();
     if (!child) {
-        pid_t grandchild = own_syscall(SYS_fork, 0, 0, 0);
+        pid_t grandchild = own_syscall(X86_OR_ARM(SYS_fork, SYS_clone), SIGCHLD, 0, 0);
         if (!grandchild)
             _exit(other_work(3) + 5);
         work(8);

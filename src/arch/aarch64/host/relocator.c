@@ -29,6 +29,7 @@ UNREACHABLE(relocator_add_gatekeeper);
 UNREACHABLE(relocator_aim_call);
 UNREACHABLE(relocator_area);
 UNREACHABLE(relocator_find_jump);
+UNREACHABLE(relocator_find_place);
 UNREACHABLE(relocator_finds_rival);
 UNREACHABLE(relocator_free);
 UNREACHABLE(relocator_jump_target);
