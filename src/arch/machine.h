@@ -13,6 +13,7 @@
  *   DISPLACED_SIZE        of a copy of an instruction
  *   DISPLACED_REACH       how far that may lie from what its instruction names
  *   KERNEL_FORGETS_CALLS  whether registers_call() must guess, at a stop for a signal
+ *   HAS_EXCLUSIVE_STORES  see enum exclusive
  *   struct registers      whose `values` are as PTRACE_GETREGSET gives them
  */
 #pragma once
@@ -51,6 +52,18 @@ bool machine_is_trap(code_unit unit);
 
 /* Whether a SIGTRAP with this si_code comes from one. */
 bool machine_is_trap_code(int code);
+
+/* Whether this SIGTRAP tells that a single step has run a system call. */
+bool machine_ends_stepped_call(const siginfo_t *trap);
+
+struct exclusive_store {
+    uint64_t address, size;
+    uint8_t bytes[16];
+};
+
+/* Says what the exclusive store at `code` writes, and gives the registers its success. */
+void registers_pass_exclusive(struct registers *registers, const uint8_t *code,
+                              struct exclusive_store *store);
 
 /* Of a thread in a ptrace stop. They return false, with errno set, if that fails. */
 bool machine_get_registers(pid_t tid, struct registers *registers);

@@ -39,6 +39,8 @@ def elf() -> Seeds:
         ("behaviours/exceptions.cpp", "-O2", "-s", "-lstdc++"),
     ]:
         yield build(source, SMALL, *flags, name="seed").read_bytes()
+    yield cross_build("finder/switches.c", SMALL, "-O2", "-s", name="seed").read_bytes()
+    yield cross_build("aarch64/shapes.s", SMALL, "-Wa,--defsym,UNWIND=1", name="seed").read_bytes()
     program = build_bare("mixed.c", SMALL, "-g", name="seed")
     yield program.read_bytes()
     without_sections = bytearray(program.read_bytes())

@@ -57,10 +57,12 @@ MACHINES = {
     "arm64": Machine(
         machine.ARM_KERNEL, True,
         files=tuple(f"tests/e2e/test_{name}.py" for name in (
-            "aarch64_host", "record_behaviours", "record_unnoticed", "record_real")),
-        full="not (detour or data_in_text or odd_instructions or test_restarted_system_call)",
-        short="not detour and (test_exclusive or test_auto or (test_behaviour and count and"
-              " (conditions or own_sigtrap or fault_retried)))"),
+            "aarch64_host", "record_behaviours", "record_unnoticed", "record_running")),
+        full="not (detour or data_in_text or odd_instructions) and (aarch64 or behaviours"
+             " or call_short or test_signal_arrives or test_own_ptrace or test_attach_until"
+             " or test_snapshots)",
+        short="not detour and (test_auto or (test_exclusive and hit)"
+              " or (test_behaviour and count and (conditions or own_sigtrap)))"),
 }
 
 

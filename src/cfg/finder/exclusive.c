@@ -29,7 +29,7 @@ static void find_sequence(const struct code *code, uint32_t store, struct sequen
     for (uint32_t index = 0; index < search->count; index++) {
         uint32_t position = search->positions[index];
         struct instruction instruction;
-        if (code_decode(code, position, &instruction) && instruction.exclusive == EXCLUSIVE_LOAD)
+        if (index && code_decode(code, position, &instruction) && instruction.exclusive)
             continue;
         include(search, code_falls_from(code, position));
         for (uint32_t id = code->first_links[position]; id; id = code->links.items[id].next)

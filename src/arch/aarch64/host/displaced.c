@@ -21,6 +21,24 @@ bool registers_pass_test(const struct registers *registers, uint16_t test)
     return PASSES_TEST(&registers->values, test);
 }
 
+void registers_pass_exclusive(struct registers *registers, const uint8_t *code,
+                              struct exclusive_store *store)
+{
+    uint32_t word = code_unit_at(code);
+    __u64 *values = registers->values.regs;
+    uint64_t first = aarch64_register(values, a64_first(word)),
+             second = aarch64_register(values, a64_second(word));
+    size_t size = a64_access_size(word, A64_EXCLUSIVE);
+    store->address =
+        a64_base(word) == A64_STACK_OR_ZERO ? registers->values.sp : values[a64_base(word)];
+    store->size = a64_bit(word, 21) ? 2 * size : size;
+    memcpy(store->bytes, &first, size);
+    memcpy(store->bytes + size, &second, size);
+    if (a64_index(word) != A64_STACK_OR_ZERO)
+        values[a64_index(word)] = 0;
+    registers->values.pc += A64_SIZE;
+}
+
 bool displaced_emulate(const struct instruction *instruction, const uint8_t *bytes,
                        struct registers *registers)
 {

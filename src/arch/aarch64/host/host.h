@@ -21,6 +21,7 @@ enum {
     DISPLACED_SIZE = 8,
     DISPLACED_REACH = (1 << 27) - 1,
     KERNEL_FORGETS_CALLS = 1,
+    HAS_EXCLUSIVE_STORES = 1,
 };
 
 /* Calls that only older architectures have. No thread is ever in one of these numbers. */
@@ -28,6 +29,7 @@ enum {
 #define SYS_fork (-3)
 #define SYS_vfork (-4)
 #define SYS_epoll_wait (-5)
+#define SYS_time (-6)
 
 /* It has no padding, so two can be compared as bytes. host/stopped.c fills it. */
 struct registers {

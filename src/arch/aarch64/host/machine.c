@@ -23,6 +23,11 @@ bool machine_is_trap_code(int code)
     return code == TRAP_BRKPT || code == SI_KERNEL;
 }
 
+bool machine_ends_stepped_call(const siginfo_t *trap)
+{
+    return trap->si_code == SI_USER && !trap->si_pid;
+}
+
 uint64_t registers_pointer(const struct registers *registers)
 {
     return registers->values.pc;

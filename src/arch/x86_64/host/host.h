@@ -21,6 +21,7 @@ enum {
     DISPLACED_SIZE = 40,
     DISPLACED_REACH = INT32_MAX,
     KERNEL_FORGETS_CALLS = 0,
+    HAS_EXCLUSIVE_STORES = 0,
 };
 
 struct registers {

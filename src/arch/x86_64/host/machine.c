@@ -27,6 +27,18 @@ bool machine_is_trap_code(int code)
     return code == SI_KERNEL;
 }
 
+bool machine_ends_stepped_call(const siginfo_t *trap)
+{
+    return trap->si_code == TRAP_BRKPT;
+}
+
+void registers_pass_exclusive(struct registers *registers, const uint8_t *code,
+                              struct exclusive_store *store)
+{
+    (void)registers, (void)code;
+    store->size = 0;
+}
+
 bool machine_get_registers(pid_t tid, struct registers *registers)
 {
     return ptrace(PTRACE_GETREGS, tid, NULL, registers) == 0;
