@@ -81,7 +81,7 @@ static struct error *run_to(struct supervisor *supervisor, const char *program, 
     TRY(rendezvous_run_to(supervisor, pointer, thread));
     if (!*thread)
         return ended_early(supervisor->session, program);
-    return WSTOPSIG((*thread)->status) == SIGSEGV
+    return WSTOPSIG((*thread)->status) == FAULTING_SIGNAL
                ? NULL
                : error_new(ERROR_INVALID, "%s ran another program before the starting point",
                            program);

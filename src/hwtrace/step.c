@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "hwtrace/exclusive.h"
 #include "hwtrace/free_run.h"
 #include "hwtrace/path.h"
 #include "process/launch.h"
@@ -37,6 +38,7 @@ struct stepped_thread {
     struct free_run free_run;
     uint64_t generation; /* in which its regions were read */
     bool owns_memory;    /* it is known that no other thread or process shares it */
+    bool is_reserved;    /* for exclusive_pass() */
     uint32_t steps_outside;
 };
 
@@ -198,9 +200,14 @@ static struct error *handle_signal(struct stepper *stepper, struct stepped_threa
     if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &details))
         return NULL;
     int code = details.si_signo == SIGTRAP ? details.si_code : 0;
-    if (code == TRAP_TRACE)
-        return take_step(stepper, thread, address, false);
-    if (code == TRAP_BRKPT) { /* the end of a system call; after a fork or an exec, no step */
+    if (code == TRAP_TRACE) {
+        TRY(take_step(stepper, thread, address, false));
+        TRY(exclusive_pass(thread->tid, thread->owns_memory, &thread->is_reserved, &address));
+        return address == thread->address ? NULL : take_step(stepper, thread, address, false);
+    }
+    thread->is_reserved = false;
+    /* After a fork or an exec, that is no step. */
+    if (details.si_signo == SIGTRAP && machine_ends_stepped_call(&details)) {
         stepper->generation++;
         return address == thread->address ? NULL : take_step(stepper, thread, address, true);
     }

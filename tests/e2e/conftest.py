@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from actors import ACTORS, GROUP, USER
-from harness import UCOV, private_copy, ucov
+from harness import TARGET, UCOV, private_copy, ucov
 
 # A shell starts background jobs with these ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -27,6 +27,8 @@ def private_folder(tmp_path, tmp_path_factory, monkeypatch):
 
 @functools.cache
 def bpf_refusal():
+    if TARGET:  # The tests are run only to build their programs.
+        return None
     result = ucov("record", "--engine", "bpf", "-o", os.devnull, "--", "true", status=None)
     return result.stderr.strip() if result.returncode else None
 

@@ -44,7 +44,7 @@ def export(recording: object = "ucov.data") -> Any:
 
 
 def for_target(compiler: str) -> list[str]:
-    if not TARGET:
+    if not TARGET or "/" in compiler:
         return [compiler]
     return [compiler, f"--target={TARGET}"] if "clang" in compiler else [f"{TARGET}-{compiler}"]
 

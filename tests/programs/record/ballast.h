@@ -4,5 +4,6 @@
 #include "../work.h"
 
 #ifdef BALLAST
-ASSEMBLE(ballast, ".rept 10000; test %eax, %eax; jz 1f; inc %eax; 1:; .endr; ret");
+ASSEMBLE(ballast, ".rept 10000\n" X86_OR_ARM("test %eax, %eax; jz 1f; inc %eax",
+                                             "cbz w0, 1f; add w0, w0, 1") "\n1: .endr; ret");
 #endif

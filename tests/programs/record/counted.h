@@ -27,6 +27,7 @@ ASSEMBLE(
         "block 3; dec %rsi; jnz counted_0\n"
         "mov %rdx, %rax; ret",
         ".macro block digit\n"
+        ".globl counted_\\digit\n"
         "counted_\\digit: ldr x5, [x0, 8 * \\digit]; add x5, x5, 1; str x5, [x0, 8 * \\digit]\n"
         "    mov w5, 48 + \\digit; strb w5, [x2]; add x2, x2, x3\n"
         ".endm\n"

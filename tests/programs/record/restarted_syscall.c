@@ -4,9 +4,12 @@
 #include "../work.h"
 
 long read_byte(int descriptor, char *byte);
-ASSEMBLE(read_byte, "xor %eax, %eax; mov $1, %edx; jmp reading\n"
-                    "reading: syscall\n"
-                    "has_read: ret");
+ASSEMBLE(read_byte, X86_OR_ARM("xor %eax, %eax; mov $1, %edx; jmp reading\n"
+                               "reading: syscall\n"
+                               "has_read: ret",
+                               "mov x8, 63; mov x2, 1; b reading\n"
+                               ".globl reading; reading: svc 0\n"
+                               "has_read: ret"));
 
 static int ends[2];
 
@@ -14,7 +17,7 @@ HANDLER(handler)
 {
     extern char reading[];
     static int restarts;
-    restarts += ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] == (greg_t)reading;
+    restarts += POINTER_IN(context) == (long long)reading;
     if (restarts == 3)
         REQUIRE(write(ends[1], "x", 1) == 1);
 }

@@ -18,13 +18,13 @@ static void set_timer(int microseconds)
 HANDLER(handler)
 {
     char *starts[] = {counted_0, counted_1, counted_2, counted_3};
-    char *place = (char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    char *place = (char *)POINTER_IN(context);
     interruptions++;
     inside = 0;
     if (!jump)
         return;
     for (int block = 0; block < COUNTED_BLOCKS; block++)
-        abandoned[block] += place == starts[block];
+        abandoned[block] += (size_t)(place - starts[block]) <= X86_OR_ARM(0, 8);
     siglongjmp(top, 1);
 }
 

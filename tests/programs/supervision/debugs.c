@@ -1,5 +1,6 @@
 /* Traces a child of its own, and prints all that it hears. The first argument says how. */
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 
 #include "../work.h"
@@ -51,8 +52,13 @@ static void trace_me(void)
     REQUIRE(!ptrace(PTRACE_SETOPTIONS, child, NULL,
                     (long)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT)));
     for (struct user_regs_struct registers; WIFSTOPPED(status); hear(child, &status)) {
+#ifdef __aarch64__
+        struct iovec part = {&registers, sizeof(registers)};
+        REQUIRE(!ptrace(PTRACE_GETREGSET, child, (void *)1 /* NT_PRSTATUS */, &part));
+#else
         REQUIRE(!ptrace(PTRACE_GETREGS, child, NULL, &registers));
-        printf("call %lld\n", registers.orig_rax);
+#endif
+        printf("call %lld\n", registers.X86_OR_ARM(orig_rax, regs[8]));
         resume(PTRACE_SYSCALL, child, 0);
     }
 }
