@@ -128,7 +128,8 @@ struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
                    pages.contents + (placement->start - start), placement->end - placement->start,
                    true);
 
-    AUTO_CLOSE int copy = copy_open_as(&state->modules.items[module->id].copy, state->folder,
+    const struct bpf_module *own = &state->modules.items[module->id];
+    AUTO_CLOSE int copy = copy_open_as(&own->copy, state->folder,
                                        module, path_seen_by(thread, placement->file->path));
     if (copy < 0)
         return error_errno("cannot open a private copy");
@@ -137,6 +138,10 @@ struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
     TRY(supervisor_begin_calls(supervisor, thread, &remote));
     TRY(remote_file_pass(&remote, copy, &file));
     TRY(map_pages(&file, &pages, state->keeper >= 0));
+    /* The kernel has planted every probe of the first pages anew, also those that are done with. */
+    if (!pages.contents && module->retired.count)
+        error_discard(memory_write(thread_memory(thread), start, own->copy.bytes + pages.offset,
+                                   size_to_first_probe(&pages)));
     return write_pages(thread_memory(thread), &pages);
 }
 
