@@ -47,9 +47,7 @@ static struct error *prepare(struct supervisor *supervisor, struct engine_slot *
 /* What the first engine cannot prepare, it will refuse again when there is a mapping to arm. */
 struct error *arming_prepare_all(struct supervisor *supervisor)
 {
-    struct engine_slot *slot = supervisor->engines;
-    while (!slot->is_open)
-        slot++;
+    struct engine_slot *slot = engines_first(supervisor);
     ARRAY_FOR(module, supervisor->session->modules.list) {
         struct error *error = prepare(supervisor, slot, *module);
         if (error && slot->engine == &detour_engine && error->code == ERROR_UNSUPPORTED)
@@ -57,19 +55,6 @@ struct error *arming_prepare_all(struct supervisor *supervisor)
         TRY(error);
     }
     return NULL;
-}
-
-/* A thread's blocks would lose their order between the BPF ring and its own. */
-static bool may_serve(const struct supervisor *supervisor, const struct engine *engine,
-                      const struct space *space)
-{
-    const struct session *session = supervisor->session;
-    bool is_ordered = session->options->mode == MODE_TRACE;
-    if (engine == &detour_engine)
-        return !(is_ordered && space->has_private_copies);
-    if (engine == &bpf_engine)
-        return !space->detours.needs_breakpoints && !(is_ordered && space->detours.is_on);
-    return session->options->engine != ENGINE_BPF && session->use != USE_SELF;
 }
 
 static struct error *arm_with(struct supervisor *supervisor, struct engine_slot *slot,
@@ -115,7 +100,7 @@ static struct error *try_engines(struct supervisor *supervisor, struct thread *t
     struct error *first = NULL;
     for (unsigned index = 0; index < supervisor->engine_count; index++) {
         struct engine_slot *slot = &supervisor->engines[index];
-        if (slot->refusal || !may_serve(supervisor, slot->engine, thread_space(thread)) ||
+        if (slot->refusal || !engines_may_serve(supervisor, slot->engine, thread_space(thread)) ||
             (cause && slot->engine == &detour_engine))
             continue;
         struct error *error = arm_with(supervisor, slot, thread, placement, is_fresh);

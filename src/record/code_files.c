@@ -197,7 +197,7 @@ static void search_program(const struct code_mapping *code, const char *source,
 }
 
 struct error *code_files_identify(struct code_files *files, struct session *session,
-                                  const struct code_mapping *code, const struct code_file **result)
+                                  const struct code_mapping *code, struct code_file **result)
 {
     struct stat status;
     AUTO_CLOSE int descriptor = reach(code, &status);

@@ -4,12 +4,18 @@
 #include "process/mappings.h"
 #include "record/session.h"
 
+struct start_rate {
+    double last;    /* when */
+    unsigned rapid; /* how many in a row have come soon after the one before */
+};
+
 struct code_file {
     struct stat status;
     char *path; /* by which it was last judged */
     struct probed_module *module;
-    char *failure;    /* why it is no module, if it was wanted */
-    hook_array hooks; /* unless it is a module */
+    char *failure;            /* why it is no module, if it was wanted */
+    hook_array hooks;         /* unless it is a module */
+    struct start_rate starts; /* of it as a program */
     bool was_searched, was_searched_as_loader, was_searched_as_program;
     bool rivals_detours;   /* unless it is a module */
     bool is_program;       /* if it was searched as one */
@@ -36,7 +42,7 @@ struct code_mapping {
 /* Analyses the file if it is a new module. What goes wrong with that is left in `failure`. */
 MUST_CHECK struct error *code_files_identify(struct code_files *files, struct session *session,
                                              const struct code_mapping *code,
-                                             const struct code_file **file);
+                                             struct code_file **file);
 
 static inline const hook_array *code_file_hooks(const struct code_file *file)
 {

@@ -4,20 +4,30 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
+/* Runs this short lose less to detours than to planting breakpoints. */
+#define RAPID_START_SECONDS 0.1
+
+enum {
+    RAPID_STARTS = 3
+};
+
 static void list(struct supervisor *supervisor, const struct engine *engine)
 {
     supervisor->engines[supervisor->engine_count++] = (struct engine_slot){.engine = engine};
 }
 
-/* A probe that has fired costs nothing more, while a detour costs a little for ever. */
+/* In hit mode a probe that has fired costs nothing more, while a detour costs a little for ever. */
 static void list_engines(struct supervisor *supervisor)
 {
     const struct session *session = supervisor->session;
     enum engine_choice choice = session->options->engine;
     bool counts = session->options->mode != MODE_HIT;
-    if (choice == ENGINE_DETOUR ||
-        (choice == ENGINE_AUTO && counts && session->use == USE_RECORDING))
+    if (choice == ENGINE_DETOUR || (choice == ENGINE_AUTO && session->use == USE_RECORDING))
         list(supervisor, &detour_engine);
+    if (choice == ENGINE_AUTO && !counts)
+        supervisor->first_engine = supervisor->engine_count;
     if (choice == ENGINE_AUTO || choice == ENGINE_BPF || (choice == ENGINE_DETOUR && counts))
         list(supervisor, &bpf_engine);
     /* It needs no opening, and serves code that a program copies, whichever engine armed that. */
@@ -51,12 +61,45 @@ static enum plan_style choose_style(const struct session *session, const struct 
     return session->options->pids || lists_hits ? PLAN_DENSE : PLAN_SPARSE;
 }
 
-static struct error *open_first(struct supervisor *supervisor, const struct engine **first)
+struct engine_slot *engines_first(struct supervisor *supervisor)
+{
+    return &supervisor->engines[supervisor->first_engine];
+}
+
+/* Under ptrace each start pays for writing the breakpoints, and for watching its first calls. */
+static bool may_switch_to_detours(struct supervisor *supervisor)
+{
+    return engines_first(supervisor)->engine == &ptrace_engine &&
+           supervisor->engines[0].engine == &detour_engine && !supervisor->engines[0].refusal;
+}
+
+bool engines_note_start(struct supervisor *supervisor, struct start_rate *starts)
+{
+    double now = clock_seconds();
+    starts->rapid = now - starts->last < RAPID_START_SECONDS ? starts->rapid + 1 : 0;
+    starts->last = now;
+    return starts->rapid >= RAPID_STARTS && may_switch_to_detours(supervisor);
+}
+
+/* A thread's blocks would lose their order between the BPF ring and its own. */
+bool engines_may_serve(const struct supervisor *supervisor, const struct engine *engine,
+                       const struct space *space)
+{
+    const struct session *session = supervisor->session;
+    bool is_ordered = session->options->mode == MODE_TRACE;
+    if (engine == &detour_engine)
+        return space->detours.is_preferred && !(is_ordered && space->has_private_copies);
+    if (engine == &bpf_engine)
+        return !space->detours.needs_breakpoints && !(is_ordered && space->detours.is_on);
+    return session->options->engine != ENGINE_BPF && session->use != USE_SELF;
+}
+
+static struct error *open_first(struct supervisor *supervisor)
 {
     const struct session *session = supervisor->session;
     const struct record_options *options = session->options;
-    for (struct engine_slot *slot = supervisor->engines;; slot++) {
-        *first = slot->engine;
+    for (;; supervisor->first_engine++) {
+        struct engine_slot *slot = engines_first(supervisor);
         struct error *error = engines_open(supervisor, slot);
         if (!error || error->code != ERROR_UNSUPPORTED || session->use == USE_SELF)
             return error;
@@ -74,14 +117,14 @@ static struct error *open_first(struct supervisor *supervisor, const struct engi
 struct error *engines_choose(struct supervisor *supervisor)
 {
     struct modules *modules = &supervisor->session->modules;
-    const struct engine *first;
     list_engines(supervisor);
-    TRY(open_first(supervisor, &first));
+    TRY(open_first(supervisor));
+    const struct engine *first = engines_first(supervisor)->engine;
     modules->style = choose_style(supervisor->session, first);
     /* Nobody could remove the breakpoints that children of an undumpable process inherit. */
     if (first->has_breakpoints && !supervisor->may_trace_all)
         modules->hook_needs |= HOOKS_FOR_BREAKPOINTS;
-    if (first == &detour_engine)
+    if (first == &detour_engine || may_switch_to_detours(supervisor))
         modules->hook_needs |= HOOKS_FOR_DETOURS;
     return session_name_engine(supervisor->session, first->name);
 }

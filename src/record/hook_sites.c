@@ -22,6 +22,12 @@ static struct error *find_call(const uint8_t *code, size_t size, uint64_t offset
     return NULL;
 }
 
+bool hook_is_for_detours(const struct hook *hook)
+{
+    return hook->call == SYS_mprotect || hook->call == SYS_mmap ||
+           hook->call == relocator_rival_call();
+}
+
 bool path_is_c_library(const char *path)
 {
     const char *name = path_file_name(path);

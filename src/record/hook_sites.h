@@ -24,6 +24,9 @@ enum hook_need {
     HOOKS_FOR_DETOURS = 1 << 1,     /* that it maps or may change code, or takes their register */
 };
 
+/* Whether it serves detours alone. No probe gives way to such a hook. */
+bool hook_is_for_detours(const struct hook *hook);
+
 bool path_is_c_library(const char *path);
 
 /* Adds the hooks on system calls in `size` bytes of code, which lie at `offset` of `path`. */

@@ -17,8 +17,7 @@ static bool holds(const struct placement *placement, const struct hook *hook)
 static uint64_t pointer_of(const struct placement *placement, const struct hook *hook)
 {
     uint64_t pointer = placement->file_base + hook->offset;
-    /* That one is for detours alone, and a probe may lie in its place. */
-    if (hook->call == SYS_mmap && placement_has_probes(placement))
+    if (hook_is_for_detours(hook) && placement_has_probes(placement))
         return 0;
     return !holds(placement, hook)               ? 0
            : placement->engine == &detour_engine ? detours_find_instruction(placement, pointer)
@@ -50,6 +49,12 @@ static bool may_map_module(const struct space *space)
     return false;
 }
 
+static bool is_wanted(const struct space *space, const struct hook *hook)
+{
+    return hook->call == SYS_mmap ? may_map_module(space)
+                                  : !hook_is_for_detours(hook) || space->detours.is_preferred;
+}
+
 struct error *hooks_plant(struct supervisor *supervisor, const struct thread *thread,
                           struct placement *placement)
 {
@@ -76,7 +81,7 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
     ARRAY_FOR(hook, *hooks) {
         bool is_loader = hook->call == HOOK_LOADER;
         uint64_t pointer = pointer_of(placement, hook);
-        if (!pointer || (hook->call == SYS_mmap && !may_map_module(space)) ||
+        if (!pointer || !is_wanted(space, hook) ||
             (is_loader && supervisor->joining && !needs_loader(supervisor, placement) &&
              !space->detours.is_on))
             continue;

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "binary/demangle.h"
 #include "store/cache.h"
@@ -107,7 +106,7 @@ static struct error *find_hooks(const struct modules *modules, struct probed_mod
         uint32_t site = binary_address_of(binary, hook->offset, &address)
                             ? plan_site_at(module->plan, address)
                             : NO_ID;
-        if (site != NO_ID && hook->call != SYS_mmap)
+        if (site != NO_ID && !hook_is_for_detours(hook))
             module->site_flags[site] |= SITE_HOOKED;
     }
     return NULL;

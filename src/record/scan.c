@@ -12,6 +12,7 @@
 #include "record/arming.h"
 #include "record/copied_code.h"
 #include "record/detour/detours.h"
+#include "record/engines.h"
 #include "record/guests.h"
 #include "record/sites.h"
 #include "record/space.h"
@@ -153,7 +154,7 @@ static bool has_preloads(pid_t tid)
 }
 
 static struct error *identify(struct scan *scan, pid_t tid, const struct mapping *mapping,
-                              int descriptor, const struct code_file **file)
+                              int descriptor, const struct code_file **result)
 {
     const struct auxiliary *auxiliary = &scan->auxiliary;
     const struct mapping *program = mappings_find(&scan->mappings, auxiliary->entry);
@@ -169,20 +170,24 @@ static struct error *identify(struct scan *scan, pid_t tid, const struct mapping
     code.may_be_guest = scan->space && !scan->is_last && guests_may_arrive(scan->thread) &&
                         mapping->inode != scan->space->program_inode;
     struct session *session = scan->supervisor->session;
-    TRY(code_files_identify(&scan->supervisor->files, session, &code, file));
+    struct code_file *file;
+    TRY(code_files_identify(&scan->supervisor->files, session, &code, &file));
+    *result = file;
+    if (code.is_program && scan->space && engines_note_start(scan->supervisor, &file->starts))
+        scan->space->detours.is_preferred = true;
     if (code.is_start && scan->space) {
         scan->space->loader_start = mapping->start;
         scan->space->loader_end = mapping->end;
     }
-    if (code.may_be_guest && (*file)->is_program)
+    if (code.may_be_guest && file->is_program)
         TRY(guests_give_way(scan->supervisor, scan->thread));
     if (code.is_program && scan->space)
-        scan->space->is_plain = (*file)->is_plain_program && !has_preloads(tid);
-    if (code.is_program && !(*file)->module)
+        scan->space->is_plain = file->is_plain_program && !has_preloads(tid);
+    if (code.is_program && !file->module)
         TRY(selection_note_program(&session->selection, mapping->path));
-    return (*file)->failure ? recording_add_gap(session->recording, "%s was not traced: %s",
-                                                mapping->path, (*file)->failure)
-                            : NULL;
+    return file->failure ? recording_add_gap(session->recording, "%s was not traced: %s",
+                                             mapping->path, file->failure)
+                         : NULL;
 }
 
 /* Narrows the placement to the module's code in it. It is then empty if there is none. */
@@ -312,6 +317,7 @@ struct error *scan_space(struct supervisor *supervisor, struct thread *thread, i
         const struct mapping *program = mappings_find(&scan.mappings, scan.auxiliary.entry);
         space->program_inode = program ? program->inode : 0;
         space->is_static = !scan.auxiliary.loader_base;
+        space->detours.is_preferred = engines_first(supervisor)->engine == &detour_engine;
     }
     if (supervisor->session->collector.writer)
         TRY(list_modules(space, &scan.modules_before));

@@ -35,7 +35,7 @@ struct engine_slot {
 struct supervisor {
     struct session *session;
     struct engine_slot engines[3]; /* in the order in which they are tried */
-    unsigned engine_count;
+    unsigned engine_count, first_engine;
     struct bpf_state *bpf;
     struct detours *detours;
     int engine_events; /* readable when there are hits to take, or -1 */

@@ -47,6 +47,7 @@ struct space_detours {
     ARRAY(struct mapped_arena) arenas;
     uint64_t area_size;     /* that its modules need */
     const char *obstacle;   /* why it may have no detours, or NULL. Probes replace those it has */
+    bool is_preferred;      /* its modules go to detours first */
     bool is_on;             /* its threads are to run in the copies */
     bool is_stuck;          /* its code could not be restored */
     bool needs_breakpoints; /* its code changes, which uprobes would not follow */

@@ -111,8 +111,11 @@ def changed_code(process: int, program: Path) -> int:
 
 
 def thread_states(process: int) -> set[str]:
-    return {(task / "stat").read_text().rpartition(")")[2].split()[0]
-            for task in Path(f"/proc/{process}/task").iterdir()}
+    states = set()
+    for task in Path(f"/proc/{process}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
+            states.add((task / "stat").read_text().rpartition(")")[2].split()[0])
+    return states
 
 
 def tracer_of(process: int) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from actors import ACTORS
 from elf_file import ElfFile
 from harness import BUILD, PROGRAMS, build, export, run, ucov
 from live import (Live, attached, changed_code, check_counted, recording, tracer_of,
@@ -46,6 +47,17 @@ def test_awkward_program(what, mode):
 def test_auto_counts_by_detours(mode, engine, bpf):
     assert ucov("record", "--mode", mode, "--", program("record/version.c")).stderr == ""
     assert export()["engine"] == engine
+
+
+def test_without_bpf_auto_gives_detours_to_a_program_that_keeps_starting(home):
+    """It goes by the time between starts, so the loop goes on until some come close together."""
+    binary, user = program("record/awkward.c"), ACTORS["user-ptrace"]
+    user.ucov("record", "-m", binary, "--", binary, "reads")
+    assert export()["engine"] == "ptrace"
+    loop = 'until grep -q memfd: maps; do "$0" maps > maps; done; "$0" nop'
+    user.ucov("record", "-m", binary, "--", "sh", "-c", loop, binary)
+    assert export()["engine"] == "ptrace,detour" and "returns_past_nop" in covered_functions()
+    assert "reads_constant" not in covered_functions()
 
 
 def test_probes_take_over_under_a_tight_limit_on_memory():

@@ -129,8 +129,8 @@ struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
                    true);
 
     const struct bpf_module *own = &state->modules.items[module->id];
-    AUTO_CLOSE int copy = copy_open_as(&own->copy, state->folder,
-                                       module, path_seen_by(thread, placement->file->path));
+    AUTO_CLOSE int copy = copy_open_as(&own->copy, state->folder, module,
+                                       path_seen_by(thread, placement->file->path));
     if (copy < 0)
         return error_errno("cannot open a private copy");
     CLEANUP(remote_end) struct remote remote = {0};

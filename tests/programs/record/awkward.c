@@ -9,6 +9,7 @@
  *     computes   jumps to a block by an address that no analysis could find
  *     decodes    handles a fault by reading the instruction
  *     remaps     runs a function in a second mapping of its file, as V8 does
+ *     maps       prints its mappings
  *
  * The loop of counted.h runs before and after, and its counts come first.
  */
@@ -110,6 +111,11 @@ static long act(const char *program, const char *what)
         handle(SIGTRAP, count_trap, 0);
         under_trap_flag();
         return traps > 4;
+    }
+    if (!strcmp(what, "maps")) {
+        char text[1 << 14];
+        return write(STDOUT_FILENO, text,
+                     read(open("/proc/self/maps", O_RDONLY), text, sizeof(text)));
     }
     handle(SIGSEGV, emulate_load, SA_RESETHAND);
     return !strcmp(what, "patches")    ? patch()
