@@ -5,6 +5,6 @@
 arm64:
 	$(Q)+$(MAKE) --no-print-directory CROSS=arm64 BUILD=$(BUILD)/arm64
 
-test-kernels test-kernels-short: all $(if $(filter arm64,$(or $(KERNELS),arm64)),arm64)
+test-kernels test-kernels-short: all $(if $(filter arm64%,$(or $(KERNELS),arm64)),arm64)
 	$(Q)UCOV_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/kernels/run.py \
 		$(if $(filter %-short,$@),--short) $(addprefix --machine ,$(KERNELS)) -- $(TESTS)

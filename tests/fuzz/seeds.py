@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+from aarch64 import cross_build
 from branch_paths import PtEncoder, build_bare, encode_bts, taken_branches, true_path
 from chunk_file import Chunk, read_chunks
 from elf_file import ElfFile

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+import threading
 from pathlib import Path
 
 from harness import BUILD, ROOT, run
@@ -18,7 +19,7 @@ MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_
            "netfs", "fscache", "9pnet", "9pnet_virtio", "9p", "overlay"]
 
 ARM_BUILD = BUILD / "arm64"
-ARM_KERNEL = "linux-image-6.12-arm64"
+ARM_ROOT_LOCK = threading.Lock()
 # What its tests run and record. The rest is what ucov links to.
 ARM_PACKAGES = ("bash binutils busybox-static coreutils dash grep gzip libc-bin lua5.4 "
                 "python3-pytest qemu-user sqlite3 util-linux xz-utils "
@@ -53,45 +54,37 @@ def unpack(package: Path, folder: Path) -> None:
         raise SystemExit(f"cannot unpack a kernel from {package.name}")
 
 
-def kernel_of(meta_package: str, *apt_options: str) -> str:
-    depends = run("apt-cache", *apt_options, "depends", meta_package, status=None).stdout
-    if not (found := re.search(r": (linux-image-\d\S+)", depends)):
-        raise SystemExit(f"apt does not know {meta_package}. This needs Debian 12 with its "
-                         "security updates; run 'apt-get update'")
-    return found[1]
+def fetch_arm_root() -> Path:
+    """Gives a folder with apt's lists for arm64, and a `root` with the programs that tests need."""
+    folder, wanted = KERNELS / "arm64", " ".join(ARM_PACKAGES)
+    if not (folder / "wanted").exists() or (folder / "wanted").read_text() != wanted:
+        shutil.rmtree(folder, ignore_errors=True)
+        run(ROOT / "packaging/sysroot.sh", "arm64", folder, *ARM_PACKAGES, timeout=None)
+        compileall.compile_dir(folder / "root/usr/lib", quiet=2, stripdir=str(folder / "root"),
+                               prependdir="/")
+        (folder / "wanted").write_text(wanted)
+    return folder
 
 
 def fetch(meta_package: str) -> Path:
     """Gives a folder with the kernel that the package stands for today."""
-    if meta_package == ARM_KERNEL:
-        return fetch_arm()
-    folder = KERNELS / kernel_of(meta_package)
+    apt = []
+    if "arm64" in meta_package:
+        with ARM_ROOT_LOCK:
+            state = fetch_arm_root()
+        apt = ["-o", "APT::Architecture=arm64", "-o", f"Dir::State::lists={state}/lists",
+               "-o", f"Dir::State::status={state}/status", "-o", f"Dir::Cache={state}"]
+    depends = run("apt-cache", *apt, "depends", meta_package, status=None).stdout
+    if not (found := re.search(r": (linux-image-\d\S+)", depends)):
+        raise SystemExit(f"apt does not know {meta_package}. This needs Debian 12 with its "
+                         "security updates; run 'apt-get update'")
+    folder = KERNELS / found[1]
     if not folder.exists():
         KERNELS.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=KERNELS) as work:
-            run("apt-get", "download", folder.name, cwd=work, timeout=None)
+            run("apt-get", *apt, "download", found[1], cwd=work, timeout=None)
             unpack(next(Path(work).glob("*.deb")), Path(work, "kernel"))
             Path(work, "kernel").rename(folder)
-    return folder
-
-
-def fetch_arm() -> Path:
-    """The same for arm64. Its folder also has a `root`, with the programs that the tests need."""
-    folder = KERNELS / "arm64"
-    wanted = " ".join([ARM_KERNEL, *ARM_PACKAGES])
-    if (folder / "wanted").exists() and (folder / "wanted").read_text() == wanted:
-        return folder
-    shutil.rmtree(folder, ignore_errors=True)
-    run(ROOT / "packaging/sysroot.sh", "arm64", folder, *ARM_PACKAGES, timeout=None)
-    compileall.compile_dir(folder / "root/usr/lib", quiet=2, stripdir=str(folder / "root"),
-                           prependdir="/")
-    apt = ["-o", "APT::Architecture=arm64", "-o", f"Dir::State::lists={folder}/lists",
-           "-o", f"Dir::State::status={folder}/status", "-o", f"Dir::Cache={folder}"]
-    run("apt-get", *apt, "download", kernel_of(ARM_KERNEL, *apt), cwd=folder, timeout=None)
-    package = next(folder.glob("*.deb"))
-    unpack(package, folder)
-    package.unlink()
-    (folder / "wanted").write_text(wanted)
     return folder
 
 
@@ -114,8 +107,8 @@ def quoted(path: Path) -> str:
 def boot(kernel: Path, parameters: str, job: str, log: Path, seconds: float) -> bool:
     """Runs the shell script `job` as root, with no network. Says whether it succeeded."""
     with tempfile.TemporaryDirectory(dir=KERNELS) as work:
-        architecture = "arm64" if (kernel / "root").exists() else "amd64"
-        root = kernel / "root" if architecture == "arm64" else Path("/")
+        architecture = "arm64" if "arm64" in kernel.name else "amd64"
+        root = KERNELS / "arm64/root" if architecture == "arm64" else Path("/")
         command: list[object] = [
             *EMULATORS[architecture], "-nodefaults", "-no-reboot", "-display", "none",
             "-nic", "none", "-accel", "tcg", "-m", "3G", "-serial", f"file:{quoted(log)}",

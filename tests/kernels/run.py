@@ -34,7 +34,7 @@ class Machine:
 
     @property
     def is_arm(self) -> bool:
-        return self.package == machine.ARM_KERNEL
+        return "arm64" in self.package
 
     @property
     def build(self) -> Path:
@@ -55,7 +55,7 @@ MACHINES = {
         short="not bpf and (test_odd_instructions or test_auto_takes or (test_attach_until and hit)"
               " or (test_ignored_and_blocked and count))"),
     "arm64": Machine(
-        machine.ARM_KERNEL, True,
+        "linux-image-6.12-arm64", True,
         files=tuple(f"tests/e2e/test_{name}.py" for name in (
             "aarch64_host", "record_behaviours", "record_unnoticed", "record_running")),
         full="not (detour or data_in_text or odd_instructions) and (aarch64 or behaviours"
@@ -63,6 +63,11 @@ MACHINES = {
              " or test_snapshots)",
         short="not detour and (test_auto or (test_exclusive and hit)"
               " or (test_behaviour and count and (conditions or own_sigtrap)))"),
+    # Pages of 16 KiB. Most programs that provoke faults count on 4 KiB.
+    "arm64-16k": Machine(
+        "linux-image-6.12-arm64-16k", True, short="",
+        files=("tests/e2e/test_aarch64_host.py", "tests/e2e/test_record_behaviours.py"),
+        full="not detour and (test_exclusive or test_library_afl or fork.c or fault_first)"),
 }
 
 
@@ -124,7 +129,8 @@ def main() -> int:
     parser.add_argument("tests", nargs="*", help="arguments for pytest, instead of a selection")
     options = parser.parse_args()
     plans = {name: selection(MACHINES[name], options.short, options.tests)
-             for name in options.machine or MACHINES}
+             for name in options.machine or MACHINES
+             if MACHINES[name].short or not options.short}
     seconds = SHORT_SECONDS if options.short else FULL_SECONDS
 
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -132,7 +132,7 @@ static void advance(struct thread *thread, bool by_itself, bool fault)
         thread->moved_back
             ? now.POINTER + MOVES_BACK == thread->last.POINTER
             : thread->ended_call && now.POINTER == thread->last.POINTER && thread->stepped;
-    now.POINTER += thread->moved_back ? MOVES_BACK : 0;
+    now.POINTER += thread->moved_back * MOVES_BACK;
     long distance = now.POINTER - thread->last.POINTER;
     if (thread->started && by_itself && (distance || fault)) {
         log_place(thread, thread->resumed ? "again" : "step", distance);
