@@ -28,7 +28,7 @@ static const char help[] =
     "      --no-wait        do not wait for children that outlive the command\n"
     "      --keep-root      under sudo, run the command and write the recording as root\n"
     "      --keep-arguments store the command's arguments, which may hold secrets\n"
-    "      --buffer-size MIB   BPF: the size of the event buffer\n"
+    "      --buffer-size MIB   the size of the buffer for a trace\n"
     "      --probe-every-block derive nothing from the graph that a probe could show\n"
     "\n"
     "SIGUSR1 to ucov saves the results so far to FILE.snapshot. The exit status is the\n"

@@ -92,6 +92,8 @@ void remote_end(struct remote *remote)
                                    sizeof(remote->sequence)));
     error_discard(tracee_set_registers(tid, &remote->registers));
     error_discard(tracee_set_mask(tid, remote->mask));
+    if (remote->owes_stop)
+        tgkill(remote->process, tid, SIGSTOP);
     if (remote->suspends_seccomp)
         error_discard(tracee_request(PTRACE_SETOPTIONS, tid, 0, remote->ptrace_options));
 }
@@ -101,6 +103,10 @@ static struct error *run_call(struct remote *remote)
 {
     pid_t tid = remote->memory.tid;
     for (int stops = 0, status; stops < 2;) {
+        if (remote->defers_stops && remote->signal == SIGSTOP) {
+            remote->owes_stop = true;
+            remote->signal = 0;
+        }
         TRY(tracee_request(PTRACE_SYSCALL, tid, 0, (uintptr_t)remote->signal));
         remote->signal = 0;
         TRY(waiter_next_of(remote->waiter, tid, &status));

@@ -16,12 +16,14 @@ struct remote {
     pid_t process;
     uint64_t vdso; /* where the process has it */
     bool ignores_seccomp;
-    int signal; /* that the thread was to be resumed with; it is left pending */
+    bool defers_stops; /* a SIGSTOP, which cannot be left pending, is sent again at the end */
+    int signal;        /* that the thread was to be resumed with; it is left pending */
 
     uint64_t scratch; /* memory that the calls may use */
     uint64_t instruction;
     bool is_open;
     bool is_lost; /* the thread was killed meanwhile */
+    bool owes_stop;
     bool suspends_seccomp;
     long ptrace_options;
     struct registers registers;

@@ -167,7 +167,8 @@ struct error *arming_replace_detours(struct supervisor *supervisor, struct threa
             TRY(space->detours.is_stuck
                     ? arming_note_miss(supervisor, placement->module, space->detours.obstacle)
                     : try_engines(supervisor, thread, placement, false, space->detours.obstacle));
-            TRY(hooks_plant(supervisor, thread, placement));
+            if (!space->detours.is_stuck)
+                TRY(hooks_plant(supervisor, thread, placement));
         }
     }
     return thread->debuggee.debugger ? moving_realign(supervisor, thread) : NULL;

@@ -2,7 +2,9 @@
 #include "record/diagnose.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
+#include "arch/relocator.h"
 #include "process/private_folder.h"
 #include "record/bpf/program.h"
 #include "record/supervisor.h"
@@ -49,6 +51,18 @@ static struct error *try_ptrace(void)
     return launch_seize(&launch, 0);
 }
 
+static struct error *try_detours(void)
+{
+    if (!relocator_is_available())
+        return error_new(ERROR_UNSUPPORTED, "there are no detours for this processor");
+    AUTO_CLOSE int file = memfd_create("ucov", MFD_CLOEXEC);
+    void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0);
+    if (code == MAP_FAILED)
+        return error_errno("cannot map code from memory");
+    munmap(code, 1);
+    return NULL;
+}
+
 static struct error *try_branch_hardware(void)
 {
     if (access("/sys/bus/event_source/devices/intel_pt", F_OK) == 0 ||
@@ -61,10 +75,13 @@ const struct ability abilities[] = {
     {"ptrace engine", "follow a target on any engine, and record without privilege",
      "Set the sysctl kernel.yama.ptrace_scope to 1 or 0; in a container, allow ptrace.", true,
      try_ptrace},
-    {"BPF engine", "record at native speed",
+    {"BPF engine", "record coverage at native speed",
      "Use Linux 6.6 or later. Run as root, or once: sudo setcap cap_bpf,cap_perfmon+ep "
      "$(which ucov)",
      false, try_bpf},
+    {"detour engine", "count and trace at near native speed",
+     "They need x86-64, and a security policy that lets a process map a memfd as code.", false,
+     try_detours},
     {"private copies", "keep BPF probes away from other processes",
      "Run as root or allow user namespaces; or use --engine ptrace.", false, try_private_copies},
     {"BPF process filter", "let a program trace itself with libucov",

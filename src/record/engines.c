@@ -122,7 +122,7 @@ struct error *engines_choose(struct supervisor *supervisor)
     const struct engine *first = engines_first(supervisor)->engine;
     modules->style = choose_style(supervisor->session, first);
     /* Nobody could remove the breakpoints that children of an undumpable process inherit. */
-    if (first->has_breakpoints && !supervisor->may_trace_all)
+    if (first != &bpf_engine && !supervisor->may_trace_all)
         modules->hook_needs |= HOOKS_FOR_BREAKPOINTS;
     if (first == &detour_engine || may_switch_to_detours(supervisor))
         modules->hook_needs |= HOOKS_FOR_DETOURS;

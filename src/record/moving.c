@@ -170,7 +170,7 @@ void moving_note_birth(const struct thread *parent, struct thread *child)
 struct error *moving_welcome(struct supervisor *supervisor, struct thread *thread)
 {
     struct space_detours *own = &thread_space(thread)->detours;
-    if (!own->is_on || own->obstacle || thread->detours.next_area)
+    if (!own->is_on || thread->detours.next_area)
         return NULL;
     struct error *error = detours_welcome(supervisor, thread);
     if (!error || error->number == ESRCH)
@@ -180,25 +180,35 @@ struct error *moving_welcome(struct supervisor *supervisor, struct thread *threa
     return NULL;
 }
 
+static bool can_read_memory(const struct thread *thread)
+{
+    uint8_t byte;
+    return !error_discard(memory_read(thread_memory(thread), thread_space(thread)->vdso, &byte, 1));
+}
+
 void moving_end(struct supervisor *supervisor, struct thread *thread)
 {
     struct space *space = thread_space(thread);
     if (!space->detours.is_on)
         return;
+    /* The detours go on working in a process that has become undumpable. */
+    space->detours.is_stuck = !can_read_memory(thread);
+    if (space->detours.is_stuck) {
+        detours_note_straggler(supervisor);
+        return;
+    }
     halt(supervisor, thread, shares_space);
     error_discard(supervisor_take_hits(supervisor));
     space->detours.is_on = false;
     space->detours.obstacle = space->detours.obstacle ?: "it has lost its detours";
+    /* A placement that cannot be read has just been unmapped. */
     ARRAY_FOR(placement, space->placements) {
         if (placement->engine != &detour_engine)
             continue;
         hooks_remove(thread, placement);
-        if (error_discard(detours_restore(thread, placement))) {
-            detours_note_straggler(supervisor);
-            space->detours.is_stuck = true;
-        }
+        error_discard(detours_restore(thread, placement));
     }
     ARRAY_FOR(other, supervisor->threads)
-        if (thread_space(*other) == space && !space->detours.is_stuck)
+        if (thread_space(*other) == space)
             detours_dismiss(*other);
 }

@@ -23,8 +23,8 @@ struct place place_of(const struct thread *thread, const struct registers *regis
     const struct placement *placement = space_placement_at(space, place.pointer);
     if (!placement && was_in_kernel)
         placement = space_placement_at(space, place.pointer - 1);
-    if (!placement || space->is_closed ||
-        !(detours_hold(thread, placement) || placement_has_probes(placement)))
+    if (!placement || !(detours_hold(thread, placement) ||
+                        (placement_has_probes(placement) && !space->is_closed)))
         return place;
     place.module = placement->module;
     place.address = place.pointer - placement->bias;

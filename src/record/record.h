@@ -40,7 +40,7 @@ struct record_options {
     char *const *functions; /* globs: probe only these */
     char *const *excludes;  /* globs: never these */
     bool probes_every_block;
-    size_t buffer_size; /* BPF: bytes in the event ring */
+    size_t buffer_size; /* of the ring for a trace: BPF's one, or each thread's of detours */
 
     const char *output;   /* without it nothing is saved, and a trace keeps only its counts */
     const char *label;    /* the recording's */

@@ -78,6 +78,7 @@ static struct error *handle_pause(struct supervisor *supervisor, struct thread *
     TRY(sigtrap_note_mask(thread));
     if (!supervisor->is_leaving)
         return look_around(supervisor, thread);
+    error_discard(moving_welcome(supervisor, thread));
     error_discard(scan_space(supervisor, thread, -1));
     error_discard(arming_withdraw(supervisor, thread));
     thread->must_detach = !thread->wants_pause && !stops_is_needed(thread);
@@ -115,8 +116,8 @@ static struct error *end_detours_first(struct supervisor *supervisor, struct thr
         return NULL;
     TRY(tracee_get_signal(thread->tid, &information));
     bool is_step = signal == SIGTRAP && information.si_code == TRAP_TRACE;
-    if (!is_step && !thread->debuggee.debugger)
-        return NULL;
+    if (!is_step && !(thread->debuggee.debugger && space->detours.is_on))
+        return thread->debuggee.debugger ? moving_realign(supervisor, thread) : NULL;
     TRY(tracee_get_registers(thread->tid, &registers));
     *is_due = !is_step || detours_is_between(space, registers_pointer(&registers));
     space->detours.obstacle = space->detours.obstacle ?: "the program is stepped or debugged";

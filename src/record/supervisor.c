@@ -62,6 +62,7 @@ struct error *supervisor_begin_calls(struct supervisor *supervisor, struct threa
     remote->process = thread->process->pid;
     remote->vdso = thread_space(thread)->vdso;
     remote->signal = thread->signal;
+    remote->defers_stops = thread->debuggee.debugger;
     TRY(remote_begin(remote, debugger_ptrace_options(thread)));
     thread->signal = 0;
     /* Only from a pause does the kernel restart the thread's own call, or its group stop. */

@@ -9,7 +9,7 @@ import pytest
 import oracle
 from harness import BUILD, PROGRAMS, build, export, private_copy, run
 from listing import stripped
-from recorder import enter_steady_folder, judge, program, record, repeatable
+from recorder import MODES, enter_steady_folder, judge, program, record, repeatable, trace_of
 
 pytestmark = pytest.mark.large
 
@@ -94,7 +94,27 @@ def test_openssl(arguments, bpf):
     judge_by_qemu(bpf, command, [tool, library_of(tool, "libcrypto")], OPENSSL_ia32cap="0:0")
 
 
-def test_openssl_with_all_extensions_computes_the_same(bpf):
+@pytest.mark.parametrize("name", ["perl", "openssl"])
+def test_detours_give_the_order_that_probes_give(name, bpf):
+    tool = private_copy(name)
+    module = tool if name == "perl" else library_of(tool, "libcrypto")
+    arguments = ["-e", PERL] if name == "perl" else ["dgst", "-sha512", PROGRAMS / "work.h"]
+    program("record/fixed_time.c", "-shared", "-fPIC")
+    settings = SETTINGS | {"LD_PRELOAD": "./fixed_time"}
+    results = []
+    for engine in bpf, "detour":
+        output = record(engine, "trace", "-m", module, "--", "env", "-i",
+                        *map("=".join, settings.items()), tool, *arguments, **repeatable()).stdout
+        results.append((output, export(), trace_of().splitlines()))
+    (expected, probed, order), (output, moved, other_order) = results
+    assert output == expected and moved["engine"] == "detour" and len(order) > 100_000
+    unknown = {block["addr"] for block in probed["modules"][0]["blocks"] if block["count"] is None}
+    is_same = order == [line for line in other_order if line.rpartition(" ")[2] not in unknown]
+    assert is_same  # kept from pytest, which would diff them
+
+
+@pytest.mark.parametrize("engine", ["bpf", "detour"], indirect=True)
+def test_openssl_with_all_extensions_computes_the_same(engine):
     library = library_of(private_copy("openssl"), "libcrypto")
     Path("text").write_text(SOURCE * 300)
     run("openssl", "genpkey", "-algorithm", "RSA", "-out", "rsa")
@@ -106,25 +126,27 @@ def test_openssl_with_all_extensions_computes_the_same(bpf):
           for name in ("aes-256-ctr", "chacha20", "camellia-256-cbc")),
         "./openssl pkey -in curve -check -pubout",
     ])
-    result = record(bpf, "hit", "-m", library, "--", "sh", "-c", script)
+    result = record(engine, "hit" if engine == "bpf" else "count", "-m", library, "--", "sh", "-c", script)
     assert result.stdout == run("sh", "-c", script).stdout
     assert sum(block["state"] == "covered" for block in export()["modules"][0]["blocks"]) > 5000
 
 
-@pytest.mark.parametrize("mode", ["hit", "count"])
-def test_cpp_that_throws_with_its_libraries(mode, bpf):
+@pytest.mark.parametrize("engine, mode", [("bpf", "hit"), ("bpf", "count"), ("detour", "count"),
+                                          ("detour", "trace")], indirect=["engine"])
+def test_cpp_that_throws_with_its_libraries(mode, engine):
     enter_steady_folder("throws")
     binary = stripped(build("finder/throws.cpp", "-O2", "-static-libstdc++", compiler="g++"))
     modules = [binary, library_of(binary, "libgcc_s"), library_of(binary, r"libc\.")]
     selection = [word for path in modules for word in ("-m", path)]
-    judge(bpf, mode, ["env", "LD_LIBRARY_PATH=.", f"./{binary.name}"], modules, *selection,
+    judge(engine, mode, ["env", "LD_LIBRARY_PATH=.", f"./{binary.name}"], modules, *selection,
           certain=False, **repeatable())
 
 
 def test_rust_that_unwinds(engine):
     enter_steady_folder("unwinds")
     binary = stripped(build("finder/unwinds.rs", "-O", compiler="rustc"))
-    judge(engine, "hit", [f"./{binary.name}"], [binary], certain=False, **repeatable())
+    for mode in MODES if engine == "detour" else ["hit"]:
+        judge(engine, mode, [f"./{binary.name}"], [binary], certain=False, **repeatable())
 
 
 def test_go(engine):
@@ -148,4 +170,5 @@ def test_go(engine):
 ])
 def test_odd_shapes(source, flags, mode, engine):
     binary = stripped(build(f"finder/{source}", *flags))
-    judge(engine, mode, [f"./{binary.name}"], [binary], certain=False)
+    judge(engine, mode, [f"./{binary.name}"], [binary], certain=False,
+          is_movable=source != "text_relocation.s")

@@ -1,6 +1,7 @@
 """What is particular to detours: programs that moving could break, and when probes take over."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from elf_file import ElfFile
 from harness import BUILD, PROGRAMS, build, export, run, ucov
 from live import (Live, attached, changed_code, check_counted, recording, tracer_of,
                   wait_until)
-from recorder import FAILED, MODES, blocks_by_address, covered_functions, program, record
+from recorder import FAILED, MODES, blocks_by_address, covered_functions, program, record, repeatable
 
 # Whether detours can serve to the end.
 AWKWARD = {"gs_library": False, "gs_generic": False, "gs_instruction": False, "steps": False,
@@ -58,6 +59,20 @@ def test_without_bpf_auto_gives_detours_to_a_program_that_keeps_starting(home):
     user.ucov("record", "-m", binary, "--", "sh", "-c", loop, binary)
     assert export()["engine"] == "ptrace,detour" and "returns_past_nop" in covered_functions()
     assert "reads_constant" not in covered_functions()
+
+
+def test_own_mappings_lie_where_they_would_untraced():
+    command = [program("record/awkward.c"), "maps"]
+    untraced, traced = (re.findall(r"^\w+-\w+ (?!.*memfd:)", result.stdout, re.MULTILINE) for result in (
+        run(*command, **repeatable()), record("detour", "trace", "--", *command, **repeatable())))
+    assert len(untraced) > 10 and traced == untraced
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_sanitized_program(sanitizer):
+    binary = program("record/awkward.c", f"-fsanitize={sanitizer}")
+    result = record("detour", "count", "--", binary, "reads")
+    check_counted(export(), binary, counts_in(result.stdout))
 
 
 def test_probes_take_over_under_a_tight_limit_on_memory():

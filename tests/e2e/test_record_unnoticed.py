@@ -63,8 +63,10 @@ def test_own_ptrace_hears_what_it_would_untraced(how, actor):
 def test_leak_sanitizer_works(compiler, actor):
     binary = program("supervision/leaks.c", "-fsanitize=address", compiler=compiler)
     assert "Sanitizer" not in actor.ucov("record", "--", binary).stderr
-    result = actor.ucov("record", "--", binary, "leak", status=1)
-    assert "77 byte(s) leaked in 1 allocation" in result.stderr and "lose" in covered_functions()
+    for mode in ("hit", "count") if compiler == "gcc" else ["hit"]:
+        result = actor.ucov("record", "--mode", mode, "--", binary, "leak", status=1)
+        assert "77 byte(s) leaked in 1 allocation" in result.stderr
+        assert "lose" in covered_functions()
 
 
 @pytest.mark.large

@@ -8,6 +8,12 @@
 #include "record/detour/counters.h"
 #include "record/detour/detours.h"
 
+/*
+ * This far below the libraries, arenas leave the target's own mappings the addresses that they
+ * would have. They still lie where the sanitizers allow a program to have memory.
+ */
+#define ARENA_DISTANCE (1ULL << 37)
+
 enum {
     /* The first arena takes about this much of a process's address space. */
     FIRST_ARENA_SIZE = 32 << 20,
@@ -78,7 +84,10 @@ static struct error *map_free_area(struct lender *lender, struct area **area)
         *area = find_free(arena, own->area_size);
     }
     int64_t start;
-    TRY(lender_map(lender, 0, arena->area_count * arena->area_size, arena->file_offset, &start));
+    uint64_t size = arena->area_count * arena->area_size;
+    uint64_t end = own->arenas.count ? own->arenas.items[own->arenas.count - 1].start
+                                     : thread_space(lender->thread)->vdso - ARENA_DISTANCE;
+    TRY(lender_map(lender, false, end - size, size, arena->file_offset, &start));
     TRY(remote_check(start, "map counters"));
     return ARRAY_PUSH(own->arenas, (struct mapped_arena){arena, (uint64_t)start});
 }

@@ -103,7 +103,7 @@ struct error *copies_map(struct lender *lender, struct moved_module *moved,
             TRY(find_room(lender->thread->tid, moved, placement->bias, &origin)
                     ?: add_image(lender->supervisor->detours, moved, origin));
         *image = moved->images.items[index];
-        TRY(lender_map(lender, (*image)->origin + placement->bias, (*image)->size,
+        TRY(lender_map(lender, true, (*image)->origin + placement->bias, (*image)->size,
                        (*image)->file_offset, &result));
         if (result != -EEXIST && result != -ENOMEM)
             break;

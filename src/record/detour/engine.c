@@ -185,7 +185,7 @@ static struct error *take_hits(struct supervisor *supervisor)
 static struct error *withdraw(struct supervisor *supervisor, struct thread *thread)
 {
     if (!thread_is_alone(thread) || thread->detours.is_inside ||
-        thread_space(thread)->detours.is_on || thread_space(thread)->detours.is_stuck)
+        thread_space(thread)->detours.is_on)
         return NULL;
     CLEANUP(lender_end) struct lender lender = {.supervisor = supervisor, .thread = thread};
     TRY(copies_unmap_all(&lender));

@@ -42,8 +42,8 @@ struct error *lender_unmap(struct lender *lender, uint64_t start, uint64_t size)
 }
 
 /* Hooks are written into the copies, so those are private. */
-struct error *lender_map(struct lender *lender, uint64_t start, uint64_t size, uint64_t offset,
-                         int64_t *result)
+struct error *lender_map(struct lender *lender, bool is_code, uint64_t start, uint64_t size,
+                         uint64_t offset, int64_t *result)
 {
     struct rlimit limit;
     if (prlimit(lender->thread->process->pid, RLIMIT_AS, NULL, &limit) == 0 &&
@@ -53,7 +53,7 @@ struct error *lender_map(struct lender *lender, uint64_t start, uint64_t size, u
     if (!lender->file.count)
         TRY(remote_file_pass(&lender->remote, lender->supervisor->detours->file, &lender->file));
     return REMOTE_CALL(&lender->remote, result, mmap, start, size,
-                       PROT_READ | (start ? PROT_EXEC : PROT_WRITE),
-                       start ? MAP_PRIVATE | MAP_FIXED_NOREPLACE : MAP_SHARED | MAP_NORESERVE,
+                       PROT_READ | (is_code ? PROT_EXEC : PROT_WRITE),
+                       is_code ? MAP_PRIVATE | MAP_FIXED_NOREPLACE : MAP_SHARED | MAP_NORESERVE,
                        lender->file.descriptors[lender->file.count - 1], offset);
 }

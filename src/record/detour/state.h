@@ -46,9 +46,9 @@ struct lender {
 void lender_end(struct lender *lender);
 MUST_CHECK struct error *lender_unmap(struct lender *lender, uint64_t start, uint64_t size);
 
-/* Maps part of the file: copies exactly at `start`, or else an arena anywhere. */
-MUST_CHECK struct error *lender_map(struct lender *lender, uint64_t start, uint64_t size,
-                                    uint64_t offset, int64_t *result);
+/* Maps part of the file: copies exactly at `start`, or an arena there if it has room. */
+MUST_CHECK struct error *lender_map(struct lender *lender, bool is_code, uint64_t start,
+                                    uint64_t size, uint64_t offset, int64_t *result);
 
 /* Makes the file longer by whole pages, and gives where those start. */
 MUST_CHECK struct error *detours_extend_file(struct detours *detours, uint64_t size,

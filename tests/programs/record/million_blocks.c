@@ -4,8 +4,14 @@
  */
 #include "../work.h"
 
+#ifndef FUNCTION_COUNT
+#define FUNCTION_COUNT 1100
+#endif
+#define QUOTED(number) #number
+#define TEXT_OF(number) QUOTED(number)
+
 enum {
-    FUNCTIONS = 1100,
+    FUNCTIONS = FUNCTION_COUNT,
     GROUPS = 20
 };
 
@@ -27,8 +33,8 @@ __asm__(".macro function\n"
         "   .quad function\\@\n"
         ".endm\n"
         ".pushsection .data.rel.ro\n"
-        "functions: .rept 1100\n function\n .endr\n"
-        ".popsection");
+        "functions: .rept " TEXT_OF(FUNCTION_COUNT) "\n function\n .endr\n"
+                                                    ".popsection");
 
 int main(void)
 {
