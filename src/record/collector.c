@@ -12,6 +12,9 @@
 enum {
     /* Handlers that leave by longjmp never return, so old interruptions are forgotten. */
     INTERRUPTIONS_MAX = 64,
+    /* A stack pointer that lies further from the interrupted one may be on another stack. */
+    UNWOUND_BELOW = 512,
+    UNWOUND_ABOVE = 16 << 10,
 };
 
 /* Where route.h reports the blocks of one thread. */
@@ -275,6 +278,18 @@ static struct error *allow_for_injected_call(struct collector *collector, uint32
                           "its return. For Go, set GODEBUG=asyncpreemptoff=1",
                           caller->module->path));
     return emit(collector, (struct event){.kind = EVENT_GAP, .thread = thread});
+}
+
+/* A handler runs below its frame. The code that it interrupted calls on from near its own stack. */
+void collector_unwind_handlers(struct collector *collector, uint32_t thread, uint64_t stack)
+{
+    __auto_type interruptions = &collector->threads.items[thread].interruptions;
+    for (; interruptions->count; interruptions->count--) {
+        const struct place *left = &interruptions->items[interruptions->count - 1];
+        if (stack - (left->stack - UNWOUND_BELOW) > UNWOUND_BELOW + UNWOUND_ABOVE ||
+            left->frame - stack < UNWOUND_BELOW + UNWOUND_ABOVE)
+            return;
+    }
 }
 
 void collector_resume(struct collector *collector, uint32_t thread, const struct place *place,

@@ -10,6 +10,7 @@ struct place {
     struct probed_module *module; /* NULL outside every module */
     uint64_t address;             /* in the module; `pointer` is the same in the process */
     uint64_t pointer, stack;
+    uint64_t frame; /* the stack pointer with which a handler that interrupts it starts */
     /* In a system call or just past an int3: the block before `address` ran, the next did not. */
     bool is_in_system;
     bool is_fault;        /* the instruction here raised the signal */
@@ -86,6 +87,9 @@ MUST_CHECK struct error *collector_enter_signal(struct collector *collector, uin
  */
 MUST_CHECK struct error *collector_return_from_signal(struct collector *collector, uint32_t thread,
                                                       const struct place *place, bool *is_entry);
+
+/* Forgets the handlers that a thread, which is now at `stack`, has left by longjmp. */
+void collector_unwind_handlers(struct collector *collector, uint32_t thread, uint64_t stack);
 
 /* The thread goes on at `place` without having come there by the program's own flow. */
 void collector_resume(struct collector *collector, uint32_t thread, const struct place *place,

@@ -86,8 +86,10 @@ struct error *signals_deliver(struct supervisor *supervisor, struct thread *thre
     return NULL;
 }
 
-static struct error *enter_handler(struct supervisor *supervisor, struct thread *thread)
+static struct error *enter_handler(struct supervisor *supervisor, struct thread *thread,
+                                   uint64_t frame)
 {
+    thread->delivery.place.frame = frame;
     int signal = thread->delivery.signal;
     thread->delivery.signal = thread->last_signal = 0;
     if (signal == SIGTRAP)
@@ -107,7 +109,7 @@ struct error *signals_finish_delivery(struct supervisor *supervisor, struct thre
     TRY(tracee_get_registers(thread->tid, &registers));
     *is_in_handler = registers_stack(&registers) != delivery->place.stack;
     if (*is_in_handler)
-        return enter_handler(supervisor, thread);
+        return enter_handler(supervisor, thread, registers_stack(&registers));
 
     delivery->signal = thread->last_signal = 0;
     /* Its probe has counted the instruction, so the thread goes back to the copy. */
@@ -153,7 +155,7 @@ struct error *signals_find_end(struct supervisor *supervisor, struct thread *thr
     struct registers registers;
     TRY(tracee_get_registers(thread->tid, &registers));
     if (thread->delivery.signal && registers_stack(&registers) != thread->delivery.place.stack)
-        TRY(enter_handler(supervisor, thread));
+        TRY(enter_handler(supervisor, thread, registers_stack(&registers)));
     *signal = thread->last_signal;
     return signals_find_place(supervisor, thread, place);
 }

@@ -109,6 +109,10 @@ static struct error *enter_call(struct supervisor *supervisor, struct thread *th
     };
     memcpy(call->arguments, information->entry.args, sizeof(call->arguments));
     thread->watched_calls -= thread->watched_calls > 0;
+    /* Or each later call would stop. Should the handler return after all, a breakpoint tells. */
+    if (thread->detours.is_inside && thread->id != NO_ID && call->number != SYS_rt_sigreturn)
+        collector_unwind_handlers(&supervisor->session->collector, thread->id,
+                                  information->stack_pointer);
     /* The loader of musl is its C library too, so only what a loader does keeps the watch up. */
     if (call->is_loaders && supervisor->session->selection.wants_libraries &&
         (call->number == SYS_openat || call->number == SYS_open || call->number == SYS_mmap))

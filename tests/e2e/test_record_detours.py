@@ -17,7 +17,7 @@ from recorder import FAILED, MODES, blocks_by_address, covered_functions, progra
 # Whether detours can serve to the end.
 AWKWARD = {"gs_library": False, "gs_generic": False, "gs_instruction": False, "steps": False,
            "patches": False, "reads": True, "nop": True, "computes": True, "decodes": True,
-           "remaps": True}
+           "remaps": True, "leaves": True}
 
 
 def counts_in(output):

@@ -9,12 +9,14 @@
  *     computes   jumps to a block by an address that no analysis could find
  *     decodes    handles a fault by reading the instruction
  *     remaps     runs a function in a second mapping of its file, as V8 does
+ *     leaves     leaves a handler by longjmp, and tells whether its system calls then make it wait
  *     maps       prints its mappings
  *
  * The loop of counted.h runs before and after, and its counts come first.
  */
 #include <asm/prctl.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "counted.h"
 
@@ -103,10 +105,35 @@ static long remap(const char *program)
     return ((long (*)(long))(copy + offset % 4096))(5) + alone(6);
 }
 
+static sigjmp_buf way_out;
+
+HANDLER(leave)
+{
+    siglongjmp(way_out, 1);
+}
+
+static long leave_handler(void)
+{
+    enum {
+        CALLS = 2000
+    };
+    struct rusage before, after;
+    handle(SIGSEGV, leave, SA_RESETHAND);
+    if (!sigsetjmp(way_out, 1))
+        faults();
+    getrusage(RUSAGE_SELF, &before);
+    for (int call = 0; call < CALLS; call++)
+        getppid();
+    getrusage(RUSAGE_SELF, &after);
+    return after.ru_nvcsw - before.ru_nvcsw > CALLS / 2;
+}
+
 static long act(const char *program, const char *what)
 {
     if (!strncmp(what, "gs_", 3))
         return use_gs(what);
+    if (!strcmp(what, "leaves"))
+        return leave_handler();
     if (!strcmp(what, "steps")) {
         handle(SIGTRAP, count_trap, 0);
         under_trap_flag();
