@@ -29,7 +29,7 @@ def pinned_json(mode):
     return json.loads((SAMPLES / f"{mode}.json").read_text())
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", [*MODES, "aarch64"])
 def test_sample_exports_as_it_did(mode):
     assert_holds(export(SAMPLES / f"{mode}.data"), pinned_json(mode))
     assert "sample.c" in ucov("report", "--by", "file", SAMPLES / f"{mode}.data").stdout

@@ -9,7 +9,18 @@ bool relocator_is_available(void)
     return false;
 }
 
-/* The supervisor asks this of every system call. */
+/* The supervisor asks these three under any engine. */
+uint32_t relocator_rival_call(void)
+{
+    return UINT16_MAX; /* no call has this number */
+}
+
+bool relocator_finds_rival(const uint8_t *code, size_t size)
+{
+    (void)code, (void)size;
+    return false;
+}
+
 bool relocator_sets_area(long number, uint64_t first)
 {
     (void)number, (void)first;
@@ -30,7 +41,6 @@ UNREACHABLE(relocator_aim_call);
 UNREACHABLE(relocator_area);
 UNREACHABLE(relocator_find_jump);
 UNREACHABLE(relocator_find_place);
-UNREACHABLE(relocator_finds_rival);
 UNREACHABLE(relocator_free);
 UNREACHABLE(relocator_jump_target);
 UNREACHABLE(relocator_leave);
@@ -39,6 +49,5 @@ UNREACHABLE(relocator_link);
 UNREACHABLE(relocator_may_step);
 UNREACHABLE(relocator_move_system_call);
 UNREACHABLE(relocator_put_jump);
-UNREACHABLE(relocator_rival_call);
 UNREACHABLE(relocator_set_area);
 UNREACHABLE(relocator_switch_off);
