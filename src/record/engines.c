@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "arch/relocator.h"
 #include "base/clock.h"
 
 /* Runs this short lose less to detours than to planting breakpoints. */
@@ -69,7 +70,7 @@ struct engine_slot *engines_first(struct supervisor *supervisor)
 /* Under ptrace each start pays for writing the breakpoints, and for watching its first calls. */
 static bool may_switch_to_detours(struct supervisor *supervisor)
 {
-    return engines_first(supervisor)->engine == &ptrace_engine &&
+    return relocator_is_available() && engines_first(supervisor)->engine == &ptrace_engine &&
            supervisor->engines[0].engine == &detour_engine && !supervisor->engines[0].refusal;
 }
 
