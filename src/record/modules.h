@@ -28,6 +28,7 @@ struct probed_module {
     struct tally tally;
     struct plan *moved_plan; /* for detours, once they were tried */
     struct tally moved_tally;
+    struct moved_module *moved;   /* that engine's own, once it has prepared the module */
     uint64_t (*totals)[OUTCOMES]; /* where hits are listed: those that were taken off the tally */
     hook_array hooks;
     uint8_t *site_flags;

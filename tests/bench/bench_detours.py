@@ -57,7 +57,8 @@ def show_peers(row: Row) -> None:
 
 def time_trace(row: Row) -> None:
     seconds = best_seconds({"trace": recorded(row, "--mode", "trace")}, 1)["trace"]
-    blocks = sum(block["count"] or 0 for module in export()["modules"] for block in module["blocks"])
+    blocks = sum(block["count"] or 0
+                 for module in export()["modules"] for block in module["blocks"])
     show(f"detours: --mode trace, {row.name}", seconds / row.seconds["native"], 15,
          detail=f"{blocks:,} blocks, {os.path.getsize('ucov.data') / blocks:.3f} bytes each")
 
@@ -139,7 +140,7 @@ def compare_with_bpf() -> None:
 def run_virtual_machines() -> None:
     """Their threads never take the same path twice, so only the output can be compared."""
     Path("Sum.java").write_text(JAVA)
-    script = "let s = 0; for (let i = 0; i < 1e6; i++) s += JSON.stringify([i]).length; console.log(s)"
+    script = "s = 0; for (i = 0; i < 1e6; i++) s += JSON.stringify([i]).length; console.log(s)"
     for modules, command in ((["node", "libnode.so"], ["node", "-e", script]),
                              (["libjvm.so"], ["java", "Sum.java"])):
         for mode in ("count", "trace") if shutil.which(command[0]) else ():

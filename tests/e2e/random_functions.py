@@ -69,7 +69,8 @@ class Writer:
                       "mov %rax, -8(%rsp); mov %rbx, -128(%rsp)" if is_leaf else ""]
         for index in range(BLOCKS):
             self.code.append(f"{labels[index]}:")
-            self.code += [self.instruction(is_leaf) for _ in range(self.random.choice([0, 1, 1, 3]))]
+            length = self.random.choice([0, 1, 1, 3])
+            self.code += [self.instruction(is_leaf) for _ in range(length)]
             self.code.append(self.ending(number, labels, index, is_leaf))
         last = "ret" if is_leaf or self.random.randrange(2) else f"jmp generated_{number + 1}"
         self.code += [f"{labels[-1]}: {last}",

@@ -126,7 +126,8 @@ def test_openssl_with_all_extensions_computes_the_same(engine):
           for name in ("aes-256-ctr", "chacha20", "camellia-256-cbc")),
         "./openssl pkey -in curve -check -pubout",
     ])
-    result = record(engine, "hit" if engine == "bpf" else "count", "-m", library, "--", "sh", "-c", script)
+    result = record(engine, "hit" if engine == "bpf" else "count", "-m", library, "--",
+                    "sh", "-c", script)
     assert result.stdout == run("sh", "-c", script).stdout
     assert sum(block["state"] == "covered" for block in export()["modules"][0]["blocks"]) > 5000
 

@@ -12,7 +12,8 @@ from elf_file import ElfFile
 from harness import BUILD, PROGRAMS, build, export, run, ucov
 from live import (Live, attached, changed_code, check_counted, recording, tracer_of,
                   wait_until)
-from recorder import FAILED, MODES, blocks_by_address, covered_functions, program, record, repeatable
+from recorder import (FAILED, MODES, blocks_by_address, covered_functions, program, record,
+                      repeatable)
 
 # Whether detours can serve to the end.
 AWKWARD = {"gs_library": False, "gs_generic": False, "gs_instruction": False, "steps": False,
@@ -63,8 +64,8 @@ def test_without_bpf_auto_gives_detours_to_a_program_that_keeps_starting(home):
 
 def test_own_mappings_lie_where_they_would_untraced():
     command = [program("record/awkward.c"), "maps"]
-    untraced, traced = (re.findall(r"^\w+-\w+ (?!.*memfd:)", result.stdout, re.MULTILINE) for result in (
-        run(*command, **repeatable()), record("detour", "trace", "--", *command, **repeatable())))
+    runs = run(*command, **repeatable()), record("detour", "trace", "--", *command, **repeatable())
+    untraced, traced = (re.findall(r"(?m)^\w+-\w+ (?!.*memfd:)", each.stdout) for each in runs)
     assert len(untraced) > 10 and traced == untraced
 
 

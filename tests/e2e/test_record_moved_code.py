@@ -59,7 +59,8 @@ def check_results(mode, code, path, runs):
             assert block["not_taken"] == falls or branches_to_next(code, block), block
     if mode == "trace":
         starts = set(map(start_of, blocks))
-        once = "".join(f"0 signal_everywhere {address:#x}\n" for address in path if address in starts)
+        once = "".join(f"0 signal_everywhere {address:#x}\n"
+                       for address in path if address in starts)
         is_same = trace_of() == once * runs  # kept from pytest, which would diff them
         assert is_same
 

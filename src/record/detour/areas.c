@@ -77,7 +77,7 @@ static struct error *map_free_area(struct lender *lender, struct area **area)
     struct space_detours *own = &thread_space(lender->thread)->detours;
     struct detours *detours = lender->supervisor->detours;
     struct arena *arena = NULL;
-    for (uint32_t index = 0; !*area; index++) {
+    for (uint32_t index = 0; !arena || !*area; index++) {
         if (index == detours->arenas.count)
             TRY(add_arena(lender->supervisor, own->area_size));
         arena = detours->arenas.items[index];

@@ -75,7 +75,7 @@ static struct error *prepare(struct supervisor *supervisor, struct probed_module
     TRY(ARRAY_RESERVE(detours->modules, 1));
     detours->area_size = moved->end;
     detours->block_count += module->plan->graph->blocks.count;
-    detours->modules.items[detours->modules.count++] = TAKE(moved);
+    module->moved = detours->modules.items[detours->modules.count++] = TAKE(moved);
     return NULL;
 }
 
@@ -108,9 +108,7 @@ static struct error *arm(struct supervisor *supervisor, struct thread *thread,
                          struct placement *placement, bool is_fresh)
 {
     struct space_detours *own = &thread_space(thread)->detours;
-    struct moved_module *moved = NULL;
-    ARRAY_FOR(other, supervisor->detours->modules)
-        moved = (*other)->module == placement->module ? *other : moved;
+    struct moved_module *moved = placement->module->moved;
     if (own->obstacle || placement->protection & PROT_WRITE)
         return error_new(ERROR_UNSUPPORTED, "%s", own->obstacle ?: "its code is writable");
     TRY(check_threads(supervisor, thread));
