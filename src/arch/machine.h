@@ -12,7 +12,7 @@
  *   INJECTED_CALL_SIZE    of the stack that Go's handlers take to make a thread call a function
  *   DISPLACED_SIZE        of a copy of an instruction
  *   DISPLACED_REACH       how far that may lie from what its instruction names
- *   KERNEL_FORGETS_CALLS  whether registers_call() must guess, at a stop for a signal
+ *   KERNEL_FORGETS_CALLS  whether registers_call() guesses at a signal's stop, and lacks argument 0
  *   HAS_EXCLUSIVE_STORES  see enum exclusive
  *   struct registers      whose `values` are as PTRACE_GETREGSET gives them
  */

@@ -5,6 +5,7 @@
  * the svc if the call may have to be restarted. The supervisor needs the state before that. So a
  * thread that stands just after an svc is taken to have returned from it, and one that stands at an
  * svc to be in it, with a result that asks for a restart. Writing such registers moves it back.
+ * The first argument of a call that has returned is lost by then; record/restart.c remembers it.
  */
 #include <elf.h>
 #include <errno.h>
@@ -37,13 +38,19 @@ static bool transfer_set(enum __ptrace_request request, pid_t tid, uintptr_t set
     return is_done;
 }
 
+static bool get_call(pid_t tid, int *number)
+{
+    return transfer_set(PTRACE_GETREGSET, tid, NT_ARM_SYSTEM_CALL, number,
+                        &(size_t){sizeof(*number)});
+}
+
 static bool set_call(pid_t tid, int number)
 {
     return transfer_set(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number,
                         &(size_t){sizeof(number)});
 }
 
-/* ptrace does not give the value that x0 had. /proc does, while the thread has a call's number. */
+/* ptrace does not give the value that x0 had. /proc does, up to the exit of the call. */
 static bool read_first_argument(pid_t tid, uint64_t *argument)
 {
     char text[64] = "", *end;
@@ -82,13 +89,7 @@ static void recall_call(pid_t tid, struct registers *registers)
     bool is_past = has_system_call_at(tid, values->pc - A64_SIZE);
     if ((!is_past && !has_system_call_at(tid, values->pc)) || has_trapped(tid))
         return;
-    if (is_past) {
-        bool is_known =
-            set_call(tid, SYS_getpid) && read_first_argument(tid, &registers->first_argument);
-        set_call(tid, -1);
-        if (!is_known)
-            return;
-    } else {
+    if (!is_past) {
         values->pc += A64_SIZE;
         values->regs[0] = (uint64_t)-RESTART_UNLESS_HANDLED;
     }
@@ -108,9 +109,7 @@ bool machine_get_registers(pid_t tid, struct registers *registers)
     registers->first_argument = registers->values.regs[0];
     if (!registers->is_native)
         return true;
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(stop), &stop) < 0 ||
-        !transfer_set(PTRACE_GETREGSET, tid, NT_ARM_SYSTEM_CALL, &number,
-                      &(size_t){sizeof(number)}))
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(stop), &stop) < 0 || !get_call(tid, &number))
         return false;
     registers->call = number;
     registers->is_entering = stop.op == PTRACE_SYSCALL_INFO_ENTRY;
@@ -122,6 +121,17 @@ bool machine_get_registers(pid_t tid, struct registers *registers)
     return true;
 }
 
+/* At the exit of that very call, the kernel has yet to decide whether to restart it. */
+static bool is_leaving_call(pid_t tid, const struct registers *registers)
+{
+    struct __ptrace_syscall_info stop = {0};
+    int number = -1;
+    return ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(stop), &stop) > 0 &&
+           stop.op == PTRACE_SYSCALL_INFO_EXIT &&
+           stop.instruction_pointer == registers->values.pc && get_call(tid, &number) &&
+           number == registers->call;
+}
+
 bool machine_set_registers(pid_t tid, const struct registers *registers)
 {
     struct user_regs_struct values = registers->values;
@@ -130,7 +140,8 @@ bool machine_set_registers(pid_t tid, const struct registers *registers)
         errno = ENOTSUP;
         return false;
     }
-    if (registers->has_returned && error >= RESTART_FIRST && error <= RESTART_BY_KERNEL) {
+    if (registers->has_returned && error >= RESTART_FIRST && error <= RESTART_BY_KERNEL &&
+        !is_leaving_call(tid, registers)) {
         values.pc -= A64_SIZE;
         values.regs[0] = registers->first_argument;
         if (error == RESTART_BY_KERNEL)
