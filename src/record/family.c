@@ -8,6 +8,7 @@
 #include "record/debugger.h"
 #include "record/detour/detours.h"
 #include "record/moving.h"
+#include "record/restart.h"
 #include "record/scan.h"
 #include "record/signals.h"
 #include "record/sigtrap.h"
@@ -189,6 +190,7 @@ static struct error *adopt_orphan(struct supervisor *supervisor, struct thread *
     struct registers registers;
     uint64_t flags;
     TRY(tracee_get_registers(thread->tid, &registers));
+    restart_recall(thread, &registers);
     if (!find_clone_flags(thread, &registers, &flags) || flags & CLONE_THREAD ||
         !registers_have_returned(&registers) || registers_result(&registers) <= 0)
         return NULL;

@@ -2,6 +2,7 @@
 #include "record/restart.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -14,7 +15,6 @@
 enum {
     /* The kernel's ERESTARTNOHAND: restart the call, or fail with EINTR if a handler runs. */
     RESTART_UNLESS_HANDLED = 514,
-    HANDLER_FRAME_SIZE = 4096,
     MEMORY_DEVICES = 1, /* the major number of /dev/zero and /dev/urandom */
 };
 
@@ -242,8 +242,7 @@ struct error *restart_resume_call(struct supervisor *supervisor, struct thread *
     if (thread->debuggee.debugger || thread->restart.pending)
         return NULL;
     TRY(tracee_get_registers(thread->tid, &registers));
-    if (registers_pointer(&registers) == thread->restart.ended_at)
-        return NULL;
+    restart_recall(thread, &registers);
     int64_t result = registers_result(&registers);
     const struct waiting_call *call = find_waiting_call(&registers);
     if (call &&
@@ -274,27 +273,45 @@ struct error *restart_cancel_wait(struct thread *thread)
     return tracee_set_registers(thread->tid, &registers);
 }
 
-/* When the thread stands after its call again, nothing else would tell that it is not in it. */
-static void remember_end(struct thread *thread, const struct registers *registers)
+void restart_enter_call(struct thread *thread, uint64_t pointer, const uint64_t *arguments)
 {
-    if (KERNEL_FORGETS_CALLS && registers_call(registers) >= 0) {
-        thread->restart.ended_at = registers_pointer(registers);
-        thread->restart.ended_stack = registers_stack(registers);
-    }
+    struct restart *restart = &thread->restart;
+    restart->is_moved_back = false;
+    if (restart->pending)
+        return;
+    restart->pointer = pointer;
+    memcpy(restart->arguments, arguments, sizeof(restart->arguments));
 }
 
-struct error *restart_enter_handler(struct thread *thread)
+/* The file has the number, the arguments, the stack pointer and the instruction pointer. */
+void restart_look_at_call(struct thread *thread)
 {
-    remember_end(thread, &thread->delivery.displaced);
-    return restart_end_call(thread, 0);
+    char text[256] = "", *end = text;
+    uint64_t fields[CALL_ARGUMENTS + 3];
+    if (!KERNEL_FORGETS_CALLS || thread->restart.pointer)
+        return;
+    snprintf(text, sizeof(text), "/proc/%d/syscall", thread->tid);
+    AUTO_CLOSE int file = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t size = file < 0 ? -1 : read(file, text, sizeof(text) - 1);
+    text[size > 0 ? size : 0] = 0;
+    for (size_t index = 0; index < LENGTH_OF(fields); index++)
+        fields[index] = strtoull(end, &end, 0);
+    restart_enter_call(thread, fields[CALL_ARGUMENTS + 2], fields + 1);
 }
 
-void restart_enter_call(struct thread *thread, uint64_t stack)
+void restart_recall(const struct thread *thread, struct registers *registers)
 {
-    thread->restart.is_moved_back = false;
-    /* A handler's calls lie below its frame, of over 4 KiB. Later ones soon come up again. */
-    if (thread->restart.ended_at && (stack + HANDLER_FRAME_SIZE > thread->restart.ended_stack))
-        thread->restart.ended_at = 0;
+    const struct restart *restart = &thread->restart;
+    if (!KERNEL_FORGETS_CALLS || !registers_have_returned(registers) ||
+        registers_result(registers) == -RESTART_UNLESS_HANDLED)
+        return;
+    bool is_same = registers_pointer(registers) == restart->pointer;
+    for (unsigned index = 1; index < CALL_ARGUMENTS; index++)
+        is_same &= registers_argument(registers, index) == restart->arguments[index];
+    if (is_same)
+        registers_set_argument(registers, 0, restart->arguments[0]);
+    else
+        registers_forget_call(registers);
 }
 
 struct error *restart_accept_interruption(struct thread *thread)
@@ -305,7 +322,7 @@ struct error *restart_accept_interruption(struct thread *thread)
     if (registers_result(&registers) != -EINTR && registers_result(&registers) <= 0)
         return NULL;
     thread->restart.deadline = thread->wake_time = 0;
-    remember_end(thread, &registers);
+    thread->restart.pointer = 0;
     registers_forget_call(&registers);
     return tracee_set_registers(thread->tid, &registers);
 }

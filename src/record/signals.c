@@ -68,6 +68,7 @@ struct error *signals_deliver(struct supervisor *supervisor, struct thread *thre
     bool is_raised = is_fault(&information) || (signal == SIGTRAP && information.si_code > 0);
     TRY(detours_settle(supervisor, thread, is_raised ? NULL : &information));
     TRY(tracee_get_registers(thread->tid, &delivery->displaced));
+    restart_recall(thread, &delivery->displaced);
     struct registers registers = delivery->displaced;
     struct place *place = &delivery->place;
     *place = place_locate(

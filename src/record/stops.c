@@ -22,6 +22,7 @@
 void stops_interrupt(struct thread *thread)
 {
     thread->is_disturbed = thread->id != NO_ID;
+    restart_look_at_call(thread);
     if (thread->is_disturbed)
         error_discard(tracee_request(PTRACE_INTERRUPT, thread->tid, 0, 0));
 }
@@ -65,7 +66,7 @@ static struct error *handle_pause(struct supervisor *supervisor, struct thread *
     thread->is_disturbed = false;
     bool is_delivering = thread->delivery.signal, is_in_handler;
     TRY(signals_finish_delivery(supervisor, thread, &is_in_handler));
-    TRY(is_in_handler              ? restart_enter_handler(thread)
+    TRY(is_in_handler              ? restart_end_call(thread, 0)
         : thread->is_group_stopped ? restart_accept_interruption(thread)
                                    : restart_resume_call(supervisor, thread));
     if (!is_delivering && tracee_has_pending_trap(thread->tid)) {

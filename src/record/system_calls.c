@@ -57,10 +57,11 @@ bool system_calls_are_watched(const struct supervisor *supervisor, const struct 
     const struct space *space = thread_space(thread);
     bool is_in_handler = thread->id != NO_ID && signals_follow_handlers(supervisor, thread) &&
                          session->collector.threads.items[thread->id].interruptions.count;
-    return thread->call.is_open || thread->watched_calls || space->needs_every_call ||
+    /* Only the entry of a call tells its first argument there, without which it cannot go on. */
+    return KERNEL_FORGETS_CALLS || thread->call.is_open || thread->watched_calls ||
+           space->needs_every_call ||
            (space->has_breakpoints && !space->is_cleared && sigtrap_is_used(thread->process)) ||
            is_in_handler || thread->restart.deadline || thread->restart.pending ||
-           thread->restart.is_moved_back || thread->restart.ended_at ||
            thread->process->is_debugger;
 }
 
@@ -109,7 +110,7 @@ static struct error *enter_call(struct supervisor *supervisor, struct thread *th
                       information->instruction_pointer < space->loader_end,
     };
     memcpy(call->arguments, information->entry.args, sizeof(call->arguments));
-    restart_enter_call(thread, information->stack_pointer);
+    restart_enter_call(thread, information->instruction_pointer, call->arguments);
     thread->watched_calls -= thread->watched_calls > 0;
     /* Or each later call would stop. Should the handler return after all, a breakpoint tells. */
     if (thread->detours.is_inside && thread->id != NO_ID && call->number != SYS_rt_sigreturn)

@@ -117,9 +117,9 @@ struct restart {
     double deadline;            /* of a wait with a time limit, or 0 */
     uint64_t pending;           /* bytes that the call for the rest of a transfer asks for, or 0 */
     struct registers registers; /* with which the transfer had returned */
-    /* Where KERNEL_FORGETS_CALLS, we remember these until the thread's next call. */
-    bool is_moved_back;             /* a wait that had failed with EINTR is set up to start again */
-    uint64_t ended_at, ended_stack; /* a call that has returned there is over */
+    /* Where KERNEL_FORGETS_CALLS: the thread's last call, and the address after it or 0. */
+    uint64_t arguments[CALL_ARGUMENTS], pointer;
+    bool is_moved_back; /* it had failed with EINTR, and is set up to start again */
 };
 
 /* A thread that another process of the target traces. We stand between the two. */

@@ -159,7 +159,7 @@ int main(int count, char **arguments)
     call = arguments[1];
     pid_t parent = getpid(), sender = count > 2 ? -1 : fork();
     while (!sender)
-        REQUIRE(!kill(parent, SIGWINCH) && !usleep(1000));
+        REQUIRE(!kill(parent, SIGWINCH) && !usleep(X86_OR_ARM(1000, 20000))); /* emulated */
     if (sender < 0)
         dprintf(1, "%d\n", parent);
 
