@@ -19,6 +19,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "process/pid_namespace.h"
 
 struct error *launch_user_give(int file, const struct launch_user *user, const char *name)
 {
@@ -78,10 +79,12 @@ static int take_streams(const int *streams)
 }
 
 /* Returns only on failure. */
-static void exec_command(const struct launch_options *options, const char *program,
+static void exec_command(const struct launch_options *options, const struct launch *launch,
                          const sigset_t *mask)
 {
     const struct launch_user *user = options->user;
+    if (launch->lifeline >= 0 && !pid_namespace_mount_proc())
+        return;
     if (options->streams && take_streams(options->streams) < 0)
         return;
     if (options->has_fixed_addresses && personality(personality(-1UL) | ADDR_NO_RANDOMIZE) < 0)
@@ -96,7 +99,7 @@ static void exec_command(const struct launch_options *options, const char *progr
             signal(number, SIG_DFL);
     }
     sigprocmask(SIG_SETMASK, options->signal_mask ?: mask, NULL);
-    execvpe(program, options->command, options->environment ?: environ);
+    execvpe(launch->program, options->command, options->environment ?: environ);
 }
 
 /*
@@ -125,12 +128,12 @@ static bool hear(int socket, int *number)
 }
 
 /* The child hears the id of a tracer to admit, or 0 to exec. It answers a failure with errno. */
-static _Noreturn void run_child(const struct launch_options *options, const char *program,
+static _Noreturn void run_child(const struct launch_options *options, const struct launch *launch,
                                 const sigset_t *mask, int socket)
 {
     for (int tracer; hear(socket, &tracer); tell(socket, 0)) {
         if (!tracer) {
-            exec_command(options, program, mask);
+            exec_command(options, launch, mask);
             tell(socket, errno);
             break;
         }
@@ -141,7 +144,7 @@ static _Noreturn void run_child(const struct launch_options *options, const char
 
 struct error *launch_fork(const struct launch_options *options, struct launch *launch)
 {
-    *launch = (struct launch){.socket = -1};
+    *launch = (struct launch){.socket = -1, .lifeline = -1};
     TRY(find_program(options, launch));
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -152,10 +155,10 @@ struct error *launch_fork(const struct launch_options *options, struct launch *l
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    pid_t pid = fork();
+    pid_t pid = options->fixed_id ? pid_namespace_fork(options->fixed_id, &launch->lifeline) : fork();
     if (pid == 0) {
         close(ours);
-        run_child(options, launch->program, &mask, theirs);
+        run_child(options, launch, &mask, theirs);
     }
     struct error *error = pid < 0 ? error_errno("cannot start %s", launch->program) : NULL;
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
@@ -214,6 +217,10 @@ void launch_free(struct launch *launch)
         launch_cancel(launch);
         kill(launch->pid, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(launch->pid, NULL, 0));
+    }
+    if (launch->program && launch->lifeline >= 0) {
+        shutdown(launch->lifeline, SHUT_WR);
+        close_descriptor(&launch->lifeline);
     }
     free(TAKE(launch->program));
 }

@@ -27,12 +27,14 @@ struct launch_options {
     const struct launch_user *user;
     const sigset_t *signal_mask; /* if not the calling thread's */
     bool has_fixed_addresses;    /* switches address randomisation off */
+    pid_t fixed_id;              /* that the command has in its own eyes, where root may arrange it */
 };
 
 struct launch {
     char *program; /* the file that the command runs */
     pid_t pid;
     int socket;     /* to the child, which waits on it; -1 once the exec has succeeded */
+    int lifeline;   /* of the command's pid namespace, or -1 */
     int exec_error; /* errno, if the command could not be run */
 };
 
@@ -54,5 +56,8 @@ MUST_CHECK struct error *launch_confirm(struct launch *launch);
 /* Has a child that was not released exit. Whoever is its parent must still wait for it. */
 void launch_cancel(struct launch *launch);
 
-/* Also ends and reaps a child that has not exec'd. Does nothing to a zeroed launch. */
+/*
+ * Also ends and reaps a child that has not exec'd, and kills what is left in a pid namespace. Does
+ * nothing to a zeroed launch.
+ */
 void launch_free(struct launch *launch);

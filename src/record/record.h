@@ -3,6 +3,7 @@
 
 #include "base/observer.h"
 #include "process/launch.h"
+#include "record/journal.h"
 #include "store/recording.h"
 
 #define RECORD_MAX_BUFFER_SIZE ((size_t)2 << 30)
@@ -33,6 +34,7 @@ struct record_options {
     const pid_t *pids;  /* running processes, instead of a command */
     /* After this time running processes are left alone, and a command's tree is killed. */
     double seconds;
+    struct journal *journal; /* makes the command's run a repeat of earlier ones: see replay.h */
 
     enum mode mode;
     enum engine_choice engine;
