@@ -41,6 +41,8 @@ struct error *exec_begin(struct supervisor *supervisor, struct thread *thread)
         .status = thread->status,
         .is_disturbed = thread->is_disturbed,
         .debuggee = thread->debuggee,
+        .replay = supervisor->launch ? replay_start(supervisor->session->options->journal)
+ : thread->replay,
         .call = {.is_open = true, .is_exec = true, .number = SYS_execve},
     };
     struct launch *launch = TAKE(supervisor->launch);
@@ -101,6 +103,13 @@ static struct error *yield_to_privilege(struct supervisor *supervisor, struct th
                                                  : "ucov's presence made it run without them");
 }
 
+static struct error *replay_program(struct supervisor *supervisor, struct thread *thread)
+{
+    CLEANUP(remote_end) struct remote remote = {0};
+    error_discard(supervisor_begin_calls(supervisor, thread, &remote));
+    return replay_exec(&thread->replay, &remote);
+}
+
 struct error *exec_finish(struct supervisor *supervisor, struct thread *thread)
 {
     struct thread_status status;
@@ -117,6 +126,8 @@ struct error *exec_finish(struct supervisor *supervisor, struct thread *thread)
         return NULL;
 
     TRY(scan_space(supervisor, thread, -1));
+    if (thread->replay.journal)
+        TRY(replay_program(supervisor, thread));
     TRY(tracee_get_registers(thread->tid, &registers));
     thread_space(thread)->needs_every_call &= registers_are_native(&registers);
     if (supervisor->rendezvous.is_at_exec && thread->tid == supervisor->session->command_pid) {

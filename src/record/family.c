@@ -136,6 +136,7 @@ static struct error *adopt(struct supervisor *supervisor, struct thread *parent,
     }
     struct thread *child;
     TRY(add_thread(supervisor, tid, parent, flags, parent->id, &child));
+    child->replay = replay_of_child(&parent->replay);
     struct space *space = thread_space(child);
     if (!(flags & CLONE_VM) && parent->process->users > 1)
         space->is_stale = supervisor->session->selection.wants_libraries;

@@ -57,7 +57,7 @@ bool system_calls_are_watched(const struct supervisor *supervisor, const struct 
     return thread->call.is_open || thread->watched_calls || space->needs_every_call ||
            (space->has_breakpoints && !space->is_cleared && sigtrap_is_used(thread->process)) ||
            is_in_handler || thread->restart.deadline || thread->restart.pending ||
-           thread->process->is_debugger;
+           thread->process->is_debugger || thread->replay.journal;
 }
 
 /* Whether the call throws away the pages that its first two arguments name. */
@@ -113,6 +113,7 @@ static struct error *enter_call(struct supervisor *supervisor, struct thread *th
     if (space->awaits_patcher && call->number == SYS_mmap)
         system_calls_watch(thread, WATCH_AFTER_BREAKPOINT);
 
+    TRY(replay_enter_call(&thread->replay, thread_memory(thread), call->number, call->arguments));
     if (discards_memory(call))
         call->needs_scan = space_suspect(space, call->arguments[0], call->arguments[1]);
     if (sets_trap_action(call))
@@ -156,6 +157,8 @@ static struct error *follow_result(struct supervisor *supervisor, struct thread 
     bool has_failed = result < 0;
     if (call->is_exec)
         return exec_finish(supervisor, thread);
+    TRY(replay_leave_call(&thread->replay, thread_memory(thread), call->number, call->arguments,
+                          result));
     TRY(restart_end_call(thread, result));
     if (call->number == SYS_rt_sigprocmask || call->number == SYS_rt_sigreturn)
         TRY(sigtrap_note_mask(thread));

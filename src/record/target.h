@@ -5,6 +5,7 @@
 #include "process/tracee.h"
 #include "process/waiter.h"
 #include "record/code_files.h"
+#include "record/replay.h"
 
 /* Code of a file that is mapped. */
 struct placement {
@@ -134,6 +135,7 @@ struct thread {
     struct delivery delivery;
     struct restart restart;
     struct debuggee debuggee;
+    struct replay replay;
 };
 
 static inline struct space *thread_space(const struct thread *thread)
