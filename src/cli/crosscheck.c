@@ -102,6 +102,7 @@ static struct error *check_command(struct request *request, char **command,
                                      .engine = request->engine,
                                      .modules = request->modules.items,
                                      .launch.user = user,
+.launch.has_fixed_addresses = true,
                                      .observer = &cli_observer};
     guard_runner(runner);
     struct error *error = runner_take_input(runner, STDIN_FILENO)

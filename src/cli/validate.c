@@ -6,7 +6,7 @@
 
 struct request {
     struct validate_options options;
-    ARRAY(char *) files, ignored;
+    ARRAY(char *) files, ignored, ignored_lines;
     source_map sources;
     unsigned path_count;
     bool is_json;
@@ -16,6 +16,7 @@ static void request_free(struct request *request)
 {
     ARRAY_FREE(request->files);
     ARRAY_FREE(request->ignored);
+    ARRAY_FREE(request->ignored_lines);
     ARRAY_FREE(request->sources);
 }
 
@@ -30,7 +31,7 @@ static struct error *take_path(struct request *request, const char *path)
 
 static struct error *take_option(struct request *request, int option)
 {
-    static const char *const engines[] = {"auto", "bpf", "ptrace", NULL};
+    static const char *const engines[] = {"auto", "bpf", "ptrace", "detour", NULL};
     struct validate_options *options = &request->options;
     int choice = 0;
     switch (option) {
@@ -65,6 +66,11 @@ static struct error *take_option(struct request *request, int option)
         return ARRAY_PUSH(request->files, optarg);
     case 'I':
         return ARRAY_PUSH(request->ignored, optarg);
+    case 'O':
+        return ARRAY_PUSH(request->ignored_lines, optarg);
+    case 'n':
+        options->is_live = true;
+        return NULL;
     case 't':
         return cli_parse_number("--timeout", optarg, 0.001, 1e9, &options->seconds);
     default:
@@ -80,6 +86,8 @@ static struct error *read_arguments(int argc, char **argv, struct request *reque
         {"level", required_argument, NULL, 'l'},
         {"map", required_argument, NULL, 'm'},
         {"ignore", required_argument, NULL, 'I'},
+        {"ignore-output", required_argument, NULL, 'O'},
+        {"no-replay", no_argument, NULL, 'n'},
         {"inputs", required_argument, NULL, 'i'},
         {"file", required_argument, NULL, 'f'},
         {"setup", required_argument, NULL, 's'},
@@ -102,6 +110,8 @@ static struct error *read_arguments(int argc, char **argv, struct request *reque
         return cli_usage_error("give the original file and the rewritten one");
     TRY(ARRAY_PUSH(request->files, NULL));
     TRY(ARRAY_PUSH(request->ignored, NULL));
+    TRY(ARRAY_PUSH(request->ignored_lines, NULL));
+    request->options.ignored_lines = request->ignored_lines.items;
     request->options.ignored = request->ignored.items;
     request->options.files = request->files.items;
     return NULL;
@@ -136,12 +146,14 @@ COMMAND(.name = "validate", .summary = "check that a rewritten program does what
                 "  --level set|count|order  what must agree about the blocks (default: order)\n"
                 "  --map FILE               lines of an original and a rewritten address, in hex\n"
                 "  --ignore GLOB            do not compare the path inside these functions\n"
+                "  --ignore-output REGEX    do not compare lines of output that match\n"
                 "  --inputs DIR             once for each file: as @@ in ARG, else standard input\n"
                 "  --file FILE              also compare this file, which the program writes\n"
                 "  --setup COMMAND          a shell command to run before each run\n"
                 "  --timeout SECONDS        for each run (default: 600 for the first, then\n"
                 "                           ten times what that took, plus 5)\n"
-                "  --engine auto|bpf|ptrace how to record\n"
+                "  --no-replay              give every run the real clock, random bytes and ids\n"
+                "  --engine ENGINE          auto (default), detour, bpf or ptrace\n"
                 "  --keep-root              under sudo, run the commands as root\n"
                 "  --repeat RECORDING       with recordings: a second one of the original\n"
                 "  --map-source OLD=NEW     look for source files under NEW instead of OLD\n"

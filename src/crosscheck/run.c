@@ -54,9 +54,7 @@ static struct error *run_witness(const struct experiment *experiment, struct run
                                  struct crosscheck *check)
 {
     TRY(run_prepare(experiment->runner, run));
-    struct record_options options = experiment->options;
-    options.launch.streams = run->streams;
-    options.launch.has_fixed_addresses = true;
+    struct record_options options = run_options(experiment->runner, run, &experiment->options);
     return experiment->source == SOURCE_STEP
                ? step_into(&options, count_covered_blocks(check->probes), check->witnessed,
                            &check->witness)

@@ -6,6 +6,9 @@ void checked_module_free(struct checked_module *module)
     ARRAY_FOR(block, module->unmapped)
         free(block->function);
     ARRAY_FREE(module->unmapped);
+    ARRAY_FOR(function, module->left_out)
+        free(function->name);
+    ARRAY_FREE(module->left_out);
     FOR_SIDES(side)
         free(module->was_counted[side]);
     free(module->path);
@@ -38,7 +41,7 @@ static struct error *tally_original(struct checked_module *checked, const struct
                                     const struct translation *translation)
 {
     AUTO_FREE bool *has_place = NULL;
-    checked->blocks = module->graph->blocks.count;
+    checked->blocks = translation->block_counts[BEFORE];
     checked->unobserved = 0;
     TRY(ALLOCATE(has_place, checked->blocks));
     ARRAY_FOR(held, translation->held)
@@ -55,17 +58,44 @@ static struct error *tally_original(struct checked_module *checked, const struct
     return NULL;
 }
 
+/* Unexplained code counts as added only if the comparison never had to guess what it stands for. */
 static struct error *tally_rewritten(struct checked_module *checked, const struct module *module,
-                                     const struct translation *translation)
+                                     const struct translation *translation,
+                                     const struct finding *finding)
 {
-    for (uint32_t block = 0; block < module->graph->blocks.count; block++) {
+    bool has_come_back = !finding->has_guessed && !finding->divergence.doubt;
+    bool has_counts = finding->recordings[AFTER]->mode != MODE_HIT;
+    for (uint32_t block = 0; block < translation->block_counts[AFTER]; block++) {
         bool counts;
         TRY(is_new(checked, AFTER, module, block, &counts));
         const struct translated_block *translated = &translation->translated_blocks[block];
-        checked->edited += counts && translated->kind == TRANSLATED_EDITED && !translated->is_guess;
-        if (counts && translated_is_unmapped(translated))
+        bool is_unexplained = translated_is_unexplained(translated);
+        uint32_t added = is_unexplained && has_come_back
+                             ? module->graph->blocks.items[block].instruction_count
+                             : translated->added_count;
+        checked->added_blocks += counts && added;
+        checked->added_instructions += has_counts ? added * module->counts[block] : 0;
+        checked->edited +=
+            counts && translated->kind == TRANSLATED_EDITED && !translated->is_guess && !added;
+        if (counts && (translated->is_guess || (is_unexplained && !has_come_back)))
             TRY(add_unmapped(checked, AFTER, module->graph, block));
     }
+    return NULL;
+}
+
+static struct error *add_left_out(struct checked_module *checked, const struct graph *graph,
+                                  const struct noisy_function *noisy)
+{
+    uint64_t address = graph->blocks.items[graph->functions.items[noisy->function].entry].address;
+    ARRAY_FOR(function, checked->left_out)
+        if (function->address == address)
+            return NULL;
+    TRY(ARRAY_RESERVE(checked->left_out, 1));
+    char *name = strdup(graph_function_name(graph, noisy->function));
+    if (!name)
+        return error_no_memory();
+    checked->left_out.items[checked->left_out.count++] =
+        (struct left_out_function){name, address, noisy->cause};
     return NULL;
 }
 
@@ -73,6 +103,7 @@ struct error *tally_checked(const struct module_pairs *pairs, const struct findi
                             struct validation *validation)
 {
     validation->compared_blocks += finding->is_repeat ? 0 : finding->compared_blocks;
+    validation->left_out_blocks += finding->is_repeat ? 0 : finding->left_out_blocks;
     ARRAY_FOR(pair, pairs->list) {
         const struct module *original =
             &finding->recordings[BEFORE]->modules.items[pair->modules[BEFORE]];
@@ -88,7 +119,10 @@ struct error *tally_checked(const struct module_pairs *pairs, const struct findi
         checked->means = pair->translation->means;
         TRY(tally_rewritten(checked,
                             &finding->recordings[AFTER]->modules.items[pair->modules[AFTER]],
-                            pair->translation));
+                            pair->translation, finding));
+        ARRAY_FOR(noisy, finding->left_out)
+            if (noisy->module == pair->modules[BEFORE])
+                TRY(add_left_out(checked, original->graph, noisy));
     }
     return NULL;
 }

@@ -1,6 +1,9 @@
 /* Comparing two runs, and what the parts of a validation share. */
 #pragma once
 
+#include <regex.h>
+
+#include "validate/noise.h"
 #include "validate/translation.h"
 
 struct module_pair {
@@ -15,10 +18,19 @@ struct module_pairs {
     uint32_t *of_rewritten;         /* for each rewritten module, its pair */
 };
 
+/* What is compared of a run's results, beyond its ending. A zeroed one has only the streams. */
+struct output_rules {
+    char *const *files;
+    ARRAY(regex_t) ignored_lines;
+};
+
 struct comparison {
-    const struct recording *recordings[SIDES];
     const struct module_pairs *pairs;
     enum mode level;
+    const struct noise *noise;
+    bool is_repeat; /* both runs are the original's, so every function that differs is noisy */
+    const struct recording *recordings[SIDES]; /* judge() fills them in */
+    const struct output_rules *outputs;
 };
 
 static inline const struct module *comparison_module(const struct comparison *comparison,
@@ -32,9 +44,6 @@ static inline bool is_unobserved(const struct module *module, uint32_t block)
     return module->states[block] == STATE_UNKNOWN || module->states[block] == STATE_EXCLUDED;
 }
 
-/* validate.c: fills in the path of each of the validation's inputs. */
-MUST_CHECK struct error *validation_list_inputs(struct validation *validation, const char *folder);
-
 /* module_pairs.c. If `pairs` is made already, only checks that it fits. `map` may be NULL. */
 MUST_CHECK struct error *module_pairs_prepare(struct module_pairs *pairs,
                                               const struct recording *const recordings[SIDES],
@@ -43,8 +52,8 @@ MUST_CHECK struct error *module_pairs_prepare(struct module_pairs *pairs,
 void module_pairs_free(struct module_pairs *pairs);
 
 /* ignoring.c: flags the original blocks of the functions that are not to be compared. */
-MUST_CHECK struct error *ignore_functions(const struct graph *const graphs[SIDES],
-                                          char *const *globs, struct translation *translation);
+MUST_CHECK struct error *ignore_functions(const struct graph *graph, char *const *globs,
+                                          struct translation *translation);
 
 /* order.c and counts.c fill in the finding's divergence and its figures. */
 MUST_CHECK struct error *compare_order(const struct comparison *comparison,
@@ -54,24 +63,40 @@ MUST_CHECK struct error *compare_counts(const struct comparison *comparison,
 
 /* outputs.c */
 
-/* Records a run, and keeps those of `files` that it wrote. */
+MUST_CHECK struct error *output_rules_open(const struct validate_options *options,
+                                           struct output_rules *rules);
+void output_rules_free(struct output_rules *rules);
+
+/* Records a run, and keeps those of the named files that it wrote. */
 MUST_CHECK struct error *trial_record(const struct runner *runner,
-                                      const struct record_options *options, char *const *files,
-                                      bool is_displaced, struct trial *trial);
+                                      const struct record_options *options,
+                                      const struct output_rules *rules, struct trial *trial);
 void trial_release(struct trial *trial);
 
-MUST_CHECK struct error *compare_outputs(const struct trial *const trials[SIDES],
-                                         char *const *files, struct finding *finding);
+/* Adds the outputs that differ, and the symptoms of all results, to the finding. */
+MUST_CHECK struct error *compare_results(const struct trial *original, const struct trial *other,
+                                         const struct output_rules *rules, struct finding *finding);
 
 /* judge.c */
 
 /* Compares everything and gives the verdict. Replaces what `finding` held. */
-MUST_CHECK struct error *judge(const struct trial *const trials[SIDES],
-                               const struct module_pairs *pairs, enum mode level,
-                               char *const *files, struct finding *finding);
+MUST_CHECK struct error *judge(struct comparison comparison, const struct trial *original,
+                               const struct trial *other, struct finding *finding);
+void finding_release(struct finding *finding);
 
-/* If two runs of the original differ, makes their finding inconclusive and returns true. */
-bool judge_repeat(struct finding *finding, const char *reason);
+/* Names the gravest of some symptoms. */
+const char *symptoms_describe(uint64_t symptoms);
+
+/* Tells whether a block's function is noisy, and if so lists that as left out. */
+MUST_CHECK struct error *comparison_leave_out(const struct comparison *comparison, uint32_t module,
+                                              uint32_t block, struct finding *finding,
+                                              bool *is_noise);
+
+static inline void finding_withdraw(struct finding *finding, const char *reason)
+{
+    finding->verdict = VALIDATION_INCONCLUSIVE;
+    finding->reason = reason;
+}
 
 #define REASON_NONDETERMINISTIC "the original differs from itself when it is run again"
 

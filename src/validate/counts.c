@@ -9,6 +9,7 @@ struct account {
     bool is_uncertain; /* a count is missing or only a bound */
     bool is_shared;    /* at the first of some twins: they have one account */
     bool is_entered_midway;
+    bool is_noise;
 };
 
 struct ledger {
@@ -93,7 +94,7 @@ static void credit_rewritten(struct ledger *ledger, uint32_t block)
 static bool differs(const struct ledger *ledger, uint32_t block)
 {
     const struct account *account = account_of(ledger, block);
-    if (account->is_uncertain)
+    if (account->is_uncertain || account->is_noise)
         return false;
     if (ledger->level == MODE_HIT)
         return !account->counts[BEFORE] != !account->counts[AFTER] || account->is_entered_midway;
@@ -106,7 +107,7 @@ static uint32_t differing_successor(const struct ledger *ledger, uint32_t block)
     const struct graph *graph = ledger->modules[BEFORE]->graph;
     FOR_EDGES(edge, graph, block) {
         uint32_t next = skip_layout(graph, edge->to);
-        if (next != NO_ID && differs(ledger, next))
+        if (next < ledger->translation->block_counts[BEFORE] && differs(ledger, next))
             return next;
     }
     return NO_ID;
@@ -148,6 +149,20 @@ static void locate(const struct ledger *ledger, const struct module_pair *pair,
     }
 }
 
+/* Without order, a noisy function loses all the blocks in which it differs. */
+static struct error *leave_out_noise(const struct comparison *comparison, struct ledger *ledger,
+                                     uint32_t module, struct finding *finding)
+{
+    for (uint32_t block = 0; block < ledger->translation->block_counts[BEFORE]; block++) {
+        struct account *account = account_of(ledger, block);
+        if (differs(ledger, block))
+            TRY(comparison_leave_out(comparison, module, block, finding, &account->is_noise));
+        *(account->is_noise ? &finding->left_out_blocks : &finding->compared_blocks) +=
+            ledger->modules[BEFORE]->counts[block];
+    }
+    return NULL;
+}
+
 static struct error *compare_module(const struct comparison *comparison,
                                     const struct module_pair *pair, struct finding *finding)
 {
@@ -166,12 +181,12 @@ static struct error *compare_module(const struct comparison *comparison,
     for (uint32_t block = 0; block < block_counts[AFTER]; block++)
         credit_rewritten(&ledger, block);
 
+    TRY(leave_out_noise(comparison, &ledger, pair->modules[BEFORE], finding));
+
     struct divergence *divergence = &finding->divergence;
-    for (uint32_t block = 0; block < block_counts[BEFORE]; block++) {
-        finding->compared_blocks += ledger.modules[BEFORE]->counts[block];
+    for (uint32_t block = 0; block < block_counts[BEFORE]; block++)
         divergence->differing_blocks +=
             account_of(&ledger, block) == &ledger.accounts[block] && differs(&ledger, block);
-    }
     if (divergence->exists || !divergence->differing_blocks)
         return NULL;
     locate(&ledger, pair, divergence);

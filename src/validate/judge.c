@@ -53,6 +53,8 @@ static struct error *find_failure(const struct comparison *comparison, struct fa
     if (failure->block != NO_ID) {
         const struct module_pairs *pairs = comparison->pairs;
         const struct module_pair *pair = &pairs->list.items[pairs->of_rewritten[failure->module]];
+        if (failure->block >= pair->translation->block_counts[AFTER])
+            return NULL;
         failure->origin_module = pair->modules[BEFORE];
         failure->origin = pair->translation->translated_blocks[failure->block].origin;
     }
@@ -68,36 +70,41 @@ static bool ran_anything(const struct recording *recording)
     return false;
 }
 
-static bool ran_unexplained(const struct comparison *comparison)
+/* Other unexplained code has come back to where it left, or the paths would have parted. */
+static bool ran_guess(const struct comparison *comparison)
 {
     ARRAY_FOR(pair, comparison->pairs->list) {
         const struct module *module = comparison_module(comparison, pair, AFTER);
-        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
+        for (uint32_t block = 0; block < pair->translation->block_counts[AFTER]; block++)
             if (state_is_covered(module->states[block]) &&
-                translated_is_unmapped(&pair->translation->translated_blocks[block]))
+                pair->translation->translated_blocks[block].is_guess)
                 return true;
     }
     return false;
 }
 
-static const char *find_difference(const struct finding *finding)
+const char *symptoms_describe(uint64_t symptoms)
 {
-    if (finding->timed_out[AFTER])
+    if (symptoms & SYMPTOM_BIT(SYMPTOM_HANG))
         return "the rewritten program hangs";
-    if (finding->failure.signal)
+    if (symptoms & SYMPTOM_BIT(SYMPTOM_CRASH))
         return "the rewritten program crashes";
-    if (finding->statuses_differ)
+    if (symptoms & SYMPTOM_BIT(SYMPTOM_STATUS))
         return "the exit status differs";
-    if (finding->outputs.count)
-        return "the output differs";
-    if (finding->divergence.exists && !finding->divergence.doubt &&
-        ran_anything(finding->recordings[AFTER]))
-        return "the rewritten program takes another path";
-    return NULL;
+    return symptoms >> SYMPTOM_OUTPUTS ? "the output differs"
+                                       : "the rewritten program takes another path";
+}
+
+static bool has_missed_code(const struct comparison *comparison)
+{
+    return record_missed_code(comparison->recordings[BEFORE]) ||
+           record_missed_code(comparison->recordings[AFTER]);
 }
 
 static const char *find_doubt(const struct comparison *comparison, const struct finding *finding)
 {
+    if (has_missed_code(comparison))
+        return "the probed code is not what ran, as when the program maps other code over its own";
     if (!ran_anything(comparison->recordings[BEFORE]))
         return "none of the original's code ran";
     if (!ran_anything(comparison->recordings[AFTER]))
@@ -107,41 +114,54 @@ static const char *find_doubt(const struct comparison *comparison, const struct 
     FOR_SIDES(side)
         if (!recording_is_complete(comparison->recordings[side]))
             return "a recording is incomplete";
-    if (ran_unexplained(comparison))
+    if (finding->has_guessed || ran_guess(comparison))
         return "code ran that no known kind of rewrite explains";
     return NULL;
 }
 
-struct error *judge(const struct trial *const trials[SIDES], const struct module_pairs *pairs,
-                    enum mode level, char *const *files, struct finding *finding)
+struct error *comparison_leave_out(const struct comparison *comparison, uint32_t module,
+                                   uint32_t block, struct finding *finding, bool *is_noise)
 {
-    struct comparison comparison = {.pairs = pairs, .level = level};
-    ARRAY_FREE(finding->outputs);
-    *finding = (struct finding){0};
-    FOR_SIDES(side) {
-        finding->recordings[side] = comparison.recordings[side] = trials[side]->run.recording;
-        finding->timed_out[side] = trials[side]->run.timed_out;
-    }
-    TRY(compare_outputs(trials, files, finding));
-    TRY((level == MODE_TRACE ? compare_order : compare_counts)(&comparison, finding));
-    TRY(find_failure(&comparison, &finding->failure));
-    if ((finding->reason = find_difference(finding)))
-        finding->verdict = VALIDATION_DIFFERS;
-    else if ((finding->reason = find_doubt(&comparison, finding)))
-        finding->verdict = VALIDATION_INCONCLUSIVE;
-    return NULL;
+    const struct graph *graph = comparison->recordings[BEFORE]->modules.items[module].graph;
+    uint32_t function = graph->blocks.items[block].function;
+    uint32_t cause = map_get(&comparison->noise->causes, noise_key(module, function));
+    *is_noise = cause != NO_ID || comparison->is_repeat;
+    if (!*is_noise)
+        return NULL;
+    ARRAY_FOR(noisy, finding->left_out)
+        if (noisy->module == module && noisy->function == function)
+            return NULL;
+    return ARRAY_PUSH(finding->left_out, (struct noisy_function){module, function,
+                                                                 cause == NO_ID ? NOISE_CHANCE : cause});
 }
 
-bool judge_repeat(struct finding *finding, const char *reason)
+void finding_release(struct finding *finding)
 {
-    const struct divergence *divergence = &finding->divergence;
-    bool has_lost_events = false;
-    FOR_SIDES(side)
-        has_lost_events |= !recording_is_complete(finding->recordings[side]);
-    if (finding->verdict != VALIDATION_DIFFERS && (!divergence->exists || has_lost_events))
-        return false;
-    finding->verdict = VALIDATION_INCONCLUSIVE;
-    finding->reason = reason;
-    finding->is_repeat = true;
-    return true;
+    ARRAY_FREE(finding->outputs);
+    ARRAY_FREE(finding->left_out);
+    *finding = (struct finding){0};
+}
+
+struct error *judge(struct comparison comparison, const struct trial *original,
+                    const struct trial *other, struct finding *finding)
+{
+    finding_release(finding);
+    finding->is_repeat = comparison.is_repeat;
+    finding->recordings[BEFORE] = comparison.recordings[BEFORE] = original->run.recording;
+    finding->recordings[AFTER] = comparison.recordings[AFTER] = other->run.recording;
+    TRY(compare_results(original, other, comparison.outputs, finding));
+    TRY((comparison.level == MODE_TRACE ? compare_order : compare_counts)(&comparison, finding));
+    TRY(find_failure(&comparison, &finding->failure));
+    if (has_missed_code(&comparison) && finding->divergence.cause != CAUSE_CODE)
+        finding->divergence = (struct divergence){0};
+    if (finding->failure.signal && !finding->timed_out[AFTER])
+        finding->symptoms |= SYMPTOM_BIT(SYMPTOM_CRASH);
+    if (finding->divergence.exists && !finding->divergence.doubt &&
+        ran_anything(finding->recordings[AFTER]))
+        finding->symptoms |= SYMPTOM_BIT(SYMPTOM_PATH);
+    finding->reason =
+        finding->symptoms ? symptoms_describe(finding->symptoms) : find_doubt(&comparison, finding);
+    if (finding->reason)
+        finding->verdict = finding->symptoms ? VALIDATION_DIFFERS : VALIDATION_INCONCLUSIVE;
+    return NULL;
 }

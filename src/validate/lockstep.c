@@ -1,46 +1,10 @@
 /* Expands each rewritten block into the original blocks that it holds, and ticks those off. */
-#include "validate/lockstep.h"
-
 #include <signal.h>
 
 #include "store/load.h"
+#include "validate/walker.h"
 
-enum {
-    MOST_NESTED_SIGNALS = 8,
-    MOST_DETOURS = 8,
-};
-
-/* How far the latest rewritten block has been ticked off. A signal handler sets it aside. */
-struct progress {
-    const struct module_pair *pair;
-    uint32_t block, original;
-    uint32_t next_held, end_held;
-    uint32_t pieces_left, next_piece;
-    bool is_unfinished;
-};
-
-/* What one side has done since the last common block. */
-struct detour {
-    uint32_t layout[MOST_DETOURS], layout_count;
-    struct validation_step first; /* that was not layout */
-};
-
-struct lockstep_walker {
-    const struct lockstep_rules *rules;
-    struct trace_cursor *cursors[SIDES];
-    struct validation_step steps[SIDES]; /* the original's is the next to be ticked off */
-    struct detour detours[SIDES];
-    struct progress progress, interrupted[MOST_NESTED_SIGNALS];
-    uint32_t signal_depth;
-    struct common_block common[MOST_COMMON_BLOCKS]; /* a ring */
-    uint64_t common_count, read_count, position;
-    bool is_lost;         /* unexplained code ran since the last common block */
-    bool may_be_overlaid; /* unexplained code made a system call */
-    bool has_executed;    /* the last common step was an exec */
-    struct error *error;
-};
-
-static void walker_free(struct lockstep_walker *walker)
+static void walker_free(struct walker *walker)
 {
     FOR_SIDES(side)
         trace_cursor_free(walker->cursors[side]);
@@ -57,7 +21,7 @@ static enum step_kind kind_of(const struct event *event)
 }
 
 /* A trace that stops without an end, or cannot be read, has a gap there. */
-static void read_step(struct lockstep_walker *walker, enum side side)
+static void read_step(struct walker *walker, enum side side)
 {
     const struct event *event = NULL;
     do {
@@ -76,36 +40,71 @@ static void read_step(struct lockstep_walker *walker, enum side side)
     }
 }
 
-static void note_layout(struct detour *detour, uint32_t block)
+static void note_layout(struct aside *aside, uint32_t block)
 {
-    if (!detour->first.kind && detour->layout_count < MOST_DETOURS)
-        detour->layout[detour->layout_count++] = block;
+    if (!aside->first.kind && aside->layout_count < MOST_ASIDES)
+        aside->layout[aside->layout_count++] = block;
 }
 
-static void note_step(struct lockstep_walker *walker, enum side side)
+static void note_step(struct walker *walker, enum side side)
 {
-    if (!walker->detours[side].first.kind)
-        walker->detours[side].first = walker->steps[side];
+    if (!walker->asides[side].first.kind)
+        walker->asides[side].first = walker->steps[side];
 }
 
-static void clear_detour(struct detour *detour)
+static void clear_aside(struct aside *aside)
 {
-    detour->layout_count = 0;
-    detour->first.kind = STEP_NONE;
+    aside->layout_count = 0;
+    aside->first.kind = STEP_NONE;
 }
 
-static void advance_original(struct lockstep_walker *walker)
+void walker_advance_original(struct walker *walker)
 {
     const struct validation_step *step = &walker->steps[BEFORE];
     for (read_step(walker, BEFORE); step->kind == STEP_BLOCK; read_step(walker, BEFORE)) {
+        const struct module_rules *rules = &walker->rules->modules[step->module];
         walker->read_count++;
-        if (!walker->rules->is_silent[step->module][step->block])
+        if (step->block >= rules->block_count)
+            walker->thunk_count++;
+        else if (rules->is_silent[step->block])
+            note_layout(&walker->asides[BEFORE], step->block);
+        else
             break;
-        note_layout(&walker->detours[BEFORE], step->block);
     }
 }
 
-static void add_common(struct lockstep_walker *walker)
+const struct module_pair *walker_advance_rewritten(struct walker *walker)
+{
+    const struct module_pairs *pairs = walker->rules->comparison->pairs;
+    struct validation_step *step = &walker->steps[AFTER];
+    for (read_step(walker, AFTER); step->kind == STEP_BLOCK; read_step(walker, AFTER)) {
+        const struct module_pair *pair = &pairs->list.items[pairs->of_rewritten[step->module]];
+        if (step->block >= pair->translation->block_counts[AFTER])
+            continue;
+        step->origin_module = pair->modules[BEFORE];
+        step->origin = pair->translation->translated_blocks[step->block].origin;
+        return pair;
+    }
+    return NULL;
+}
+
+void walker_begin_block(struct walker *walker, const struct module_pair *pair)
+{
+    uint32_t block = walker->steps[AFTER].block;
+    const struct translated_block *translated = &pair->translation->translated_blocks[block];
+    walker->progress = (struct progress){
+        .pair = pair,
+        .block = block,
+        .original = NO_ID,
+        .next_held = translated->first_held,
+        .end_held = translated->first_held + translated->held_count,
+        .pieces_left = translated->piece_count,
+        .next_piece = translated->next,
+        .is_unfinished = translated->is_unfinished,
+    };
+}
+
+static void add_common(struct walker *walker)
 {
     const struct progress *progress = &walker->progress;
     walker->common[walker->common_count++ % MOST_COMMON_BLOCKS] = (struct common_block){
@@ -114,18 +113,18 @@ static void add_common(struct lockstep_walker *walker)
     };
 }
 
-static void agree(struct lockstep_walker *walker)
+static void agree(struct walker *walker)
 {
     FOR_SIDES(side)
-        clear_detour(&walker->detours[side]);
+        clear_aside(&walker->asides[side]);
     walker->is_lost = false;
     walker->has_executed = walker->steps[BEFORE].kind == STEP_EXEC;
     walker->position = walker->read_count;
-    advance_original(walker);
+    walker_advance_original(walker);
 }
 
 /* Passes the original's next block if the rewritten program need not show it. */
-static bool skip_original(struct lockstep_walker *walker)
+static bool skip_original(struct walker *walker)
 {
     const struct validation_step *step = &walker->steps[BEFORE];
     if (step->kind != STEP_BLOCK)
@@ -134,12 +133,13 @@ static bool skip_original(struct lockstep_walker *walker)
     uint8_t flags = pair->translation->flags[step->block];
     if (!(flags & ORIGINAL_OPTIONAL) && !(walker->is_lost && !(flags & ORIGINAL_HELD)))
         return false;
+    walker->has_guessed |= !(flags & ORIGINAL_OPTIONAL);
     note_step(walker, BEFORE);
-    advance_original(walker);
+    walker_advance_original(walker);
     return true;
 }
 
-static bool is_next(const struct lockstep_walker *walker, uint32_t held)
+static bool is_next(const struct walker *walker, uint32_t held)
 {
     const struct module_pair *pair = walker->progress.pair;
     const struct validation_step *step = &walker->steps[BEFORE];
@@ -148,11 +148,11 @@ static bool is_next(const struct lockstep_walker *walker, uint32_t held)
 }
 
 /* A block of an ignored function may have been folded with one that counts, in either's place. */
-static bool tick_off(struct lockstep_walker *walker, uint32_t held)
+static bool tick_off(struct walker *walker, uint32_t held)
 {
     struct progress *progress = &walker->progress;
     const struct translation *translation = progress->pair->translation;
-    if (walker->rules->is_silent[progress->pair->modules[BEFORE]][held] &&
+    if (walker->rules->modules[progress->pair->modules[BEFORE]].is_silent[held] &&
         !(translation->flags[held] & ORIGINAL_IGNORED && is_next(walker, held)))
         return true;
     while (!is_next(walker, held))
@@ -165,7 +165,7 @@ static bool tick_off(struct lockstep_walker *walker, uint32_t held)
 }
 
 /* A signal can stop a joined block halfway, so the rest waits if the original has one there. */
-static bool tick_off_held(struct lockstep_walker *walker, bool has_begun)
+static bool tick_off_held(struct walker *walker, bool has_begun)
 {
     struct progress *progress = &walker->progress;
     for (; progress->next_held < progress->end_held; progress->next_held++) {
@@ -179,18 +179,18 @@ static bool tick_off_held(struct lockstep_walker *walker, bool has_begun)
 }
 
 /* The rewritten block goes on with the last common one. */
-static bool go_on(struct lockstep_walker *walker, const struct translated_block *translated)
+static bool go_on(struct walker *walker, const struct translated_block *translated)
 {
     walker->progress.block = walker->steps[AFTER].block;
     walker->progress.next_piece = translated->next;
     if (walker->common_count)
         walker->common[(walker->common_count - 1) % MOST_COMMON_BLOCKS].blocks[AFTER] =
             walker->progress.block;
-    clear_detour(&walker->detours[AFTER]);
+    clear_aside(&walker->asides[AFTER]);
     return true;
 }
 
-static bool follow_part(struct lockstep_walker *walker, const struct module_pair *pair,
+static bool follow_part(struct walker *walker, const struct module_pair *pair,
                         const struct translated_block *translated)
 {
     struct progress *progress = &walker->progress;
@@ -202,23 +202,19 @@ static bool follow_part(struct lockstep_walker *walker, const struct module_pair
         return go_on(walker, translated);
     progress->pair = pair;
     progress->block = walker->steps[AFTER].block;
+    walker->has_guessed |= walker->is_lost;
     return (walker->is_lost ||
-            walker->rules->is_silent[pair->modules[BEFORE]][translated->origin]) &&
+            walker->rules->modules[pair->modules[BEFORE]].is_silent[translated->origin]) &&
            tick_off(walker, translated->origin);
 }
 
-static bool follow_block(struct lockstep_walker *walker)
+static bool follow_block(struct walker *walker, const struct module_pair *pair)
 {
-    const struct comparison *comparison = walker->rules->comparison;
-    struct validation_step *step = &walker->steps[AFTER];
+    const struct validation_step *step = &walker->steps[AFTER];
     struct progress *progress = &walker->progress;
-    const struct module_pair *pair =
-        &comparison->pairs->list.items[comparison->pairs->of_rewritten[step->module]];
     const struct translated_block *translated = &pair->translation->translated_blocks[step->block];
-    step->origin_module = pair->modules[BEFORE];
-    step->origin = translated->origin;
-    if (translated->kind == TRANSLATED_LAYOUT) {
-        note_layout(&walker->detours[AFTER], step->block);
+    if (translated_is_silent(translated)) {
+        note_layout(&walker->asides[AFTER], step->block);
         return true;
     }
     if (progress->pieces_left && progress->pair == pair && progress->next_piece == step->block) {
@@ -232,21 +228,10 @@ static bool follow_block(struct lockstep_walker *walker)
     if (translated->kind == TRANSLATED_NONE) {
         if (translated->is_piece && !walker->is_lost)
             return false;
-        const struct graph *graph = comparison_module(comparison, pair, AFTER)->graph;
-        walker->may_be_overlaid |= graph->blocks.items[step->block].end == END_SYSTEM;
         note_step(walker, AFTER);
         return walker->is_lost = true;
     }
-    *progress = (struct progress){
-        .pair = pair,
-        .block = step->block,
-        .original = NO_ID,
-        .next_held = translated->first_held,
-        .end_held = translated->first_held + translated->held_count,
-        .pieces_left = translated->piece_count,
-        .next_piece = translated->next,
-        .is_unfinished = translated->is_unfinished,
-    };
+    walker_begin_block(walker, pair);
     return tick_off_held(walker, false);
 }
 
@@ -261,7 +246,7 @@ static bool knows_values(const struct comparison *comparison)
     return true;
 }
 
-static bool follow_event(struct lockstep_walker *walker)
+static bool follow_event(struct walker *walker)
 {
     const struct validation_step *step = &walker->steps[AFTER];
     while (skip_original(walker))
@@ -281,22 +266,22 @@ static bool follow_event(struct lockstep_walker *walker)
 }
 
 /* Layout that both runs went through is common too, and a jump in it can be the fault. */
-static void add_common_layout(struct lockstep_walker *walker, uint32_t next[SIDES])
+static void add_common_layout(struct walker *walker, uint32_t next[SIDES])
 {
-    const struct detour *detours = walker->detours;
+    const struct aside *asides = walker->asides;
     uint32_t used[SIDES] = {0, 0};
     struct common_block last = walker->common[(walker->common_count - 1) % MOST_COMMON_BLOCKS];
     const struct module_pair *pair =
         &walker->rules->comparison->pairs->list.items[last.modules[BEFORE]];
     uint32_t position = 0;
-    for (uint32_t index = 0; index < detours[AFTER].layout_count; index++) {
-        uint32_t block = detours[AFTER].layout[index];
+    for (uint32_t index = 0; index < asides[AFTER].layout_count; index++) {
+        uint32_t block = asides[AFTER].layout[index];
         if (block >= pair->translation->block_counts[AFTER])
             break;
-        for (uint32_t other = used[BEFORE]; other < detours[BEFORE].layout_count; other++) {
-            if (detours[BEFORE].layout[other] != pair->translation->translated_blocks[block].origin)
+        for (uint32_t other = used[BEFORE]; other < asides[BEFORE].layout_count; other++) {
+            if (asides[BEFORE].layout[other] != pair->translation->translated_blocks[block].origin)
                 continue;
-            last.blocks[BEFORE] = detours[BEFORE].layout[other];
+            last.blocks[BEFORE] = asides[BEFORE].layout[other];
             last.blocks[AFTER] = block;
             walker->common[walker->common_count++ % MOST_COMMON_BLOCKS] = last;
             position = used[BEFORE] = other + 1;
@@ -306,10 +291,10 @@ static void add_common_layout(struct lockstep_walker *walker, uint32_t next[SIDE
     }
     walker->position += position;
     FOR_SIDES(side) {
-        const struct validation_step *first = &detours[side].first;
+        const struct validation_step *first = &asides[side].first;
         next[side] = first->kind == STEP_BLOCK ? first->block : NO_ID;
-        if (used[side] < detours[side].layout_count)
-            next[side] = detours[side].layout[used[side]];
+        if (used[side] < asides[side].layout_count)
+            next[side] = asides[side].layout[used[side]];
     }
 }
 
@@ -320,15 +305,12 @@ static bool is_asynchronous(const struct validation_step *step)
            signal != SIGFPE && signal != SIGTRAP && signal != SIGABRT;
 }
 
-static const char *find_doubt(const struct lockstep_walker *walker)
+static const char *find_doubt(const struct walker *walker)
 {
     const struct validation_step *original = &walker->steps[BEFORE],
                                  *rewritten = &walker->steps[AFTER];
     if (original->kind == STEP_GAP || rewritten->kind == STEP_GAP)
         return "a trace has a gap";
-    if (walker->may_be_overlaid)
-        return "code that the original lacks made system calls, and may have mapped other code "
-               "over the probed code";
     if (walker->is_lost)
         return "the rewritten program went into code that could not be mapped";
     if (is_asynchronous(original) || is_asynchronous(rewritten))
@@ -338,12 +320,12 @@ static const char *find_doubt(const struct lockstep_walker *walker)
     return NULL;
 }
 
-static void describe(struct lockstep_walker *walker, struct divergence *divergence)
+static void describe(struct walker *walker, struct divergence *divergence)
 {
     *divergence = (struct divergence){.exists = true, .doubt = find_doubt(walker)};
     FOR_SIDES(side) {
         note_step(walker, side);
-        divergence->next[side] = walker->detours[side].first;
+        divergence->next[side] = walker->asides[side].first;
     }
     if (!walker->common_count)
         return;
@@ -359,22 +341,68 @@ static void describe(struct lockstep_walker *walker, struct divergence *divergen
                                           &divergence->common[divergence->common_count - 1], next);
 }
 
-struct error *lockstep_follow(const struct lockstep_rules *rules, const uint32_t threads[SIDES],
-                              struct divergence *divergence, uint64_t *compared)
+/* Follows both traces from the rewritten step on. Tells whether they agree to their end. */
+static bool follow(struct walker *walker)
 {
-    CLEANUP(walker_free) struct lockstep_walker walker = {.rules = rules};
+    for (;;) {
+        const struct module_pair *pair = walker_advance_rewritten(walker);
+        if (!(pair ? follow_block(walker, pair) : follow_event(walker)))
+            return false;
+        if (walker->steps[AFTER].kind == STEP_END)
+            return true;
+    }
+}
+
+/* The same from where walker_rejoin() has left them. */
+static bool follow_again(struct walker *walker)
+{
+    FOR_SIDES(side)
+        clear_aside(&walker->asides[side]);
+    if (walker->steps[AFTER].kind == STEP_BLOCK)
+        return tick_off_held(walker, false) && follow(walker);
+    return follow_event(walker) && (walker->steps[AFTER].kind == STEP_END || follow(walker));
+}
+
+/* Clears `exists` if the divergence lies in noise, and the traces meet again after it. */
+static struct error *step_over_noise(struct walker *walker, struct divergence *divergence,
+                                     struct finding *finding, uint64_t *left_out)
+{
+    if (!divergence->common_count || divergence->doubt || divergence->cause == CAUSE_CODE)
+        return NULL;
+    const struct common_block last = divergence->common[divergence->common_count - 1];
+    bool is_noise;
+    TRY(comparison_leave_out(walker->rules->comparison, last.modules[BEFORE], last.blocks[BEFORE],
+                             finding, &is_noise));
+    if (!is_noise)
+        return NULL;
+    uint64_t start = walker->read_count - walker->thunk_count;
+    TRY(walker_rejoin(walker, divergence));
+    *left_out += divergence->exists ? 0 : walker->read_count - walker->thunk_count - start;
+    return NULL;
+}
+
+struct error *lockstep_follow(const struct lockstep_rules *rules, const uint32_t threads[SIDES],
+                              struct divergence *divergence, struct finding *finding)
+{
+    CLEANUP(walker_free) struct walker walker = {.rules = rules};
     FOR_SIDES(side)
         TRY(trace_cursor_open("a recording", rules->comparison->recordings[side], threads[side],
                               &walker.cursors[side]));
-    advance_original(&walker);
-    bool agrees;
-    do {
-        read_step(&walker, AFTER);
-        agrees =
-            walker.steps[AFTER].kind == STEP_BLOCK ? follow_block(&walker) : follow_event(&walker);
-    } while (agrees && walker.steps[AFTER].kind != STEP_END);
-    if (!agrees)
+    walker_advance_original(&walker);
+    uint64_t left_out = 0, reached = 0, rejoined_at = UINT64_MAX;
+    for (bool agrees = follow(&walker); !agrees; agrees = follow_again(&walker)) {
         describe(&walker, divergence);
-    *compared += agrees ? walker.read_count : walker.position;
+        reached = walker.position - walker.thunk_count;
+        /* Without a common block since the last meeting, as at two endings, nothing is left to try. */
+        if (rejoined_at != walker.common_count)
+            TRY(step_over_noise(&walker, divergence, finding, &left_out));
+        if (divergence->exists)
+            break;
+        rejoined_at = walker.common_count;
+    }
+    reached = divergence->exists ? reached : walker.read_count - walker.thunk_count;
+    finding->compared_blocks += reached > left_out ? reached - left_out : 0;
+    finding->left_out_blocks += left_out;
+    finding->has_guessed |= walker.has_guessed;
     return walker.error;
 }

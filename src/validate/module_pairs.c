@@ -42,16 +42,6 @@ static struct error *pair_modules(struct module_pairs *pairs,
     return NULL;
 }
 
-static struct error *read_bolt_map(const struct module *const modules[SIDES], address_map *map)
-{
-    AUTO(binary) original = NULL;
-    AUTO(binary) rewritten = NULL;
-    TRY(binary_locate(modules[BEFORE]->path, &modules[BEFORE]->identity, NULL, &original));
-    TRY(binary_locate(modules[AFTER]->path, &modules[AFTER]->identity, NULL, &rewritten));
-    const struct binary *binaries[SIDES] = {original, rewritten};
-    return address_map_from_bolt(binaries, modules[BEFORE]->graph, map);
-}
-
 static bool was_rewritten(const struct module_pair *pair)
 {
     return identity_compare(&pair->identities[BEFORE], &pair->identities[AFTER]) != 0;
@@ -67,23 +57,29 @@ static struct error *translate(struct module_pair *pair,
         modules[side] = &recordings[side]->modules.items[pair->modules[side]];
         graphs[side] = modules[side]->graph;
     }
-    if (file) {
+    AUTO(binary) original = NULL;
+    AUTO(binary) rewritten = NULL;
+    struct error *error = NULL;
+    if (file)
         TRY(map_file_check(file, graphs));
-        return translation_new(graphs, &file->pairs, MEANS_FILE, &pair->translation);
-    }
+    if (was_rewritten(pair))
+        error = binary_locate(modules[BEFORE]->path, &modules[BEFORE]->identity, NULL, &original)
+                    ?: binary_locate(modules[AFTER]->path, &modules[AFTER]->identity, NULL, &rewritten);
+    const struct binary *both[SIDES] = {original, rewritten}, **binaries = rewritten ? both : NULL;
     AUTO_FREE address_map map = {0};
-    if (was_rewritten(pair)) {
-        struct error *error = read_bolt_map(modules, &map);
-        if (error && error->code == ERROR_NO_MEMORY)
-            return error;
-        if (error)
-            observer_notice(observer, "mapping %s by its code alone: %s", modules[AFTER]->path,
-                            error->message);
-        error_free(error);
-    }
-    return translation_new(graphs, &map, MEANS_BOLT, &pair->translation);
+    if (binaries && !file)
+        error = address_map_from_bolt(binaries, graphs[BEFORE], &map);
+    if (error && error->code == ERROR_NO_MEMORY)
+        return error;
+    if (error && !file)
+        observer_notice(observer, "mapping %s by its code alone: %s", modules[AFTER]->path,
+                        error->message);
+    error_free(error);
+    return translation_new(graphs, binaries, file ? &file->pairs : &map,
+                           file ? MEANS_FILE : MEANS_BOLT, &pair->translation);
 }
 
+/* A layout copy has further blocks at its end. */
 static struct error *check_unchanged(const struct module_pairs *pairs,
                                      const struct recording *const recordings[SIDES])
 {
@@ -91,7 +87,7 @@ static struct error *check_unchanged(const struct module_pairs *pairs,
         FOR_SIDES(side) {
             const struct module *module = &recordings[side]->modules.items[pair->modules[side]];
             if (identity_compare(&module->identity, &pair->identities[side]) ||
-                module->graph->blocks.count != pair->translation->block_counts[side])
+                module->graph->blocks.count < pair->translation->block_counts[side])
                 return error_new(ERROR_INVALID, "%s changed between two runs", module->path);
         }
     }
@@ -120,10 +116,8 @@ struct error *module_pairs_prepare(struct module_pairs *pairs,
     ARRAY_FOR(pair, pairs->list) {
         TRY(translate(pair, recordings, was_rewritten(pair) || count == 1 ? map : NULL,
                       options->observer));
-        const struct graph *graphs[SIDES];
-        FOR_SIDES(side)
-            graphs[side] = recordings[side]->modules.items[pair->modules[side]].graph;
-        TRY(ignore_functions(graphs, options->ignored, pair->translation));
+        TRY(ignore_functions(recordings[BEFORE]->modules.items[pair->modules[BEFORE]].graph,
+ options->ignored, pair->translation));
     }
     return NULL;
 }

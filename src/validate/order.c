@@ -9,21 +9,24 @@ struct descent {
     uint32_t parent, rank, process;
     uint32_t children;
     uint32_t partner;
-    bool exists;
+    bool exists, lacks_start;
 };
 
 struct order {
     struct lockstep_rules rules;
     struct descent *descents[SIDES];
     uint32_t thread_counts[SIDES];
+    bool lacks_start; /* of some thread, so that any two may be paired wrongly */
 };
 
 static void order_free(struct order *order)
 {
-    for (uint32_t pair = 0;
-         order->rules.is_silent && pair < order->rules.comparison->pairs->list.count; pair++)
-        free(order->rules.is_silent[pair]);
-    free(order->rules.is_silent);
+    struct module_rules *modules = order->rules.modules;
+    for (uint32_t pair = 0; modules && pair < order->rules.comparison->pairs->list.count; pair++) {
+        free(modules[pair].is_silent);
+        free(modules[pair].ranks);
+    }
+    free(modules);
     FOR_SIDES(side)
         free(order->descents[side]);
 }
@@ -56,12 +59,12 @@ enum cause cause_of_turn(const struct comparison *comparison, const struct commo
 
 /* A block that either recording could not observe is left out of both. */
 static struct error *find_silent(const struct comparison *comparison,
-                                 const struct module_pair *pair, bool **result)
+                                 const struct module_pair *pair, struct module_rules *rules)
 {
     const struct translation *translation = pair->translation;
     bool *is_silent;
     TRY(ALLOCATE(is_silent, translation->block_counts[BEFORE]));
-    *result = is_silent;
+    *rules = (struct module_rules){translation->block_counts[BEFORE], .is_silent = is_silent};
     for (uint32_t block = 0; block < translation->block_counts[BEFORE]; block++)
         is_silent[block] = translation->flags[block] & (ORIGINAL_LAYOUT | ORIGINAL_IGNORED) ||
                            is_unobserved(comparison_module(comparison, pair, BEFORE), block);
@@ -90,6 +93,7 @@ static struct error *read_descents(const struct recording *recording, struct des
             .process = has_start ? event->process : 0,
             .partner = NO_ID,
             .exists = event != NULL,
+            .lacks_start = event && !has_start,
         };
     }
     return NULL;
@@ -102,6 +106,8 @@ static struct error *pair_threads(struct order *order)
         order->thread_counts[side] = trace_thread_count(recording);
         TRY(ALLOCATE(order->descents[side], order->thread_counts[side]));
         TRY(read_descents(recording, order->descents[side]));
+        for (uint32_t thread = 0; thread < order->thread_counts[side]; thread++)
+            order->lacks_start |= order->descents[side][thread].lacks_start;
     }
     AUTO_FREE struct map by_descent = {0};
     for (uint32_t thread = 0; thread < order->thread_counts[AFTER]; thread++) {
@@ -149,9 +155,14 @@ static struct error *compare_thread(const struct order *order, enum side side, u
             (struct validation_step){.kind = STEP_END, .value = THREAD_STILL_RUNNING};
     } else if (side == BEFORE) {
         uint32_t threads[SIDES] = {thread, descent->partner};
-        TRY(lockstep_follow(&order->rules, threads, &divergence, &finding->compared_blocks));
+        TRY(lockstep_follow(&order->rules, threads, &divergence, finding));
         finding->threads++;
     }
+    /* A trace that has lost something may have lost a whole thread. */
+    if (divergence.cause != CAUSE_CODE &&
+        (order->lacks_start || (descent->partner == NO_ID &&
+                                !recording_is_complete(order->rules.comparison->recordings[!side]))))
+        divergence.doubt = "the start of a thread was lost";
     divergence.thread = thread;
     divergence.process = descent->process;
     if (weight_of(&divergence) > weight_of(&finding->divergence))
@@ -162,9 +173,9 @@ static struct error *compare_thread(const struct order *order, enum side side, u
 struct error *compare_order(const struct comparison *comparison, struct finding *finding)
 {
     CLEANUP(order_free) struct order order = {.rules.comparison = comparison};
-    TRY(ALLOCATE(order.rules.is_silent, comparison->pairs->list.count));
+    TRY(ALLOCATE(order.rules.modules, comparison->pairs->list.count));
     ARRAY_FOR(pair, comparison->pairs->list)
-        TRY(find_silent(comparison, pair, &order.rules.is_silent[pair->modules[BEFORE]]));
+        TRY(find_silent(comparison, pair, &order.rules.modules[pair->modules[BEFORE]]));
     TRY(pair_threads(&order));
     FOR_SIDES(side)
         for (uint32_t thread = 0; thread < order.thread_counts[side]; thread++)

@@ -1,5 +1,7 @@
 /* Keeps what a run wrote, and finds where the output of two runs parts. */
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -11,6 +13,72 @@ enum {
     EXCERPT_LEAD = 60,
 };
 
+struct error *output_rules_open(const struct validate_options *options, struct output_rules *rules)
+{
+    rules->files = options->files;
+    for (char *const *pattern = options->ignored_lines; pattern && *pattern; pattern++) {
+        TRY(ARRAY_RESERVE(rules->ignored_lines, 1));
+        regex_t *expression = &rules->ignored_lines.items[rules->ignored_lines.count];
+        int problem = regcomp(expression, *pattern, REG_EXTENDED | REG_NOSUB);
+        if (problem) {
+            char text[100];
+            regerror(problem, expression, text, sizeof(text));
+            return error_new(ERROR_INVALID, "'%s' is no extended regular expression: %s", *pattern,
+                             text);
+        }
+        rules->ignored_lines.count++;
+    }
+    return NULL;
+}
+
+void output_rules_free(struct output_rules *rules)
+{
+    ARRAY_FOR(expression, rules->ignored_lines)
+        regfree(expression);
+    ARRAY_FREE(rules->ignored_lines);
+}
+
+static bool is_ignored(const struct output_rules *rules, const char *line, size_t size)
+{
+    size -= size && line[size - 1] == '\n';
+    size -= size && line[size - 1] == '\r';
+    ARRAY_FOR(expression, rules->ignored_lines) {
+        regmatch_t range = {0, (regoff_t)MIN(size, INT32_MAX)};
+        if (regexec(expression, line, 1, &range, REG_STARTEND) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void close_stream(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
+}
+
+/* Replaces the file with one that lacks the ignored lines. */
+static struct error *drop_ignored_lines(const struct output_rules *rules, int *file)
+{
+    if (!rules->ignored_lines.count || *file < 0)
+        return NULL;
+    AUTO_CLOSE int kept = -1;
+    TRY(temporary_file(&kept));
+    CLEANUP(close_stream) FILE *in = fdopen(fcntl(*file, F_DUPFD_CLOEXEC, 0), "r");
+    CLEANUP(close_stream) FILE *out = fdopen(fcntl(kept, F_DUPFD_CLOEXEC, 0), "w");
+    if (!in || !out || fseek(in, 0, SEEK_SET) < 0)
+        return error_errno("cannot read the captured output");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    for (ssize_t size; (size = getline(&line, &capacity, in)) > 0;)
+        if (!is_ignored(rules, line, (size_t)size))
+            fwrite(line, 1, (size_t)size, out);
+    if (!feof(in) || fflush(out) || ferror(out))
+        return error_errno("cannot leave lines out of the captured output");
+    close(*file);
+    *file = take_descriptor(&kept);
+    return NULL;
+}
+
 void trial_release(struct trial *trial)
 {
     run_release(&trial->run);
@@ -19,7 +87,7 @@ void trial_release(struct trial *trial)
     ARRAY_FREE(trial->files);
 }
 
-/* A file that is as an earlier run left it must not pass for this run's. */
+/* A file that is as an earlier run or the setup left it must not pass for this run's. */
 static struct error *keep_file(const char *path, const struct stat *earlier, int *copy)
 {
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -36,19 +104,24 @@ static struct error *keep_file(const char *path, const struct stat *earlier, int
 }
 
 struct error *trial_record(const struct runner *runner, const struct record_options *options,
-                           char *const *files, bool is_displaced, struct trial *trial)
+                           const struct output_rules *rules, struct trial *trial)
 {
+    char *const *files = rules->files;
     trial_release(trial);
+    TRY(run_prepare(runner, &trial->run));
     AUTO_FREE ARRAY(struct stat) earlier = {0};
     for (char *const *path = files; path && *path; path++) {
         struct stat status;
         TRY(ARRAY_PUSH(earlier, stat(*path, &status) == 0 ? status : (struct stat){0}));
         TRY(ARRAY_PUSH(trial->files, -1));
     }
-    TRY((is_displaced ? run_record_displaced : run_record)(runner, options, &trial->run));
+    TRY(run_record_prepared(runner, options, &trial->run));
     for (uint32_t index = 0; files && index < earlier.count; index++)
         TRY(keep_file(files[index], &earlier.items[index], &trial->files.items[index]));
-    return NULL;
+    ARRAY_FOR(file, trial->files)
+        TRY(drop_ignored_lines(rules, file));
+    TRY(drop_ignored_lines(rules, &trial->run.streams[STDOUT_FILENO]));
+    return drop_ignored_lines(rules, &trial->run.streams[STDERR_FILENO]);
 }
 
 /* Counts the lines up to the difference, and gives the offset at which the last one starts. */
@@ -81,39 +154,47 @@ static void read_excerpt(int file, uint64_t start, char excerpt[EXCERPT_SIZE])
     excerpt[index] = 0;
 }
 
-static struct error *compare_output(const char *name, int original, int rewritten,
+/* `index` counts the streams, and then the named files. */
+static struct error *compare_output(const char *name, uint32_t index, int original, int rewritten,
                                     struct finding *finding)
 {
     struct output_difference difference = {.name = name,
                                            .is_missing = {original < 0, rewritten < 0}};
-    if (original < 0 || rewritten < 0)
-        return original == rewritten ? NULL : ARRAY_PUSH(finding->outputs, difference);
-    TRY(files_compare(original, rewritten, &difference.offset));
-    if (difference.offset == FILES_ARE_EQUAL)
+    if (original >= 0 && rewritten >= 0) {
+        TRY(files_compare(original, rewritten, &difference.offset));
+        if (difference.offset == FILES_ARE_EQUAL)
+            return NULL;
+        uint64_t start = find_line(original, &difference);
+        if (difference.offset - start > EXCERPT_LEAD)
+            start = difference.offset - EXCERPT_LEAD;
+        read_excerpt(original, start, difference.excerpts[BEFORE]);
+        read_excerpt(rewritten, start, difference.excerpts[AFTER]);
+    } else if (original == rewritten) {
         return NULL;
-    uint64_t start = find_line(original, &difference);
-    if (difference.offset - start > EXCERPT_LEAD)
-        start = difference.offset - EXCERPT_LEAD;
-    read_excerpt(original, start, difference.excerpts[BEFORE]);
-    read_excerpt(rewritten, start, difference.excerpts[AFTER]);
+    }
+    finding->symptoms |= SYMPTOM_BIT(MIN(SYMPTOM_OUTPUTS + index, SYMPTOMS - 1));
     return ARRAY_PUSH(finding->outputs, difference);
 }
 
-struct error *compare_outputs(const struct trial *const trials[SIDES], char *const *files,
-                              struct finding *finding)
+struct error *compare_results(const struct trial *original, const struct trial *other,
+                              const struct output_rules *rules, struct finding *finding)
 {
-    const struct run *original = &trials[BEFORE]->run, *rewritten = &trials[AFTER]->run;
+    static const char *const streams[] = {"standard output", "standard error"};
+    const struct run *runs[SIDES] = {&original->run, &other->run};
+    FOR_SIDES(side)
+        finding->timed_out[side] = runs[side]->timed_out;
     finding->statuses_differ =
-        original->recording->has_wait_status && rewritten->recording->has_wait_status &&
-        original->recording->wait_status != rewritten->recording->wait_status;
-    if (!original->has_streams)
-        return NULL;
-    TRY(compare_output("standard output", original->streams[STDOUT_FILENO],
-                       rewritten->streams[STDOUT_FILENO], finding));
-    TRY(compare_output("standard error", original->streams[STDERR_FILENO],
-                       rewritten->streams[STDERR_FILENO], finding));
-    for (uint32_t index = 0; index < trials[BEFORE]->files.count; index++)
-        TRY(compare_output(files[index], trials[BEFORE]->files.items[index],
-                           trials[AFTER]->files.items[index], finding));
+        runs[BEFORE]->recording->has_wait_status && runs[AFTER]->recording->has_wait_status &&
+        runs[BEFORE]->recording->wait_status != runs[AFTER]->recording->wait_status;
+    if (runs[BEFORE]->timed_out != runs[AFTER]->timed_out)
+        finding->symptoms |= SYMPTOM_BIT(SYMPTOM_HANG);
+    if (finding->statuses_differ)
+        finding->symptoms |= SYMPTOM_BIT(SYMPTOM_STATUS);
+    for (uint32_t index = 0; runs[BEFORE]->has_streams && index < LENGTH_OF(streams); index++)
+        TRY(compare_output(streams[index], index, runs[BEFORE]->streams[STDOUT_FILENO + index],
+                           runs[AFTER]->streams[STDOUT_FILENO + index], finding));
+    for (uint32_t index = 0; index < original->files.count; index++)
+        TRY(compare_output(rules->files[index], LENGTH_OF(streams) + index,
+                           original->files.items[index], other->files.items[index], finding));
     return NULL;
 }

@@ -2,6 +2,8 @@
  * Places rewritten blocks, and spreads from them along the edges. An edge only suggests where to
  * look: the instructions decide, so that an edge that a rewriter got wrong is not taken on trust.
  */
+#include <limits.h>
+
 #include "validate/placer.h"
 
 enum {
@@ -14,6 +16,10 @@ struct choice {
     uint32_t block;
     unsigned score;
     struct fit fit;
+    /* The next best, if none fits exactly: the block has added code, or is that and leads to `end`. */
+    unsigned added_score;
+    struct fit added_fit;
+    uint32_t end;
 };
 
 static struct position moved(struct position position, uint32_t block)
@@ -65,11 +71,34 @@ static struct choice start_choice(const struct placer *placer, uint32_t block)
     return (struct choice){.block = block == NO_ID || is_placed(placer, block) ? NO_ID : block};
 }
 
+/* Of two blocks that are both there, the longer is the better proof. */
+static void consider_added_code(const struct placer *placer, struct choice *choice,
+                                struct position start, bool is_expected)
+{
+    const struct translation *translation = placer->translation;
+    uint32_t original = skip_layout(placer->graphs[BEFORE], start.block);
+    uint32_t end = skip_added_code(placer, choice->block);
+    struct fit fit;
+    if (original != NO_ID && end != NO_ID && translation->translated_blocks[end].held_count &&
+        translation->translated_blocks[end].origin == original) {
+        choice->added_score = UINT_MAX;
+        choice->end = end;
+    } else if (fit_with_added_code(placer, choice->block, start, &fit) &&
+               2 * fit.found_count + is_expected > choice->added_score) {
+        choice->added_score = 2 * fit.found_count + is_expected;
+        choice->added_fit = fit;
+    }
+}
+
 static void consider(const struct placer *placer, struct choice *choice, struct position start,
                      bool is_expected)
 {
     struct fit fit;
-    if (choice->block == NO_ID || !fit_exactly(placer, choice->block, start, &fit))
+    if (choice->block == NO_ID)
+        return;
+    if (placer->takes_added_code)
+        consider_added_code(placer, choice, start, is_expected);
+    if (!fit_exactly(placer, choice->block, start, &fit))
         return;
     unsigned score = 1 + is_expected + 2 * fit.has_same_details;
     if (score > choice->score) {
@@ -80,6 +109,10 @@ static void consider(const struct placer *placer, struct choice *choice, struct 
 
 static struct error *settle(struct placer *placer, const struct choice *choice)
 {
+    if (!choice->score && choice->added_score == UINT_MAX)
+        place_added_up_to(placer, choice->block, choice->end);
+    else if (!choice->score && choice->added_score)
+        return place_with_added_code(placer, choice->block, &choice->added_fit);
     if (!choice->score)
         return NULL;
     TRY(place_fit(placer, &choice->fit, TRANSLATED_EXACT));
@@ -203,7 +236,7 @@ static struct error *follow_table(struct placer *placer, struct lead lead)
     return NULL;
 }
 
-static struct error *follow_to(struct placer *placer, uint32_t block, struct position start)
+struct error *follow_to(struct placer *placer, uint32_t block, struct position start)
 {
     TRY(place_exactly(placer, block, start));
     block = skip_layout(placer->graphs[AFTER], block);
@@ -252,8 +285,7 @@ static struct error *follow_lead(struct placer *placer, struct lead lead)
 
 struct error *follow_leads(struct placer *placer)
 {
-    for (uint32_t index = 0; index < placer->leads.count; index++)
-        TRY(follow_lead(placer, placer->leads.items[index]));
-    placer->leads.count = 0;
+    while (placer->followed < placer->leads.count)
+        TRY(follow_lead(placer, placer->leads.items[placer->followed++]));
     return NULL;
 }

@@ -24,6 +24,7 @@ struct fit {
     /* The original block that ends as `last` does; or the next one, if `last` just runs on. */
     struct position end;
     bool has_same_details; /* it names the same data and callees */
+    uint32_t found_count;  /* with added code: how many instructions are the original's */
 };
 
 /* Two blocks that end alike, whose successors are yet to be placed. */
@@ -44,6 +45,13 @@ struct placer {
     ARRAY(struct lead) leads;
     /* Blocks after calls and branches that fit nothing exactly, with what was expected there. */
     ARRAY(struct lead) misfits;
+
+    /* For recognising added code. */
+    const struct binary *const *binaries; /* NULL if the files are gone */
+    bool takes_added_code;                /* once all that has no such code is placed */
+    uint32_t followed;                    /* how many of the leads have been */
+    bool *has_partner;                    /* for each rewritten function */
+    uint32_t *ways_in[SIDES];             /* for each block, the edges that lead there but calls */
 };
 
 static inline const struct block *placer_block(const struct placer *placer, enum side side,
@@ -99,8 +107,27 @@ MUST_CHECK struct error *place_exactly(struct placer *placer, uint32_t block,
 MUST_CHECK struct error *place_loosely(struct placer *placer, uint32_t block,
                                        struct position start);
 
+/* The same by any means that is sure. */
+MUST_CHECK struct error *follow_to(struct placer *placer, uint32_t block, struct position start);
+
 /* Places all that can be reached from placed blocks and has the instructions expected there. */
 MUST_CHECK struct error *follow_leads(struct placer *placer);
+
+/* added_code.c */
+
+MUST_CHECK struct error *count_ways_in(struct placer *placer);
+
+/* The fit's block is `block`, or one that it leads straight to. */
+bool fit_with_added_code(const struct placer *placer, uint32_t block, struct position start,
+                         struct fit *fit);
+MUST_CHECK struct error *place_with_added_code(struct placer *placer, uint32_t block,
+                                               const struct fit *fit);
+
+/* The first placed block that `block` leads straight to, or NO_ID. */
+uint32_t skip_added_code(const struct placer *placer, uint32_t block);
+void place_added_up_to(struct placer *placer, uint32_t block, uint32_t end);
+
+MUST_CHECK struct error *place_remaining_added_code(struct placer *placer);
 
 /* promotion.c: places the block if it starts the tests that replace an indirect call or jump. */
 MUST_CHECK struct error *place_promotion(struct placer *placer, uint32_t block,

@@ -28,16 +28,15 @@ struct runner {
     const struct observer *observer;
     char *folder;
     int input;
+    struct journal *journal; /* or NULL */
 };
 
-struct error *runner_new(const char *setup, const struct launch_user *user,
-                         const struct observer *observer, struct runner **result)
+static struct error *create(struct runner settings, const char *parent, struct runner **result)
 {
+    const struct launch_user *user = settings.user;
     AUTO(runner) runner = NULL;
     TRY(ALLOCATE(runner, 1));
-    *runner = (struct runner){.setup = setup, .user = user, .observer = observer, .input = -1};
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
+    *runner = (struct runner){settings.setup, user, settings.observer, .input = -1};
     char folder[PATH_MAX];
     snprintf(folder, sizeof(folder), "%s/ucov-XXXXXX", parent);
     if (!mkdtemp(folder))
@@ -55,19 +54,39 @@ struct error *runner_new(const char *setup, const struct launch_user *user,
     return NULL;
 }
 
-void runner_remove_folder(const struct runner *runner)
+struct error *runner_new(const char *setup, const struct launch_user *user,
+                         const struct observer *observer, struct runner **result)
+{
+    const char *parent = getenv("TMPDIR");
+    return create((struct runner){setup, user, .observer = observer},
+                  parent && *parent ? parent : "/tmp", result);
+}
+
+struct error *runner_new_inside(const struct runner *parent, struct runner **result)
+{
+    return create(*parent, parent->folder, result);
+}
+
+static void remove_folder(int parent, const char *name)
 {
     /* opendir() allocates, which a signal handler must not. */
     _Alignas(struct dirent64) char entries[4096];
-    AUTO_CLOSE int folder = open(runner->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     for (ssize_t size; (size = getdents64(folder, entries, sizeof(entries))) > 0;) {
         for (ssize_t offset = 0; offset < size;) {
             const struct dirent64 *entry = (const void *)(entries + offset);
-            unlinkat(folder, entry->d_name, 0);
+            if (unlinkat(folder, entry->d_name, 0) < 0 && errno == EISDIR &&
+                strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                remove_folder(folder, entry->d_name);
             offset += entry->d_reclen;
         }
     }
-    rmdir(runner->folder);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+void runner_remove_folder(const struct runner *runner)
+{
+    remove_folder(AT_FDCWD, runner->folder);
 }
 
 void runner_free(struct runner *runner)
@@ -77,6 +96,7 @@ void runner_free(struct runner *runner)
     if (runner->folder)
         runner_remove_folder(runner);
     close_descriptor(&runner->input);
+    journal_free(runner->journal);
     free(runner->folder);
     free(runner);
 }
@@ -86,7 +106,13 @@ const char *runner_folder(const struct runner *runner)
     return runner->folder;
 }
 
-struct error *run_plainly(const struct launch_options *options, int *wait_status)
+struct error *runner_start_replay(struct runner *runner, uint64_t heap_slack)
+{
+    journal_free(TAKE(runner->journal));
+    return journal_new(heap_slack, &runner->journal);
+}
+
+static struct error *run_plainly(const struct launch_options *options, int *wait_status)
 {
     CLEANUP(launch_free) struct launch launch = {0};
     TRY(launch_fork(options, &launch));
@@ -148,10 +174,21 @@ struct error *run_prepare(const struct runner *runner, struct run *run)
     return NULL;
 }
 
-static struct error *record(const struct runner *runner, struct record_options options,
-                            bool has_fixed_addresses, struct run *run)
+struct record_options run_options(const struct runner *runner, const struct run *run,
+                                  const struct record_options *options)
 {
-    TRY(run_prepare(runner, run));
+    struct record_options result = *options;
+    result.launch.streams = run->streams;
+    result.journal = runner->journal;
+    /* No other command has this id at the same time, so a file that is named by it is its own. */
+    result.launch.fixed_id = runner->journal ? gettid() : 0;
+    return result;
+}
+
+struct error *run_record_prepared(const struct runner *runner, const struct record_options *given,
+                                  struct run *run)
+{
+    struct record_options options = run_options(runner, run, given);
     /* A file without a name is closed to others, and is not left behind if we are killed. */
     AUTO_CLOSE int file = -1;
     TRY(temporary_file(&file));
@@ -159,8 +196,6 @@ static struct error *record(const struct runner *runner, struct record_options o
     snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
     options.output = path;
     options.omits_modules = true;
-    options.launch.streams = run->streams;
-    options.launch.has_fixed_addresses = has_fixed_addresses;
 
     struct record_result result;
     double start = clock_seconds();
@@ -177,13 +212,8 @@ static struct error *record(const struct runner *runner, struct record_options o
 struct error *run_record(const struct runner *runner, const struct record_options *options,
                          struct run *run)
 {
-    return record(runner, *options, true, run);
-}
-
-struct error *run_record_displaced(const struct runner *runner,
-                                   const struct record_options *options, struct run *run)
-{
-    return record(runner, *options, false, run);
+    TRY(run_prepare(runner, run));
+    return run_record_prepared(runner, options, run);
 }
 
 void run_release(struct run *run)

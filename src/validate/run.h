@@ -13,6 +13,9 @@ struct runner;
 MUST_CHECK struct error *runner_new(const char *setup, const struct launch_user *user,
                                     const struct observer *observer, struct runner **result);
 
+/* A runner with the same settings, and a folder inside that of `parent`, which outlives it. */
+MUST_CHECK struct error *runner_new_inside(const struct runner *parent, struct runner **result);
+
 /* Removes the folder and the files in it. */
 void runner_free(struct runner *runner);
 DEFINE_AUTO(runner, runner_free)
@@ -24,6 +27,12 @@ void runner_remove_folder(const struct runner *runner);
 
 /* Reads `descriptor` to its end as the input of all later runs. A terminal counts as empty. */
 MUST_CHECK struct error *runner_take_input(struct runner *runner, int descriptor);
+
+/*
+ * Has all later runs repeat the clocks, random bytes, addresses and process ids of the next one.
+ * The programs' sizes may differ by `heap_slack`.
+ */
+MUST_CHECK struct error *runner_start_replay(struct runner *runner, uint64_t heap_slack);
 
 /* A zeroed run is empty. */
 struct run {
@@ -37,17 +46,17 @@ struct run {
 /* Runs the setup command and opens the streams, for a caller that starts the command itself. */
 MUST_CHECK struct error *run_prepare(const struct runner *runner, struct run *run);
 
-/* run_prepare(), then record_run() with the run's streams, fixed addresses and a private output. */
+/* `options`, with the streams of a prepared run and the runner's replay. */
+struct record_options run_options(const struct runner *runner, const struct run *run,
+                                  const struct record_options *options);
+
+/* record_run() with those options and a private output. */
+MUST_CHECK struct error *run_record_prepared(const struct runner *runner,
+ const struct record_options *given, struct run *run);
+
+/* Both steps. */
 MUST_CHECK struct error *run_record(const struct runner *runner,
                                     const struct record_options *options, struct run *run);
-
-/* The same with the system's address randomisation, to see whether addresses matter. */
-MUST_CHECK struct error *run_record_displaced(const struct runner *runner,
-                                              const struct record_options *options,
-                                              struct run *run);
-
-/* Runs a command to its end without probes. */
-MUST_CHECK struct error *run_plainly(const struct launch_options *options, int *wait_status);
 
 void run_release(struct run *run);
 

@@ -2,8 +2,8 @@
 #include "validate/target.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -12,6 +12,12 @@
 #include "inject/substitute.h"
 
 #define AUDIT_PREFIX "LD_AUDIT="
+#define OWN_PATH "/proc/self/exe"
+
+enum {
+    /* The kernel aligns a program as its segments ask, and a rewriter's may ask for huge pages. */
+    ALIGNMENT_SLACK = 4 << 20
+};
 
 void target_release(struct target *target)
 {
@@ -19,40 +25,14 @@ void target_release(struct target *target)
         if (target->binaries[side])
             binary_free(target->binaries[side]);
         free(target->real_paths[side]);
+        free(target->copies[side]);
     }
-    free(target->stand_in);
-    free(target->audit_setting);
-    ARRAY_FREE(target->environment);
-    string_array_free(&target->command);
 }
 
-static struct error *make_environment(struct target *target)
+static struct error *check_kinds(const struct target *target)
 {
-    const char *others = getenv("LD_AUDIT");
-    char *setting;
-    if (asprintf(&setting, AUDIT_PREFIX "%s%s%s", target->stand_in, others ? ":" : "",
-                 others ?: "") < 0)
-        return error_no_memory();
-    target->audit_setting = setting;
-    for (char **entry = environ; *entry; entry++)
-        if (strncmp(*entry, AUDIT_PREFIX, strlen(AUDIT_PREFIX)) != 0)
-            TRY(ARRAY_PUSH(target->environment, *entry));
-    TRY(ARRAY_PUSH(target->environment, setting));
-    return ARRAY_PUSH(target->environment, NULL);
-}
-
-struct error *target_open(const struct validate_options *options, const struct runner *runner,
-                          struct target *target)
-{
-    target->options = options;
+    const struct validate_options *options = target->options;
     const char *const *paths = options->paths;
-    FOR_SIDES(side) {
-        TRY(binary_open(paths[side], &target->binaries[side]));
-        target->real_paths[side] = realpath(paths[side], NULL);
-        if (!target->real_paths[side])
-            return error_errno("cannot open %s", paths[side]);
-    }
-    target->is_library = binary_is_library(target->binaries[BEFORE]);
     if (target->is_library != binary_is_library(target->binaries[AFTER]))
         return error_new(ERROR_INVALID, "%s is a library and %s is a program. Give two of a kind",
                          paths[!target->is_library], paths[target->is_library]);
@@ -62,22 +42,45 @@ struct error *target_open(const struct validate_options *options, const struct r
     FOR_SIDES(side)
         if (!target->is_library && access(paths[side], X_OK) < 0)
             return error_errno("cannot run %s", paths[side]);
-    char *stand_in;
-    if (asprintf(&stand_in, "%s/%s", runner_folder(runner),
-                 target->is_library ? "substitute.so" : path_file_name(paths[BEFORE])) < 0)
-        return error_no_memory();
-    target->stand_in = stand_in;
-    return target->is_library ? make_environment(target) : NULL;
+    return NULL;
 }
 
-struct error *target_set_input(struct target *target, const char *input, bool *is_named)
+struct error *target_open(const struct validate_options *options, struct target *target)
 {
-    const struct validate_options *options = target->options;
-    string_array_free(&target->command);
-    if (!target->is_library)
-        TRY(string_array_add(&target->command, options->paths[BEFORE]));
-    *is_named = input && inputs_are_named(options->arguments);
-    return inputs_fill_command(options->arguments, input, &target->command);
+    target->options = options;
+    FOR_SIDES(side) {
+        TRY(binary_open(options->paths[side], &target->binaries[side]));
+        target->real_paths[side] = realpath(options->paths[side], NULL);
+        if (!target->real_paths[side])
+            return error_errno("cannot open %s", options->paths[side]);
+    }
+    const struct binary *original = target->binaries[BEFORE], *rewritten = target->binaries[AFTER];
+    target->is_library = binary_is_library(original);
+    target->are_identical = original->size == rewritten->size &&
+                            memcmp(original->bytes, rewritten->bytes, original->size) == 0;
+    target->asks_own_path = !target->is_library &&
+                            strcmp(target->real_paths[BEFORE], target->real_paths[AFTER]) != 0 &&
+                            memmem(original->bytes, original->size, OWN_PATH, strlen(OWN_PATH));
+    return check_kinds(target);
+}
+
+uint64_t target_heap_slack(const struct target *target)
+{
+    uint64_t ends[SIDES] = {0, 0};
+    FOR_SIDES(side)
+        ARRAY_FOR(segment, target->binaries[side]->segments)
+            ends[side] = MAX(ends[side], segment->address + segment->memory_size);
+    if (target->is_library || ends[BEFORE] == ends[AFTER])
+        return 0;
+    return MAX(ends[BEFORE], ends[AFTER]) - MIN(ends[BEFORE], ends[AFTER]) + ALIGNMENT_SLACK;
+}
+
+static struct error *name_file(const struct runner *runner, const char *name, char **path)
+{
+    if (asprintf(path, "%s/%s", runner_folder(runner), name) >= 0)
+        return NULL;
+    *path = NULL;
+    return error_no_memory();
 }
 
 static struct error *write_code(const struct target *target, const char *path, const void *bytes,
@@ -91,55 +94,92 @@ static struct error *write_code(const struct target *target, const char *path, c
     return launch_user_give(file, target->options->user, path);
 }
 
-static struct error *write_substitute(const struct target *target, enum side side)
+struct error *target_write_copies(struct target *target, const struct runner *runner,
+                                  const struct buffer *original)
 {
+    const struct launch_user *user = target->options->user;
+    FOR_SIDES(side) {
+        const struct binary *binary = target->binaries[side];
+        struct stat status;
+        if (user && (stat(target->real_paths[side], &status) < 0 ||
+                     !(status.st_mode & (status.st_uid == user->uid ? S_IRUSR : S_IROTH))))
+            return error_new(ERROR_INVALID, "%s is closed to user %u", binary->path, user->uid);
+        AUTO_FREE char *path = NULL;
+        TRY(name_file(runner, side == BEFORE ? "original" : "rewritten", &path));
+        TRY(side == BEFORE ? write_code(target, path, original->bytes, original->size)
+                           : write_code(target, path, binary->bytes, binary->size));
+        target->copies[side] = TAKE(path);
+    }
+    return NULL;
+}
+
+void command_release(struct command *command)
+{
+    free(command->stand_in);
+    free(command->substitute);
+    free(command->audit_setting);
+    ARRAY_FREE(command->environment);
+    string_array_free(&command->words);
+}
+
+static struct error *make_environment(struct command *command)
+{
+    const char *others = getenv("LD_AUDIT");
+    char *setting;
+    if (asprintf(&setting, AUDIT_PREFIX "%s%s%s", command->substitute, others ? ":" : "",
+                 others ?: "") < 0)
+        return error_no_memory();
+    command->audit_setting = setting;
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, AUDIT_PREFIX, strlen(AUDIT_PREFIX)) != 0)
+            TRY(ARRAY_PUSH(command->environment, *entry));
+    TRY(ARRAY_PUSH(command->environment, setting));
+    return ARRAY_PUSH(command->environment, NULL);
+}
+
+struct error *command_open(const struct target *target, const struct runner *runner,
+                           const char *input, struct command *command)
+{
+    const struct validate_options *options = target->options;
+    command->target = target;
+    TRY(name_file(runner, path_file_name(options->paths[BEFORE]), &command->stand_in));
+    if (target->is_library) {
+        TRY(name_file(runner, "ucov-substitute.so", &command->substitute));
+        TRY(make_environment(command));
+    } else {
+        TRY(string_array_add(&command->words, options->paths[BEFORE]));
+    }
+    return inputs_fill_command(options->arguments, input, &command->words);
+}
+
+static struct error *write_substitute(const struct command *command)
+{
+    const struct target *target = command->target;
     const char *name = path_file_name(target->options->paths[BEFORE]);
     AUTO_FREE struct buffer image = {0};
     TRY(substitute_image(name, binary_library_name(target->binaries[BEFORE]) ?: name,
-                         target->real_paths[side], &image));
-    return write_code(target, target->stand_in, image.bytes, image.size);
+                         command->modules[0], &image));
+    return write_code(target, command->substitute, image.bytes, image.size);
 }
 
-struct error *target_select(struct target *target, enum side side, struct record_options *options)
+/* A hard link to a copy is the one way to give /proc/self/exe the same answer for both. */
+struct error *command_select(struct command *command, enum side side, bool uses_copy,
+                             struct record_options *options)
 {
-    unlink(target->stand_in);
+    const struct target *target = command->target;
+    unlink(command->stand_in);
+    if ((uses_copy ? link(target->copies[side], command->stand_in)
+                   : symlink(target->real_paths[side], command->stand_in)) < 0)
+        return error_errno("cannot write %s", command->stand_in);
+    command->modules[0] = uses_copy ? command->stand_in : target->real_paths[side];
     if (target->is_library)
-        TRY(write_substitute(target, side));
-    else if (symlink(target->real_paths[side], target->stand_in) < 0)
-        return error_errno("cannot write %s", target->stand_in);
-    target->modules[0] = target->real_paths[side];
+        TRY(write_substitute(command));
     *options = (struct record_options){
-        .launch.command = target->command.items,
-        .launch.program = target->is_library ? NULL : target->stand_in,
-        .launch.environment = target->environment.items,
-        .modules = target->is_library ? target->modules : NULL,
+        .launch.command = command->words.items,
+        .launch.program = target->is_library ? NULL : command->stand_in,
+        .launch.environment = command->environment.items,
+        .modules = target->is_library ? command->modules : NULL,
         .launch.user = target->options->user,
-        .observer = target->options->observer,
     };
     return NULL;
-}
-
-struct error *target_copy(const struct target *target, enum side side, const char *name)
-{
-    const struct binary *binary = target->binaries[side];
-    const struct launch_user *user = target->options->user;
-    struct stat status;
-    if (user && (stat(target->real_paths[side], &status) < 0 ||
-                 !(status.st_mode & (status.st_uid == user->uid ? S_IRUSR : S_IROTH))))
-        return error_new(ERROR_INVALID, "%s is closed to user %u", binary->path, user->uid);
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%.*s%s",
-             (int)(path_file_name(target->stand_in) - target->stand_in), target->stand_in, name);
-    unlink(target->stand_in);
-    TRY(write_code(target, path, binary->bytes, binary->size));
-    if (strcmp(path, target->stand_in) != 0 && symlink(path, target->stand_in) < 0)
-        return error_errno("cannot write %s", target->stand_in);
-    return NULL;
-}
-
-bool target_names_own_path(const struct target *target)
-{
-    static const char name[] = "/proc/self/exe";
-    const struct binary *binary = target->binaries[BEFORE];
-    return memmem(binary->bytes, binary->size, name, strlen(name));
 }

@@ -1,4 +1,4 @@
-/* Starting the same command with either file in it. */
+/* The two files under test, and starting the same command with either in it. */
 #pragma once
 
 #include "binary/binary.h"
@@ -10,27 +10,39 @@ struct target {
     struct binary *binaries[SIDES];
     char *real_paths[SIDES];
     bool is_library;
-    /* In the runner's folder: a link to the program, or the library that substitutes. */
-    char *stand_in;
+    bool are_identical;
+    bool asks_own_path;  /* the original holds the name of /proc/self/exe, and the paths differ */
+    char *copies[SIDES]; /* or NULL */
+    /* Whether the files, and their copies, have their segments and functions at equal addresses. */
+    bool lie_alike, copies_lie_alike;
+};
+
+MUST_CHECK struct error *target_open(const struct validate_options *options, struct target *target);
+void target_release(struct target *target);
+
+/* By how much the two programs' heaps would start apart, at most. */
+uint64_t target_heap_slack(const struct target *target);
+
+/* Puts a copy of the rewritten file, and `original` as the other's, into the runner's folder. */
+MUST_CHECK struct error *target_write_copies(struct target *target, const struct runner *runner,
+                                             const struct buffer *original);
+
+/* A zeroed command is empty. */
+struct command {
+    const struct target *target;
+    /* In the runner's folder: the link to a side, and the library that substitutes that. */
+    char *stand_in, *substitute;
     char *audit_setting;
     ARRAY(char *) environment;
-    string_array command; /* ends with NULL */
+    string_array words; /* ends with NULL */
     char *modules[2];
 };
 
-MUST_CHECK struct error *target_open(const struct validate_options *options,
-                                     const struct runner *runner, struct target *target);
-void target_release(struct target *target);
+/* Puts `input`, unless NULL, in the place of each @@. */
+MUST_CHECK struct error *command_open(const struct target *target, const struct runner *runner,
+                                      const char *input, struct command *command);
+void command_release(struct command *command);
 
-/* Puts `input`, unless NULL, in the place of each @@, and tells whether there was one. */
-MUST_CHECK struct error *target_set_input(struct target *target, const char *input, bool *is_named);
-
-/* Gives the options that run one side, valid until the next call. */
-MUST_CHECK struct error *target_select(struct target *target, enum side side,
-                                       struct record_options *options);
-
-/* After target_select(): has a copy of the program run instead, named `name`, beside the link. */
-MUST_CHECK struct error *target_copy(const struct target *target, enum side side, const char *name);
-
-/* Whether the original program holds the name of /proc/self/exe. */
-bool target_names_own_path(const struct target *target);
+/* Gives the options that run one side or its copy, valid until the next call. */
+MUST_CHECK struct error *command_select(struct command *command, enum side side, bool uses_copy,
+                                        struct record_options *options);

@@ -25,7 +25,9 @@ static void placer_free(struct placer *placer)
     FOR_SIDES(side) {
         free(placer->details[side]);
         free(placer->callees[side]);
+        free(placer->ways_in[side]);
     }
+    free(placer->has_partner);
     free(placer->hints);
     free(placer->is_vouched_for);
     ARRAY_FREE(placer->leads);
@@ -96,6 +98,7 @@ static struct error *placer_init(struct placer *placer)
         TRY(ALLOCATE(placer->callees[side], translation->block_counts[side]));
         hash_details(placer->graphs[side], placer->details[side], placer->callees[side]);
     }
+    TRY(ALLOCATE(placer->has_partner, rewritten->functions.count));
     TRY(ALLOCATE(placer->hints, rewritten->blocks.count));
     TRY(ALLOCATE(placer->is_vouched_for, rewritten->blocks.count));
     TRY(ALLOCATE(translation->translated_blocks, rewritten->blocks.count));
@@ -253,20 +256,49 @@ static bool has_unexplained(const struct translation *translation)
     return false;
 }
 
+/* `partners` has the original function of each rewritten one, or is NULL. */
+static struct error *place_entries(struct placer *placer, const uint32_t *partners)
+{
+    const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
+    for (uint32_t function = 0; partners && function < rewritten->functions.count; function++)
+        if (partners[function] != NO_ID)
+            TRY(place_exactly(
+                placer, rewritten->functions.items[function].entry,
+                (struct position){.block = original->functions.items[partners[function]].entry}));
+    return follow_leads(placer);
+}
+
+/* Looks again at every place where the code was expected, and takes added code this time. */
+static struct error *place_instrumented(struct placer *placer, const uint32_t *partners)
+{
+    const struct graph *rewritten = placer->graphs[AFTER];
+    if (!placer->binaries || !has_unexplained(placer->translation))
+        return NULL;
+    for (uint32_t function = 0; function < rewritten->functions.count; function++)
+        placer->has_partner[function] = (partners && partners[function] != NO_ID) ||
+                                        placer->hints[rewritten->functions.items[function].entry];
+    if (!placer->ways_in[BEFORE])
+        TRY(count_ways_in(placer));
+    placer->takes_added_code = true;
+    placer->followed = 0;
+    TRY(place_entries(placer, partners));
+    for (uint32_t block = 0; block < rewritten->blocks.count; block++) {
+        if (placer->is_vouched_for[block] && rewritten->blocks.items[block].flags & BLOCK_OPEN)
+            TRY(place_exactly(placer, block, hinted_position(placer, block)));
+        TRY(follow_leads(placer));
+    }
+    placer->takes_added_code = false;
+    return place_remaining_added_code(placer);
+}
+
 /* The matcher has to guess among equal blocks, so edges come first and it only gives the seeds. */
 static struct error *place_by_matcher(struct placer *placer)
 {
     const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
     AUTO(match) match = NULL;
     TRY(match_graphs(original, rewritten, &match));
-    for (uint32_t function = 0; function < rewritten->functions.count; function++) {
-        uint32_t partner = match->functions[AFTER][function];
-        if (partner != NO_ID)
-            TRY(place_exactly(
-                placer, rewritten->functions.items[function].entry,
-                (struct position){.block = original->functions.items[partner].entry}));
-    }
-    TRY(follow_leads(placer));
+    TRY(place_entries(placer, match->functions[AFTER]));
+    TRY(place_instrumented(placer, match->functions[AFTER]));
     for (uint32_t block = 0; block < rewritten->blocks.count; block++) {
         uint32_t partner = match->blocks[AFTER][block];
         if (partner == NO_ID || match->pairings[AFTER][block] < PAIRING_COPY)
@@ -328,10 +360,11 @@ static void flag_originals(const struct placer *placer)
     }
 }
 
-struct error *translation_new(const struct graph *const graphs[SIDES], const address_map *map,
+struct error *translation_new(const struct graph *const graphs[SIDES],
+ const struct binary *const binaries[SIDES], const address_map *map,
                               enum mapping_means means, struct translation **result)
 {
-    CLEANUP(placer_free) struct placer placer = {.graphs = {graphs[BEFORE], graphs[AFTER]}};
+    CLEANUP(placer_free) struct placer placer = {.graphs = {graphs[BEFORE], graphs[AFTER]}, .binaries = binaries};
     TRY(placer_init(&placer));
     ARRAY_FOR(pair, *map) {
         uint32_t block = graph_block_at(graphs[AFTER], pair->addresses[AFTER]);
@@ -347,6 +380,8 @@ struct error *translation_new(const struct graph *const graphs[SIDES], const add
         if (in_place < graphs[AFTER]->blocks.count * 0.9)
             placer.translation->means = MEANS_MATCHER;
     }
+    if (map->count)
+        TRY(place_instrumented(&placer, NULL));
     TRY(place_hinted_loosely(&placer));
     if (placer.translation->means == MEANS_FILE && has_unexplained(placer.translation))
         TRY(place_by_matcher(&placer));

@@ -10,12 +10,14 @@ enum translated_kind {
     TRANSLATED_EXACT,  /* with its pieces, it has the instructions of the blocks it holds */
     TRANSLATED_EDITED, /* it stands in their place with other instructions */
     TRANSLATED_PART,   /* goes on with `origin`, which an edited block began */
+    TRANSLATED_ADDED,  /* the original has nothing like it, and needs nothing in its place */
 };
 
 struct translated_block {
     uint32_t origin;                 /* the original block in which it starts, or NO_ID */
     uint32_t first_held, held_count; /* in `held`; layout is left out */
     uint32_t next;                   /* the first block but layout that must follow, or NO_ID */
+    uint32_t added_count;            /* instructions that it has beside those that it holds */
     uint8_t kind;                    /* enum translated_kind */
     uint8_t piece_count;             /* how many blocks along `next` complete what it holds */
     bool is_piece;                   /* it completes another block */
@@ -41,8 +43,12 @@ struct translation {
     uint32_t *twins; /* for each original block, the first that could be folded with it */
 };
 
-/* `map` may be empty. If it is not, `means` says where it came from. */
+/*
+ * `map` may be empty. If it is not, `means` says where it came from. Without the `binaries`, which
+ * may be NULL, code that was added within a block is not recognised.
+ */
 MUST_CHECK struct error *translation_new(const struct graph *const graphs[SIDES],
+ const struct binary *const binaries[SIDES],
                                          const address_map *map, enum mapping_means means,
                                          struct translation **result);
 void translation_free(struct translation *translation);
@@ -61,8 +67,8 @@ static inline bool translated_is_unexplained(const struct translated_block *tran
     return translated->kind == TRANSLATED_NONE && !translated->is_piece;
 }
 
-/* Running such a block proves nothing. */
-static inline bool translated_is_unmapped(const struct translated_block *translated)
+/* Whether the original's trace shows nothing for it. */
+static inline bool translated_is_silent(const struct translated_block *translated)
 {
-    return translated_is_unexplained(translated) || translated->is_guess;
+    return translated->kind == TRANSLATED_LAYOUT || translated->kind == TRANSLATED_ADDED;
 }

@@ -4,9 +4,8 @@
 #include <elf.h>
 #include <fcntl.h>
 
-#include "base/inputs.h"
 #include "store/load.h"
-#include "validate/rounds.h"
+#include "validate/inputs.h"
 
 void validation_free(struct validation *validation)
 {
@@ -14,7 +13,7 @@ void validation_free(struct validation *validation)
         return;
     FOR_SIDES(side)
         trial_release(&validation->trials[side]);
-    ARRAY_FREE(validation->finding.outputs);
+    finding_release(&validation->finding);
     ARRAY_FOR(input, validation->inputs)
         free(input->path);
     ARRAY_FREE(validation->inputs);
@@ -22,17 +21,6 @@ void validation_free(struct validation *validation)
         checked_module_free(module);
     ARRAY_FREE(validation->modules);
     free(validation);
-}
-
-struct error *validation_list_inputs(struct validation *validation, const char *folder)
-{
-    CLEANUP(string_array_free) string_array paths = {0};
-    TRY(inputs_list(folder, &paths));
-    TRY(ARRAY_RESERVE(validation->inputs, paths.count));
-    ARRAY_FOR(path, paths)
-        validation->inputs.items[validation->inputs.count++] =
-            (struct input_verdict){.path = TAKE(*path)};
-    return NULL;
 }
 
 static struct error *is_program(const char *path, bool *result)
@@ -62,45 +50,62 @@ static struct error *load(const char *path, const struct validate_options *optio
     return NULL;
 }
 
-static struct error *compare_loaded(const struct validate_options *options,
-                                    const struct map_file *map, bool is_repeat,
-                                    struct validation *validation)
+/* The first trial is the original's, and the second is loaded from `path`. */
+static struct error *compare_with(const char *path, const struct validate_options *options,
+                                  const struct map_file *map, struct noise *noise,
+                                  struct validation *validation)
 {
-    const struct trial *trials[SIDES] = {&validation->trials[BEFORE], &validation->trials[AFTER]};
-    const struct recording *recordings[SIDES] = {trials[BEFORE]->run.recording,
-                                                 trials[AFTER]->run.recording};
+    struct trial *trials = validation->trials;
+    struct finding *finding = &validation->finding;
+    TRY(load(path, options, validation, &trials[AFTER]));
+    const struct recording *recordings[SIDES] = {trials[BEFORE].run.recording,
+                                                 trials[AFTER].run.recording};
+    bool is_repeat = path == options->repeat;
     CLEANUP(module_pairs_free) struct module_pairs pairs = {0};
-    TRY(module_pairs_prepare(&pairs, recordings, map, options));
+    TRY(module_pairs_prepare(&pairs, recordings, is_repeat ? NULL : map, options));
     ARRAY_FOR(pair, pairs.list)
         if (is_repeat && identity_compare(&pair->identities[BEFORE], &pair->identities[AFTER]))
             return error_new(ERROR_INVALID, "%s is not a recording of the same files as %s",
                              options->repeat, options->paths[BEFORE]);
-    TRY(judge(trials, &pairs, validation->level, NULL, &validation->finding));
-    if (is_repeat && !judge_repeat(&validation->finding, REASON_NONDETERMINISTIC))
-        return NULL;
-    return tally_checked(&pairs, &validation->finding, validation);
+    struct comparison comparison = {&pairs, validation->level, noise, .is_repeat = is_repeat};
+    TRY(judge(comparison, &trials[BEFORE], &trials[AFTER], finding));
+    if (is_repeat && !finding->symptoms)
+        return noise_learn(noise, finding);
+    if (is_repeat) {
+        finding_withdraw(finding, REASON_NONDETERMINISTIC);
+    } else if (finding->divergence.exists && recordings[BEFORE]->trace &&
+               noise_has_unwound(recordings[BEFORE])) {
+        TRY(noise_learn_unwinders(noise, recordings[BEFORE]));
+        TRY(judge(comparison, &trials[BEFORE], &trials[AFTER], finding));
+    }
+    return tally_checked(&pairs, finding, validation);
+}
+
+static bool has_any(char *const *list)
+{
+    return list && *list;
 }
 
 static struct error *validate_recordings(const struct validate_options *options,
                                          const struct map_file *map, struct validation *validation)
 {
-    if ((options->arguments && options->arguments[0]) || (options->files && options->files[0]) ||
-        options->inputs || options->setup || options->seconds || options->engine)
-        return error_new(ERROR_INVALID, "recordings are not run, so they take no arguments, and no "
-                                        "--inputs, --file, --setup, --timeout or --engine");
+    if (has_any(options->arguments) || has_any(options->files) || has_any(options->ignored_lines) ||
+        options->inputs || options->setup || options->seconds || options->engine || options->is_live)
+        return error_new(ERROR_INVALID,
+                         "recordings are not run, so they take no arguments, and no --inputs, "
+                         "--file, --ignore-output, --setup, --timeout, --no-replay or --engine");
+    AUTO_FREE struct noise noise = {0};
     validation->level = options->has_level ? options->level : MODE_TRACE;
-    struct trial *other = &validation->trials[AFTER];
     TRY(load(options->paths[BEFORE], options, validation, &validation->trials[BEFORE]));
-    TRY(load(options->paths[AFTER], options, validation, other));
     if (options->repeat) {
+        /* The weakest of the three decides the level. */
+        TRY(load(options->paths[AFTER], options, validation, &validation->trials[AFTER]));
         validation->was_repeated = true;
-        TRY(load(options->repeat, options, validation, other));
-        TRY(compare_loaded(options, NULL, true, validation));
-        if (validation->finding.is_repeat)
+        TRY(compare_with(options->repeat, options, map, &noise, validation));
+        if (validation->finding.symptoms)
             return NULL;
-        TRY(load(options->paths[AFTER], options, validation, other));
     }
-    return compare_loaded(options, map, false, validation);
+    return compare_with(options->paths[AFTER], options, map, &noise, validation);
 }
 
 static void map_file_free(struct map_file *file)

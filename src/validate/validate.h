@@ -26,6 +26,7 @@ struct validate_options {
     bool has_level;
     enum mode level;
     const char *map;
+    char *const *ignored_lines; /* extended regular expressions for output that is not compared */
     char *const *ignored; /* globs on the functions whose path is not compared */
     const char *repeat;   /* for recordings: another one of the original */
 
@@ -34,6 +35,7 @@ struct validate_options {
     const char *inputs;     /* a folder: one round of runs for each file */
     const char *setup;
     const struct launch_user *user; /* who runs the commands, if not the caller */
+    bool is_live; /* every run gets the real clock, random bytes and process ids */
     double seconds;
     enum engine_choice engine;
     const struct observer *observer;
@@ -111,6 +113,35 @@ struct failure {
     uint64_t address;               /* 0 if it had left the module, and `block` is its last */
 };
 
+enum noise_cause {
+    NOISE_CHANCE,   /* the original differs from itself there */
+    NOISE_UNWINDER, /* it reads the unwind tables, which every rewrite changes */
+};
+
+struct noisy_function {
+    uint32_t module, function; /* of the original */
+    enum noise_cause cause;
+};
+
+/* The ways in which two runs can differ, as bits. */
+enum symptom {
+    SYMPTOM_HANG,
+    SYMPTOM_CRASH,
+    SYMPTOM_STATUS,
+    SYMPTOM_PATH,
+    SYMPTOM_OUTPUTS, /* and on, one for each stream and named file; the last ones share a bit */
+    SYMPTOMS = 64,
+};
+
+#define SYMPTOM_BIT(symptom) (1ULL << (symptom))
+
+/* Whether a difference that was found with detours was seen without them. */
+enum confirmation {
+    CONFIRMATION_NEEDLESS,
+    CONFIRMATION_DONE,
+    CONFIRMATION_TOO_SLOW,
+};
+
 /* What the comparison of two runs found. */
 struct finding {
     enum validation_verdict verdict;
@@ -122,14 +153,28 @@ struct finding {
     ARRAY(struct output_difference) outputs;
     struct divergence divergence;
     struct failure failure;
-    uint64_t compared_blocks; /* executions in the original */
+    uint64_t symptoms;
+    ARRAY(struct noisy_function) left_out;     /* where the runs parted and met again */
+    uint64_t compared_blocks, left_out_blocks; /* executions in the original */
     uint32_t threads;
+    bool has_guessed; /* unexplained code ran in the place of original blocks */
+
+    /* How the verdict was reached. */
+    bool is_of_copies;    /* see layout_copy.h */
+    uint32_t repeat_runs; /* further runs, in which only the rewritten program showed it */
+    enum confirmation confirmation;
 };
 
 struct unmapped_block {
     enum side side;
     uint64_t address;
     char *function;
+};
+
+struct left_out_function {
+    char *name;
+    uint64_t address;
+    enum noise_cause cause;
 };
 
 /* How much of one module was checked, over all inputs. */
@@ -140,6 +185,9 @@ struct checked_module {
     uint32_t ignored;                 /* of those that ran */
     uint32_t edited;                  /* rewritten blocks that ran, and have other instructions */
     ARRAY(struct unmapped_block) unmapped; /* that ran */
+    ARRAY(struct left_out_function) left_out;
+    uint32_t added_blocks;       /* rewritten blocks that ran, and have code that the original lacks */
+    uint64_t added_instructions; /* executions of that code; 0 at the level of sets */
     uint8_t *was_counted[SIDES];
 };
 
@@ -147,6 +195,7 @@ struct input_verdict {
     char *path;
     enum validation_verdict verdict;
     const char *reason;
+    bool is_done;
 };
 
 struct validation {
@@ -156,7 +205,7 @@ struct validation {
     const char *input;      /* which gave it, or NULL */
     ARRAY(struct input_verdict) inputs;
     ARRAY(struct checked_module) modules;
-    uint64_t compared_blocks;
+    uint64_t compared_blocks, left_out_blocks;
     struct trial trials[SIDES]; /* hold the finding's recordings */
 };
 
@@ -166,7 +215,14 @@ MUST_CHECK struct error *validate(const struct validate_options *options,
 void validation_free(struct validation *validation);
 DEFINE_AUTO(validation, validation_free)
 
+/* Of the original's executions of blocks, from 0 to 1. */
+static inline double validation_share_left_out(const struct validation *validation)
+{
+    uint64_t total = validation->compared_blocks + validation->left_out_blocks;
+    return total ? (double)validation->left_out_blocks / (double)total : 0;
+}
+
 static inline bool finding_has_other_results(const struct finding *finding)
 {
-    return finding->statuses_differ || finding->outputs.count;
+    return finding->symptoms & ~SYMPTOM_BIT(SYMPTOM_PATH);
 }

@@ -284,7 +284,7 @@ static struct error *write_divergence(struct page *page, enum mode level)
             divergence->process);
     FOR_SIDES(side)
         TRY(write_next(page, side));
-    if (!divergence->common_count)
+    if (!divergence->position)
         return NULL;
     TRY(write_history(page));
     return write_stack(page);

@@ -193,6 +193,17 @@ static void write_checked(struct json *json, const struct checked_module *module
     json_unsigned(json, "unobserved", module->unobserved);
     json_unsigned(json, "ignored", module->ignored);
     json_unsigned(json, "edited", module->edited);
+    json_unsigned(json, "added_blocks", module->added_blocks);
+    json_unsigned(json, "added_instructions", module->added_instructions);
+    json_begin_array(json, "left_out");
+    ARRAY_FOR(function, module->left_out) {
+        json_begin_object(json, NULL);
+        json_string(json, "function", function->name);
+        json_address(json, "addr", function->address);
+        json_string(json, "cause", function->cause == NOISE_CHANCE ? "chance" : "unwinder");
+        json_end(json);
+    }
+    json_end(json);
     json_begin_array(json, "unmapped");
     ARRAY_FOR(block, module->unmapped) {
         json_begin_object(json, NULL);
@@ -228,6 +239,11 @@ struct error *validation_write_json(FILE *out, const struct validation *validati
     json_string(&json, "reason", finding->reason);
     json_string(&json, "level", level_names[validation->level]);
     json_unsigned(&json, "compared", validation->compared_blocks);
+    json_unsigned(&json, "left_out", validation->left_out_blocks);
+    json_bool(&json, "copies", finding->is_of_copies);
+    json_unsigned(&json, "repeats", finding->repeat_runs);
+    if (finding->confirmation)
+        json_bool(&json, "confirmed", finding->confirmation == CONFIRMATION_DONE);
     if (finding->divergence.exists || finding->verdict == VALIDATION_DIFFERS)
         TRY(write_divergence(&json, finding, validation->level));
     if (finding->failure.signal)

@@ -6,7 +6,7 @@
 #include "report/validation/validation.h"
 
 enum {
-    MOST_UNMAPPED_SHOWN = 10,
+    MOST_LISTED = 10,
 };
 
 static void write_verdict(const struct terminal *terminal, const struct validation *validation)
@@ -18,7 +18,11 @@ static void write_verdict(const struct terminal *terminal, const struct validati
     terminal_ink(terminal, finding->verdict == VALIDATION_SAME ? INK_COVERED : INK_WARNING);
     fputs(validation_verdict_names[finding->verdict], terminal->out);
     terminal_ink(terminal, INK_PLAIN);
-    fprintf(terminal->out, ": %s\n", finding->reason ?: agreements[validation->level]);
+    fprintf(terminal->out, ": %s", finding->reason ?: agreements[validation->level]);
+    if (!finding->reason && validation->left_out_blocks)
+        fprintf(terminal->out, ", but %.3g%% of the run was left out",
+                100 * validation_share_left_out(validation));
+    fputc('\n', terminal->out);
     if (validation->input && finding->verdict != VALIDATION_SAME) {
         fputs("Input: ", terminal->out);
         escape_terminal(terminal->out, validation->input);
@@ -89,7 +93,7 @@ static void write_unmapped(const struct terminal *terminal, const struct checked
     FILE *out = terminal->out;
     fprintf(out, "  Blocks that ran and could not be mapped: %" PRIu32 "\n",
             module->unmapped.count);
-    for (uint32_t index = 0; index < module->unmapped.count && index < MOST_UNMAPPED_SHOWN;
+    for (uint32_t index = 0; index < module->unmapped.count && index < MOST_LISTED;
          index++) {
         const struct unmapped_block *block = &module->unmapped.items[index];
         fprintf(out, "    %s 0x%" PRIx64 " in ", block->side == BEFORE ? "original" : "rewritten",
@@ -97,8 +101,39 @@ static void write_unmapped(const struct terminal *terminal, const struct checked
         terminal_name(terminal, block->function);
         fputc('\n', out);
     }
-    if (module->unmapped.count > MOST_UNMAPPED_SHOWN)
+    if (module->unmapped.count > MOST_LISTED)
         fputs("    and more, which --json lists\n", out);
+}
+
+static void write_left_out(const struct terminal *terminal, const struct checked_module *module)
+{
+    static const char *const causes[] = {[NOISE_CHANCE] = "differs from itself",
+                                         [NOISE_UNWINDER] = "reads the unwind tables"};
+    FILE *out = terminal->out;
+    fprintf(out, "  Functions in which the paths parted and met again: %" PRIu32 "\n",
+            module->left_out.count);
+    for (uint32_t index = 0; index < module->left_out.count && index < MOST_LISTED; index++) {
+        fputs("    ", out);
+        terminal_name(terminal, module->left_out.items[index].name);
+        fprintf(out, " %s\n", causes[module->left_out.items[index].cause]);
+    }
+    if (module->left_out.count > MOST_LISTED)
+        fputs("    and more, which --json lists\n", out);
+}
+
+static void write_evidence(FILE *out, const struct finding *finding)
+{
+    if (finding->is_of_copies)
+        fputs("  Copies of the files were compared, with one name and, as far as could be, one "
+              "layout\n", out);
+    if (finding->repeat_runs)
+        fprintf(out, "  In %" PRIu32 " more runs, the rewritten program always did this, and the "
+                "original never\n", finding->repeat_runs);
+    if (finding->confirmation == CONFIRMATION_DONE)
+        fputs("  Confirmed without ucov's detours\n", out);
+    if (finding->confirmation == CONFIRMATION_TOO_SLOW)
+        fputs("  Not confirmed without ucov's detours, as the run is long. --engine bpf does that\n",
+              out);
 }
 
 static void write_checked(const struct terminal *terminal, const struct checked_module *module)
@@ -125,7 +160,13 @@ static void write_checked(const struct terminal *terminal, const struct checked_
     fprintf(out, "  Mapped by %s\n", means[module->means]);
     if (module->edited)
         fprintf(out, "  Blocks that ran with other instructions: %" PRIu32 "\n", module->edited);
+    if (module->added_blocks)
+        fprintf(out, "  Blocks that ran with added code: %" PRIu32 "\n", module->added_blocks);
+    if (module->added_instructions)
+        fprintf(out, "  Executions of added instructions: %" PRIu64 "\n", module->added_instructions);
     write_unmapped(terminal, module);
+    if (module->left_out.count)
+        write_left_out(terminal, module);
 }
 
 struct error *validation_write_text(const struct terminal *terminal,
@@ -142,6 +183,10 @@ struct error *validation_write_text(const struct terminal *terminal,
     if (validation->level != MODE_HIT && validation->compared_blocks)
         fprintf(terminal->out, "  Executions of blocks compared: %" PRIu64 "\n",
                 validation->compared_blocks);
+    if (validation->level != MODE_HIT && validation->left_out_blocks)
+        fprintf(terminal->out, "  Executions of blocks left out: %" PRIu64 ", or %.3g%%\n",
+                validation->left_out_blocks, 100 * validation_share_left_out(validation));
+    write_evidence(terminal->out, finding);
     if (!validation->was_repeated)
         fputs("  Recordings hold no output, so none was compared\n", terminal->out);
     if (!validation->was_repeated && finding->verdict == VALIDATION_DIFFERS)

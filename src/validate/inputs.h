@@ -1,4 +1,4 @@
-/* Validating by running both files. */
+/* Validating by running both files, once for each input. */
 #pragma once
 
 #include "validate/comparison.h"
