@@ -4,7 +4,7 @@
  * them, such as a counter on an edge or the call of a hook, is added as a whole.
  */
 #include "base/map.h"
-#include "cfg/normalise.h"
+#include "arch/normalise.h"
 #include "validate/placer.h"
 
 enum {

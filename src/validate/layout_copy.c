@@ -8,8 +8,8 @@
 
 #include "base/map.h"
 #include "binary/relocations.h"
-#include "cfg/machine.h"
-#include "cfg/normalise.h"
+#include "arch/machine.h"
+#include "arch/normalise.h"
 #include "validate/placer.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <sys/param.h>
 
-#include "cfg/machine.h"
+#include "arch/machine.h"
 #include "validate/layout_copy.h"
 
 enum {
