@@ -135,7 +135,8 @@ static struct error *arm(struct supervisor *supervisor, struct thread *thread,
     struct moved_module *moved = NULL;
     ARRAY_FOR(other, supervisor->detours->modules)
         moved = (*other)->module == placement->module ? *other : moved;
-    if (own->obstacle || placement->protection & PROT_WRITE)
+    if (own->obstacle ||
+        (placement->protection & PROT_WRITE && !supervisor->session->options->has_constant_code))
         return error_new(ERROR_UNSUPPORTED, "%s", own->obstacle ?: "its code is writable");
     TRY(check_threads(supervisor, thread));
     if (!is_fresh)

@@ -85,7 +85,10 @@ bool detours_are_intact(const struct thread *thread, const struct placement *pla
         if (present[at] != placement->image->patched[offset] &&
             !(role_is_trap(text.layout->roles[offset]) &&
               present[at] == text.layout->original[offset]) &&
-            !(text.layout->roles[offset] == ROLE_ORIGINAL && present[at] == BREAKPOINT_BYTE))
+            !(text.layout->roles[offset] == ROLE_ORIGINAL &&
+              (present[at] == BREAKPOINT_BYTE ||
+               graph_block_containing(text.layout->plan->graph, text.layout->start + offset) ==
+                   NO_ID)))
             return false;
     return true;
 }
