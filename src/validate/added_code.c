@@ -3,7 +3,6 @@
  * their instructions in their order, and ends as they do. What leads straight to it without any of
  * them, such as a counter on an edge or the call of a hook, is added as a whole.
  */
-#include "base/map.h"
 #include "arch/normalise.h"
 #include "validate/placer.h"
 
@@ -155,6 +154,14 @@ static void move_to_join(struct scan *scan, uint32_t original)
     *scan = further;
 }
 
+/* A rewriter adds the same few sequences everywhere. */
+static bool is_known_addition(const struct placer *placer, uint32_t block)
+{
+    const struct graph *graph = placer->graphs[AFTER];
+    return runs_on(&graph->blocks.items[block]) &&
+           map_get(&placer->additions, graph->signatures.items[block].exact) != NO_ID;
+}
+
 bool fit_with_added_code(const struct placer *placer, uint32_t block, struct position start,
                          struct fit *fit)
 {
@@ -165,6 +172,9 @@ bool fit_with_added_code(const struct placer *placer, uint32_t block, struct pos
         return false;
     struct scan scan = {placer, block, .reader = read_block(placer, AFTER, block), .may_move = true};
     move_to_join(&scan, original);
+    while (is_known_addition(placer, scan.block))
+        if (!move_on(&scan))
+            return false;
     if (!find_block(&scan, original))
         return false;
     *fit = (struct fit){scan.block, scan.block, .held = {original}, .held_count = 1, .end = start};
@@ -184,6 +194,7 @@ bool fit_with_added_code(const struct placer *placer, uint32_t block, struct pos
     }
     fit->end.block = runs_on(&graph->blocks.items[original]) ? sure_successor(graph, original) : original;
     fit->found_count = scan.found;
+    fit->passed_count = scan.passed;
     return placer->translation->translated_blocks[scan.block].kind != TRANSLATED_ADDED;
 }
 
@@ -217,8 +228,16 @@ struct error *place_with_added_code(struct placer *placer, uint32_t block, const
                         runs_on(placer_block(placer, BEFORE, fit->held[fit->held_count - 1]));
     TRY(place_fit(placer, fit, added ? TRANSLATED_EDITED : TRANSLATED_EXACT));
     placer->translation->translated_blocks[fit->block].added_count = added;
+    uint32_t addition = placer->graphs[AFTER]->signatures.items[fit->block].exact;
+    for (uint32_t index = 0; index < fit->held_count; index++)
+        addition -= placer->graphs[BEFORE]->signatures.items[fit->held[index]].exact;
+    if (added && !runs_on(placer_block(placer, BEFORE, fit->held[fit->held_count - 1])))
+        TRY(map_put(&placer->additions, addition, fit->block));
     if (ends_in_hook)
         return follow_to(placer, straight, fit->end);
+    if (placer_block(placer, AFTER, fit->block)->end == END_JUMP &&
+        !runs_on(placer_block(placer, BEFORE, fit->held[fit->held_count - 1])))
+        return NULL;
     return ARRAY_PUSH(placer->leads, (struct lead){fit->block, fit->end});
 }
 
@@ -244,14 +263,13 @@ struct error *place_remaining_added_code(struct placer *placer)
     const struct graph *graph = placer->graphs[AFTER];
     const struct translated_block *translated_blocks = placer->translation->translated_blocks;
     AUTO_FREE id_array reached = {0};
-    AUTO_FREE struct map added_signatures = {0};
     for (uint32_t block = 0; block < graph->blocks.count; block++) {
         if (!translated_blocks[block].added_count)
             continue;
         if (find_hook(placer, block) != NO_ID)
             TRY(ARRAY_PUSH(reached, find_hook(placer, block)));
         if (translated_blocks[block].kind == TRANSLATED_ADDED)
-            TRY(map_put(&added_signatures, graph->signatures.items[block].exact, block));
+            TRY(map_put(&placer->additions, graph->signatures.items[block].exact, block));
     }
     for (uint32_t index = 0; index < reached.count; index++) {
         uint32_t block = skip_layout(graph, reached.items[index]);
@@ -263,9 +281,7 @@ struct error *place_remaining_added_code(struct placer *placer)
             TRY(ARRAY_PUSH(reached, edge->to));
     }
     for (uint32_t block = 0; block < graph->blocks.count; block++)
-        if (translated_is_unexplained(&translated_blocks[block]) &&
-            runs_on(&graph->blocks.items[block]) &&
-            map_get(&added_signatures, graph->signatures.items[block].exact) != NO_ID)
+        if (translated_is_unexplained(&translated_blocks[block]) && is_known_addition(placer, block))
             mark_added(placer, block);
     return NULL;
 }

@@ -24,7 +24,7 @@ static uint64_t count_executions(const struct round *round)
 
 /* Gives the symptoms that two new runs show. In hit mode, only their results are compared. */
 static struct error *run_with_engine(struct round *round, enum engine_choice engine, enum mode mode,
-                                     uint64_t *symptoms)
+                                     bool *has_run, uint64_t *symptoms)
 {
     CLEANUP(trial_release) struct trial original = {0}, rewritten = {0};
     CLEANUP(finding_release) struct finding finding = {0};
@@ -41,24 +41,24 @@ static struct error *run_with_engine(struct round *round, enum engine_choice eng
             ? round_judge(round, &original, AFTER, &rewritten, &finding)
             : compare_results(&original, &rewritten, &round->subject->outputs, &finding));
     *symptoms = finding.symptoms;
+    *has_run = finding.verdict != VALIDATION_INCONCLUSIVE;
     return NULL;
 }
 
-/* Leaves `has_run` false if that would take too long. */
+/* Leaves `has_run` false if that would take too long, or shows nothing either way. */
 static struct error *run_with_probes(struct round *round, enum mode mode, bool *has_run,
                                      uint64_t *symptoms)
 {
     uint64_t cost = mode == MODE_HIT ? 0 : count_executions(round);
     if (cost > MOST_BLOCKS_FOR_BPF)
         return NULL;
-    struct error *error = run_with_engine(round, ENGINE_BPF, mode, symptoms);
+    struct error *error = run_with_engine(round, ENGINE_BPF, mode, has_run, symptoms);
     if (error && error->code == ERROR_UNSUPPORTED) {
         error_free(error);
         if (cost > MOST_BLOCKS_FOR_PTRACE)
             return NULL;
-        error = run_with_engine(round, ENGINE_PTRACE, mode, symptoms);
+        error = run_with_engine(round, ENGINE_PTRACE, mode, has_run, symptoms);
     }
-    *has_run = true;
     return error;
 }
 
@@ -82,6 +82,6 @@ struct error *round_rule_out_detours(struct round *round)
         finding_withdraw(finding, "the difference is gone without ucov's detours. Use --engine bpf "
                                   "or --engine ptrace");
     else
-        finding->confirmation = CONFIRMATION_TOO_SLOW;
+        finding->confirmation = CONFIRMATION_LACKING;
     return NULL;
 }

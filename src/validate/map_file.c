@@ -24,36 +24,26 @@ struct line {
     uint32_t number;
 };
 
-static bool skip_mark(struct reader *text, const char *mark)
-{
-    size_t size = strlen(mark);
-    return reader_left(text) >= size && memcmp(text->at, mark, size) == 0 && read_bytes(text, size);
-}
+/* As a header orders them. */
+struct columns {
+    bool has_name_first, is_reversed;
+};
 
-/* Only ASCII matters outside comments. Lines end in LF, and no-break spaces become plain ones. */
-static struct error *reduce_to_bytes(struct reader text, struct buffer *plain)
+/* Only ASCII matters, so this reads UTF-8, UTF-16 and the rest alike. Lines then end in LF. */
+static struct error *reduce_to_ascii(struct reader text, struct buffer *plain)
 {
-    bool is_little = skip_mark(&text, "\xff\xfe");
-    bool is_big = !is_little && skip_mark(&text, "\xfe\xff");
-    for (unsigned previous = 0; reader_left(&text);) {
-        if (!is_little && !is_big &&
-            (skip_mark(&text, "\xef\xbb\xbf") || skip_mark(&text, "\xc2\xa0"))) {
-            put_unsigned(plain, ' ', 1);
-            continue;
-        }
-        unsigned letter = is_little || is_big ? read_u16(&text) : read_u8(&text);
-        if (is_big)
-            letter = __builtin_bswap16((uint16_t)letter);
-        if (letter != '\n' || previous != '\r')
-            put_unsigned(plain, letter == '\r' ? '\n' : !letter || letter > 0xff ? '?' : letter, 1);
-        previous = letter;
+    for (uint8_t previous = 0; reader_left(&text);) {
+        uint8_t byte = read_u8(&text);
+        if (byte && (byte != '\n' || previous != '\r'))
+            put_unsigned(plain, byte == '\r' ? '\n' : byte > 0x7f ? ' ' : byte, 1);
+        previous = byte ?: previous;
     }
     put_unsigned(plain, 0, 1);
     return buffer_check(plain);
 }
 
-/* Returns the start of the next line. */
-static const char *split_line(const char *at, struct line *line)
+/* Returns the start of the next line. After a name, which may have several words, two fields count. */
+static const char *split_line(const char *at, bool has_name_first, struct line *line)
 {
     line->number++;
     line->field_count = 0;
@@ -62,6 +52,8 @@ static const char *split_line(const char *at, struct line *line)
         size_t size = strcspn(at, " \t,;|\"\x1a#\n");
         if (!size || strncmp(at, "//", 2) == 0)
             break;
+        if (has_name_first && line->field_count == SIDES)
+            line->fields[0] = line->fields[--line->field_count];
         if (line->field_count < MOST_FIELDS)
             line->fields[line->field_count++] = (struct field){at, size};
         at += size;
@@ -93,13 +85,24 @@ static bool is_header(const struct line *line)
     return true;
 }
 
-static bool names_rewritten_column(struct field field)
+static bool starts_with_any(struct field field, const char *const *words)
 {
-    static const char *const names[] = {"rewritten", "new", "output", "after"};
-    for (unsigned index = 0; index < LENGTH_OF(names); index++)
-        if (strncasecmp(field.text, names[index], strlen(names[index])) == 0)
+    for (; *words; words++)
+        if (strncasecmp(field.text, *words, strlen(*words)) == 0)
             return true;
     return false;
+}
+
+static struct columns read_header(const struct line *line)
+{
+    static const char *const names[] = {"name", "func", "sym", "label", NULL};
+    static const char *const rewritten[] = {"rewritten", "new", "output", "after", NULL};
+    /* "Function name" is two fields. */
+    for (unsigned index = 0; index < line->field_count; index++)
+        if (!starts_with_any(line->fields[index], names))
+            return (struct columns){index > 0,
+                                    starts_with_any(line->fields[index], rewritten)};
+    return (struct columns){0};
 }
 
 static struct error *parse_pair(const struct line *line, bool is_reversed,
@@ -125,19 +128,19 @@ static struct error *parse_pair(const struct line *line, bool is_reversed,
 struct error *address_map_parse(struct reader text, const char *name, address_map *map)
 {
     AUTO_FREE struct buffer plain = {0};
-    TRY(reduce_to_bytes(text, &plain));
+    TRY(reduce_to_ascii(text, &plain));
     struct line line = {0};
-    bool is_reversed = false;
+    struct columns columns = {0};
     for (const char *at = (const char *)plain.bytes; *at;) {
-        at = split_line(at, &line);
+        at = split_line(at, columns.has_name_first, &line);
         if (!line.field_count)
             continue;
         if (!map->count && is_header(&line)) {
-            is_reversed = names_rewritten_column(line.fields[0]);
+            columns = read_header(&line);
             continue;
         }
         struct address_pair pair = {0};
-        struct error *error = parse_pair(&line, is_reversed, &pair);
+        struct error *error = parse_pair(&line, columns.is_reversed, &pair);
         if (error)
             return error_wrap(error, "%s, line %" PRIu32, name, line.number);
         TRY(ARRAY_PUSH(*map, pair));

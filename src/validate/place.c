@@ -2,8 +2,6 @@
  * Places rewritten blocks, and spreads from them along the edges. An edge only suggests where to
  * look: the instructions decide, so that an edge that a rewriter got wrong is not taken on trust.
  */
-#include <limits.h>
-
 #include "validate/placer.h"
 
 enum {
@@ -17,7 +15,7 @@ struct choice {
     unsigned score;
     struct fit fit;
     /* The next best, if none fits exactly: the block has added code, or is that and leads to `end`. */
-    unsigned added_score;
+    uint64_t added_score;
     struct fit added_fit;
     uint32_t end;
 };
@@ -68,10 +66,10 @@ void place_part(struct placer *placer, uint32_t block, uint32_t origin)
 static struct choice start_choice(const struct placer *placer, uint32_t block)
 {
     block = skip_layout(placer->graphs[AFTER], block);
-    return (struct choice){.block = block == NO_ID || is_placed(placer, block) ? NO_ID : block};
+    return (struct choice){.block = block == NO_ID || is_placed(placer, block) ? NO_ID : block, .end = NO_ID};
 }
 
-/* Of two blocks that are both there, the longer is the better proof. */
+/* Of two blocks that are both there, the one that comes first is next, or else the longer. */
 static void consider_added_code(const struct placer *placer, struct choice *choice,
                                 struct position start, bool is_expected)
 {
@@ -80,12 +78,14 @@ static void consider_added_code(const struct placer *placer, struct choice *choi
     uint32_t end = skip_added_code(placer, choice->block);
     struct fit fit;
     if (original != NO_ID && end != NO_ID && translation->translated_blocks[end].held_count &&
-        translation->translated_blocks[end].origin == original) {
-        choice->added_score = UINT_MAX;
+        translation->translated_blocks[end].origin == original)
         choice->end = end;
-    } else if (fit_with_added_code(placer, choice->block, start, &fit) &&
-               2 * fit.found_count + is_expected > choice->added_score) {
-        choice->added_score = 2 * fit.found_count + is_expected;
+    if (!fit_with_added_code(placer, choice->block, start, &fit))
+        return;
+    uint64_t score =
+        (uint64_t)(MOST_PIECES - fit.passed_count) << 32 | (2 * fit.found_count + is_expected);
+    if (score > choice->added_score) {
+        choice->added_score = score;
         choice->added_fit = fit;
     }
 }
@@ -109,10 +109,10 @@ static void consider(const struct placer *placer, struct choice *choice, struct 
 
 static struct error *settle(struct placer *placer, const struct choice *choice)
 {
-    if (!choice->score && choice->added_score == UINT_MAX)
-        place_added_up_to(placer, choice->block, choice->end);
-    else if (!choice->score && choice->added_score)
+    if (!choice->score && choice->added_score)
         return place_with_added_code(placer, choice->block, &choice->added_fit);
+    if (!choice->score && choice->end != NO_ID)
+        place_added_up_to(placer, choice->block, choice->end);
     if (!choice->score)
         return NULL;
     TRY(place_fit(placer, &choice->fit, TRANSLATED_EXACT));

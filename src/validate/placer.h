@@ -1,6 +1,7 @@
 /* What the steps that make a translation share. */
 #pragma once
 
+#include "base/map.h"
 #include "validate/translation.h"
 
 enum {
@@ -24,7 +25,8 @@ struct fit {
     /* The original block that ends as `last` does; or the next one, if `last` just runs on. */
     struct position end;
     bool has_same_details; /* it names the same data and callees */
-    uint32_t found_count;  /* with added code: how many instructions are the original's */
+    /* With added code: the instructions that are the original's, and the blocks that come first. */
+    uint32_t found_count, passed_count;
 };
 
 /* Two blocks that end alike, whose successors are yet to be placed. */
@@ -50,6 +52,7 @@ struct placer {
     const struct binary *const *binaries; /* NULL if the files are gone */
     bool takes_added_code;                /* once all that has no such code is placed */
     uint32_t followed;                    /* how many of the leads have been */
+    struct map additions; /* the signatures of what was added to blocks */
     bool *has_partner;                    /* for each rewritten function */
     uint32_t *ways_in[SIDES];             /* for each block, the edges that lead there but calls */
 };

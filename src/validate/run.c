@@ -127,7 +127,9 @@ struct error *runner_take_input(struct runner *runner, int descriptor)
 {
     close_descriptor(&runner->input);
     TRY(temporary_file(&runner->input));
-    if (isatty(descriptor) || fcntl(descriptor, F_GETFD) < 0)
+    /* In the place of a closed standard input, there is a descriptor that cannot be read. */
+    int flags = fcntl(descriptor, F_GETFL);
+    if (isatty(descriptor) || flags < 0 || flags & O_PATH || (flags & O_ACCMODE) == O_WRONLY)
         return NULL;
     struct pollfd input = {.fd = descriptor, .events = POLLIN};
     if (poll(&input, 1, INPUT_PATIENCE_MILLISECONDS) == 0)

@@ -162,6 +162,15 @@ static struct error *write_substitute(const struct command *command)
     return write_code(target, command->substitute, image.bytes, image.size);
 }
 
+/* If the original has none, the rewritten file's is writable only for the rewriter's own data. */
+static bool has_writable_code(const struct binary *binary)
+{
+    ARRAY_FOR(segment, binary->segments)
+        if (segment->is_executable && segment->is_writable)
+            return true;
+    return false;
+}
+
 /* A hard link to a copy is the one way to give /proc/self/exe the same answer for both. */
 struct error *command_select(struct command *command, enum side side, bool uses_copy,
                              struct record_options *options)
@@ -180,6 +189,7 @@ struct error *command_select(struct command *command, enum side side, bool uses_
         .launch.environment = command->environment.items,
         .modules = target->is_library ? command->modules : NULL,
         .launch.user = target->options->user,
+        .has_constant_code = !has_writable_code(target->binaries[BEFORE]),
     };
     return NULL;
 }

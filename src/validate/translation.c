@@ -28,6 +28,7 @@ static void placer_free(struct placer *placer)
         free(placer->ways_in[side]);
     }
     free(placer->has_partner);
+    map_free(&placer->additions);
     free(placer->hints);
     free(placer->is_vouched_for);
     ARRAY_FREE(placer->leads);

@@ -139,7 +139,7 @@ enum symptom {
 enum confirmation {
     CONFIRMATION_NEEDLESS,
     CONFIRMATION_DONE,
-    CONFIRMATION_TOO_SLOW,
+    CONFIRMATION_LACKING, /* probes would take too long, or lost part of the run */
 };
 
 /* What the comparison of two runs found. */

@@ -131,8 +131,8 @@ static void write_evidence(FILE *out, const struct finding *finding)
                 "original never\n", finding->repeat_runs);
     if (finding->confirmation == CONFIRMATION_DONE)
         fputs("  Confirmed without ucov's detours\n", out);
-    if (finding->confirmation == CONFIRMATION_TOO_SLOW)
-        fputs("  Not confirmed without ucov's detours, as the run is long. --engine bpf does that\n",
+    if (finding->confirmation == CONFIRMATION_LACKING)
+        fputs("  Not confirmed without ucov's detours. --engine bpf does that, slowly\n",
               out);
 }
 
