@@ -24,7 +24,7 @@ struct error *guests_give_way(struct supervisor *supervisor, struct thread *thre
 /* An emulator need not make code executable. A linker maps files too, but not by segments. */
 static bool is_unknown_data(const struct space *space, const struct mapping *mapping)
 {
-    if (!mapping->inode || !mapping->offset || mapping->is_shared ||
+    if (!mapping->inode || !mapping->offset || mapping->is_shared || mapping->is_executable ||
         !(mapping->protection & PROT_WRITE))
         return false;
     ARRAY_FOR(placement, space->placements)
