@@ -6,9 +6,9 @@
 #include "arch/normalise.h"
 #include "validate/placer.h"
 
-enum {
-    MOST_INSTRUCTIONS = 1 << 12
-};
+/* Linkers pad an access to thread storage with prefixes, which a rewriter drops. */
+#define PADDING "\x66\x66\x66"
+#define PADDED_ACCESS PADDING "\x64\x48"
 
 /* Reads the signatures of a block's instructions, but for nops and direct jumps, which have none. */
 struct instruction_reader {
@@ -29,20 +29,27 @@ static struct instruction_reader read_block(const struct placer *placer, enum si
     return reader;
 }
 
+static void skip_bytes(struct instruction_reader *reader, size_t count)
+{
+    reader->bytes += count;
+    reader->available -= count;
+    reader->address += count;
+}
+
 /* 0 at the end. */
 static uint32_t next_instruction(struct instruction_reader *reader)
 {
-    struct normal_instruction normal;
-    while (reader->bytes && reader->address < reader->end &&
-           instruction_normalise(reader->bytes, reader->available, reader->address, reader->absolute,
-                                 &normal)) {
-        reader->bytes += normal.size;
-        reader->available -= normal.size;
-        reader->address += normal.size;
-        if (normal.signature.exact)
-            return normal.signature.exact;
+    struct normal_instruction normal = {0};
+    while (!normal.signature.exact && reader->bytes && reader->address < reader->end) {
+        if (reader->available >= strlen(PADDED_ACCESS) &&
+            memcmp(reader->bytes, PADDED_ACCESS, strlen(PADDED_ACCESS)) == 0)
+            skip_bytes(reader, strlen(PADDING));
+        if (!instruction_normalise(reader->bytes, reader->available, reader->address,
+                                   reader->absolute, &normal))
+            return 0;
+        skip_bytes(reader, normal.size);
     }
-    return 0;
+    return normal.signature.exact;
 }
 
 /* Whether nothing says that the block has a counterpart. */
@@ -167,8 +174,7 @@ bool fit_with_added_code(const struct placer *placer, uint32_t block, struct pos
 {
     const struct graph *graph = placer->graphs[BEFORE];
     uint32_t original = skip_layout(graph, start.block);
-    if (original == NO_ID || !is_free(placer, block) ||
-        placer_block(placer, AFTER, block)->instruction_count > MOST_INSTRUCTIONS)
+    if (original == NO_ID || !is_free(placer, block))
         return false;
     struct scan scan = {placer, block, .reader = read_block(placer, AFTER, block), .may_move = true};
     move_to_join(&scan, original);

@@ -269,6 +269,23 @@ static struct error *place_entries(struct placer *placer, const uint32_t *partne
     return follow_leads(placer);
 }
 
+/* Functions that the matcher could not tell apart, as by one name, may have pointers in data. */
+static struct error *place_by_slots(struct placer *placer)
+{
+    const struct graph *rewritten = placer->graphs[AFTER];
+    AUTO_FREE struct map block_of_slot = {0};
+    ARRAY_FOR(slot, placer->graphs[BEFORE]->references)
+        if (slot->kind == REFERENCE_SLOT && slot->address != placer->graphs[BEFORE]->base)
+            TRY(map_put(&block_of_slot, slot->address, slot->block));
+    ARRAY_FOR(slot, rewritten->references) {
+        uint32_t original = map_get(&block_of_slot, slot->address);
+        if (slot->kind == REFERENCE_SLOT && original != NO_ID &&
+            !(placer->translation->flags[original] & ORIGINAL_HELD))
+            TRY(place_exactly(placer, slot->block, (struct position){.block = original}));
+    }
+    return follow_leads(placer);
+}
+
 /* Looks again at every place where the code was expected, and takes added code this time. */
 static struct error *place_instrumented(struct placer *placer, const uint32_t *partners)
 {
@@ -283,6 +300,7 @@ static struct error *place_instrumented(struct placer *placer, const uint32_t *p
     placer->takes_added_code = true;
     placer->followed = 0;
     TRY(place_entries(placer, partners));
+    TRY(place_by_slots(placer));
     for (uint32_t block = 0; block < rewritten->blocks.count; block++) {
         if (placer->is_vouched_for[block] && rewritten->blocks.items[block].flags & BLOCK_OPEN)
             TRY(place_exactly(placer, block, hinted_position(placer, block)));
