@@ -30,11 +30,37 @@ static struct error *take_end(const struct bulletin *end, struct recording *reco
     return recording->engine ? NULL : error_no_memory();
 }
 
-/* Leaves the last bulletin in `bulletin`. */
-static struct error *listen_to(int supervisor, const struct observer *observer,
-                               struct recording *recording, struct bulletin *bulletin)
+/*
+ * Waits for a bulletin. A child of the command may be waiting for that to be gone, so it is reaped
+ * as soon as the supervisor has let go of it.
+ */
+static void await_bulletin(int supervisor, struct launch *launch)
 {
-    while (TEMP_FAILURE_RETRY(recv(supervisor, bulletin, sizeof(*bulletin), 0)) > 0) {
+    enum {
+        RETRY_MILLISECONDS = 20
+    };
+    AUTO_CLOSE int end = launch->pid ? (int)syscall(SYS_pidfd_open, launch->pid, 0) : -1;
+    struct pollfd sources[] = {{supervisor, POLLIN, 0}, {end, POLLIN, 0}};
+    if (end < 0 || TEMP_FAILURE_RETRY(poll(sources, LENGTH_OF(sources), -1)) < 0)
+        return;
+    while (poll(sources, 1, RETRY_MILLISECONDS) <= 0) {
+        if (waitpid(launch->pid, NULL, WNOHANG) != 0) {
+            launch_cancel(launch);
+            launch->pid = 0;
+            return;
+        }
+    }
+}
+
+/* Leaves the last bulletin in `bulletin`. */
+static struct error *listen_to(int supervisor, struct launch *launch,
+                               const struct observer *observer, struct recording *recording,
+                               struct bulletin *bulletin)
+{
+    for (;;) {
+        await_bulletin(supervisor, launch);
+        if (TEMP_FAILURE_RETRY(recv(supervisor, bulletin, sizeof(*bulletin), 0)) <= 0)
+            break;
         if (bulletin->kind == BULLETIN_NOTICE)
             observer_notice(observer, "%s", bulletin->text);
         else if (bulletin->kind == BULLETIN_PROGRESS)
@@ -90,7 +116,7 @@ static struct error *supervise(struct assignment *assignment, struct recording *
     TRY(helper_start(HELPER_PREFIX "supervisor", recorder_run, assignment, &supervisor));
     if (options->stands_in)
         drop_inherited_descriptors();
-    struct error *error = listen_to(supervisor, options->observer, recording, end);
+    struct error *error = listen_to(supervisor, launch, options->observer, recording, end);
     result->exec_error = end->exec_error;
     result->timed_out = end->timed_out;
     launch_cancel(launch);
