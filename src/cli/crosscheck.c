@@ -20,8 +20,9 @@ static const char help[] =
     "      --source SOURCE  pt and bts run 'perf record'; step works anywhere, slowly\n"
     "                       (default: the best that this machine has)\n"
     "  -m, --module MODULE  a path, or a glob on file names (default: the command's executable)\n"
-    "      --engine ENGINE  of the probes: auto (default), bpf or ptrace\n"
+    "      --engine ENGINE  of the probes: auto (default), bpf, ptrace or detour\n"
     "      --setup COMMAND  a shell command that resets state before each run\n"
+    "      --no-replay      give every run the real clock, random bytes and ids\n"
     "      --keep-root      under sudo, run the commands as root\n"
     "      --symfs DIR      look for the files of PERF_DATA under DIR first\n"
     "\n"
@@ -30,7 +31,7 @@ static const char help[] =
 
 struct request {
     ARRAY(char *) modules; /* first, for AUTO_FREE */
-    bool is_json, keeps_root, has_run_options, is_command;
+    bool is_json, keeps_root, is_live, has_run_options, is_command;
     int source, engine;
     const char *setup, *symfs;
 };
@@ -42,22 +43,31 @@ static struct error *read_options(int argc, char **argv, struct request *request
         SOURCE,
         ENGINE,
         SETUP,
+        NO_REPLAY,
         KEEP_ROOT,
         SYMFS
     };
     static const struct option options[] = {
-        {"json", no_argument, NULL, JSON},         {"source", required_argument, NULL, SOURCE},
-        {"module", required_argument, NULL, 'm'},  {"engine", required_argument, NULL, ENGINE},
-        {"setup", required_argument, NULL, SETUP}, {"keep-root", no_argument, NULL, KEEP_ROOT},
-        {"symfs", required_argument, NULL, SYMFS}, {0},
+        {"json", no_argument, NULL, JSON},
+        {"source", required_argument, NULL, SOURCE},
+        {"module", required_argument, NULL, 'm'},
+        {"engine", required_argument, NULL, ENGINE},
+        {"setup", required_argument, NULL, SETUP},
+        {"keep-root", no_argument, NULL, KEEP_ROOT},
+        {"symfs", required_argument, NULL, SYMFS},
+        {"no-replay", no_argument, NULL, NO_REPLAY},
+        {0},
     };
     static const char *const sources[] = {[SOURCE_AUTO] = "auto",
                                           [SOURCE_PT] = "pt",
                                           [SOURCE_BTS] = "bts",
                                           [SOURCE_STEP] = "step",
                                           NULL};
-    static const char *const engines[] = {
-        [ENGINE_AUTO] = "auto", [ENGINE_BPF] = "bpf", [ENGINE_PTRACE] = "ptrace", NULL};
+    static const char *const engines[] = {[ENGINE_AUTO] = "auto",
+                                          [ENGINE_BPF] = "bpf",
+                                          [ENGINE_PTRACE] = "ptrace",
+                                          [ENGINE_DETOUR] = "detour",
+                                          NULL};
     for (int index = 1; index < argc; index++)
         request->is_command |= strcmp(argv[index], "--") == 0;
     for (int option; (option = cli_next_option(
@@ -71,6 +81,8 @@ static struct error *read_options(int argc, char **argv, struct request *request
             TRY(cli_parse_choice("--engine", optarg, engines, &request->engine));
         else if (option == SETUP)
             request->setup = optarg;
+        else if (option == NO_REPLAY)
+            request->is_live = true;
         else if (option == KEEP_ROOT)
             request->keeps_root = true;
         else if (option == SYMFS)
@@ -84,8 +96,8 @@ static struct error *read_options(int argc, char **argv, struct request *request
     if (request->is_command && request->symfs)
         return cli_usage_error("--symfs is for a perf.data, not for a command");
     if (!request->is_command && request->has_run_options)
-        return cli_usage_error(
-            "--source, --module, --engine, --setup and --keep-root are for a command after --");
+        return cli_usage_error("--source, --module, --engine, --setup, --no-replay and --keep-root "
+                               "are for a command after --");
     return NULL;
 }
 
@@ -96,13 +108,15 @@ static struct error *check_command(struct request *request, char **command,
     TRY(ARRAY_PUSH(request->modules, NULL));
     const struct launch_user *user = request->keeps_root ? NULL : sudo_user();
     TRY(runner_new(request->setup, user, &cli_observer, &runner));
+    if (!request->is_live)
+        TRY(runner_start_replay(runner, 0));
 
     struct record_options options = {.launch.command = command,
                                      .mode = MODE_HIT,
                                      .engine = request->engine,
                                      .modules = request->modules.items,
                                      .launch.user = user,
-.launch.has_fixed_addresses = true,
+                                     .launch.has_fixed_addresses = true,
                                      .observer = &cli_observer};
     guard_runner(runner);
     struct error *error = runner_take_input(runner, STDIN_FILENO)

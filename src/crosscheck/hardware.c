@@ -36,8 +36,10 @@ struct error *hardware_test_run(const struct hardware_test *test, const struct r
     char path[PATH_MAX], *command[] = {path, NULL};
     snprintf(path, sizeof(path), "%s/known-program", runner_folder(runner));
     TRY(known_program_write(path));
-    struct record_options options = {
-        .launch.command = command, .launch.has_fixed_addresses = true, .mode = MODE_COUNT, .observer = observer};
+    struct record_options options = {.launch.command = command,
+                                     .launch.has_fixed_addresses = true,
+                                     .mode = MODE_COUNT,
+                                     .observer = observer};
     *result = (struct hardware_result){0};
     struct error *error = crosscheck_once(runner, &options, test->source, &result->check);
     unlink(path);

@@ -1,7 +1,7 @@
 /*
  * perf changes the environment of a command that it starts, and cannot start it as another user. So
  * the command is started as for the probes and held at the end of its exec, and perf joins it
- * there.
+ * there. We stay its tracer, to replay its system calls.
  */
 #include "crosscheck/perf_record.h"
 
@@ -15,7 +15,11 @@
 
 #include "base/array.h"
 #include "base/temporary.h"
-#include "process/tracee.h"
+#include "record/follower.h"
+
+#define PTRACE_OPTIONS                                                                             \
+    (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |         \
+     PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL)
 
 struct perf {
     pid_t pid;
@@ -98,7 +102,7 @@ static struct error *perf_start(struct perf *perf, pid_t target, const char *eve
 /* Returns with the command stopped at the end of its exec, where launch_free() still ends it. */
 static struct error *hold_after_exec(struct launch *launch)
 {
-    TRY(launch_seize(launch, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL));
+    TRY(launch_seize(launch, PTRACE_OPTIONS));
     TRY(launch_release(launch));
     int status = 0;
     while (TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, 0)) > 0 && WIFSTOPPED(status)) {
@@ -111,18 +115,68 @@ static struct error *hold_after_exec(struct launch *launch)
     return error ?: error_new(ERROR_SYSTEM, "%s was killed before it started", launch->program);
 }
 
-struct error *perf_record(const struct launch_options *command, const char *event,
+static struct error *serve_stop(struct follower *follower, struct report report)
+{
+    int event = stop_event(report.status), signal = event ? 0 : WSTOPSIG(report.status);
+    struct __ptrace_syscall_info call = {0};
+    if (signal == SYSTEM_CALL_STOP) {
+        signal = 0;
+        ptrace(PTRACE_GET_SYSCALL_INFO, report.tid, sizeof(call), &call);
+        TRY(call.op == PTRACE_SYSCALL_INFO_ENTRY ? follower_enter_call(follower, report.tid)
+                                                 : follower_leave_call(follower, report.tid, true));
+    }
+    bool is_job_stop = event == PTRACE_EVENT_STOP && WSTOPSIG(report.status) != SIGTRAP;
+    ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_SYSCALL, report.tid, NULL, (void *)(long)signal);
+    return NULL;
+}
+
+/* Serves the command, which is held at its exec, and its descendants until all have ended. */
+static struct error *follow(struct follower *follower, pid_t command, struct perf *perf,
+                            int *wait_status)
+{
+    struct report report = {command, W_STOPCODE(SIGTRAP) | PTRACE_EVENT_EXEC << 16};
+    for (bool has_ended = false; follower->threads.count;) {
+        TRY(report.tid ? follower_note_report(follower, report)
+                       : waiter_sleep(follower->waiter, NULL, 0, 0));
+        if (report.tid && WIFSTOPPED(report.status))
+            TRY(serve_stop(follower, report));
+        else if (report.tid == perf->pid)
+            perf->pid = 0;
+        else if (report.tid == command && !has_ended)
+            *wait_status = report.status;
+        has_ended |= report.tid == command && !WIFSTOPPED(report.status);
+        TRY(waiter_next(follower->waiter, &report));
+    }
+    return NULL;
+}
+
+static struct error *run_command(pid_t command, struct journal *journal, struct perf *perf,
+                                 int *wait_status)
+{
+    struct waiter waiter = {0};
+    AUTO_FREE struct follower follower = {.waiter = &waiter, .ptrace_options = PTRACE_OPTIONS};
+    struct sigaction inherited; /* which the next run of the command must get too */
+    sigaction(SIGCHLD, NULL, &inherited);
+    struct error *error = waiter_open(&waiter)
+                              ?: follower_start(&follower, command, journal)
+                                     ?: follow(&follower, command, perf, wait_status);
+    ARRAY_FOR(thread, follower.threads)
+        kill(thread->tid, SIGKILL);
+    waiter_close(&waiter);
+    sigaction(SIGCHLD, &inherited, NULL);
+    return error;
+}
+
+struct error *perf_record(const struct record_options *command, const char *event,
                           bool is_per_thread, const char *path, int *wait_status)
 {
     CLEANUP(launch_free) struct launch launch = {0};
     CLEANUP(perf_close) struct perf perf = {.control = -1, .messages = -1};
-    TRY(launch_fork(command, &launch));
+    TRY(launch_fork(&command->launch, &launch));
     TRY(hold_after_exec(&launch));
     TRY(perf_start(&perf, launch.pid, event, is_per_thread, path));
-    TRY(tracee_request(PTRACE_DETACH, launch.pid, 0, 0));
-    TRY(launch_confirm(&launch));
-    if (TEMP_FAILURE_RETRY(waitpid(launch.pid, wait_status, 0)) < 0)
-        return error_errno("cannot wait for %s", launch.program);
+    launch_cancel(&launch);
+    TRY(run_command(launch.pid, command->journal, &perf, wait_status));
     perf_wait(&perf);
     struct stat status;
     return stat(path, &status) || !status.st_size ? explain_failure(&perf) : NULL;

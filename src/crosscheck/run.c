@@ -32,7 +32,7 @@ static enum witness_source best_source(void)
 }
 
 static struct error *witness_with_perf(const struct experiment *experiment,
-                                       const struct launch_options *command,
+                                       const struct record_options *command,
                                        struct crosscheck *check)
 {
     static const char *const events[] = {[SOURCE_PT] = "intel_pt/noretcomp/u",
@@ -58,7 +58,7 @@ static struct error *run_witness(const struct experiment *experiment, struct run
     return experiment->source == SOURCE_STEP
                ? step_into(&options, count_covered_blocks(check->probes), check->witnessed,
                            &check->witness)
-               : witness_with_perf(experiment, &options.launch, check);
+               : witness_with_perf(experiment, &options, check);
 }
 
 /* One run under probes and one under the witness. `is_alike` is about what the command did. */

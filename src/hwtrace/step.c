@@ -18,6 +18,7 @@
 #include "process/launch.h"
 #include "process/mappings.h"
 #include "process/tracee.h"
+#include "record/follower.h"
 
 #define PTRACE_OPTIONS                                                                             \
     (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |         \
@@ -48,6 +49,8 @@ struct stepper {
     struct map image_of_file;             /* the image plus one, or 0 for a file that is none */
     uint64_t generation;                  /* counts system calls, any of which may map memory */
     struct waiter waiter;
+    struct follower follower;
+    struct journal *journal;
     uint64_t steps, blocks_seen, blocks_expected;
 };
 
@@ -61,6 +64,7 @@ static void stepper_free(struct stepper *stepper)
            (waitpid(-1, NULL, __WALL | __WNOTHREAD) > 0 || errno == EINTR))
         continue;
     ARRAY_FREE(stepper->threads);
+    ARRAY_FREE(stepper->follower.threads);
     map_free(&stepper->image_of_file);
     path_free(&stepper->path);
     waiter_close(&stepper->waiter);
@@ -201,6 +205,7 @@ static struct error *handle_signal(struct stepper *stepper, struct stepped_threa
     int code = details.si_signo == SIGTRAP ? details.si_code : 0;
     if (code == TRAP_TRACE)
         return take_step(stepper, thread, address, false);
+    TRY(follower_leave_call(&stepper->follower, thread->tid, code == TRAP_BRKPT));
     if (code == TRAP_BRKPT) { /* the end of a system call; after a fork or an exec, no step */
         stepper->generation++;
         return address == thread->address ? NULL : take_step(stepper, thread, address, true);
@@ -255,15 +260,18 @@ static struct error *add_thread(struct stepper *stepper, pid_t tid, uint64_t add
 }
 
 /* Only a step raises `steps_outside`, so a free run never starts with a signal to deliver. */
-static struct error *resume(struct stepped_thread *thread, int signal)
+static struct error *resume(struct stepper *stepper, struct stepped_thread *thread, int signal)
 {
     if (thread->steps_outside >= STEPS_BEFORE_FREE_RUN) {
         thread->steps_outside = 0;
         if (thread->owns_memory && thread->run == NO_ID)
             TRY(free_run_start(&thread->free_run));
     }
-    if (!thread->free_run.is_on)
-        ptrace(PTRACE_SINGLESTEP, thread->tid, NULL, (void *)(long)signal);
+    if (thread->free_run.is_on)
+        return NULL;
+    if (!signal)
+        TRY(follower_before_step(&stepper->follower, thread->tid, thread->address));
+    ptrace(PTRACE_SINGLESTEP, thread->tid, NULL, (void *)(long)signal);
     return NULL;
 }
 
@@ -287,7 +295,7 @@ static struct error *handle_stop(struct stepper *stepper, pid_t tid, int status)
         if (thread->free_run.is_on)
             return NULL;
         TRY(arrive(stepper, thread, address, RUN_ENTRY_TRANSFER));
-        return resume(thread, 0);
+        return resume(stepper, thread, 0);
     }
     if (!thread) {
         TRY(add_thread(stepper, tid, address, event == PTRACE_EVENT_EXEC));
@@ -301,7 +309,7 @@ static struct error *handle_stop(struct stepper *stepper, pid_t tid, int status)
     if (!event)
         TRY(handle_signal(stepper, thread, address, &signal));
     if (event != PTRACE_EVENT_STOP || WSTOPSIG(status) == SIGTRAP)
-        return resume(thread, signal);
+        return resume(stepper, thread, signal);
     ptrace(PTRACE_LISTEN, tid, NULL, NULL); /* stopped by job control */
     return NULL;
 }
@@ -327,7 +335,11 @@ static struct error *step_all(struct stepper *stepper)
             return NULL;
         pid_t tid = report.tid;
         int status = report.status;
-        has_started |= status >> 16 == PTRACE_EVENT_EXEC;
+        if (!has_started && status >> 16 == PTRACE_EVENT_EXEC) {
+            has_started = true;
+            TRY(follower_start(&stepper->follower, tid, stepper->journal));
+        }
+        TRY(follower_note_report(&stepper->follower, report));
         if (!WIFSTOPPED(status)) {
             remove_thread(stepper, tid);
             if (tid == stepper->command && !recording->has_wait_status) {
@@ -355,6 +367,8 @@ struct error *step_into(const struct record_options *options, uint64_t blocks_ex
     struct stepper stepper = {
         .path = {.recording = recording, .observer = options->observer, .witness = witness},
         .command = launch.pid,
+        .follower = {.waiter = &stepper.waiter, .ptrace_options = PTRACE_OPTIONS},
+        .journal = options->journal,
         .blocks_expected = blocks_expected};
     struct sigaction inherited; /* which the next run of the command must get too */
     sigaction(SIGCHLD, NULL, &inherited);

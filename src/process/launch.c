@@ -155,7 +155,8 @@ struct error *launch_fork(const struct launch_options *options, struct launch *l
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    pid_t pid = options->fixed_id ? pid_namespace_fork(options->fixed_id, &launch->lifeline) : fork();
+    pid_t pid =
+        options->fixed_id ? pid_namespace_fork(options->fixed_id, &launch->lifeline) : fork();
     if (pid == 0) {
         close(ours);
         run_child(options, launch, &mask, theirs);

@@ -27,7 +27,7 @@ struct launch_options {
     const struct launch_user *user;
     const sigset_t *signal_mask; /* if not the calling thread's */
     bool has_fixed_addresses;    /* switches address randomisation off */
-    pid_t fixed_id;              /* that the command has in its own eyes, where root may arrange it */
+    pid_t fixed_id; /* that the command has in its own eyes, where root may arrange it */
 };
 
 struct launch {

@@ -42,7 +42,7 @@ struct error *exec_begin(struct supervisor *supervisor, struct thread *thread)
         .is_disturbed = thread->is_disturbed,
         .debuggee = thread->debuggee,
         .replay = supervisor->launch ? replay_start(supervisor->session->options->journal)
- : thread->replay,
+                                     : thread->replay,
         .call = {.is_open = true, .is_exec = true, .number = SYS_execve},
     };
     struct launch *launch = TAKE(supervisor->launch);

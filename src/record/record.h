@@ -43,7 +43,7 @@ struct record_options {
     char *const *excludes;  /* globs: never these */
     bool probes_every_block;
     bool has_constant_code; /* even in a writable segment, so detours may serve that */
-    size_t buffer_size; /* BPF: bytes in the event ring */
+    size_t buffer_size;     /* BPF: bytes in the event ring */
 
     const char *output;   /* without it nothing is saved, and a trace keeps only its counts */
     const char *label;    /* the recording's */

@@ -8,7 +8,8 @@
 #include "process/remote_call.h"
 #include "record/journal.h"
 
-/* Each is a list of its own, so that a run that reads one more often keeps its place in the rest. */
+/* Each is a list of its own, so that a run that reads one more often keeps its place in the rest.
+ */
 enum replay_stream {
     STREAM_CLOCKS, /* and on, one for each id of clock_gettime() */
     STREAM_OTHER_CLOCKS = 12,
@@ -54,7 +55,8 @@ MUST_CHECK struct error *replay_leave_call(struct replay *replay, struct memory 
 
 /* What the files of the replay share. */
 
-/* Replaces `bytes` with the stream's next entry, or makes them that. Tells whether there was one. */
+/* Replaces `bytes` with the stream's next entry, or makes them that. Tells whether there was one.
+ */
 bool replay_exchange(struct replay *replay, enum replay_stream stream, void *bytes, size_t size);
 
 /* The same for the thread's memory. */

@@ -106,7 +106,7 @@ struct error *replay_enter_call(struct replay *replay, struct memory memory, lon
     unsigned count, index = find_deadline(number, arguments, &count);
     struct timespec times[2], *deadline = &times[count - 1];
     size_t size = count * sizeof(*times);
-    if (!replay->lag || !index || !arguments[index] ||
+    if (!replay->lag || replay->deadline || !index || !arguments[index] ||
         error_discard(memory_read(memory, arguments[index], times, size)))
         return NULL;
     /* Zero disarms a timer. The rest is for ever, or for the kernel to refuse. */

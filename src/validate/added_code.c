@@ -3,6 +3,8 @@
  * their instructions in their order, and ends as they do. What leads straight to it without any of
  * them, such as a counter on an edge or the call of a hook, is added as a whole.
  */
+#include <sys/param.h>
+
 #include "arch/normalise.h"
 #include "validate/placer.h"
 
@@ -10,7 +12,8 @@
 #define PADDING "\x66\x66\x66"
 #define PADDED_ACCESS PADDING "\x64\x48"
 
-/* Reads the signatures of a block's instructions, but for nops and direct jumps, which have none. */
+/* Reads the signatures of a block's instructions, but for nops and direct jumps, which have none.
+ */
 struct instruction_reader {
     const uint8_t *bytes;
     size_t available;
@@ -18,14 +21,19 @@ struct instruction_reader {
     struct range absolute;
 };
 
-static struct instruction_reader read_block(const struct placer *placer, enum side side, uint32_t id)
+static struct instruction_reader read_block(const struct placer *placer, enum side side,
+                                            uint32_t id)
 {
     const struct graph *graph = placer->graphs[side];
     const struct block *block = &graph->blocks.items[id];
-    struct instruction_reader reader = {.address = block->address, .end = block->address + block->size};
+    struct instruction_reader reader = {.address = block->address,
+                                        .end = block->address + block->size};
     reader.bytes = binary_bytes_at(placer->binaries[side], block->address, &reader.available);
+    /* A constant must pass for an address in both files or in neither. */
+    uint64_t base = MIN(placer->graphs[BEFORE]->base, placer->graphs[AFTER]->base);
+    uint64_t end = MAX(placer->graphs[BEFORE]->end, placer->graphs[AFTER]->end);
     if (!placer->binaries[side]->is_position_independent)
-        reader.absolute = (struct range){graph->base, graph->end - graph->base + 1};
+        reader.absolute = (struct range){base, end - base + 1};
     return reader;
 }
 
@@ -79,7 +87,8 @@ static uint32_t find_hook(const struct placer *placer, uint32_t block)
 static uint32_t follow_straight(const struct placer *placer, uint32_t block)
 {
     const struct graph *graph = placer->graphs[AFTER];
-    bool calls_hook = graph->blocks.items[block].end == END_CALL && find_hook(placer, block) != NO_ID;
+    bool calls_hook =
+        graph->blocks.items[block].end == END_CALL && find_hook(placer, block) != NO_ID;
     return skip_layout(graph, calls_hook ? graph_successor(graph, block, EDGE_RESUME)
                                          : sure_successor(graph, block));
 }
@@ -117,8 +126,10 @@ static bool find_instruction(struct scan *scan, uint32_t wanted)
 /* An indirect transfer may have been handed to a hook, which makes it. */
 static bool ends_like(const struct placer *placer, uint32_t block, enum block_end end)
 {
-    return placer_block(placer, AFTER, block)->end == end ? end != END_CALL || find_hook(placer, block) == NO_ID
-           : (end == END_INDIRECT_CALL || end == END_INDIRECT_JUMP) && find_hook(placer, block) != NO_ID;
+    return placer_block(placer, AFTER, block)->end == end
+               ? end != END_CALL || find_hook(placer, block) == NO_ID
+               : (end == END_INDIRECT_CALL || end == END_INDIRECT_JUMP) &&
+                     find_hook(placer, block) != NO_ID;
 }
 
 /* Finds the instructions of an original block. One that ends in a transfer uses up the block. */
@@ -162,7 +173,7 @@ static void move_to_join(struct scan *scan, uint32_t original)
 }
 
 /* A rewriter adds the same few sequences everywhere. */
-static bool is_known_addition(const struct placer *placer, uint32_t block)
+bool is_known_addition(const struct placer *placer, uint32_t block)
 {
     const struct graph *graph = placer->graphs[AFTER];
     return runs_on(&graph->blocks.items[block]) &&
@@ -176,7 +187,8 @@ bool fit_with_added_code(const struct placer *placer, uint32_t block, struct pos
     uint32_t original = skip_layout(graph, start.block);
     if (original == NO_ID || !is_free(placer, block))
         return false;
-    struct scan scan = {placer, block, .reader = read_block(placer, AFTER, block), .may_move = true};
+    struct scan scan = {placer, block, .reader = read_block(placer, AFTER, block),
+                        .may_move = true};
     move_to_join(&scan, original);
     while (is_known_addition(placer, scan.block))
         if (!move_on(&scan))
@@ -198,7 +210,8 @@ bool fit_with_added_code(const struct placer *placer, uint32_t block, struct pos
         scan = further;
         original = fit->held[fit->held_count++] = next;
     }
-    fit->end.block = runs_on(&graph->blocks.items[original]) ? sure_successor(graph, original) : original;
+    fit->end.block =
+        runs_on(&graph->blocks.items[original]) ? sure_successor(graph, original) : original;
     fit->found_count = scan.found;
     fit->passed_count = scan.passed;
     return placer->translation->translated_blocks[scan.block].kind != TRANSLATED_ADDED;
@@ -263,7 +276,8 @@ struct error *count_ways_in(struct placer *placer)
     return NULL;
 }
 
-/* A hook, with all that it leads to, is added; so is a copy of an added block that a fault cut off. */
+/* A hook, with all that it leads to, is added; so is a copy of an added block that a fault cut off.
+ */
 struct error *place_remaining_added_code(struct placer *placer)
 {
     const struct graph *graph = placer->graphs[AFTER];
@@ -287,7 +301,8 @@ struct error *place_remaining_added_code(struct placer *placer)
             TRY(ARRAY_PUSH(reached, edge->to));
     }
     for (uint32_t block = 0; block < graph->blocks.count; block++)
-        if (translated_is_unexplained(&translated_blocks[block]) && is_known_addition(placer, block))
+        if (translated_is_unexplained(&translated_blocks[block]) &&
+            is_known_addition(placer, block))
             mark_added(placer, block);
     return NULL;
 }

@@ -1,4 +1,5 @@
-/* Rules out ucov's detours, which move code, by seeing the difference under probes, which do not. */
+/* Rules out ucov's detours, which move code, by seeing the difference under probes, which do not.
+ */
 #include "validate/round.h"
 
 /* How many executions of blocks, in both runs together, each engine records in a few seconds. */
@@ -77,8 +78,7 @@ struct error *round_rule_out_detours(struct round *round)
         TRY(run_with_probes(round, round->subject->level, &has_compared_path, &seen));
     if (seen & wanted)
         finding->confirmation = CONFIRMATION_DONE;
-    else if (has_compared_path ||
-             (has_compared_results && finding->divergence.cause != CAUSE_CODE))
+    else if (has_compared_path || (has_compared_results && finding->divergence.cause != CAUSE_CODE))
         finding_withdraw(finding, "the difference is gone without ucov's detours. Use --engine bpf "
                                   "or --engine ptrace");
     else

@@ -25,7 +25,8 @@ static void tournament_free(struct tournament *tournament)
 static struct error *take_result(struct tournament *tournament, uint32_t index, struct round *round)
 {
     struct validation *validation = tournament->validation;
-    struct input_verdict *input = validation->inputs.count ? &validation->inputs.items[index] : NULL;
+    struct input_verdict *input =
+        validation->inputs.count ? &validation->inputs.items[index] : NULL;
     TRY(tally_checked(&tournament->subject.pairs[AFTER], &round->finding, validation));
     round_show_variation(round);
     if (input) {
@@ -57,7 +58,8 @@ static struct error *give_input(struct round *round, const char *path)
                : runner_take_input(round->runner, file);
 }
 
-/* Runs that meet, as in a file that they all write, look like noise. They get another turn alone. */
+/* Runs that meet, as in a file that they all write, look like noise. They get another turn alone.
+ */
 static struct error *play(struct tournament *tournament, uint32_t index, bool is_alone)
 {
     struct subject *subject = &tournament->subject;

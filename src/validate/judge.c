@@ -131,8 +131,9 @@ struct error *comparison_leave_out(const struct comparison *comparison, uint32_t
     ARRAY_FOR(noisy, finding->left_out)
         if (noisy->module == module && noisy->function == function)
             return NULL;
-    return ARRAY_PUSH(finding->left_out, (struct noisy_function){module, function,
-                                                                 cause == NO_ID ? NOISE_CHANCE : cause});
+    return ARRAY_PUSH(
+        finding->left_out,
+        (struct noisy_function){module, function, cause == NO_ID ? NOISE_CHANCE : cause});
 }
 
 void finding_release(struct finding *finding)

@@ -1,15 +1,16 @@
 /*
  * Gives a copy of the original the rewritten file's pointers to functions. Each function gets a
- * thunk of its own, so the copy does what the original does even if the rewritten pointers are wrong.
+ * thunk of its own, so the copy does what the original does even if the rewritten pointers are
+ * wrong.
  */
 #include "validate/layout_copy.h"
 
 #include <elf.h>
 
-#include "base/map.h"
-#include "binary/relocations.h"
 #include "arch/machine.h"
 #include "arch/normalise.h"
+#include "base/map.h"
+#include "binary/relocations.h"
 #include "validate/placer.h"
 
 enum {
@@ -24,7 +25,8 @@ struct copier {
     struct layout_copy *copy;
     segment_array added;
     relocation_array relocations; /* the original's */
-    uint64_t *moved; /* for each block of the original, the pointer that the rewritten file has, or 0 */
+    uint64_t
+        *moved; /* for each block of the original, the pointer that the rewritten file has, or 0 */
 };
 
 static void copier_free(struct copier *copier)
@@ -34,7 +36,8 @@ static void copier_free(struct copier *copier)
     free(copier->moved);
 }
 
-/* The function's entry that a reference leads to, or NO_ID. The file's entry point is no pointer. */
+/* The function's entry that a reference leads to, or NO_ID. The file's entry point is no pointer.
+ */
 static uint32_t entry_of(const struct graph *graph, const struct reference *reference)
 {
     uint32_t block = reference->kind == REFERENCE_SLOT ? reference->block
@@ -59,7 +62,8 @@ static struct error *find_moves_in_data(struct copier *copier)
 {
     AUTO_FREE struct map entry_of_slot = {0};
     ARRAY_FOR(reference, copier->graphs[BEFORE]->references)
-        if (reference->kind == REFERENCE_SLOT && entry_of(copier->graphs[BEFORE], reference) != NO_ID)
+        if (reference->kind == REFERENCE_SLOT &&
+            entry_of(copier->graphs[BEFORE], reference) != NO_ID)
             TRY(map_put(&entry_of_slot, reference->address, reference->block));
     ARRAY_FOR(reference, copier->graphs[AFTER]->references)
         if (reference->kind == REFERENCE_SLOT)
@@ -71,7 +75,8 @@ static struct error *find_moves_in_data(struct copier *copier)
 static struct error *list_named(const struct graph *graph, uint32_t block, id_array *entries)
 {
     for (uint32_t index = ARRAY_COUNT_BELOW(graph->references, block, block);
-         index < graph->references.count && graph->references.items[index].block == block; index++) {
+         index < graph->references.count && graph->references.items[index].block == block;
+         index++) {
         const struct reference *reference = &graph->references.items[index];
         if (reference->kind == REFERENCE_OPERAND && entry_of(graph, reference) != NO_ID)
             TRY(ARRAY_PUSH(*entries, entry_of(graph, reference)));
@@ -160,14 +165,16 @@ static void patch_operand(const struct copier *copier, const struct block *block
     size_t available = 0;
     const uint8_t *code = binary_bytes_at(binary, block->address, &available);
     struct instruction instruction;
-    for (uint32_t at = 0; code && at < block->size &&
-                          instruction_decode(code + at, available - at, block->address + at, &instruction);
+    for (uint32_t at = 0;
+         code && at < block->size &&
+         instruction_decode(code + at, available - at, block->address + at, &instruction);
          at += instruction.size) {
         const uint8_t *field = NULL;
         if (instruction.data_offset && instruction.data == named)
             field = code + at + instruction.data_offset;
         else if (!binary->is_position_independent && !instruction.target)
-            field = memmem(code + at, instruction.size, &(uint32_t){(uint32_t)named}, sizeof(uint32_t));
+            field =
+                memmem(code + at, instruction.size, &(uint32_t){(uint32_t)named}, sizeof(uint32_t));
         uint8_t *copied = field ? copier->copy->image.bytes + (field - binary->bytes) : NULL;
         if (copied && memcmp(copied, field, sizeof(uint32_t)) == 0)
             add_to_field(copied, moved_pointer(copier, named) - named);
@@ -186,7 +193,8 @@ static void patch_word(const struct copier *copier, uint64_t offset, uint64_t ex
 static void patch_relocations(const struct copier *copier)
 {
     const struct binary *binary = copier->binaries[BEFORE];
-    for (uint64_t offset = 0; offset + sizeof(Elf64_Rela) <= binary->size; offset += sizeof(uint64_t)) {
+    for (uint64_t offset = 0; offset + sizeof(Elf64_Rela) <= binary->size;
+         offset += sizeof(uint64_t)) {
         Elf64_Rela entry;
         memcpy(&entry, binary->bytes + offset, sizeof(entry));
         const struct relocation *relocation =

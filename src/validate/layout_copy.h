@@ -2,8 +2,8 @@
  * A copy of the original that lies in memory as the rewritten file does. Programs hash, sort and
  * print the addresses of their functions and data, and walk their own program headers. The copy has
  * the rewritten file's list of segments, so it is loaded at the same address. Where the rewritten
- * code has a pointer to a moved function, the copy has the same number, and at that address a thunk:
- * a jump to its own function. Its code and blocks are otherwise the original's.
+ * code has a pointer to a moved function, the copy has the same number, and at that address a
+ * thunk: a jump to its own function. Its code and blocks are otherwise the original's.
  */
 #pragma once
 

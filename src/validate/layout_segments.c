@@ -66,7 +66,8 @@ static struct error *merge_headers(struct header_tables *tables, bool *are_alike
     bool fits = *are_alike = true;
     ARRAY_FOR(theirs, tables->of[AFTER]) {
         Elf64_Phdr header = *theirs;
-        if (!is_added(tables, theirs) && !take_header(&tables->of[BEFORE], theirs->p_type, &header)) {
+        if (!is_added(tables, theirs) &&
+            !take_header(&tables->of[BEFORE], theirs->p_type, &header)) {
             fits &= theirs->p_type != PT_LOAD;
             header.p_type = theirs->p_type == PT_PHDR ? PT_PHDR : PT_NULL;
         }
@@ -91,7 +92,8 @@ static struct error *fill_up_to(struct buffer *image, uint64_t size, uint8_t byt
     return buffer_check(image);
 }
 
-/* Kernels before 5.18 find the headers only if their segment keeps its offset, as it does if it can. */
+/* Kernels before 5.18 find the headers only if their segment keeps its offset, as it does if it
+ * can. */
 static struct error *append_segment(struct buffer *image, Elf64_Phdr *header)
 {
     uint64_t alignment = MAX(header->p_align, SMALLEST_PAGE);
@@ -118,7 +120,8 @@ static void write_table(const struct binary *const binaries[SIDES], header_array
         has_room = true;
         ARRAY_FOR(header, *headers)
             if (header->p_type == PT_PHDR)
-                *header = (Elf64_Phdr){PT_PHDR, PF_R, file.e_phoff, address, address, size, size, 8};
+                *header =
+                    (Elf64_Phdr){PT_PHDR, PF_R, file.e_phoff, address, address, size, size, 8};
     }
     *are_alike &= has_room;
     if (!has_room)

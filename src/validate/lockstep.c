@@ -393,7 +393,8 @@ struct error *lockstep_follow(const struct lockstep_rules *rules, const uint32_t
     for (bool agrees = follow(&walker); !agrees; agrees = follow_again(&walker)) {
         describe(&walker, divergence);
         reached = walker.position - walker.thunk_count;
-        /* Without a common block since the last meeting, as at two endings, nothing is left to try. */
+        /* Without a common block since the last meeting, as at two endings, nothing is left to try.
+         */
         if (rejoined_at != walker.common_count)
             TRY(step_over_noise(&walker, divergence, finding, &left_out));
         if (divergence->exists)

@@ -29,8 +29,9 @@ static struct error *enter(struct ranking *ranking, uint32_t block)
 {
     ranking->lowest[block] = ++ranking->visits;
     TRY(ARRAY_PUSH(ranking->waiting, block));
-    return ARRAY_PUSH(ranking->path, (struct visit){block, ranking->graph->blocks.items[block].first_edge,
-                                                    ranking->visits});
+    return ARRAY_PUSH(
+        ranking->path,
+        (struct visit){block, ranking->graph->blocks.items[block].first_edge, ranking->visits});
 }
 
 static void leave(struct ranking *ranking)

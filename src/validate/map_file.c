@@ -42,7 +42,8 @@ static struct error *reduce_to_ascii(struct reader text, struct buffer *plain)
     return buffer_check(plain);
 }
 
-/* Returns the start of the next line. After a name, which may have several words, two fields count. */
+/* Returns the start of the next line. After a name, which may have several words, two fields count.
+ */
 static const char *split_line(const char *at, bool has_name_first, struct line *line)
 {
     line->number++;
@@ -100,8 +101,7 @@ static struct columns read_header(const struct line *line)
     /* "Function name" is two fields. */
     for (unsigned index = 0; index < line->field_count; index++)
         if (!starts_with_any(line->fields[index], names))
-            return (struct columns){index > 0,
-                                    starts_with_any(line->fields[index], rewritten)};
+            return (struct columns){index > 0, starts_with_any(line->fields[index], rewritten)};
     return (struct columns){0};
 }
 

@@ -63,8 +63,9 @@ static struct error *translate(struct module_pair *pair,
     if (file)
         TRY(map_file_check(file, graphs));
     if (was_rewritten(pair))
-        error = binary_locate(modules[BEFORE]->path, &modules[BEFORE]->identity, NULL, &original)
-                    ?: binary_locate(modules[AFTER]->path, &modules[AFTER]->identity, NULL, &rewritten);
+        error =
+            binary_locate(modules[BEFORE]->path, &modules[BEFORE]->identity, NULL, &original)
+                ?: binary_locate(modules[AFTER]->path, &modules[AFTER]->identity, NULL, &rewritten);
     const struct binary *both[SIDES] = {original, rewritten}, **binaries = rewritten ? both : NULL;
     AUTO_FREE address_map map = {0};
     if (binaries && !file)
@@ -117,7 +118,7 @@ struct error *module_pairs_prepare(struct module_pairs *pairs,
         TRY(translate(pair, recordings, was_rewritten(pair) || count == 1 ? map : NULL,
                       options->observer));
         TRY(ignore_functions(recordings[BEFORE]->modules.items[pair->modules[BEFORE]].graph,
- options->ignored, pair->translation));
+                             options->ignored, pair->translation));
     }
     return NULL;
 }

@@ -77,24 +77,54 @@ static struct error *find_silent(const struct comparison *comparison,
     return NULL;
 }
 
-static struct error *read_descents(const struct recording *recording, struct descent *descents)
+/* Whether the rest of a rewritten thread is code that the original lacks, as in a profiler's
+ * helper. */
+static struct error *runs_only_added_code(const struct comparison *comparison,
+                                          struct trace_cursor *cursor, bool *result)
 {
+    for (*result = false;;) {
+        const struct event *event;
+        TRY(trace_cursor_next(cursor, &event));
+        if (!event)
+            return NULL;
+        if (event->kind != EVENT_BLOCK && event->kind != EVENT_EXEC && event->kind != EVENT_GAP)
+            continue;
+        const struct module_pairs *pairs = comparison->pairs;
+        const struct translation *translation =
+            pairs->list.items[pairs->of_rewritten[event->module]].translation;
+        *result = event->kind == EVENT_BLOCK && event->block < translation->block_counts[AFTER] &&
+                  translation->translated_blocks[event->block].origin == NO_ID;
+        if (!*result)
+            return NULL;
+    }
+}
+
+static struct error *read_descents(const struct comparison *comparison, enum side side,
+                                   struct descent *descents)
+{
+    const struct recording *recording = comparison->recordings[side];
     uint32_t roots = 0;
     for (uint32_t thread = 0; thread < trace_thread_count(recording); thread++) {
         AUTO(trace_cursor) cursor = NULL;
         const struct event *event;
         TRY(trace_cursor_open("a recording", recording, thread, &cursor));
         TRY(trace_cursor_next(cursor, &event));
-        bool has_start = event && event->kind == EVENT_THREAD_START;
-        uint32_t parent = has_start && event->parent < thread ? event->parent : NO_ID;
-        descents[thread] = (struct descent){
-            .parent = parent,
-            .rank = parent == NO_ID ? roots++ : descents[parent].children++,
+        bool has_start = event && event->kind == EVENT_THREAD_START, is_added = false;
+        struct descent *descent = &descents[thread];
+        *descent = (struct descent){
+            .parent = has_start && event->parent < thread ? event->parent : NO_ID,
             .process = has_start ? event->process : 0,
             .partner = NO_ID,
             .exists = event != NULL,
             .lacks_start = event && !has_start,
         };
+        if (side == AFTER && descent->parent != NO_ID && !comparison->is_repeat)
+            TRY(runs_only_added_code(comparison, cursor, &is_added));
+        if (is_added)
+            descent->exists = false;
+        else
+            descent->rank =
+                descent->parent == NO_ID ? roots++ : descents[descent->parent].children++;
     }
     return NULL;
 }
@@ -105,7 +135,7 @@ static struct error *pair_threads(struct order *order)
         const struct recording *recording = order->rules.comparison->recordings[side];
         order->thread_counts[side] = trace_thread_count(recording);
         TRY(ALLOCATE(order->descents[side], order->thread_counts[side]));
-        TRY(read_descents(recording, order->descents[side]));
+        TRY(read_descents(order->rules.comparison, side, order->descents[side]));
         for (uint32_t thread = 0; thread < order->thread_counts[side]; thread++)
             order->lacks_start |= order->descents[side][thread].lacks_start;
     }
@@ -160,8 +190,9 @@ static struct error *compare_thread(const struct order *order, enum side side, u
     }
     /* A trace that has lost something may have lost a whole thread. */
     if (divergence.cause != CAUSE_CODE &&
-        (order->lacks_start || (descent->partner == NO_ID &&
-                                !recording_is_complete(order->rules.comparison->recordings[!side]))))
+        (order->lacks_start ||
+         (descent->partner == NO_ID &&
+          !recording_is_complete(order->rules.comparison->recordings[!side]))))
         divergence.doubt = "the start of a thread was lost";
     divergence.thread = thread;
     divergence.process = descent->process;

@@ -14,7 +14,8 @@ struct choice {
     uint32_t block;
     unsigned score;
     struct fit fit;
-    /* The next best, if none fits exactly: the block has added code, or is that and leads to `end`. */
+    /* The next best, if none fits exactly: the block has added code, or is that and leads to `end`.
+     */
     uint64_t added_score;
     struct fit added_fit;
     uint32_t end;
@@ -66,7 +67,8 @@ void place_part(struct placer *placer, uint32_t block, uint32_t origin)
 static struct choice start_choice(const struct placer *placer, uint32_t block)
 {
     block = skip_layout(placer->graphs[AFTER], block);
-    return (struct choice){.block = block == NO_ID || is_placed(placer, block) ? NO_ID : block, .end = NO_ID};
+    return (struct choice){.block = block == NO_ID || is_placed(placer, block) ? NO_ID : block,
+                           .end = NO_ID};
 }
 
 /* Of two blocks that are both there, the one that comes first is next, or else the longer. */
@@ -78,7 +80,8 @@ static void consider_added_code(const struct placer *placer, struct choice *choi
     uint32_t end = skip_added_code(placer, choice->block);
     struct fit fit;
     if (original != NO_ID && end != NO_ID && translation->translated_blocks[end].held_count &&
-        translation->translated_blocks[end].origin == original)
+        translation->translated_blocks[end].origin == original &&
+        (is_expected || is_known_addition(placer, choice->block)))
         choice->end = end;
     if (!fit_with_added_code(placer, choice->block, start, &fit))
         return;

@@ -52,7 +52,7 @@ struct placer {
     const struct binary *const *binaries; /* NULL if the files are gone */
     bool takes_added_code;                /* once all that has no such code is placed */
     uint32_t followed;                    /* how many of the leads have been */
-    struct map additions; /* the signatures of what was added to blocks */
+    struct map additions;                 /* the signatures of what was added to blocks */
     bool *has_partner;                    /* for each rewritten function */
     uint32_t *ways_in[SIDES];             /* for each block, the edges that lead there but calls */
 };
@@ -119,6 +119,8 @@ MUST_CHECK struct error *follow_leads(struct placer *placer);
 /* added_code.c */
 
 MUST_CHECK struct error *count_ways_in(struct placer *placer);
+
+bool is_known_addition(const struct placer *placer, uint32_t block);
 
 /* The fit's block is `block`, or one that it leads straight to. */
 bool fit_with_added_code(const struct placer *placer, uint32_t block, struct position start,

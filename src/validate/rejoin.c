@@ -111,7 +111,8 @@ static struct error *arrive(const struct walker *walker, struct strand *strand, 
     return NULL;
 }
 
-/* Where the original's code leads if the rewritten block `from` goes to `to`; NO_ID if not known. */
+/* Where the original's code leads if the rewritten block `from` goes to `to`; NO_ID if not known.
+ */
 static uint32_t expect(const struct walker *walker, const struct common_block *from, uint32_t to)
 {
     const struct graph *graphs[SIDES];
@@ -174,7 +175,8 @@ static bool read_original(struct walker *walker, bool is_first, struct location 
     return walker->steps[BEFORE].kind == STEP_BLOCK;
 }
 
-/* Goes to the next rewritten block that holds any. Gives the first block on the way, if all are known. */
+/* Goes to the next rewritten block that holds any. Gives the first block on the way, if all are
+ * known. */
 static uint32_t find_holder(struct walker *walker)
 {
     struct progress *progress = &walker->progress;
@@ -190,7 +192,8 @@ static uint32_t find_holder(struct walker *walker)
             return NO_ID;
         const struct translated_block *translated =
             &pair->translation->translated_blocks[step->block];
-        if (progress->pieces_left && progress->pair == pair && progress->next_piece == step->block) {
+        if (progress->pieces_left && progress->pair == pair &&
+            progress->next_piece == step->block) {
             progress->pieces_left--;
             progress->block = step->block;
             progress->next_piece = translated->next;
@@ -310,7 +313,8 @@ static struct strand *choose_strand(struct rejoining *rejoining, uint32_t *loop,
 
 struct error *walker_rejoin(struct walker *walker, struct divergence *divergence)
 {
-    const struct common_block *last = &walker->common[(walker->common_count - 1) % MOST_COMMON_BLOCKS];
+    const struct common_block *last =
+        &walker->common[(walker->common_count - 1) % MOST_COMMON_BLOCKS];
     struct location start = {last->modules[BEFORE], last->blocks[BEFORE]};
     CLEANUP(rejoining_free) struct rejoining rejoining = {walker, .divergence = divergence};
     TRY(rank_modules(walker));

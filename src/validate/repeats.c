@@ -62,19 +62,18 @@ static struct error *learn_from(struct round *round, const struct trial *trial,
     round->has_seen_chance |= variation->symptoms || round->noise.causes.count > known;
     if (variation->divergence.exists)
         variation->symptoms |= SYMPTOM_BIT(SYMPTOM_PATH);
-    return round->noise.causes.count == known
-               ? NULL
-               : round_judge(round, &round->trials[BEFORE], AFTER, &round->trials[AFTER],
-                             &round->finding);
+    return round->noise.causes.count == known ? NULL
+                                              : round_judge(round, &round->trials[BEFORE], AFTER,
+                                                            &round->trials[AFTER], &round->finding);
 }
 
 static const char *explain(const struct round *round, uint64_t symptoms)
 {
     if (has_other_addresses(round))
         return REASON_NONDETERMINISTIC " at other addresses, and the rewrite has moved them";
-    return symptoms >> SYMPTOM_OUTPUTS
-               ? REASON_NONDETERMINISTIC ". --ignore-output leaves out lines that vary"
-               : REASON_NONDETERMINISTIC;
+    return symptoms >> SYMPTOM_OUTPUTS ? REASON_NONDETERMINISTIC
+               ". --ignore-output leaves out lines that vary"
+                                       : REASON_NONDETERMINISTIC;
 }
 
 static struct error *repeat_original(struct round *round, struct series *series)
@@ -164,9 +163,10 @@ struct error *round_rule_out_chance(struct round *round)
         return NULL;
     uint64_t standing = series.steady & unexcused(round);
     if (!standing) {
-        finding_withdraw(finding, unexcused(round)
-                                      ? "the rewritten program differs in some runs and not in others"
-                                      : round->excuse);
+        finding_withdraw(finding,
+                         unexcused(round)
+                             ? "the rewritten program differs in some runs and not in others"
+                             : round->excuse);
         return NULL;
     }
     finding->reason = symptoms_describe(standing);

@@ -107,7 +107,8 @@ struct error *round_judge(const struct round *round, const struct trial *origina
 
 static struct error *judge_trials(struct round *round)
 {
-    return round_judge(round, &round->trials[BEFORE], AFTER, &round->trials[AFTER], &round->finding);
+    return round_judge(round, &round->trials[BEFORE], AFTER, &round->trials[AFTER],
+                       &round->finding);
 }
 
 /* What needs the graphs of the files themselves, and not those of copies. */
@@ -115,8 +116,9 @@ static struct error *prepare_subject(struct round *round)
 {
     struct subject *subject = round->subject;
     const struct recording *original = round->trials[BEFORE].run.recording;
-    TRY(module_pairs_prepare(&subject->pairs[BEFORE], (const struct recording *[]){original, original},
-                             NULL, subject->options));
+    TRY(module_pairs_prepare(&subject->pairs[BEFORE],
+                             (const struct recording *[]){original, original}, NULL,
+                             subject->options));
     if (subject->has_tried_copies)
         return NULL;
     subject->has_tried_copies = true;

@@ -52,7 +52,7 @@ struct record_options run_options(const struct runner *runner, const struct run 
 
 /* record_run() with those options and a private output. */
 MUST_CHECK struct error *run_record_prepared(const struct runner *runner,
- const struct record_options *given, struct run *run);
+                                             const struct record_options *given, struct run *run);
 
 /* Both steps. */
 MUST_CHECK struct error *run_record(const struct runner *runner,

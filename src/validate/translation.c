@@ -380,10 +380,11 @@ static void flag_originals(const struct placer *placer)
 }
 
 struct error *translation_new(const struct graph *const graphs[SIDES],
- const struct binary *const binaries[SIDES], const address_map *map,
+                              const struct binary *const binaries[SIDES], const address_map *map,
                               enum mapping_means means, struct translation **result)
 {
-    CLEANUP(placer_free) struct placer placer = {.graphs = {graphs[BEFORE], graphs[AFTER]}, .binaries = binaries};
+    CLEANUP(placer_free)
+    struct placer placer = {.graphs = {graphs[BEFORE], graphs[AFTER]}, .binaries = binaries};
     TRY(placer_init(&placer));
     ARRAY_FOR(pair, *map) {
         uint32_t block = graph_block_at(graphs[AFTER], pair->addresses[AFTER]);

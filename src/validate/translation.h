@@ -48,7 +48,7 @@ struct translation {
  * may be NULL, code that was added within a block is not recognised.
  */
 MUST_CHECK struct error *translation_new(const struct graph *const graphs[SIDES],
- const struct binary *const binaries[SIDES],
+                                         const struct binary *const binaries[SIDES],
                                          const address_map *map, enum mapping_means means,
                                          struct translation **result);
 void translation_free(struct translation *translation);

@@ -90,7 +90,8 @@ static struct error *validate_recordings(const struct validate_options *options,
                                          const struct map_file *map, struct validation *validation)
 {
     if (has_any(options->arguments) || has_any(options->files) || has_any(options->ignored_lines) ||
-        options->inputs || options->setup || options->seconds || options->engine || options->is_live)
+        options->inputs || options->setup || options->seconds || options->engine ||
+        options->is_live)
         return error_new(ERROR_INVALID,
                          "recordings are not run, so they take no arguments, and no --inputs, "
                          "--file, --ignore-output, --setup, --timeout, --no-replay or --engine");

@@ -27,8 +27,8 @@ struct validate_options {
     enum mode level;
     const char *map;
     char *const *ignored_lines; /* extended regular expressions for output that is not compared */
-    char *const *ignored; /* globs on the functions whose path is not compared */
-    const char *repeat;   /* for recordings: another one of the original */
+    char *const *ignored;       /* globs on the functions whose path is not compared */
+    const char *repeat;         /* for recordings: another one of the original */
 
     char *const *arguments; /* for libraries, the whole command */
     char *const *files;     /* that the command writes */
@@ -186,7 +186,7 @@ struct checked_module {
     uint32_t edited;                  /* rewritten blocks that ran, and have other instructions */
     ARRAY(struct unmapped_block) unmapped; /* that ran */
     ARRAY(struct left_out_function) left_out;
-    uint32_t added_blocks;       /* rewritten blocks that ran, and have code that the original lacks */
+    uint32_t added_blocks; /* rewritten blocks that ran, and have code that the original lacks */
     uint64_t added_instructions; /* executions of that code; 0 at the level of sets */
     uint8_t *was_counted[SIDES];
 };

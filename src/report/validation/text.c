@@ -93,8 +93,7 @@ static void write_unmapped(const struct terminal *terminal, const struct checked
     FILE *out = terminal->out;
     fprintf(out, "  Blocks that ran and could not be mapped: %" PRIu32 "\n",
             module->unmapped.count);
-    for (uint32_t index = 0; index < module->unmapped.count && index < MOST_LISTED;
-         index++) {
+    for (uint32_t index = 0; index < module->unmapped.count && index < MOST_LISTED; index++) {
         const struct unmapped_block *block = &module->unmapped.items[index];
         fprintf(out, "    %s 0x%" PRIx64 " in ", block->side == BEFORE ? "original" : "rewritten",
                 block->address);
@@ -107,8 +106,8 @@ static void write_unmapped(const struct terminal *terminal, const struct checked
 
 static void write_left_out(const struct terminal *terminal, const struct checked_module *module)
 {
-    static const char *const causes[] = {[NOISE_CHANCE] = "differs from itself",
-                                         [NOISE_UNWINDER] = "reads the unwind tables"};
+    static const char *const causes[] = {
+        [NOISE_CHANCE] = "differs from itself", [NOISE_UNWINDER] = "reads the unwind tables"};
     FILE *out = terminal->out;
     fprintf(out, "  Functions in which the paths parted and met again: %" PRIu32 "\n",
             module->left_out.count);
@@ -125,15 +124,17 @@ static void write_evidence(FILE *out, const struct finding *finding)
 {
     if (finding->is_of_copies)
         fputs("  Copies of the files were compared, with one name and, as far as could be, one "
-              "layout\n", out);
+              "layout\n",
+              out);
     if (finding->repeat_runs)
-        fprintf(out, "  In %" PRIu32 " more runs, the rewritten program always did this, and the "
-                "original never\n", finding->repeat_runs);
+        fprintf(out,
+                "  In %" PRIu32 " more runs, the rewritten program always did this, and the "
+                "original never\n",
+                finding->repeat_runs);
     if (finding->confirmation == CONFIRMATION_DONE)
         fputs("  Confirmed without ucov's detours\n", out);
     if (finding->confirmation == CONFIRMATION_LACKING)
-        fputs("  Not confirmed without ucov's detours. --engine bpf does that, slowly\n",
-              out);
+        fputs("  Not confirmed without ucov's detours. --engine bpf does that, slowly\n", out);
 }
 
 static void write_checked(const struct terminal *terminal, const struct checked_module *module)
@@ -163,7 +164,8 @@ static void write_checked(const struct terminal *terminal, const struct checked_
     if (module->added_blocks)
         fprintf(out, "  Blocks that ran with added code: %" PRIu32 "\n", module->added_blocks);
     if (module->added_instructions)
-        fprintf(out, "  Executions of added instructions: %" PRIu64 "\n", module->added_instructions);
+        fprintf(out, "  Executions of added instructions: %" PRIu64 "\n",
+                module->added_instructions);
     write_unmapped(terminal, module);
     if (module->left_out.count)
         write_left_out(terminal, module);
