@@ -23,6 +23,11 @@ static enum step_kind kind_of(const struct event *event)
 /* A trace that stops without an end, or cannot be read, has a gap there. */
 static void read_step(struct walker *walker, enum side side)
 {
+    struct read_ahead *ahead = &walker->ahead[side];
+    if (ahead->next < ahead->count) {
+        walker->steps[side].block = ahead->blocks[ahead->next++];
+        return;
+    }
     const struct event *event = NULL;
     do {
         if (!walker->error)
@@ -35,6 +40,8 @@ static void read_step(struct walker *walker, enum side side)
     if (step->kind == STEP_BLOCK) {
         step->module = event->module;
         step->block = event->block;
+        ahead->next = 0;
+        ahead->count = trace_cursor_next_blocks(walker->cursors[side], ahead->blocks, READ_AHEAD);
     } else if (step->kind == STEP_SIGNAL || step->kind == STEP_END) {
         step->value = event->value;
     }
@@ -341,6 +348,72 @@ static void describe(struct walker *walker, struct divergence *divergence)
                                           &divergence->common[divergence->common_count - 1], next);
 }
 
+/* The next block that is not silent, or NO_ID if that is not among those read ahead. */
+static inline uint32_t peek_original(const struct read_ahead *ahead,
+                                     const struct module_rules *rules, uint32_t *next)
+{
+    while (*next < ahead->count) {
+        uint32_t block = ahead->blocks[(*next)++];
+        if (block >= rules->block_count)
+            break;
+        if (!rules->is_silent[block])
+            return block;
+    }
+    return NO_ID;
+}
+
+/*
+ * The shortcut for most of a run: takes the rewritten blocks that have been read ahead, for as long
+ * as each is whole and holds just what the original ran. It has the effect of follow_block().
+ */
+static void follow_plain_blocks(struct walker *walker, const struct module_pair *pair)
+{
+    struct read_ahead *ours = &walker->ahead[BEFORE], *theirs = &walker->ahead[AFTER];
+    const struct module_rules *rules = &walker->rules->modules[pair->modules[BEFORE]];
+    const struct translation *translation = pair->translation;
+    const uint64_t first_common = walker->common_count;
+    uint64_t common = first_common;
+    uint32_t expected = walker->steps[BEFORE].block, read = ours->next, ticked = ours->next;
+    for (uint32_t next = theirs->next; next < theirs->count;) {
+        uint32_t block = theirs->blocks[next++];
+        if (block >= translation->block_counts[AFTER])
+            break;
+        const struct translated_block *translated = &translation->translated_blocks[block];
+        if (translated_is_silent(translated))
+            continue;
+        const uint32_t *held = &translation->held.items[translated->first_held];
+        uint32_t index = 0, reached = ticked;
+        for (; index < translated->held_count && held[index] == expected; index++) {
+            reached = read;
+            expected = peek_original(ours, rules, &read);
+        }
+        if (!index || index < translated->held_count || translated->piece_count ||
+            translated->is_unfinished)
+            break;
+        for (index = 0; index < translated->held_count; index++)
+            walker->common[common++ % MOST_COMMON_BLOCKS] = (struct common_block){
+                {pair->modules[BEFORE], pair->modules[AFTER]}, {held[index], block}};
+        ticked = reached;
+        theirs->next = next;
+    }
+    if (common == first_common)
+        return;
+    walker->common_count = common;
+    walker->read_count += ticked - ours->next;
+    ours->next = ticked;
+    const struct common_block *last = &walker->common[(common - 1) % MOST_COMMON_BLOCKS];
+    walker->progress = (struct progress){pair, last->blocks[AFTER], .original = last->blocks[BEFORE]};
+    agree(walker);
+}
+
+static bool is_between_blocks(const struct walker *walker, const struct module_pair *pair)
+{
+    const struct progress *progress = &walker->progress;
+    return progress->next_held >= progress->end_held && !progress->pieces_left &&
+           walker->steps[BEFORE].kind == STEP_BLOCK &&
+           walker->steps[BEFORE].module == pair->modules[BEFORE];
+}
+
 /* Follows both traces from the rewritten step on. Tells whether they agree to their end. */
 static bool follow(struct walker *walker)
 {
@@ -350,6 +423,8 @@ static bool follow(struct walker *walker)
             return false;
         if (walker->steps[AFTER].kind == STEP_END)
             return true;
+        if (pair && is_between_blocks(walker, pair))
+            follow_plain_blocks(walker, pair);
     }
 }
 

@@ -6,6 +6,7 @@
 enum {
     MOST_NESTED_SIGNALS = 8,
     MOST_ASIDES = 8,
+    READ_AHEAD = 2048,
 };
 
 /* How far the latest rewritten block has been ticked off. A signal handler sets it aside. */
@@ -21,6 +22,12 @@ struct progress {
 struct aside {
     uint32_t layout[MOST_ASIDES], layout_count;
     struct validation_step first; /* that was not layout */
+};
+
+/* Blocks that follow a side's latest step, in the same module. */
+struct read_ahead {
+    uint32_t next, count;
+    uint32_t blocks[READ_AHEAD];
 };
 
 struct walker {
@@ -39,6 +46,7 @@ struct walker {
     bool has_guessed;     /* such code was taken for blocks of the original */
     bool has_executed;    /* the last common step was an exec */
     struct error *error;
+    struct read_ahead ahead[SIDES];
 };
 
 /* Moves to the original's next step that is no silent block. */
