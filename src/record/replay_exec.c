@@ -5,12 +5,13 @@
 #include <sys/personality.h>
 #include <sys/syscall.h>
 
+#include "process/mappings.h"
 #include "record/replay.h"
 
 enum {
     RANDOM_SIZE = 16, /* of AT_RANDOM */
     /* By this much a static program, and what ucov maps, may be larger than in the first run. */
-    MAPPING_SLACK = 64 << 20,
+    MAPPING_SLACK = 128 << 20,
 };
 
 /* Moves past a list of pointers and the null that ends it. */
@@ -56,17 +57,24 @@ static struct error *reserve(struct remote *remote, uint64_t start, uint64_t siz
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 }
 
-/* Mappings are placed downwards, so all that lies above the first run's first is filled. */
+/* New mappings get the highest room that is free, so all room above a fixed address is filled. */
 static struct error *move_mappings(struct replay *replay, struct remote *remote)
 {
-    int64_t start, result;
-    TRY(reserve(remote, 0, MAPPING_SLACK, &start));
-    int64_t wanted = start;
-    replay_exchange(replay, STREAM_ADDRESSES, &wanted, sizeof(wanted));
-    if (start < 0 || wanted < 0 || wanted == start || llabs(wanted - start) > MAPPING_SLACK)
+    CLEANUP(mappings_free) struct mappings mappings = {0};
+    int64_t top, result;
+    TRY(reserve(remote, 0, getpagesize(), &top));
+    int64_t start = top - MAPPING_SLACK;
+    replay_exchange(replay, STREAM_ADDRESSES, &start, sizeof(start));
+    if (start <= 0 || top - start > 2 * MAPPING_SLACK ||
+        error_discard(mappings_read(remote->memory.tid, &mappings)))
         return NULL;
-    return wanted < start ? reserve(remote, wanted, start - wanted, &result)
-                          : REMOTE_CALL(remote, &result, munmap, start, wanted - start);
+    uint64_t filled = start;
+    ARRAY_FOR(mapping, mappings.list) {
+        if (filled < mapping->start && filled < (uint64_t)top)
+            TRY(reserve(remote, filled, mapping->start - filled, &result));
+        filled = MAX(filled, mapping->end);
+    }
+    return NULL;
 }
 
 struct error *replay_exec(struct replay *replay, struct remote *remote)

@@ -1,5 +1,6 @@
 /* Expands each rewritten block into the original blocks that it holds, and ticks those off. */
 #include <signal.h>
+#include <sys/param.h>
 
 #include "store/load.h"
 #include "validate/walker.h"
@@ -125,6 +126,7 @@ static void agree(struct walker *walker)
     FOR_SIDES(side)
         clear_aside(&walker->asides[side]);
     walker->is_lost = false;
+    walker->jump_count = 0;
     walker->has_executed = walker->steps[BEFORE].kind == STEP_EXEC;
     walker->position = walker->read_count;
     walker_advance_original(walker);
@@ -220,9 +222,10 @@ static bool follow_block(struct walker *walker, const struct module_pair *pair)
     const struct validation_step *step = &walker->steps[AFTER];
     struct progress *progress = &walker->progress;
     const struct translated_block *translated = &pair->translation->translated_blocks[step->block];
+    walker->jump_count = translated->kind == TRANSLATED_LAYOUT ? walker->jump_count + 1 : 0;
     if (translated_is_silent(translated)) {
         note_layout(&walker->asides[AFTER], step->block);
-        return true;
+        return !walker->has_hung || walker->jump_count <= pair->translation->block_counts[AFTER];
     }
     if (progress->pieces_left && progress->pair == pair && progress->next_piece == step->block) {
         progress->pieces_left--;
@@ -374,7 +377,7 @@ static void follow_plain_blocks(struct walker *walker, const struct module_pair 
     const uint64_t first_common = walker->common_count;
     uint64_t common = first_common;
     uint32_t expected = walker->steps[BEFORE].block, read = ours->next, ticked = ours->next;
-    for (uint32_t next = theirs->next; next < theirs->count;) {
+    for (uint32_t next = theirs->next; next < MIN(theirs->count, theirs->next + MOST_ASIDES);) {
         uint32_t block = theirs->blocks[next++];
         if (block >= translation->block_counts[AFTER])
             break;
@@ -402,7 +405,8 @@ static void follow_plain_blocks(struct walker *walker, const struct module_pair 
     walker->read_count += ticked - ours->next;
     ours->next = ticked;
     const struct common_block *last = &walker->common[(common - 1) % MOST_COMMON_BLOCKS];
-    walker->progress = (struct progress){pair, last->blocks[AFTER], .original = last->blocks[BEFORE]};
+    walker->progress =
+        (struct progress){pair, last->blocks[AFTER], .original = last->blocks[BEFORE]};
     agree(walker);
 }
 
@@ -459,7 +463,8 @@ static struct error *step_over_noise(struct walker *walker, struct divergence *d
 struct error *lockstep_follow(const struct lockstep_rules *rules, const uint32_t threads[SIDES],
                               struct divergence *divergence, struct finding *finding)
 {
-    CLEANUP(walker_free) struct walker walker = {.rules = rules};
+    CLEANUP(walker_free)
+    struct walker walker = {.rules = rules, .has_hung = finding->timed_out[AFTER]};
     FOR_SIDES(side)
         TRY(trace_cursor_open("a recording", rules->comparison->recordings[side], threads[side],
                               &walker.cursors[side]));

@@ -79,6 +79,11 @@ static void consider_added_code(const struct placer *placer, struct choice *choi
     uint32_t original = skip_layout(placer->graphs[BEFORE], start.block);
     uint32_t end = skip_added_code(placer, choice->block);
     struct fit fit;
+    /* Of functions that were folded, the map has said which one this is. */
+    if (placer->is_vouched_for[choice->block] &&
+        placer_block(placer, AFTER, choice->block)->flags & BLOCK_ENTRY &&
+        graph_block_at(placer->graphs[BEFORE], placer->hints[choice->block]) != start.block)
+        return;
     if (original != NO_ID && end != NO_ID && translation->translated_blocks[end].held_count &&
         translation->translated_blocks[end].origin == original &&
         (is_expected || is_known_addition(placer, choice->block)))

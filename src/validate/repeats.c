@@ -8,6 +8,10 @@
 
 #include "validate/round.h"
 
+#define REASON_OWN_PATH                                                                            \
+    "the original may depend on its file's name or folder. Record each file under one name, and "  \
+    "validate the recordings"
+
 enum {
     RUNS_OF_EACH = 8,
     /* A series starts again when new noise changes the finding, but not for ever. */
@@ -128,8 +132,7 @@ static struct error *excuse_identical(struct round *round)
     CLEANUP(finding_release) struct finding variation = {0};
     TRY(learn_from(round, &round->trials[AFTER], &variation));
     if (round->finding.symptoms)
-        finding_withdraw(&round->finding,
-                         unexcused(round) ? explain(round, variation.symptoms) : round->excuse);
+        finding_withdraw(&round->finding, explain(round, variation.symptoms));
     return NULL;
 }
 
@@ -162,13 +165,14 @@ struct error *round_rule_out_chance(struct round *round)
     if (!finding->symptoms || is_proven(round))
         return NULL;
     uint64_t standing = series.steady & unexcused(round);
-    if (!standing) {
-        finding_withdraw(finding,
-                         unexcused(round)
-                             ? "the rewritten program differs in some runs and not in others"
-                             : round->excuse);
+    if (!unexcused(round))
+        finding_withdraw(finding, round->excuse);
+    else if (!standing)
+        finding_withdraw(finding, "the rewritten program differs in some runs and not in others");
+    else if (!(standing &= ~round->may_follow_name))
+        finding_withdraw(finding, REASON_OWN_PATH);
+    if (!standing)
         return NULL;
-    }
     finding->reason = symptoms_describe(standing);
     finding->repeat_runs = 2 * RUNS_OF_EACH;
     if (finding->symptoms & ~standing & SYMPTOM_BIT(SYMPTOM_PATH))

@@ -218,12 +218,9 @@ static struct error *rule_out_layout(struct round *round)
         SWAP(round->trials[AFTER], rewritten);
         return judge_trials(round);
     }
-    if (target->asks_own_path) {
-        round->excused =
+    if (target->asks_own_path)
+        round->may_follow_name =
             (changes[BEFORE] | SYMPTOM_BIT(SYMPTOM_PATH)) & ~SYMPTOM_BIT(SYMPTOM_CRASH);
-        round->excuse = "the original may depend on its file's name or folder. Record each file "
-                        "under one name, and validate the recordings";
-    }
     return NULL;
 }
 

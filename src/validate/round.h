@@ -50,6 +50,8 @@ struct round {
     struct trial trials[SIDES];
     struct finding finding; /* of those two */
 
+    uint64_t may_follow_name; /* symptoms that the files' paths could cause, as no copy could run */
+
     /* The symptoms that prove nothing, as the original shows them too, and why it does. */
     uint64_t excused;
     const char *excuse;

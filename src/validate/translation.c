@@ -361,12 +361,25 @@ static bool binds_lazily(const struct graph *graph, uint32_t id)
            !is_layout(graph, id) && sure_successor(graph, id) != NO_ID;
 }
 
+/* A function that was folded may keep its symbol, as _fini does, and then seems not to have moved.
+ */
+static bool may_be_left_behind(const struct placer *placer, uint32_t id)
+{
+    const struct graph *rewritten = placer->graphs[AFTER];
+    const struct block *block = placer_block(placer, BEFORE, id);
+    uint32_t there = graph_block_at(rewritten, block->address);
+    return rewritten->end > placer->graphs[BEFORE]->end && block->flags & BLOCK_ENTRY &&
+           block->end == END_RETURN && there != NO_ID && placer->hints[there] == block->address;
+}
+
 static void flag_originals(const struct placer *placer)
 {
     const struct graph *original = placer->graphs[BEFORE];
     for (uint32_t block = 0; block < original->blocks.count; block++) {
         uint8_t *flags = &placer->translation->flags[block];
         uint32_t signature = original->signatures.items[block].exact;
+        if (may_be_left_behind(placer, block))
+            *flags &= ~ORIGINAL_HELD;
         if (is_layout(original, block))
             *flags |= ORIGINAL_LAYOUT;
         if (signature == placer->return_signature ||

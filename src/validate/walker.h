@@ -45,6 +45,9 @@ struct walker {
     bool is_lost;         /* unexplained code ran since the last common block */
     bool has_guessed;     /* such code was taken for blocks of the original */
     bool has_executed;    /* the last common step was an exec */
+    /* If the rewritten run hung, more jumps in a row than there are blocks are that hang. */
+    bool has_hung;
+    uint64_t jump_count;
     struct error *error;
     struct read_ahead ahead[SIDES];
 };

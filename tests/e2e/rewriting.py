@@ -9,7 +9,7 @@ import re
 import shutil
 import struct
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ TEXT = "the quick brown fox 1234 jumps over the lazy dog and 9876 quiet owls ate
 STATUSES = {"same": 0, "differs": 1, "inconclusive": 2}
 LAYOUT = ["--reorder-blocks=ext-tsp", "--reorder-functions=cdsort", "--split-functions",
           "--split-all-cold"]
+BOLT = os.path.realpath(shutil.which("llvm-bolt-19") or "llvm-bolt-19")  # beside its run time
 QEMU_BASE = 0x4000000000  # where qemu-user loads a position-independent program
 ET_DYN = 3
 
@@ -33,15 +34,18 @@ def validate(*arguments: object, **options: Any) -> Any:
     return answer
 
 
-def bolt(program: Path, name: str, *flags: str, text: str = TEXT) -> tuple[Path, str]:
-    """Optimises a program for the given standard input. Gives the result and BOLT's log."""
-    tool = os.path.realpath(shutil.which("llvm-bolt-19") or "llvm-bolt-19")
+def bolt(program: Path, name: str, *flags: str, text: str = TEXT,
+         arguments: Sequence[object] = ()) -> tuple[Path, str]:
+    """Optimises a program for the given run. Gives the result and BOLT's log.
+
+    The program that took the profile stays, as `instrumented`.
+    """
     profile = program.with_suffix(".fdata")
     if not profile.exists():
-        run(tool, program, "-o", "instrumented", "--instrument",
+        run(BOLT, program, "-o", "instrumented", "--instrument",
             f"--instrumentation-file={profile}")
-        run("./instrumented", input=text)
-    log = run(tool, program, "-o", name, f"--data={profile}", *LAYOUT, *flags).stdout
+        run("./instrumented", *arguments, input=text)
+    log = run(BOLT, program, "-o", name, f"--data={profile}", *LAYOUT, *flags).stdout
     return Path.cwd() / name, log
 
 

@@ -74,6 +74,26 @@ def test_a_real_program_and_its_input():
     assert result["blocks_in_both"] > 300
 
 
+@pytest.mark.parametrize("engine, mood", [("ptrace", "family"), ("detour", "addresses")])
+def test_the_witness_gets_the_same_clock_random_bytes_and_addresses(engine, mood):
+    program = build("validate/chance.c", "-pthread")
+    result = ucov("crosscheck", "--source", "step", "--engine", engine, "--", program, mood)
+    assert result.stdout.startswith("same") and "differed" not in result.stderr
+
+
+def test_replay_can_be_turned_off():
+    program = build("validate/chance.c", "-pthread")
+    assert "differed" in ucov("crosscheck", "--source", "step", "--no-replay", "--", program,
+                              "clocks").stderr
+
+
+@pytest.mark.large
+def test_lua_which_seeds_itself():
+    result = crosscheck("same", "--source", "step", "--", private_copy("lua5.4"), "-e", "")
+    assert result["blocks_in_both"] > 1000
+
+
+@pytest.mark.parametrize("engine", ["bpf", "ptrace"], indirect=True)
 def test_a_dropped_probe_is_reported_exactly(engine):
     program = build_bare("drops_probe.c")
     result = crosscheck("differs", "--source", "step", "--engine", engine, "--", program)
@@ -142,7 +162,7 @@ def test_the_real_perf_joins_an_unchanged_command_and_its_children(install_perf)
         pytest.skip("this user may not use perf")
     install_perf(f'{shutil.which("perf")} $(echo "$@" | sed "s|intel_pt/[^ ]*|dummy:u|; '
                  's|-m,64M||; s|-o [^ ]*|-o kept|")')
-    script = "env >>seen; ls /proc/self/fd >>seen; (sleep 0.2; exec uname) & echo end >>seen"
+    script = "env >>seen; date +%N >>seen; ls /proc/self/fd >>seen; (sleep 0.2; exec uname) & echo end >>seen"
     ucov("crosscheck", "--source", "pt", "--", "sh", "-c", script, status=2)
     probed, witnessed, _ = Path("seen").read_text().split("end\n")
     assert probed == witnessed

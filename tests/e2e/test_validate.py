@@ -69,10 +69,19 @@ def test_a_hang(engine):
     assert answer["hang"]["function"] in ("spin", "usleep@plt")
 
 
-def test_an_original_that_hangs_is_inconclusive(bpf):
-    original = moods()
-    answer = validate("--timeout", 0.3, flip_first_branch(original, "spin"), original, "--", "spin")
+def test_an_original_that_hangs_is_inconclusive():
+    hanging = flip_first_branch(moods(), "spin")
+    answer = validate("--timeout", 0.3, hanging, private_copy(hanging, "copy"), "--", "spin")
     assert answer["verdict"] == "inconclusive" and "--timeout" in answer["reason"]
+
+
+def test_a_difference_is_confirmed_without_detours(engine):
+    original = moods()
+    for function, mood in [("status", "status"), ("in_thread", "spawn")]:
+        answer = validate("--engine", engine, original, flip_first_branch(original, function), "--",
+                          mood)
+        assert answer["verdict"] == "differs"
+        assert answer.get("confirmed") == (True if engine == "detour" else None)
 
 
 def test_exit_status(bpf):
@@ -99,12 +108,12 @@ def test_a_block_that_only_one_ran_differs_at_the_level_of_sets(bpf):
     assert (answer["verdict"], answer["first_divergence"]["function"]) == ("differs", "in_child")
 
 
-def test_state_is_inconclusive_until_setup_resets_it(bpf):
-    programs = moods(), moods(name="copy")
+def test_state_is_not_blamed_and_setup_resets_it():
+    programs = moods(), moods("-s", name="copy")
     answer = validate(*programs, "--", "remember")
-    assert answer["verdict"] == "inconclusive" and "differs from itself" in answer["reason"]
-    assert answer["first_divergence"]["function"] == "remember"
-    assert validate("--setup", "rm -f state", *programs, "--", "remember")["verdict"] == "same"
+    assert (answer["verdict"], answer["copies"]) == ("same", True)
+    answer = validate("--setup", "rm -f state", *programs, "--", "remember")
+    assert (answer["verdict"], answer["copies"]) == ("same", False)
     assert "status 7" in ucov("validate", "--setup", "exit 7", *programs, status=2).stderr
 
 
@@ -119,20 +128,12 @@ def test_ignored_functions(bpf, level):
         assert validate(*words, faulty, "--", "spawn")["verdict"] == verdict
 
 
-def test_an_original_that_only_sometimes_differs_is_not_blamed_on_the_rewrite(bpf):
-    """The third run, which is the rewritten program's, and every later one find the state."""
-    setup = "echo >>runs; rm -f state; [ $(wc -l <runs) -lt 3 ] || touch state"
-    answer = validate("--setup", setup, moods(), moods(name="copy"), "--", "remember")
-    assert answer["verdict"] == "inconclusive" and "differs from itself" in answer["reason"]
-
-
-def test_a_path_that_depends_on_addresses_is_inconclusive(bpf):
+def test_a_path_that_depends_on_addresses_that_cannot_be_made_equal():
     if Path("/proc/sys/kernel/randomize_va_space").read_text().strip() != "2":
-        pytest.skip("the system does not randomise the heap's address")
-    original = moods("-no-pie")
-    moved = moods("-no-pie", "-Wl,-Ttext-segment=0x700000", name="moved")
-    answer = validate(original, moved, "--", "hash")
-    assert answer["verdict"] == "inconclusive" and "addresses" in answer["reason"]
+        pytest.skip("the system does not randomise addresses")
+    answer = validate(moods(), moods("-falign-functions=256", name="moved"), "--", "hash")
+    assert answer["verdict"] == "same"
+    assert [one["function"] for one in answer["modules"][0]["left_out"]] == ["hash_address"]
 
 
 def test_a_program_that_reads_its_own_name_is_compared_under_one(engine, monkeypatch):
@@ -143,13 +144,13 @@ def test_a_program_that_reads_its_own_name_is_compared_under_one(engine, monkeyp
                 status=1).stdout
     assert re.search(r"First divergence: after 0x\w+ in crash at (.*\n)+? +=> +\w+  jne ", text)
     monkeypatch.setenv("SHOW_FOLDER", "")
-    answer = validate(*words, "moods.new", "--", "self")
+    answer = validate(*words, moods("-s", name="moods.new"), "--", "self")
     assert answer["verdict"] == "inconclusive" and "name or folder" in answer["reason"]
 
 
 def test_the_fallback_is_told_once():
-    result = run(program("record/without_bpf.c"), "EPERM", UCOV, "validate", moods(),
-                 moods(name="copy"), "--", "repeat")
+    result = run(program("record/without_bpf.c"), "EPERM", UCOV, "validate", "--level", "set",
+                 moods(), moods(name="copy"), "--", "repeat")
     (line,) = result.stderr.splitlines()
     assert "using ptrace" in line
 
@@ -162,6 +163,8 @@ def test_named_files(bpf):
     silent = flip_first_branch(original, "write_file")
     (output,) = validate("--file", "result", original, silent, "--", "write")["outputs"]
     assert output["rewritten"] is None and Path("result").exists()
+    assert "did not write result" in ucov("validate", "--setup", "echo >result", "--file", "result",
+                                          silent, silent, "--", "write").stderr
     assert "did not write typo" in ucov("validate", "--level", "set", "--file", "typo", original,
                                         other, "--", "write").stderr
 
@@ -175,6 +178,26 @@ def test_a_folder_of_inputs(bpf, arguments):
     answer = validate(*words)
     assert [one["verdict"] for one in answer["inputs"]] == ["same", "differs", "same"]
     assert (answer["verdict"], answer["input"]) == ("differs", "inputs/b/\x1b")
+
+
+def test_inputs_share_the_cores_unless_they_share_files():
+    """Each run notes how many are under way, for long enough to meet another."""
+    Path("inputs").mkdir()
+    for name in "abc":
+        Path("inputs", name).touch()
+    script = "touch busy.${0#*/}; sleep 0.2; ls | grep -c busy >>seen; rm busy.${0#*/}"
+    words = ["--level", "set", "--inputs", "inputs", private_copy("dash"), "dash", "--", "-c",
+             script, "@@"]
+    for setup, most in [([], "2"), (["--setup", "true"], "1")]:
+        answer = validate(*setup, *words, env={**os.environ, "UCOV_THREADS": "2"})
+        assert [one["verdict"] for one in answer["inputs"]] == ["same"] * 3
+        assert max(Path("seen").read_text().split()) == most
+        Path("seen").unlink()
+
+
+def test_a_closed_standard_input_is_an_empty_one():
+    assert validate(moods(), moods(name="copy"), "--", "echo",
+                    preexec_fn=lambda: os.close(0))["verdict"] == "same"
 
 
 def test_standard_input_is_replayed(bpf):
@@ -207,7 +230,8 @@ def test_code_mapped_over_the_probed_code_is_never_same(engine):
     original = build("validate/overlay.c", "-D_GNU_SOURCE")
     run(original)
     answer = validate("--engine", engine, original, flip_first_branch(original, "overlaid"))
-    assert answer["verdict"] == "inconclusive" and "not what ran" in answer["reason"]
+    assert answer["verdict"] == "inconclusive"
+    assert any("not what ran" in gap for gap in answer["gaps"])
 
 
 def test_nothing_is_left_behind_when_interrupted(bpf, tmp_path):

@@ -2,13 +2,15 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
 from harness import PROGRAMS, ROOT, UCOV, build, private_copy, run, symbols, ucov
-from rewriting import TEXT, bolt, flip_first_branch, validate
+from rewriting import BOLT, TEXT, bolt, flip_first_branch, validate
 
-FIXED = ["-O2", "-fno-pie", "-no-pie", "-Wl,--emit-relocs"]
+RELOCS = "-Wl,--emit-relocs"
+FIXED = ["-O2", "-fno-pie", "-no-pie", RELOCS]
 # With what BOLT's log says if the pass did something.
 PASSES = {
     "reorder and split": ([], r"splitting separates [1-9]"),
@@ -56,7 +58,7 @@ def test_every_pass_at_once(engine, level):
                "bolt")
 
 
-@pytest.mark.parametrize("flags", [FIXED, ["-O2", "-Wl,--emit-relocs"]], ids=["fixed", "pie"])
+@pytest.mark.parametrize("flags", [FIXED, ["-O2", RELOCS]], ids=["fixed", "pie"])
 def test_reordering_and_splitting_without_the_map(bpf, flags):
     original = build("validate/workload.c", *flags)
     check_every_level(original, bolt(original, "rewritten")[0], "matcher")
@@ -68,30 +70,76 @@ def test_calls_that_bypass_import_stubs(bpf):
 
 
 def test_exceptions_with_split_landing_pads(bpf):
-    original = build("behaviours/exceptions.cpp", "-O2", "-Wl,--emit-relocs", compiler="g++")
+    original = build("behaviours/exceptions.cpp", "-O2", RELOCS, compiler="g++")
     rewritten, _ = bolt(original, "rewritten", "--enable-bat", "--split-eh", *EVERY_PASS)
     check_every_level(original, rewritten, "bolt")
 
 
-@pytest.mark.parametrize("source, compiler, linking", [
-    pytest.param("record/version.c", "gcc", ["-static"], marks=pytest.mark.large),
-    ("behaviours/exceptions.cpp", "g++", ["-static-libgcc", "-static-libstdc++"]),
-], ids=["glibc", "unwinder"])
-def test_run_time_code_that_reads_the_layout_of_its_file(bpf, source, compiler, linking):
-    original = build(source, "-O2", "-Wl,--emit-relocs", *linking, compiler=compiler)
+@pytest.mark.parametrize("source, compiler, flags", [
+    pytest.param("record/version.c", "gcc", ["-O2", "-static", RELOCS], marks=pytest.mark.large),
+    ("record/version.c", "musl-gcc", ["-O2", "-static", RELOCS]),
+    ("behaviours/exceptions.cpp", "g++", ["-O2", "-static-libgcc", "-static-libstdc++", RELOCS]),
+    pytest.param("finder/unwinds.rs", "rustc", ["-O", f"-Clink-arg={RELOCS}"],
+                 marks=pytest.mark.large),
+], ids=["glibc", "musl", "libgcc", "rust"])
+def test_run_time_code_that_reads_the_layout_of_its_file(source, compiler, flags):
+    """Program headers can be made equal, and unwind tables cannot."""
+    original = build(source, *flags, compiler=compiler)
     run("llvm-bolt-19", original, "-o", "rewritten", "--enable-bat", "--icf",
         "--reorder-blocks=reverse")
-    answer = validate(original, "rewritten")
-    check_same(answer, "bolt")
-    assert 0 < answer["modules"][0]["ignored"] < answer["modules"][0]["ran"]
-    assert validate(original, original)["modules"][0]["ignored"] == 0
+    for level in ("order", "count"):
+        answer = validate("--level", level, original, "rewritten")
+        check_same(answer, "bolt")
+        causes = {one["cause"] for one in answer["modules"][0]["left_out"]}
+        assert causes == (set() if "-static" in flags else {"unwinder"})
+        assert answer["left_out"] < answer["compared"] or level == "count"
+    assert validate(original, original)["left_out"] == 0
+
+
+@pytest.mark.large
+def test_lua_which_hashes_the_address_of_a_function():
+    original = build("validate/lua_host.c", "-O2", "-no-pie", RELOCS, "-l:liblua5.4.a", "-lm")
+    script = PROGRAMS / "validate/seeded.lua"
+    optimised, _ = bolt(original, "optimised", arguments=[script])
+    for rewritten in (optimised, "instrumented"):
+        answer = validate(original, rewritten, "--", script)
+        check_same(answer, "matcher")
+        assert (answer["copies"], answer["left_out"]) == (True, 0)
+
+
+@pytest.mark.parametrize("flags", [FIXED, ["-O2", RELOCS]], ids=["fixed", "pie"])
+def test_instrumentation_needs_no_map(engine, flags):
+    original = build("validate/workload.c", *flags)
+    bolt(original, "optimised")
+    for level in ("order", "count", "set") if engine == "detour" else ["order"]:
+        answer = validate("--engine", engine, "--level", level, original, "instrumented",
+                          input=TEXT)
+        check_same(answer, "matcher")
+        (module,) = answer["modules"]
+        assert module["added_blocks"] and (level == "set" or module["added_instructions"])
+
+
+def test_faults_in_instrumented_code():
+    original = build("validate/workload.c", *FIXED)
+    bolt(original, "optimised")
+    faulty = flip_first_branch(Path("instrumented"), "distance")
+    answer = validate(original, faulty, input=TEXT)
+    assert (answer["verdict"], answer["first_divergence"]["function"]) == ("differs", "distance")
+
+
+def test_instrumentation_with_a_process_of_its_own():
+    """The process writes the profile of a static program, once that has been reaped."""
+    original = build("record/version.c", "-O2", "-static", RELOCS, compiler="musl-gcc")
+    run(BOLT, original, "-o", "instrumented", "--instrument", "--instrumentation-sleep-time=1",
+        "--instrumentation-file=profile")
+    check_same(validate(original, "instrumented"), "matcher")
 
 
 @pytest.mark.large
 def test_sqlite_with_every_pass(bpf):
     lines = (PROGRAMS / "record/workload.sql").read_text().splitlines(keepends=True)
     text = "".join(line for line in lines if not line.startswith("."))
-    original = build("validate/query.c", "-O2", "-Wl,--emit-relocs", "-l:libsqlite3.a", "-lm")
+    original = build("validate/query.c", "-O2", RELOCS, "-l:libsqlite3.a", "-lm")
     rewritten, _ = bolt(original, "rewritten", "--enable-bat", *EVERY_PASS, text=text)
     check_every_level(original, rewritten, "bolt", text)
 
@@ -132,18 +180,19 @@ def test_trampolines_and_merged_split_and_duplicated_blocks(bpf, tmp_path, level
     assert validate("--level", level, original, rewritten)["verdict"] == "same"
 
 
-def test_added_code_is_inconclusive_until_the_map_explains_it(bpf, tmp_path):
-    original, rewritten, pairs = by_hand("-DPAYLOAD")
-    lines = [f"{old:x} {new:x}\n" for old, new in pairs]
-    (tmp_path / "map").write_text("".join(lines))
-    answer = validate("--map", "map", original, rewritten)
-    added = symbols(rewritten)
-    assert answer["verdict"] == "inconclusive"
-    assert hex(added["trampoline"]) in [block["addr"] for block in answer["modules"][0]["unmapped"]]
+@pytest.mark.parametrize("payload", ["-DPAYLOAD", "-DHOOK"])
+def test_added_code_that_comes_back_is_no_difference(tmp_path, payload):
+    original, rewritten, pairs = by_hand(payload)
+    (tmp_path / "map").write_text("".join(f"{old:x} {new:x}\n" for old, new in pairs))
+    for options in ([], ["--map", "map"]):
+        answer = validate(*options, original, rewritten)
+        assert answer["verdict"] == "same" and answer["modules"][0]["added_instructions"] >= 6
 
-    lines += [f"{symbols(original)['step']:x} {added[name]:x}\n" for name in ("trampoline", "back")]
-    (tmp_path / "map").write_text("".join(lines))
-    check_same(validate("--map", "map", original, rewritten), "file")
+
+def test_added_code_that_changes_the_path_differs():
+    original, rewritten, _ = by_hand("-DCLOBBER")
+    answer = validate(original, rewritten)
+    assert (answer["verdict"], answer["first_divergence"]["cause"]) == ("differs", "data")
 
 
 @pytest.mark.parametrize("line, message", [

@@ -1,8 +1,9 @@
-/* The two address maps: the text file and BOLT's note. */
+/* The two address maps, which are the text file and BOLT's note, and the ranks of blocks. */
 #include "base/buffer.h"
 #include "binary/bolt_map.h"
 #include "unit.h"
 #include "validate/address_map.h"
+#include "validate/loops.h"
 
 static struct error *parse(const char *text, size_t size, address_map *map)
 {
@@ -32,6 +33,11 @@ TEST(map_file_reads_the_same_in_every_spelling)
         "\"Original\";\"Rewritten\"\n\"11ab\";\"40c0\"\n\"face\";\"10\"\n",
         "11ab 40c0 main\nface 10 add\n",
         "rewritten,original\n40c0,11ab\n10,face\n",
+        "name,original,rewritten\nadd,11ab,40c0\n\"f(int, long)\",face,10\n",
+        "Function name;New address;Old address\nmain;40c0;11ab\ngr\374n;10;face\n",
+        "11ab\302\240"
+        "40c0\nface\240"
+        "10\n",
         "000000000000000011ab 40c0\nface 0000000000000010\n",
     };
     for (unsigned index = 0; index < LENGTH_OF(texts); index++)
@@ -42,6 +48,7 @@ TEST(map_file_reads_the_same_in_every_spelling)
     for (const char *letter = texts[1]; *letter; letter++)
         put_unsigned(&wide, (uint8_t)*letter, 2);
     check_two_pairs((const char *)wide.bytes, wide.size);
+    check_two_pairs((const char *)wide.bytes + 1, wide.size - 2); /* big-endian */
 }
 
 TEST(map_file_names_a_bad_line)
@@ -151,5 +158,45 @@ TEST(bolt_map_keeps_its_indexes_in_range_when_damaged)
             continue;
         ARRAY_FOR(block, map.blocks)
             CHECK(block->function < map.functions.count);
+    }
+}
+
+enum {
+    RANKED_BLOCKS = 8
+};
+
+static void close_paths(bool reaches[RANKED_BLOCKS][RANKED_BLOCKS])
+{
+    for (unsigned via = 0; via < RANKED_BLOCKS; via++)
+        for (unsigned from = 0; from < RANKED_BLOCKS; from++)
+            for (unsigned to = 0; to < RANKED_BLOCKS; to++)
+                reaches[from][to] |= reaches[from][via] && reaches[via][to];
+}
+
+TEST(ranks_follow_the_paths_of_any_graph)
+{
+    for (unsigned round = 0; round < 2000; round++) {
+        struct block blocks[RANKED_BLOCKS];
+        struct edge edges[2 * RANKED_BLOCKS];
+        struct graph graph = {.blocks = {blocks, RANKED_BLOCKS, 0}, .edges.items = edges};
+        bool reaches[RANKED_BLOCKS][RANKED_BLOCKS] = {0};
+        for (unsigned block = 0; block < RANKED_BLOCKS; block++) {
+            blocks[block] = (struct block){.first_edge = graph.edges.count};
+            reaches[block][block] = true;
+            for (unsigned left = unit_random() % 3; left; left--) {
+                struct edge edge = {unit_random() % RANKED_BLOCKS, unit_random() % EDGE_KINDS};
+                edges[graph.edges.count++] = edge;
+                reaches[block][edge.to] |= edge.kind != EDGE_CALL;
+            }
+        }
+        close_paths(reaches);
+        AUTO_FREE uint32_t *ranks = NULL;
+        CHECK_OK(loops_rank_blocks(&graph, &ranks));
+        for (unsigned from = 0; from < RANKED_BLOCKS; from++) {
+            for (unsigned to = 0; to < RANKED_BLOCKS; to++) {
+                CHECK(!reaches[from][to] || ranks[from] >= ranks[to]);
+                CHECK((reaches[from][to] && reaches[to][from]) == (ranks[from] == ranks[to]));
+            }
+        }
     }
 }

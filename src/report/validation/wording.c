@@ -40,11 +40,28 @@ void format_step(char text[2 * FIGURE_SIZE], const struct validation_step *step)
     snprintf(text, 2 * FIGURE_SIZE, "%s%s", phrase, detail);
 }
 
+/* A layout copy reaches functions through jumps that the original lacks. */
+static bool is_thunk(const struct finding *finding, const struct call_frame *frame)
+{
+    if (frame->block == NO_ID)
+        return false;
+    const struct graph *graph = finding_module(finding, BEFORE, frame->module)->graph;
+    const struct block *block = &graph->blocks.items[frame->block];
+    return block->end == END_JUMP && block->instruction_count == 1 && block->flags & BLOCK_ENTRY &&
+           !(graph->functions.items[block->function].flags & FUNCTION_NAMED);
+}
+
 struct error *finding_call_stack(const struct finding *finding, call_frame_array *frames)
 {
     const struct divergence *divergence = &finding->divergence;
     if (!divergence->position)
         return NULL;
-    return call_stack_at("a recording", finding->recordings[BEFORE], divergence->thread,
-                         divergence->position, frames);
+    TRY(call_stack_at("a recording", finding->recordings[BEFORE], divergence->thread,
+                      divergence->position, frames));
+    uint32_t kept = 0;
+    ARRAY_FOR(frame, *frames)
+        if (!finding->is_of_copies || !is_thunk(finding, frame))
+            frames->items[kept++] = *frame;
+    frames->count = kept;
+    return NULL;
 }

@@ -62,10 +62,23 @@ small:	nop
 trampoline:
 #ifdef PAYLOAD
 	lea	1(%rdi), %r11
+#elif defined HOOK
+	call	hook
+#elif defined CLOBBER
+	xor	$1, %edi
 #endif
 	add	$5, %eax
 	imul	$3, %eax, %eax
 	jmp	back
 #endif
 	.size	step, . - step
+
+#ifdef HOOK
+	.type	hook, @function
+hook:	test	$2, %dil
+	jz	1f
+	inc	%r11
+1:	ret
+	.size	hook, . - hook
+#endif
 	.section .note.GNU-stack, "", @progbits

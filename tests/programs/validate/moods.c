@@ -108,7 +108,7 @@ static void echo(void)
 /* As a table that hashes pointers does, takes a path that spells out an address. */
 static void hash_address(void)
 {
-    for (uintptr_t bits = (uintptr_t)malloc(1); bits; bits >>= 1)
+    for (uintptr_t bits = (uintptr_t)crash; bits; bits >>= 1)
         if (bits & 1)
             sink++;
 }
