@@ -10,6 +10,7 @@
 enum {
     SPAN_MAX = 1 << 29,
     PADDING_MAX = 64,
+    READ_SIZE_MAX = 16,
     /* The notes of this many blocks fit into the segment of a ring that is kept free. */
     CHECKPOINT_DISTANCE = 1024,
     FREE = 1 << ROLE_TRAP | 1 << ROLE_PADDING,
@@ -98,6 +99,34 @@ static bool has_roles(const struct layout *layout, size_t at, size_t size, unsig
     return true;
 }
 
+/* In a program with fixed addresses, a reference may also be a constant that looks like one. */
+static bool is_relative(const struct layout *layout, const struct reference *reference)
+{
+    size_t end = offset_of(layout, reference->block) + block_of(layout, reference->block)->size;
+    struct instruction instruction;
+    for (size_t at = offset_of(layout, reference->block);
+         at < end &&
+         instruction_decode(layout->original + at, end - at, layout->start + at, &instruction);
+         at += instruction.size)
+        if (instruction.data_offset && instruction.data == reference->address)
+            return true;
+    return false;
+}
+
+/* V8 loads a constant from the instruction that had it first, rather than repeat it. */
+static void spare_what_is_read(struct layout *layout)
+{
+    ARRAY_FOR(reference, layout->plan->graph->references) {
+        size_t start = reference->address - layout->start;
+        if (start >= layout->size || !has_roles(layout, start, 1, FREE | 1 << ROLE_READ) ||
+            reference->kind != REFERENCE_OPERAND || !is_relative(layout, reference))
+            continue;
+        for (size_t at = start;
+             at < start + READ_SIZE_MAX && has_roles(layout, at, 1, FREE | 1 << ROLE_READ); at++)
+            layout->roles[at] = layout->roles[at] == ROLE_PADDING ? ROLE_ORIGINAL : ROLE_READ;
+    }
+}
+
 static void keep_last(struct layout *layout, uint32_t id, bool is_in_doubt)
 {
     const struct block *block = block_of(layout, id);
@@ -124,6 +153,19 @@ static void mark_boundaries(struct layout *layout, uint32_t id)
             layout->roles[at] = ROLE_BOUNDARY;
 }
 
+/* Go and coroutine libraries make up a return address past a nop, so that it unwinds rightly. */
+static void mark_end_of_nop(struct layout *layout, uint32_t id)
+{
+    size_t at = offset_of(layout, id);
+    struct instruction first;
+    if (block_of(layout, id)->flags & BLOCK_ENTRY &&
+        instruction_decode(layout->original + at, layout->size - at, 0, &first) && first.is_nop &&
+        first.size == 1 && at + 1 < layout->size &&
+        layout->original[at + 1] != layout->original[at] &&
+        has_roles(layout, at + first.size, 1, FREE_AT_A_PINCH))
+        layout->roles[at + first.size] = ROLE_BOUNDARY;
+}
+
 static struct error *reserve_bytes(struct layout *layout)
 {
     const struct graph *graph = layout->plan->graph;
@@ -134,6 +176,7 @@ static struct error *reserve_bytes(struct layout *layout)
     for (uint32_t id = 0; id < graph->blocks.count; id++) {
         if (!layout_moves(layout, id))
             continue;
+        mark_end_of_nop(layout, id);
         keep_last(layout, id, is_in_doubt[block_of(layout, id)->function]);
         if (is_in_doubt[block_of(layout, id)->function])
             mark_boundaries(layout, id);
@@ -233,6 +276,7 @@ struct error *layout_make(struct layout *layout, const struct plan *plan,
     *layout = (struct layout){.plan = plan};
     TRY(read_code(layout, binary));
     free_moved_bytes(layout);
+    spare_what_is_read(layout);
     TRY(reserve_bytes(layout));
     TRY(add_entries(layout));
     return plan->mode == MODE_TRACE ? choose_checkpoints(layout) : NULL;
