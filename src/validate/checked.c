@@ -1,4 +1,6 @@
 /* Adds up, over all inputs, how much of each module ran and what of that could not be mapped. */
+#include <sys/param.h>
+
 #include "validate/comparison.h"
 
 void checked_module_free(struct checked_module *module)
@@ -116,7 +118,8 @@ struct error *tally_checked(const struct module_pairs *pairs, const struct findi
         TRY(tally_original(checked, original, pair->translation));
         if (finding->is_repeat)
             continue;
-        checked->means = pair->translation->means;
+        checked->means = finding->was_read ? MEANS_E9PATCH : pair->translation->means;
+        checked->added_blocks = MAX(checked->added_blocks, finding->blocks_with_additions);
         TRY(tally_rewritten(checked,
                             &finding->recordings[AFTER]->modules.items[pair->modules[AFTER]],
                             pair->translation, finding));

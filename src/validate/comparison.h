@@ -3,6 +3,7 @@
 
 #include <regex.h>
 
+#include "validate/e9patch.h"
 #include "validate/noise.h"
 #include "validate/translation.h"
 
@@ -31,6 +32,7 @@ struct comparison {
     bool is_repeat; /* both runs are the original's, so every function that differs is noisy */
     const struct recording *recordings[SIDES]; /* judge() fills them in */
     const struct output_rules *outputs;
+    const struct real_mapping *real_mappings; /* of both files, if one is e9patch's; or NULL */
 };
 
 static inline const struct module *comparison_module(const struct comparison *comparison,
@@ -55,11 +57,13 @@ void module_pairs_free(struct module_pairs *pairs);
 MUST_CHECK struct error *ignore_functions(const struct graph *graph, char *const *globs,
                                           struct translation *translation);
 
-/* order.c and counts.c fill in the finding's divergence and its figures. */
+/* order.c, counts.c and trampolines.c fill in the finding's divergence and its figures. */
 MUST_CHECK struct error *compare_order(const struct comparison *comparison,
                                        struct finding *finding);
 MUST_CHECK struct error *compare_counts(const struct comparison *comparison,
                                         struct finding *finding);
+
+MUST_CHECK struct error *compare_trampolines(const struct comparison *comparison, struct finding *finding);
 
 /* outputs.c */
 

@@ -98,7 +98,7 @@ const char *symptoms_describe(uint64_t symptoms)
 static bool has_missed_code(const struct comparison *comparison)
 {
     return record_missed_code(comparison->recordings[BEFORE]) ||
-           record_missed_code(comparison->recordings[AFTER]);
+           (!comparison->real_mappings && record_missed_code(comparison->recordings[AFTER]));
 }
 
 static const char *find_doubt(const struct comparison *comparison, const struct finding *finding)
@@ -107,7 +107,7 @@ static const char *find_doubt(const struct comparison *comparison, const struct 
         return "the probed code is not what ran, as when the program maps other code over its own";
     if (!ran_anything(comparison->recordings[BEFORE]))
         return "none of the original's code ran";
-    if (!ran_anything(comparison->recordings[AFTER]))
+    if (!finding->was_read && !ran_anything(comparison->recordings[AFTER]))
         return "none of the rewritten code was seen to run";
     if (finding->divergence.exists)
         return finding->divergence.doubt;
@@ -151,14 +151,17 @@ struct error *judge(struct comparison comparison, const struct trial *original,
     finding->recordings[BEFORE] = comparison.recordings[BEFORE] = original->run.recording;
     finding->recordings[AFTER] = comparison.recordings[AFTER] = other->run.recording;
     TRY(compare_results(original, other, comparison.outputs, finding));
-    TRY((comparison.level == MODE_TRACE ? compare_order : compare_counts)(&comparison, finding));
+    if (comparison.real_mappings)
+        TRY(compare_trampolines(&comparison, finding));
+    else
+        TRY((comparison.level == MODE_TRACE ? compare_order : compare_counts)(&comparison, finding));
     TRY(find_failure(&comparison, &finding->failure));
     if (has_missed_code(&comparison) && finding->divergence.cause != CAUSE_CODE)
         finding->divergence = (struct divergence){0};
     if (finding->failure.signal && !finding->timed_out[AFTER])
         finding->symptoms |= SYMPTOM_BIT(SYMPTOM_CRASH);
     if (finding->divergence.exists && !finding->divergence.doubt &&
-        ran_anything(finding->recordings[AFTER]))
+        (finding->was_read || ran_anything(finding->recordings[AFTER])))
         finding->symptoms |= SYMPTOM_BIT(SYMPTOM_PATH);
     finding->reason =
         finding->symptoms ? symptoms_describe(finding->symptoms) : find_doubt(&comparison, finding);

@@ -79,9 +79,20 @@ struct error *round_record(struct round *round, struct run_plan plan, struct tri
     options.observer = round->observer;
     options.launch.signal_mask = &subject->signal_mask;
     options.launch.has_fixed_addresses = !plan.is_displaced;
+    /* e9patch's file runs only for its results. That its code is not the traced one is no news. */
+    static const char *const everything[] = {"*", NULL};
+    bool is_unprobed = plan.side == AFTER && subject->target.real_mappings[AFTER].binary;
+    if (is_unprobed) {
+        options.mode = MODE_HIT;
+        options.engine = ENGINE_PTRACE;
+        options.excludes = (char *const *)everything;
+        options.observer = NULL;
+    }
     TRY(trial_record(round->runner, &options, &subject->outputs, trial));
     struct recording *recording = trial->run.recording;
-    if (plan.mode == subject->level && strcmp(recording->engine, "ptrace") == 0)
+    while (is_unprobed && recording->gaps.count)
+        free(recording->gaps.items[--recording->gaps.count].description);
+    if (!is_unprobed && plan.mode == subject->level && strcmp(recording->engine, "ptrace") == 0)
         round->engine = ENGINE_PTRACE;
     if (!plan.uses_copy || !recording->modules.count)
         return NULL;
@@ -102,6 +113,8 @@ struct error *round_judge(const struct round *round, const struct trial *origina
                              subject->options));
     struct comparison comparison = {&subject->pairs[side], subject->level, &round->noise,
                                     .is_repeat = side == BEFORE, .outputs = &subject->outputs};
+    if (side == AFTER && subject->target.real_mappings[AFTER].binary)
+        comparison.real_mappings = subject->target.real_mappings;
     return judge(comparison, original, other, finding);
 }
 

@@ -16,7 +16,8 @@
 
 enum {
     /* The kernel aligns a program as its segments ask, and a rewriter's may ask for huge pages. */
-    ALIGNMENT_SLACK = 4 << 20
+    ALIGNMENT_SLACK = 4 << 20,
+    MOST_SLACK = 1 << 29, /* it counts as memory in use */
 };
 
 void target_release(struct target *target)
@@ -26,6 +27,7 @@ void target_release(struct target *target)
             binary_free(target->binaries[side]);
         free(target->real_paths[side]);
         free(target->copies[side]);
+        map_free(&target->real_mappings[side].file_pages);
     }
 }
 
@@ -61,6 +63,10 @@ struct error *target_open(const struct validate_options *options, struct target 
     target->asks_own_path = !target->is_library &&
                             strcmp(target->real_paths[BEFORE], target->real_paths[AFTER]) != 0 &&
                             memmem(original->bytes, original->size, OWN_PATH, strlen(OWN_PATH));
+    struct error *error = e9patch_read_mapping(rewritten, &target->real_mappings[AFTER]);
+    if (error)
+        return error_wrap(error, "cannot validate %s", options->paths[AFTER]);
+    target->real_mappings[BEFORE].binary = original;
     return check_kinds(target);
 }
 
@@ -70,9 +76,8 @@ uint64_t target_heap_slack(const struct target *target)
     FOR_SIDES(side)
         ARRAY_FOR(segment, target->binaries[side]->segments)
             ends[side] = MAX(ends[side], segment->address + segment->memory_size);
-    if (target->is_library || ends[BEFORE] == ends[AFTER])
-        return 0;
-    return MAX(ends[BEFORE], ends[AFTER]) - MIN(ends[BEFORE], ends[AFTER]) + ALIGNMENT_SLACK;
+    uint64_t distance = MAX(ends[BEFORE], ends[AFTER]) - MIN(ends[BEFORE], ends[AFTER]);
+    return target->is_library || !distance || distance > MOST_SLACK ? 0 : distance + ALIGNMENT_SLACK;
 }
 
 static struct error *name_file(const struct runner *runner, const char *name, char **path)

@@ -1,7 +1,7 @@
 /* The two files under test, and starting the same command with either in it. */
 #pragma once
 
-#include "binary/binary.h"
+#include "validate/e9patch.h"
 #include "validate/validate.h"
 
 /* A zeroed target is empty. */
@@ -9,6 +9,7 @@ struct target {
     const struct validate_options *options;
     struct binary *binaries[SIDES];
     char *real_paths[SIDES];
+    struct real_mapping real_mappings[SIDES]; /* empty unless the rewritten file is e9patch's */
     bool is_library;
     bool are_identical;
     bool asks_own_path;  /* the original holds the name of /proc/self/exe, and the paths differ */

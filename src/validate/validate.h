@@ -18,6 +18,7 @@ enum mapping_means {
     MEANS_BOLT,
     MEANS_FILE,
     MEANS_MATCHER,
+    MEANS_E9PATCH,
 };
 
 /* Zero is the default of every field. Lists end with NULL. BEFORE is the original. */
@@ -51,6 +52,7 @@ enum step_kind {
     STEP_EXEC,
     STEP_END, /* value: the wait status, or THREAD_STILL_RUNNING */
     STEP_GAP,
+    STEP_TRAMPOLINE, /* value: the address at which patched code could not be followed */
 };
 
 /* What a thread did next. Ids are those of its own recording. */
@@ -160,6 +162,8 @@ struct finding {
     bool has_guessed; /* unexplained code ran in the place of original blocks */
 
     /* How the verdict was reached. */
+    bool was_read;                  /* the rewritten run has no path: see trampolines.c */
+    uint32_t blocks_with_additions; /* then: those of the original that ran */
     bool is_of_copies;    /* see layout_copy.h */
     uint32_t repeat_runs; /* further runs, in which only the rewritten program showed it */
     enum confirmation confirmation;

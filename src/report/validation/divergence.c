@@ -321,6 +321,6 @@ struct error *finding_write_blocks(const struct terminal *terminal, const struct
 {
     CLEANUP(page_free) struct page page = {terminal, terminal->out, finding, .sources = sources};
     if (finding->divergence.exists)
-        TRY(write_divergence(&page, level));
+        TRY(write_divergence(&page, finding->was_read ? MODE_TRACE : level));
     return finding->failure.signal ? write_failure(&page) : NULL;
 }

@@ -116,7 +116,7 @@ static struct error *write_divergence(struct json *json, const struct finding *f
     }
     json_string(json, "cause", causes[divergence->cause]);
     json_string(json, "doubt", divergence->doubt);
-    if (divergence->exists && level == MODE_TRACE)
+    if (divergence->exists && (level == MODE_TRACE || finding->was_read))
         TRY(write_order(json, finding));
     else if (divergence->exists)
         write_counts(json, finding);
@@ -184,6 +184,7 @@ static void write_checked(struct json *json, const struct checked_module *module
         [MEANS_BOLT] = "bolt",
         [MEANS_FILE] = "file",
         [MEANS_MATCHER] = "matcher",
+        [MEANS_E9PATCH] = "e9patch",
     };
     json_begin_object(json, NULL);
     json_string(json, "path", module->path);

@@ -23,12 +23,16 @@ void format_step(char text[2 * FIGURE_SIZE], const struct validation_step *step)
         [STEP_EXEC] = "started another program",
         [STEP_END] = "ended",
         [STEP_GAP] = "has a gap in its trace",
+        [STEP_TRAMPOLINE] = "went to patched code at ",
     };
     const char *phrase = phrases[step->kind];
     char detail[FIGURE_SIZE] = "";
     int status = (int)step->value;
     if (step->kind == STEP_SIGNAL) {
         format_signal(detail, (unsigned)status);
+    } else if (step->kind == STEP_TRAMPOLINE) {
+        snprintf(detail, sizeof(detail), "%s0x%llx", step->value < 0 ? "-" : "",
+                 (unsigned long long)llabs(step->value));
     } else if (step->kind == STEP_END && status == THREAD_STILL_RUNNING) {
         phrase = "was running";
     } else if (step->kind == STEP_END && WIFSIGNALED(status)) {
