@@ -42,6 +42,7 @@ struct record_options {
     char *const *functions; /* globs: probe only these */
     char *const *excludes;  /* globs: never these */
     bool probes_every_block;
+    bool maps_no_module;    /* after its start, so what it maps need not be looked at */
     bool has_constant_code; /* even in a writable segment, so detours may serve that */
     size_t buffer_size;     /* BPF: bytes in the event ring */
 

@@ -77,7 +77,8 @@ static bool maps_code(const struct supervisor *supervisor, const struct system_c
     /* A JIT compiler calls mprotect all the time. */
     bool may_matter =
         call->number == SYS_mprotect && supervisor->session->selection.wants_libraries;
-    return (maps_file || may_matter) && call->arguments[2] & PROT_EXEC;
+    return (maps_file || may_matter) && call->arguments[2] & PROT_EXEC &&
+           !supervisor->session->options->maps_no_module;
 }
 
 static bool sets_trap_action(const struct system_call *call)
