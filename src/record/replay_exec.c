@@ -1,10 +1,14 @@
 /* Replays what a new program finds: its auxiliary vector, and where its memory will come from. */
 #include <elf.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/personality.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
 #include "process/mappings.h"
 #include "record/replay.h"
 
@@ -39,16 +43,51 @@ static struct error *edit_auxiliary_vector(struct replay *replay, struct memory 
     return NULL;
 }
 
-/* The heap starts where the file ends. The program takes the present break for its start. */
+/* The kernel takes the heap's start only together with all its other notes on the process. */
+static struct error *read_memory_map(pid_t tid, struct prctl_mm_map *map)
+{
+    char path[32];
+    AUTO_FREE struct buffer text = {0};
+    snprintf(path, sizeof(path), "/proc/%d/stat", tid);
+    TRY(file_read(path, &text));
+    put_unsigned(&text, 0, 1);
+    TRY(buffer_check(&text));
+    uint64_t fields[52] = {0}; /* by their numbers in proc(5) */
+    char *at = strrchr((char *)text.bytes, ')');
+    for (unsigned number = 3; at && number < LENGTH_OF(fields) && (at = strchr(at, ' ')); number++)
+        fields[number] = strtoull(++at, NULL, 10);
+    *map = (struct prctl_mm_map){
+        .start_code = fields[26],
+        .end_code = fields[27],
+        .start_stack = fields[28],
+        .start_data = fields[45],
+        .end_data = fields[46],
+        .start_brk = fields[47],
+        .arg_start = fields[48],
+        .arg_end = fields[49],
+        .env_start = fields[50],
+        .env_end = fields[51],
+        .exe_fd = UINT32_MAX,
+    };
+    return NULL;
+}
+
+/* The heap starts where the file ends. A new program has nothing below its stack pointer yet. */
 static struct error *move_heap(struct replay *replay, struct remote *remote)
 {
-    int64_t start;
-    uint64_t slack = journal_heap_slack(replay->journal);
-    TRY(REMOTE_CALL(remote, &start, brk, 0));
-    uint64_t wanted = start + roundup(slack, getpagesize());
+    struct prctl_mm_map map;
+    if (error_discard(read_memory_map(remote->memory.tid, &map)))
+        return NULL;
+    uint64_t slack = roundup(journal_heap_slack(replay->journal), getpagesize());
+    uint64_t wanted = map.start_brk + slack, place = remote->scratch - sizeof(map);
     replay_exchange(replay, STREAM_ADDRESSES, &wanted, sizeof(wanted));
-    bool is_near = wanted - start <= 2 * (slack + getpagesize());
-    return is_near ? REMOTE_CALL(remote, &start, brk, wanted) : NULL;
+    if (wanted == map.start_brk || wanted - map.start_brk > 2 * slack)
+        return NULL;
+    map.start_brk = map.brk = wanted;
+    int64_t result;
+    TRY(memory_write(remote->memory, place, &map, sizeof(map)));
+    TRY(REMOTE_CALL(remote, &result, prctl, PR_SET_MM, PR_SET_MM_MAP, place, sizeof(map)));
+    return memory_write(remote->memory, place, &(struct prctl_mm_map){0}, sizeof(map));
 }
 
 static struct error *reserve(struct remote *remote, uint64_t start, uint64_t size, int64_t *result)

@@ -63,7 +63,8 @@ MUST_CHECK struct error *compare_order(const struct comparison *comparison,
 MUST_CHECK struct error *compare_counts(const struct comparison *comparison,
                                         struct finding *finding);
 
-MUST_CHECK struct error *compare_trampolines(const struct comparison *comparison, struct finding *finding);
+MUST_CHECK struct error *compare_trampolines(const struct comparison *comparison,
+                                             struct finding *finding);
 
 /* outputs.c */
 

@@ -29,7 +29,8 @@ static struct error *add_table(struct reader table, uint32_t count, struct real_
             TRY(map_put(&mapping->file_pages, (page + index) << PAGE_BITS,
                         (uint32_t)(file_page + index)));
     }
-    return table.failed ? error_new(ERROR_FORMAT, "its table of e9patch mappings is damaged") : NULL;
+    return table.failed ? error_new(ERROR_FORMAT, "its table of e9patch mappings is damaged")
+                        : NULL;
 }
 
 static struct error *read_tables(struct reader loader, uint64_t address,

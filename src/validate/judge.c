@@ -154,7 +154,8 @@ struct error *judge(struct comparison comparison, const struct trial *original,
     if (comparison.real_mappings)
         TRY(compare_trampolines(&comparison, finding));
     else
-        TRY((comparison.level == MODE_TRACE ? compare_order : compare_counts)(&comparison, finding));
+        TRY((comparison.level == MODE_TRACE ? compare_order : compare_counts)(&comparison,
+                                                                              finding));
     TRY(find_failure(&comparison, &finding->failure));
     if (has_missed_code(&comparison) && finding->divergence.cause != CAUSE_CODE)
         finding->divergence = (struct divergence){0};

@@ -45,6 +45,7 @@ static struct error *read_headers(const struct binary *binary, header_array *hea
 static bool is_added(const struct header_tables *tables, const Elf64_Phdr *header)
 {
     return header->p_type == PT_LOAD && header->p_vaddr >= roundup(tables->end, SMALLEST_PAGE) &&
+           header->p_vaddr - tables->end <= LARGEST_SEGMENT &&
            header->p_filesz <= LARGEST_SEGMENT && header->p_align <= LARGEST_ALIGNMENT;
 }
 

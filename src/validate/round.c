@@ -87,6 +87,7 @@ struct error *round_record(struct round *round, struct run_plan plan, struct tri
         options.engine = ENGINE_PTRACE;
         options.excludes = (char *const *)everything;
         options.observer = NULL;
+        options.maps_no_module = !subject->target.is_library;
     }
     TRY(trial_record(round->runner, &options, &subject->outputs, trial));
     struct recording *recording = trial->run.recording;

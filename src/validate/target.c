@@ -16,8 +16,7 @@
 
 enum {
     /* The kernel aligns a program as its segments ask, and a rewriter's may ask for huge pages. */
-    ALIGNMENT_SLACK = 4 << 20,
-    MOST_SLACK = 1 << 29, /* it counts as memory in use */
+    ALIGNMENT_SLACK = 4 << 20
 };
 
 void target_release(struct target *target)
@@ -77,7 +76,7 @@ uint64_t target_heap_slack(const struct target *target)
         ARRAY_FOR(segment, target->binaries[side]->segments)
             ends[side] = MAX(ends[side], segment->address + segment->memory_size);
     uint64_t distance = MAX(ends[BEFORE], ends[AFTER]) - MIN(ends[BEFORE], ends[AFTER]);
-    return target->is_library || !distance || distance > MOST_SLACK ? 0 : distance + ALIGNMENT_SLACK;
+    return target->is_library || !distance ? 0 : distance + ALIGNMENT_SLACK;
 }
 
 static struct error *name_file(const struct runner *runner, const char *name, char **path)

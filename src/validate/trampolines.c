@@ -11,6 +11,7 @@
 #define DOUBT "the patched code has other instructions than the original"
 
 enum {
+    SHORT_BRANCH_SIZE = 2,
     MOST_PASSED = 256,
     MOST_STEPS = 1 << 12,
 };
@@ -101,8 +102,10 @@ static void note_mismatch(struct code_reading *reading, struct stretch *stretch)
         .common = {{.blocks = {at->from, NO_ID}}},
         .common_count = 1,
         .next = {{.kind = STEP_BLOCK, .block = ours},
-                 {.kind = rewritten == NO_ID ? STEP_TRAMPOLINE : STEP_BLOCK, .block = rewritten,
-                  .origin = theirs, .value = (int64_t)at->theirs}},
+                 {.kind = rewritten == NO_ID ? STEP_TRAMPOLINE : STEP_BLOCK,
+                  .block = rewritten,
+                  .origin = theirs,
+                  .value = (int64_t)at->theirs}},
     };
 }
 
@@ -132,7 +135,8 @@ static bool find_original(const struct code_reading *reading, struct stretch *st
     return false;
 }
 
-/* An added instruction may have passed for the original's, so any address since the junction will do. */
+/* An added instruction may have passed for the original's, so any address since the junction will
+ * do. */
 static bool is_back(const struct stretch *stretch)
 {
     for (uint32_t index = 0; index < stretch->passed_count; index++)
@@ -149,13 +153,18 @@ static bool are_alike(const struct code_reading *reading, const struct stretch *
     if (other->end == END_CALL && block_at(reading, other->address) == NO_ID &&
         block_at(reading, other->target) == NO_ID)
         return false;
+    /* A hook's arguments may depend on the flags. The real branch leads out of the trampoline. */
+    if (other->end == END_BRANCH && other->condition != CONDITION_OTHER &&
+        other->size == SHORT_BRANCH_SIZE && block_at(reading, other->address) == NO_ID)
+        return false;
     return (ours->instruction.data == other->data || !ours->instruction.data_offset) &&
            (ours->normal.signature.exact == theirs->normal.signature.exact ||
             (stretch->is_calling && other->end == END_INDIRECT_JUMP));
 }
 
 static struct error *follow_transfer(struct code_reading *reading, const struct junction *at,
-                                     const struct instruction *ours, const struct instruction *theirs)
+                                     const struct instruction *ours,
+                                     const struct instruction *theirs)
 {
     const struct module *module = reading->module;
     struct junction next = {go_past(ours), go_past(theirs), at->from, at->is_certain};
@@ -163,7 +172,8 @@ static struct error *follow_transfer(struct code_reading *reading, const struct 
     if (ours->end == END_CALL)
         TRY(add_junction(reading, target));
     if (ours->end != END_BRANCH)
-        return theirs->end == END_CALL || theirs->end == END_INDIRECT_CALL || theirs->end == END_SYSTEM
+        return theirs->end == END_CALL || theirs->end == END_INDIRECT_CALL ||
+                       theirs->end == END_SYSTEM
                    ? add_junction(reading, next)
                    : NULL;
     if (ours->condition != theirs->condition) {
@@ -189,7 +199,8 @@ static bool names_return_address(const struct code_reading *reading, const struc
            decoded.normal.address_count && decoded.normal.addresses[0].address == go_past(call);
 }
 
-/* Takes an instruction of a trampoline that is not the original's next. Tells whether that moved. */
+/* Takes an instruction of a trampoline that is not the original's next. Tells whether that moved.
+ */
 static struct error *pass_added(struct code_reading *reading, struct stretch *stretch,
                                 const struct instruction *ours, const struct instruction *theirs,
                                 bool *has_moved)
@@ -251,7 +262,8 @@ static struct error *follow_junction(struct code_reading *reading, struct juncti
             return NULL;
         uint64_t theirs = stretch.at.theirs;
         if ((steps || junction.ours != junction.theirs) && is_back(&stretch))
-            return add_junction(reading, (struct junction){theirs, theirs, block_at(reading, theirs), true});
+            return add_junction(reading,
+                                (struct junction){theirs, theirs, block_at(reading, theirs), true});
         has_moved = false;
         if (steps == MOST_STEPS)
             note_mismatch(reading, &stretch);

@@ -164,7 +164,7 @@ struct finding {
     /* How the verdict was reached. */
     bool was_read;                  /* the rewritten run has no path: see trampolines.c */
     uint32_t blocks_with_additions; /* then: those of the original that ran */
-    bool is_of_copies;    /* see layout_copy.h */
+    bool is_of_copies;              /* see layout_copy.h */
     uint32_t repeat_runs; /* further runs, in which only the rewritten program showed it */
     enum confirmation confirmation;
 };

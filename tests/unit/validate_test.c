@@ -1,8 +1,9 @@
-/* The two address maps, which are the text file and BOLT's note, and the ranks of blocks. */
+/* The map file, BOLT's note and e9patch's table; and the ranks of blocks. */
 #include "base/buffer.h"
 #include "binary/bolt_map.h"
 #include "unit.h"
 #include "validate/address_map.h"
+#include "validate/e9patch.h"
 #include "validate/loops.h"
 
 static struct error *parse(const char *text, size_t size, address_map *map)
@@ -158,6 +159,25 @@ TEST(bolt_map_keeps_its_indexes_in_range_when_damaged)
             continue;
         ARRAY_FOR(block, map.blocks)
             CHECK(block->function < map.functions.count);
+    }
+}
+
+TEST(e9patch_table_is_read_or_refused_when_damaged)
+{
+    for (unsigned round = 0; round < 1500; round++) {
+        /* One executable page at -0x1000, which shows the file from its start. */
+        uint32_t words[24] = {[4] = 0x9000, [13] = 1, [15] = 64, [16] = ~0U, [18] = 1 | 1 << 30};
+        memcpy(words, "E9PATCH", 8);
+        uint8_t *bytes = (uint8_t *)words, code[INSTRUCTION_MAX_SIZE];
+        for (unsigned left = round % 3; left; left--)
+            bytes[unit_random() % sizeof(words)] = (uint8_t)unit_random() & 0xf3;
+        struct segment segment = {0x9000, 0, sizeof(words), sizeof(words), true, false};
+        struct binary binary = {
+            .bytes = bytes, .size = sizeof(words), .segments = {&segment, 1, 0}};
+        AUTO_FREE struct real_mapping mapping = {0};
+        bool is_read = !error_discard(e9patch_read_mapping(&binary, &mapping)) && mapping.binary;
+        size_t size = is_read ? real_mapping_read(&mapping, (uint64_t)-0x1000 + 90, code) : 0;
+        CHECK(round % 3 || size == sizeof(words) - 90);
     }
 }
 

@@ -180,11 +180,8 @@ static void write_gaps(struct json *json, const struct finding *finding)
 static void write_checked(struct json *json, const struct checked_module *module)
 {
     static const char *const means[] = {
-        [MEANS_ADDRESSES] = "addresses",
-        [MEANS_BOLT] = "bolt",
-        [MEANS_FILE] = "file",
-        [MEANS_MATCHER] = "matcher",
-        [MEANS_E9PATCH] = "e9patch",
+        [MEANS_ADDRESSES] = "addresses", [MEANS_BOLT] = "bolt",       [MEANS_FILE] = "file",
+        [MEANS_MATCHER] = "matcher",     [MEANS_E9PATCH] = "e9patch",
     };
     json_begin_object(json, NULL);
     json_string(json, "path", module->path);

@@ -18,7 +18,10 @@ static void write_verdict(const struct terminal *terminal, const struct validati
     terminal_ink(terminal, finding->verdict == VALIDATION_SAME ? INK_COVERED : INK_WARNING);
     fputs(validation_verdict_names[finding->verdict], terminal->out);
     terminal_ink(terminal, INK_PLAIN);
-    fprintf(terminal->out, ": %s", finding->reason ?: finding->was_read ? "the results agree, and the code leads the same way" : agreements[validation->level]);
+    fprintf(terminal->out, ": %s",
+            finding->reason
+                ?: finding->was_read ? "the results agree, and the code leads the same way"
+                                     : agreements[validation->level]);
     if (!finding->reason && validation->left_out_blocks)
         fprintf(terminal->out, ", but %.3g%% of the run was left out",
                 100 * validation_share_left_out(validation));
