@@ -261,7 +261,7 @@ bool run_decode(struct run_decoder *decoder, struct event *event)
     return true;
 }
 
-/* Takes the next token's step if that stays in the module. Gives the block, or NO_ID for a depth. */
+/* Takes the token's step if that stays in the module. Gives the block, or NO_ID for a depth. */
 static inline bool decode_plain_step(struct run_decoder *decoder, struct successors *successors,
                                      uint32_t last, uint64_t *block)
 {
@@ -290,8 +290,8 @@ uint32_t run_decode_blocks(struct run_decoder *decoder, uint32_t *restrict block
         if (!decoder->has_step)
             decode_token(decoder);
         uint32_t repeats = decoder->repeats;
-        for (uint32_t next; repeats && count < room &&
-                            (next = successors_of(slots, stamp, last)->latest) < limit;
+        for (uint32_t next;
+             repeats && count < room && (next = successors_of(slots, stamp, last)->latest) < limit;
              repeats--)
             blocks[count++] = last = next;
         decoder->repeats = repeats;
