@@ -83,7 +83,8 @@ static void exec_command(const struct launch_options *options, const struct laun
                          const sigset_t *mask)
 {
     const struct launch_user *user = options->user;
-    if (launch->lifeline >= 0 && !pid_namespace_mount_proc())
+    /* Its parent and group have the id 0 there, and a signal to that would reach all of ours. */
+    if (launch->lifeline >= 0 && (!pid_namespace_mount_proc() || setpgid(0, 0) < 0))
         return;
     if (options->streams && take_streams(options->streams) < 0)
         return;

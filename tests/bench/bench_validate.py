@@ -14,7 +14,8 @@ SHORT_BLOCKS, LONG_BLOCKS = 50e6, 500e6
 
 
 def main() -> None:
-    lua = build("validate/lua_host.c", "-O2", "-no-pie", "-Wl,--emit-relocs", "-l:liblua5.4.a", "-lm")
+    lua = build("validate/lua_host.c", "-O2", "-no-pie", "-Wl,--emit-relocs",
+                "-l:liblua5.4.a", "-lm")
     optimised, _ = bolt(lua, "optimised", arguments=[SCRIPT, TRIAL_ROUNDS])
     trial = validate(lua, optimised, "--", SCRIPT, TRIAL_ROUNDS)
     short, long = (int(blocks * TRIAL_ROUNDS / trial["compared"])

@@ -162,7 +162,7 @@ def test_the_real_perf_joins_an_unchanged_command_and_its_children(install_perf)
         pytest.skip("this user may not use perf")
     install_perf(f'{shutil.which("perf")} $(echo "$@" | sed "s|intel_pt/[^ ]*|dummy:u|; '
                  's|-m,64M||; s|-o [^ ]*|-o kept|")')
-    script = "env >>seen; date +%N >>seen; ls /proc/self/fd >>seen; (sleep 0.2; exec uname) & echo end >>seen"
+    script = "(env; date +%N; ls /proc/self/fd) >>seen; (sleep 0.2; exec uname) & echo end >>seen"
     ucov("crosscheck", "--source", "pt", "--", "sh", "-c", script, status=2)
     probed, witnessed, _ = Path("seen").read_text().split("end\n")
     assert probed == witnessed
