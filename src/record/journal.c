@@ -26,7 +26,8 @@ struct error *journal_new(uint64_t heap_slack, struct journal **result)
     struct journal *journal = mmap(NULL, JOURNAL_SIZE, PROT_READ | PROT_WRITE,
                                    MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (journal == MAP_FAILED)
-        return error_errno("cannot reserve memory for repeatable runs, which --no-replay turns off");
+        return error_errno(
+            "cannot reserve memory for repeatable runs, which --no-replay turns off");
     *journal = (struct journal){.heap_slack = heap_slack, .used = sizeof(*journal)};
     *result = journal;
     return NULL;

@@ -12,6 +12,7 @@
 /* A run that is cut off sooner than this many times the original's time may only be slow. */
 #define LEAST_HANG_FACTOR 3.0
 #define LEAST_HANG_SECONDS 0.25
+#define LIVE_SECONDS 2.0
 
 struct error *subject_open(struct subject *subject)
 {
@@ -79,6 +80,7 @@ struct error *round_record(struct round *round, struct run_plan plan, struct tri
     options.observer = round->observer;
     options.launch.signal_mask = &subject->signal_mask;
     options.launch.has_fixed_addresses = !plan.is_displaced;
+    runner_pause_replay(round->runner, plan.is_live);
     /* e9patch's file runs only for its results. That its code is not the traced one is no news. */
     static const char *const everything[] = {"*", NULL};
     bool is_unprobed = plan.side == AFTER && subject->target.real_mappings[AFTER].binary;
@@ -152,6 +154,23 @@ static struct error *prepare_subject(struct round *round)
     return NULL;
 }
 
+/* Tracing slows some code far more than other, such as instrumentation's many system calls. */
+static struct error *rule_out_slow_tracing(struct round *round)
+{
+    CLEANUP(trial_release) struct trial trial = {0};
+    struct run_plan plan = round_plan(round, AFTER);
+    plan.mode = MODE_HIT;
+    plan.is_live = true;
+    plan.seconds = MIN(round->seconds, LIVE_SECONDS + round_short_limit(round));
+    TRY(round_record(round, plan, &trial));
+    round->ends_untraced = !trial.run.timed_out;
+    if (!round->ends_untraced || round->subject->options->seconds)
+        return NULL;
+    round->seconds *= MARGIN_FACTOR;
+    TRY(round_record(round, round_plan(round, AFTER), &round->trials[AFTER]));
+    return judge_trials(round);
+}
+
 static struct error *run_both(struct round *round)
 {
     const struct validate_options *options = round->subject->options;
@@ -164,6 +183,9 @@ static struct error *run_both(struct round *round)
     if (!options->seconds && !first->run.timed_out)
         round->seconds = MARGIN_SECONDS + MARGIN_FACTOR * first->run.seconds;
     TRY(round_record(round, round_plan(round, AFTER), &round->trials[AFTER]));
+    const struct run *second = &round->trials[AFTER].run;
+    if (!options->seconds && !second->timed_out)
+        round->seconds = MAX(round->seconds, MARGIN_SECONDS + MARGIN_FACTOR * second->seconds);
     return judge_trials(round);
 }
 
@@ -180,6 +202,9 @@ static const char *find_short_limit(const struct round *round)
     if (finding->timed_out[BEFORE])
         return "the original reached the time limit. Raise --timeout, or use --level set, which is "
                "faster";
+    if (finding->timed_out[AFTER] && round->ends_untraced)
+        return "the rewritten program reached the time limit only while it was traced. Raise "
+               "--timeout";
     if (finding->timed_out[AFTER] && finding->divergence.next[AFTER].kind != STEP_BLOCK &&
         round->seconds < LEAST_HANG_FACTOR * round->trials[BEFORE].run.seconds)
         return "the rewritten program reached a time limit that the original came close to. Raise "
@@ -260,6 +285,8 @@ struct error *round_play(struct round *round)
 {
     struct finding *finding = &round->finding;
     TRY(run_both(round));
+    if (is_open(finding) && finding->timed_out[AFTER] && !finding->timed_out[BEFORE])
+        TRY(rule_out_slow_tracing(round));
     if (is_open(finding) || round->subject->options->inputs)
         TRY(prepare_subject(round));
     if (finding->divergence.cause != CAUSE_CODE && find_short_limit(round)) {

@@ -2,6 +2,7 @@
  * The runs that give one input its verdict. Both files run once, and if they agree, that is all.
  * Otherwise each step below looks for one cause other than a fault, until none is left:
  *
+ *   slowness  the rewritten program hangs only while it is traced. It runs nearly untraced.
  *   layout    the path depends on where things lie. Copies with one layout and one name run.
  *   chance    the original differs from itself. Both run again and again (repeats.c).
  *   detours   ucov's own code disturbed a run. Both run without it (confirm.c).
@@ -44,7 +45,8 @@ struct round {
     struct runner *runner;
     struct command command;
     enum engine_choice engine;
-    double seconds; /* the limit of a run */
+    double seconds;     /* the limit of a run */
+    bool ends_untraced; /* the rewritten program, although it has reached that limit */
     bool uses_copies;
     struct noise noise;
     struct trial trials[SIDES];
@@ -76,6 +78,7 @@ struct run_plan {
     enum engine_choice engine;
     double seconds;
     bool uses_copy;
+    bool is_live;      /* without the replay */
     bool is_displaced; /* with the system's address randomisation */
 };
 

@@ -29,6 +29,7 @@ struct runner {
     char *folder;
     int input;
     struct journal *journal; /* or NULL */
+    bool is_replay_paused;
 };
 
 static struct error *create(struct runner settings, const char *parent, struct runner **result)
@@ -112,6 +113,11 @@ struct error *runner_start_replay(struct runner *runner, uint64_t heap_slack)
     return journal_new(heap_slack, &runner->journal);
 }
 
+void runner_pause_replay(struct runner *runner, bool is_paused)
+{
+    runner->is_replay_paused = is_paused;
+}
+
 static struct error *run_plainly(const struct launch_options *options, int *wait_status)
 {
     CLEANUP(launch_free) struct launch launch = {0};
@@ -181,7 +187,7 @@ struct record_options run_options(const struct runner *runner, const struct run 
 {
     struct record_options result = *options;
     result.launch.streams = run->streams;
-    result.journal = runner->journal;
+    result.journal = runner->is_replay_paused ? NULL : runner->journal;
     /* No other command has this id at the same time, so a file that is named by it is its own. */
     result.launch.fixed_id = runner->journal ? gettid() : 0;
     return result;

@@ -34,6 +34,8 @@ MUST_CHECK struct error *runner_take_input(struct runner *runner, int descriptor
  */
 MUST_CHECK struct error *runner_start_replay(struct runner *runner, uint64_t heap_slack);
 
+void runner_pause_replay(struct runner *runner, bool is_paused);
+
 /* A zeroed run is empty. */
 struct run {
     bool has_streams;

@@ -109,3 +109,8 @@ def test_output_that_varies_does_not_excuse_the_exit_status():
 
 def test_runs_that_alternate_are_not_blamed():
     assert validate(chance(), stripped_copy(), "--", "alternate")["verdict"] == "inconclusive"
+
+
+def test_a_rewrite_that_is_slow_only_while_traced_does_not_hang():
+    answer = validate("--timeout", 1, chance(), chance("-DROUNDS=4", name="other"), "--", "calls")
+    assert answer["verdict"] == "inconclusive" and "only while" in answer["reason"]

@@ -186,6 +186,13 @@ static void alternate(void)
         exit(creat("state", 0600) >= 0);
 }
 
+/* Each costs next to nothing, unless it is traced. */
+static void many_calls(void)
+{
+    for (int left = (ROUNDS - 3) * 400000; left; left--)
+        sink += getpgid(0);
+}
+
 static void read_clocks(void)
 {
     clocks(NULL);
@@ -196,10 +203,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } moods[] = {
-        {"clocks", read_clocks},  {"random", random_bytes}, {"family", family}, {"ids", ids},
-        {"addresses", addresses}, {"deadline", deadline},   {"noise", noise},   {"timing", timing},
-        {"status", status},       {"alternate", alternate}};
+    } moods[] = {{"clocks", read_clocks},  {"random", random_bytes},
+                 {"family", family},       {"ids", ids},
+                 {"addresses", addresses}, {"deadline", deadline},
+                 {"noise", noise},         {"timing", timing},
+                 {"status", status},       {"alternate", alternate},
+                 {"calls", many_calls}};
     for (size_t index = 0; argc > 1 && index < sizeof(moods) / sizeof(*moods); index++)
         if (strcmp(argv[1], moods[index].name) == 0)
             moods[index].run();
