@@ -237,27 +237,30 @@ void place_added_up_to(struct placer *placer, uint32_t block, uint32_t end)
         mark_added(placer, block);
 }
 
-struct error *place_with_added_code(struct placer *placer, uint32_t block, const struct fit *fit)
+static struct error *learn_addition(struct placer *placer, const struct fit *fit)
 {
-    place_added_up_to(placer, block, fit->block);
-    uint32_t count = count_instructions(placer, AFTER, fit->block);
-    uint32_t added = count > fit->found_count ? count - fit->found_count : 0;
-    uint32_t straight = follow_straight(placer, fit->block);
-    bool ends_in_hook = !runs_on(placer_block(placer, AFTER, fit->block)) &&
-                        runs_on(placer_block(placer, BEFORE, fit->held[fit->held_count - 1]));
-    TRY(place_fit(placer, fit, added ? TRANSLATED_EDITED : TRANSLATED_EXACT));
-    placer->translation->translated_blocks[fit->block].added_count = added;
     uint32_t addition = placer->graphs[AFTER]->signatures.items[fit->block].exact;
     for (uint32_t index = 0; index < fit->held_count; index++)
         addition -= placer->graphs[BEFORE]->signatures.items[fit->held[index]].exact;
-    if (added && !runs_on(placer_block(placer, BEFORE, fit->held[fit->held_count - 1])))
-        TRY(map_put(&placer->additions, addition, fit->block));
-    if (ends_in_hook)
-        return follow_to(placer, straight, fit->end);
-    if (placer_block(placer, AFTER, fit->block)->end == END_JUMP &&
-        !runs_on(placer_block(placer, BEFORE, fit->held[fit->held_count - 1])))
-        return NULL;
-    return ARRAY_PUSH(placer->leads, (struct lead){fit->block, fit->end});
+    return map_put(&placer->additions, addition, fit->block);
+}
+
+struct error *place_with_added_code(struct placer *placer, uint32_t block, const struct fit *fit)
+{
+    const struct block *ours = placer_block(placer, BEFORE, fit->held[fit->held_count - 1]);
+    const struct block *theirs = placer_block(placer, AFTER, fit->block);
+    uint32_t count = count_instructions(placer, AFTER, fit->block);
+    uint32_t added = count > fit->found_count ? count - fit->found_count : 0;
+    place_added_up_to(placer, block, fit->block);
+    TRY(place_fit(placer, fit, added ? TRANSLATED_EDITED : TRANSLATED_EXACT));
+    placer->translation->translated_blocks[fit->block].added_count = added;
+    /* Only a transfer makes it certain that this is the block. */
+    if (added && !runs_on(ours))
+        TRY(learn_addition(placer, fit));
+    if (runs_on(ours) == runs_on(theirs))
+        return ARRAY_PUSH(placer->leads, (struct lead){fit->block, fit->end});
+    /* It ends by calling a hook, or by jumping to one that makes its indirect jump. */
+    return runs_on(ours) ? follow_to(placer, follow_straight(placer, fit->block), fit->end) : NULL;
 }
 
 struct error *count_ways_in(struct placer *placer)

@@ -1,5 +1,4 @@
 /* Expands each rewritten block into the original blocks that it holds, and ticks those off. */
-#include <signal.h>
 #include <sys/param.h>
 
 #include "store/load.h"
@@ -54,7 +53,7 @@ static void note_layout(struct aside *aside, uint32_t block)
         aside->layout[aside->layout_count++] = block;
 }
 
-static void note_step(struct walker *walker, enum side side)
+void walker_note_step(struct walker *walker, enum side side)
 {
     if (!walker->asides[side].first.kind)
         walker->asides[side].first = walker->steps[side];
@@ -143,7 +142,7 @@ static bool skip_original(struct walker *walker)
     if (!(flags & ORIGINAL_OPTIONAL) && !(walker->is_lost && !(flags & ORIGINAL_HELD)))
         return false;
     walker->has_guessed |= !(flags & ORIGINAL_OPTIONAL);
-    note_step(walker, BEFORE);
+    walker_note_step(walker, BEFORE);
     walker_advance_original(walker);
     return true;
 }
@@ -238,7 +237,7 @@ static bool follow_block(struct walker *walker, const struct module_pair *pair)
     if (translated->kind == TRANSLATED_NONE) {
         if (translated->is_piece && !walker->is_lost)
             return false;
-        note_step(walker, AFTER);
+        walker_note_step(walker, AFTER);
         return walker->is_lost = true;
     }
     walker_begin_block(walker, pair);
@@ -273,82 +272,6 @@ static bool follow_event(struct walker *walker)
     if (step->kind == STEP_SIGNAL_RETURN && walker->signal_depth)
         walker->progress = walker->interrupted[--walker->signal_depth % MOST_NESTED_SIGNALS];
     return tick_off_held(walker, true);
-}
-
-/* Layout that both runs went through is common too, and a jump in it can be the fault. */
-static void add_common_layout(struct walker *walker, uint32_t next[SIDES])
-{
-    const struct aside *asides = walker->asides;
-    uint32_t used[SIDES] = {0, 0};
-    struct common_block last = walker->common[(walker->common_count - 1) % MOST_COMMON_BLOCKS];
-    const struct module_pair *pair =
-        &walker->rules->comparison->pairs->list.items[last.modules[BEFORE]];
-    uint32_t position = 0;
-    for (uint32_t index = 0; index < asides[AFTER].layout_count; index++) {
-        uint32_t block = asides[AFTER].layout[index];
-        if (block >= pair->translation->block_counts[AFTER])
-            break;
-        for (uint32_t other = used[BEFORE]; other < asides[BEFORE].layout_count; other++) {
-            if (asides[BEFORE].layout[other] != pair->translation->translated_blocks[block].origin)
-                continue;
-            last.blocks[BEFORE] = asides[BEFORE].layout[other];
-            last.blocks[AFTER] = block;
-            walker->common[walker->common_count++ % MOST_COMMON_BLOCKS] = last;
-            position = used[BEFORE] = other + 1;
-            used[AFTER] = index + 1;
-            break;
-        }
-    }
-    walker->position += position;
-    FOR_SIDES(side) {
-        const struct validation_step *first = &asides[side].first;
-        next[side] = first->kind == STEP_BLOCK ? first->block : NO_ID;
-        if (used[side] < asides[side].layout_count)
-            next[side] = asides[side].layout[used[side]];
-    }
-}
-
-static bool is_asynchronous(const struct validation_step *step)
-{
-    int64_t signal = step->value;
-    return step->kind == STEP_SIGNAL && signal != SIGSEGV && signal != SIGBUS && signal != SIGILL &&
-           signal != SIGFPE && signal != SIGTRAP && signal != SIGABRT;
-}
-
-static const char *find_doubt(const struct walker *walker)
-{
-    const struct validation_step *original = &walker->steps[BEFORE],
-                                 *rewritten = &walker->steps[AFTER];
-    if (original->kind == STEP_GAP || rewritten->kind == STEP_GAP)
-        return "a trace has a gap";
-    if (walker->is_lost)
-        return "the rewritten program went into code that could not be mapped";
-    if (is_asynchronous(original) || is_asynchronous(rewritten))
-        return "a signal arrived at another point, which may be a matter of timing";
-    if (walker->has_executed && rewritten->kind != STEP_BLOCK)
-        return "after an exec only the original ran traced code: it may have been started by name";
-    return NULL;
-}
-
-static void describe(struct walker *walker, struct divergence *divergence)
-{
-    *divergence = (struct divergence){.exists = true, .doubt = find_doubt(walker)};
-    FOR_SIDES(side) {
-        note_step(walker, side);
-        divergence->next[side] = walker->asides[side].first;
-    }
-    if (!walker->common_count)
-        return;
-    uint32_t next[SIDES];
-    add_common_layout(walker, next);
-    uint64_t count = walker->common_count;
-    for (uint64_t index = count < MOST_COMMON_BLOCKS ? 0 : count - MOST_COMMON_BLOCKS;
-         index < count; index++)
-        divergence->common[divergence->common_count++] = walker->common[index % MOST_COMMON_BLOCKS];
-    divergence->position = walker->position;
-    if (!divergence->doubt)
-        divergence->cause = cause_of_turn(walker->rules->comparison,
-                                          &divergence->common[divergence->common_count - 1], next);
 }
 
 /* The next block that is not silent, or NO_ID if that is not among those read ahead. */
@@ -471,7 +394,7 @@ struct error *lockstep_follow(const struct lockstep_rules *rules, const uint32_t
     walker_advance_original(&walker);
     uint64_t left_out = 0, reached = 0, rejoined_at = UINT64_MAX;
     for (bool agrees = follow(&walker); !agrees; agrees = follow_again(&walker)) {
-        describe(&walker, divergence);
+        walker_describe(&walker, divergence);
         reached = walker.position - walker.thunk_count;
         /* Without a common block since the last meeting, as at two endings, nothing is left to try.
          */

@@ -69,6 +69,32 @@ double round_short_limit(const struct round *round)
                LEAST_HANG_SECONDS + LEAST_HANG_FACTOR * round->trials[BEFORE].run.seconds);
 }
 
+/* e9patch's file runs only for its results. That its code is not the traced one is no news. */
+static struct error *record_unprobed(const struct round *round, struct record_options options,
+                                     struct trial *trial)
+{
+    static const char *const everything[] = {"*", NULL};
+    options.mode = MODE_HIT;
+    options.engine = ENGINE_PTRACE;
+    options.excludes = (char *const *)everything;
+    options.observer = NULL;
+    options.maps_no_module = !round->subject->target.is_library;
+    TRY(trial_record(round->runner, &options, &round->subject->outputs, trial));
+    ARRAY_FOR(gap, trial->run.recording->gaps)
+        free(gap->description);
+    trial->run.recording->gaps.count = 0;
+    return NULL;
+}
+
+/* A copy stands for its file, which lasts for the report. */
+static struct error *rename_copy(const struct target *target, enum side side, struct module *module)
+{
+    free(module->path);
+    module->path = strdup(target->real_paths[side]);
+    module->identity = target->binaries[side]->identity;
+    return module->path ? NULL : error_no_memory();
+}
+
 struct error *round_record(struct round *round, struct run_plan plan, struct trial *trial)
 {
     const struct subject *subject = round->subject;
@@ -81,30 +107,16 @@ struct error *round_record(struct round *round, struct run_plan plan, struct tri
     options.launch.signal_mask = &subject->signal_mask;
     options.launch.has_fixed_addresses = !plan.is_displaced;
     runner_pause_replay(round->runner, plan.is_live);
-    /* e9patch's file runs only for its results. That its code is not the traced one is no news. */
-    static const char *const everything[] = {"*", NULL};
     bool is_unprobed = plan.side == AFTER && subject->target.real_mappings[AFTER].binary;
-    if (is_unprobed) {
-        options.mode = MODE_HIT;
-        options.engine = ENGINE_PTRACE;
-        options.excludes = (char *const *)everything;
-        options.observer = NULL;
-        options.maps_no_module = !subject->target.is_library;
-    }
-    TRY(trial_record(round->runner, &options, &subject->outputs, trial));
+    TRY(is_unprobed ? record_unprobed(round, options, trial)
+                    : trial_record(round->runner, &options, &subject->outputs, trial));
     struct recording *recording = trial->run.recording;
-    while (is_unprobed && recording->gaps.count)
-        free(recording->gaps.items[--recording->gaps.count].description);
-    if (!is_unprobed && plan.mode == subject->level && strcmp(recording->engine, "ptrace") == 0)
-        round->engine = ENGINE_PTRACE;
-    if (!plan.uses_copy || !recording->modules.count)
-        return NULL;
-    /* A copy stands for its file, which lasts for the report. */
-    struct module *module = recording->modules.items;
-    free(module->path);
-    module->path = strdup(subject->target.real_paths[plan.side]);
-    module->identity = subject->target.binaries[plan.side]->identity;
-    return module->path ? NULL : error_no_memory();
+    /* So that the fallback from BPF is told only once. */
+    if (!is_unprobed && subject->level == MODE_HIT && strcmp(recording->engine, "ptrace") == 0)
+        round->engine = plan.engine == ENGINE_AUTO ? ENGINE_PTRACE : round->engine;
+    return plan.uses_copy && recording->modules.count
+               ? rename_copy(&subject->target, plan.side, recording->modules.items)
+               : NULL;
 }
 
 struct error *round_judge(const struct round *round, const struct trial *original, enum side side,

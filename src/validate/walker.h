@@ -1,4 +1,4 @@
-/* One thread's place in two traces: what lockstep.c and rejoin.c share. */
+/* One thread's place in two traces: what lockstep.c, parting.c and rejoin.c share. */
 #pragma once
 
 #include "validate/lockstep.h"
@@ -61,9 +61,15 @@ const struct module_pair *walker_advance_rewritten(struct walker *walker);
 /* Makes the rewritten step's block the one to tick off. */
 void walker_begin_block(struct walker *walker, const struct module_pair *pair);
 
+/* Keeps the side's step, if it is the first since the last common block. */
+void walker_note_step(struct walker *walker, enum side side);
+
+/* parting.c */
+void walker_describe(struct walker *walker, struct divergence *divergence);
+
 /*
- * Called where the traces have parted, with that `divergence`. Moves both on to where they meet
- * again, and clears `exists` if they do. If the rewritten code is seen to be wrong on the way, that
- * becomes the divergence.
+ * rejoin.c: called where the traces have parted, with that `divergence`. Moves both on to where
+ * they meet again, and clears `exists` if they do. If the rewritten code is seen to be wrong on the
+ * way, that becomes the divergence.
  */
 MUST_CHECK struct error *walker_rejoin(struct walker *walker, struct divergence *divergence);

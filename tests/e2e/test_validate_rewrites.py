@@ -107,7 +107,8 @@ def test_lua_which_hashes_the_address_of_a_function():
         assert (answer["copies"], answer["left_out"]) == (True, 0)
 
 
-@pytest.mark.parametrize("flags", [FIXED, ["-O2", RELOCS]], ids=["fixed", "pie"])
+@pytest.mark.parametrize("engine, flags", [("detour", FIXED), ("bpf", ["-O2", RELOCS])],
+                         indirect=["engine"], ids=["fixed", "pie"])
 def test_instrumentation_needs_no_map(engine, flags):
     original = build("validate/workload.c", *flags)
     bolt(original, "optimised")
@@ -219,6 +220,15 @@ def test_library_under_an_unchanged_program(engine, tmp_path, way):
     faulty = flip_first_branch(original, "distance")
     answer = validate(*options, faulty, "--", *command, input=TEXT)
     assert (answer["verdict"], answer["first_divergence"]["function"]) == ("differs", "distance")
+
+
+def test_a_library_that_prints_its_addresses(engine):
+    original = build("validate/chance.c", "-O2", "-shared", "-fPIC", "-Dmain=library_main", RELOCS,
+                     name="libchance.so")
+    run("llvm-bolt-19", original, "-o", "optimised.so", "--reorder-blocks=reverse")
+    host = build("validate/host.c")
+    answer = validate("--engine", engine, original, "optimised.so", "--", host, original, "addresses")
+    assert answer["verdict"] == "same", answer
 
 
 def test_a_library_that_is_never_loaded_is_inconclusive(bpf):
