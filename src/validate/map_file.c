@@ -42,27 +42,6 @@ static struct error *reduce_to_ascii(struct reader text, struct buffer *plain)
     return buffer_check(plain);
 }
 
-/* Returns the start of the next line. After a name, which may have several words, two fields count.
- */
-static const char *split_line(const char *at, bool has_name_first, struct line *line)
-{
-    line->number++;
-    line->field_count = 0;
-    for (;;) {
-        at += strspn(at, " \t,;|\"\x1a");
-        size_t size = strcspn(at, " \t,;|\"\x1a#\n");
-        if (!size || strncmp(at, "//", 2) == 0)
-            break;
-        if (has_name_first && line->field_count == SIDES)
-            line->fields[0] = line->fields[--line->field_count];
-        if (line->field_count < MOST_FIELDS)
-            line->fields[line->field_count++] = (struct field){at, size};
-        at += size;
-    }
-    at += strcspn(at, "\n");
-    return *at ? at + 1 : at;
-}
-
 static bool parse_address(struct field field, uint64_t *address)
 {
     size_t at = field.size > 2 && strncasecmp(field.text, "0x", 2) == 0 ? 2 : 0;
@@ -73,6 +52,37 @@ static bool parse_address(struct field field, uint64_t *address)
         *address = *address << 4 | (unsigned)(isdigit(digit) ? digit - '0' : digit - 'a' + 10);
     }
     return true;
+}
+
+/* A name that comes first may have several words. Then the first two addresses after it count. */
+static void add_field(struct line *line, struct field field, unsigned index, bool has_name_first)
+{
+    uint64_t address;
+    if (has_name_first && line->field_count == SIDES) {
+        if (index > SIDES && parse_address(line->fields[0], &address) &&
+            parse_address(line->fields[1], &address))
+            return;
+        line->fields[0] = line->fields[--line->field_count];
+    }
+    if (line->field_count < MOST_FIELDS)
+        line->fields[line->field_count++] = field;
+}
+
+/* Returns the start of the next line. */
+static const char *split_line(const char *at, bool has_name_first, struct line *line)
+{
+    line->number++;
+    line->field_count = 0;
+    for (unsigned index = 0;; index++) {
+        at += strspn(at, " \t,;|\"\x1a");
+        size_t size = strcspn(at, " \t,;|\"\x1a#\n");
+        if (!size || strncmp(at, "//", 2) == 0)
+            break;
+        add_field(line, (struct field){at, size}, index, has_name_first);
+        at += size;
+    }
+    at += strcspn(at, "\n");
+    return *at ? at + 1 : at;
 }
 
 /* A mistyped first pair must not pass for a header. */

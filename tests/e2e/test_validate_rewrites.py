@@ -227,8 +227,9 @@ def test_a_library_that_prints_its_addresses(engine):
                      name="libchance.so")
     run("llvm-bolt-19", original, "-o", "optimised.so", "--reorder-blocks=reverse")
     host = build("validate/host.c")
-    answer = validate("--engine", engine, original, "optimised.so", "--", host, original, "addresses")
-    assert answer["verdict"] == "same", answer
+    answer = validate("--engine", engine, original, "optimised.so", "--", host, original,
+                      "addresses")
+    assert (answer["verdict"], answer["left_out"]) == ("same", 0) and answer["compared"] > 200
 
 
 def test_a_library_that_is_never_loaded_is_inconclusive(bpf):

@@ -35,6 +35,7 @@ TEST(map_file_reads_the_same_in_every_spelling)
         "11ab 40c0 main\nface 10 add\n",
         "rewritten,original\n40c0,11ab\n10,face\n",
         "name,original,rewritten\nadd,11ab,40c0\n\"f(int, long)\",face,10\n",
+        "symbol,old,new,size\nadd,11ab,40c0,12\nf,face,10,checked\n",
         "Function name;New address;Old address\nmain;40c0;11ab\ngr\374n;10;face\n",
         "11ab\302\240"
         "40c0\nface\240"

@@ -9,5 +9,5 @@ int main(int argc, char **argv)
     int (*entry)(int, char **) = library_main;
     if (argc > 1)
         entry = (int (*)(int, char **))dlsym(dlopen(argv[1], RTLD_NOW), "library_main");
-    return entry ? entry(1, argv) : 2;
+    return entry ? entry(argc - (argc > 1), argv + (argc > 1)) : 2;
 }
