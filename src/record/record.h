@@ -44,7 +44,7 @@ struct record_options {
     bool probes_every_block;
     bool maps_no_module;    /* after its start, so what it maps need not be looked at */
     bool has_constant_code; /* even in a writable segment, so detours may serve that */
-    size_t buffer_size;     /* BPF: bytes in the event ring */
+    size_t buffer_size;     /* of the ring for a trace: BPF's one, or each thread's of detours */
 
     const char *output;   /* without it nothing is saved, and a trace keeps only its counts */
     const char *label;    /* the recording's */
