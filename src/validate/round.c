@@ -248,11 +248,31 @@ static struct error *run_copy(struct round *round, enum side side, struct trial 
     return find_other_results(round, side, copy, symptoms);
 }
 
+static bool covers_as_much(const struct trial *copy, const struct trial *file)
+{
+    const struct module *ours = copy->run.recording->modules.items,
+                        *theirs = file->run.recording->modules.items;
+    for (uint32_t block = 0; block < theirs->graph->blocks.count; block++)
+        if (state_is_covered(theirs->states[block]) && !state_is_covered(ours->states[block]))
+            return false;
+    return true;
+}
+
 /*
- * The copies take the place of the files, unless being a copy does harm, as to a program that looks
- * for files beside itself. The original's copy may print other addresses than the original, and the
- * rewritten file's may print another name, but not both.
+ * Being a copy harms a program that looks for files beside itself, and then both might fail alike.
+ * So other results than its file's are allowed to the rewritten copy only where the original's
+ * copy shows that a name or an address explains them.
  */
+static bool are_copies_faithful(const struct round *round, const struct trial *original,
+                                const uint64_t changes[SIDES])
+{
+    if (!changes[AFTER] || changes[AFTER] == UINT64_MAX)
+        return !changes[AFTER];
+    if (!changes[BEFORE])
+        return round->subject->target.asks_own_path;
+    return !(changes[AFTER] & ~changes[BEFORE]) && covers_as_much(original, &round->trials[BEFORE]);
+}
+
 static struct error *rule_out_layout(struct round *round)
 {
     const struct target *target = &round->subject->target;
@@ -262,8 +282,7 @@ static struct error *rule_out_layout(struct round *round)
         TRY(run_copy(round, BEFORE, &original, &changes[BEFORE]));
     if (!(changes[BEFORE] & (SYMPTOM_BIT(SYMPTOM_OUTPUTS) - 1)))
         TRY(run_copy(round, AFTER, &rewritten, &changes[AFTER]));
-    round->uses_copies = !changes[AFTER] || (target->asks_own_path && !changes[BEFORE] &&
-                                             changes[AFTER] != UINT64_MAX);
+    round->uses_copies = are_copies_faithful(round, &original, changes);
     if (round->uses_copies) {
         SWAP(round->trials[BEFORE], original);
         SWAP(round->trials[AFTER], rewritten);

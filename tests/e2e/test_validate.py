@@ -143,7 +143,8 @@ def test_a_program_that_reads_its_own_name_is_compared_under_one(engine, monkeyp
     text = ucov("validate", *words, flip_first_branch(original, "crash"), "--", "self",
                 status=1).stdout
     assert re.search(r"First divergence: after 0x\w+ in crash at (.*\n)+? +=> +\w+  jne ", text)
-    monkeypatch.setenv("SHOW_FOLDER", "")
+    monkeypatch.setenv("NEEDS_RESOURCE", "")
+    Path("resource").touch()
     answer = validate(*words, moods("-s", name="moods.new"), "--", "self")
     assert answer["verdict"] == "inconclusive" and "name or folder" in answer["reason"]
 

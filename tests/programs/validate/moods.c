@@ -117,11 +117,12 @@ static void hash_address(void)
 static void find_self(void)
 {
     char path[4096];
-    ssize_t length = readlink("/proc/self/exe", path, sizeof(path));
+    ssize_t length = readlink("/proc/self/exe", path, sizeof(path) - sizeof("resource"));
     while (path[length - 1] != '/')
         length--;
-    if (getenv("SHOW_FOLDER"))
-        printf("%.*s\n", (int)length, path);
+    strcpy(path + length, "resource");
+    if (getenv("NEEDS_RESOURCE") && access(path, F_OK) < 0)
+        exit(4);
     crash();
 }
 
