@@ -229,15 +229,19 @@ static uint64_t decode_step(struct run_decoder *decoder)
     return block;
 }
 
+static inline void decode_token(struct run_decoder *decoder)
+{
+    uint64_t token = read_below(&decoder->in, (BATCH_MAX_EVENTS + 1) << STEP_BITS);
+    decoder->repeats = token >> STEP_BITS;
+    decoder->step = token & ((1 << STEP_BITS) - 1);
+    decoder->has_step = true;
+}
+
 bool run_decode(struct run_decoder *decoder, struct event *event)
 {
     struct predictor *predictor = &decoder->predictor;
-    if (!decoder->has_step) {
-        uint64_t token = read_below(&decoder->in, (BATCH_MAX_EVENTS + 1) << STEP_BITS);
-        decoder->repeats = token >> STEP_BITS;
-        decoder->step = token & ((1 << STEP_BITS) - 1);
-        decoder->has_step = true;
-    }
+    if (!decoder->has_step)
+        decode_token(decoder);
     uint64_t block;
     if (decoder->repeats) {
         decoder->repeats--;
@@ -255,4 +259,50 @@ bool run_decode(struct run_decoder *decoder, struct event *event)
     predictor->block = (uint32_t)block;
     *event = (struct event){EVENT_BLOCK, decoder->thread, predictor->module, .block = block};
     return true;
+}
+
+/* Takes the next token's step if that stays in the module. Gives the block, or NO_ID for a depth. */
+static inline bool decode_plain_step(struct run_decoder *decoder, struct successors *successors,
+                                     uint32_t last, uint64_t *block)
+{
+    struct reader *in = &decoder->in;
+    if (decoder->step == STEP_OTHER && reader_left(in) && *in->at == EVENT_STACK_DEPTH) {
+        read_u8(in);
+        read_sleb(in);
+        *block = NO_ID;
+        return true;
+    }
+    if (decoder->step > STEP_BLOCK)
+        return false;
+    *block = decoder->step == STEP_EARLIER ? successors->earlier : last + (uint64_t)read_sleb(in);
+    learn(successors, (uint32_t)*block);
+    if (*block >= decoder->block_count)
+        reader_fail(in);
+    return true;
+}
+
+uint32_t run_decode_blocks(struct run_decoder *decoder, uint32_t *restrict blocks, uint32_t room)
+{
+    struct successors *restrict slots = decoder->predictor.slots;
+    const uint32_t stamp = decoder->predictor.run, limit = decoder->block_count;
+    uint32_t count = 0, last = decoder->predictor.block;
+    while (count < room && !decoder->in.failed) {
+        if (!decoder->has_step)
+            decode_token(decoder);
+        uint32_t repeats = decoder->repeats;
+        for (uint32_t next; repeats && count < room &&
+                            (next = successors_of(slots, stamp, last)->latest) < limit;
+             repeats--)
+            blocks[count++] = last = next;
+        decoder->repeats = repeats;
+        uint64_t block;
+        if (repeats || count == room || decoder->in.failed ||
+            !decode_plain_step(decoder, successors_of(slots, stamp, last), last, &block))
+            break;
+        decoder->has_step = false;
+        if (block != NO_ID && !decoder->in.failed)
+            blocks[count++] = last = (uint32_t)block;
+    }
+    decoder->predictor.block = last;
+    return count;
 }

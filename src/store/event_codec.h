@@ -52,5 +52,11 @@ void run_decoder_start(struct run_decoder *decoder, const struct recording *reco
 /* Returns false after the last event, or if `in` failed: then the run is damaged. */
 bool run_decode(struct run_decoder *decoder, struct event *event);
 
+/*
+ * The fast way through a run: decodes up to `room` blocks of the current module, passing over stack
+ * depths, and gives their number. It stops before all else, which run_decode() then takes.
+ */
+uint32_t run_decode_blocks(struct run_decoder *decoder, uint32_t *blocks, uint32_t room);
+
 /* Whether the fields that the event's kind uses are in range. */
 bool event_is_valid(const struct event *event, const struct recording *recording);

@@ -35,5 +35,11 @@ MUST_CHECK struct error *trace_cursor_open(const char *path, const struct record
 /* Points `event` at the next event, valid until the next call, or at NULL after the last. */
 MUST_CHECK struct error *trace_cursor_next(struct trace_cursor *cursor, const struct event **event);
 
+/*
+ * After an EVENT_BLOCK: reads up to `room` further blocks of the same thread and module at once,
+ * without the stack depths among them, and gives their number. That may be 0 at any time.
+ */
+uint32_t trace_cursor_next_blocks(struct trace_cursor *cursor, uint32_t *blocks, uint32_t room);
+
 void trace_cursor_free(struct trace_cursor *cursor);
 DEFINE_AUTO(trace_cursor, trace_cursor_free)
