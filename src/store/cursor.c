@@ -1,4 +1,6 @@
 /* Streaming a trace's events, one batch in memory at a time. */
+#include <sys/param.h>
+
 #include "store/event_codec.h"
 #include "store/load.h"
 #include "store/trace_index.h"
@@ -116,6 +118,16 @@ struct error *trace_cursor_next(struct trace_cursor *cursor, const struct event 
     *event = NULL;
     struct error *error = next_event(cursor, event);
     return error ? error_wrap(error, "cannot read %s", cursor->path) : NULL;
+}
+
+/* Damage ends the blocks, and the next trace_cursor_next() reports it. */
+uint32_t trace_cursor_next_blocks(struct trace_cursor *cursor, uint32_t *blocks, uint32_t room)
+{
+    if (!cursor->is_in_run)
+        return 0;
+    uint32_t count = run_decode_blocks(&cursor->decoder, blocks, MIN(room, cursor->events_left));
+    cursor->events_left -= count;
+    return count;
 }
 
 void trace_cursor_free(struct trace_cursor *cursor)
