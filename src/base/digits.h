@@ -20,6 +20,17 @@ static inline void print_decimal(FILE *out, uint64_t value)
     print_digits(out, value, 10);
 }
 
+/* Writes to memory, and gives the end. */
+static inline uint8_t *put_decimal(uint8_t *at, uint64_t value)
+{
+    uint8_t *end = at + 1;
+    for (uint64_t rest = value; rest >= 10; rest /= 10)
+        end++;
+    for (uint8_t *digit = end; digit > at; value /= 10)
+        *--digit = (uint8_t)('0' + value % 10);
+    return end;
+}
+
 /* Without 0x. */
 static inline void print_hex(FILE *out, uint64_t value)
 {

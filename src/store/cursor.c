@@ -25,14 +25,20 @@ uint32_t trace_thread_count(const struct recording *recording)
     return recording->trace ? recording->trace->thread_count : 0;
 }
 
-struct error *trace_cursor_open(const char *path, const struct recording *recording,
-                                uint32_t thread, struct trace_cursor **result)
+struct error *trace_require(const char *path, const struct recording *recording)
 {
-    const struct trace_index *index = recording->trace;
-    if (!index)
+    if (!recording->trace)
         return error_new(ERROR_INVALID,
                          "%s is a %s recording, which has no order. Record with --mode trace", path,
                          mode_name(recording->mode));
+    return NULL;
+}
+
+struct error *trace_cursor_open(const char *path, const struct recording *recording,
+                                uint32_t thread, struct trace_cursor **result)
+{
+    TRY(trace_require(path, recording));
+    const struct trace_index *index = recording->trace;
     AUTO(trace_cursor) cursor = NULL;
     TRY(ALLOCATE(cursor, 1));
     cursor->path = strdup(path);
@@ -128,6 +134,23 @@ uint32_t trace_cursor_next_blocks(struct trace_cursor *cursor, uint32_t *blocks,
     uint32_t count = run_decode_blocks(&cursor->decoder, blocks, MIN(room, cursor->events_left));
     cursor->events_left -= count;
     return count;
+}
+
+uint32_t trace_cursor_next_with_depths(struct trace_cursor *cursor, uint32_t *blocks, uint32_t room,
+                                       struct stack_sample *stacks, uint32_t *stack_count)
+{
+    cursor->decoder.stacks = stacks;
+    uint32_t count = trace_cursor_next_blocks(cursor, blocks, room);
+    *stack_count = cursor->decoder.stack_count;
+    cursor->decoder.stacks = NULL;
+    cursor->decoder.stack_count = 0;
+    return count;
+}
+
+void trace_cursor_report(const struct trace_cursor *cursor, const struct observer *observer,
+                         const char *step)
+{
+    observer_progress(observer, step, cursor->chunks.start, cursor->chunks.file_size);
 }
 
 void trace_cursor_free(struct trace_cursor *cursor)

@@ -261,14 +261,17 @@ bool run_decode(struct run_decoder *decoder, struct event *event)
     return true;
 }
 
-/* Takes the next token's step if that stays in the module. Gives the block, or NO_ID for a depth. */
+/* Takes the next token's step if that stays in the module. Gives the block, or NO_ID for a depth.
+ */
 static inline bool decode_plain_step(struct run_decoder *decoder, struct successors *successors,
-                                     uint32_t last, uint64_t *block)
+                                     uint32_t last, uint32_t count, uint64_t *block)
 {
     struct reader *in = &decoder->in;
     if (decoder->step == STEP_OTHER && reader_left(in) && *in->at == EVENT_STACK_DEPTH) {
         read_u8(in);
-        read_sleb(in);
+        int64_t depth = read_sleb(in);
+        if (decoder->stacks)
+            decoder->stacks[decoder->stack_count++] = (struct stack_sample){count, (uint64_t)depth};
         *block = NO_ID;
         return true;
     }
@@ -286,18 +289,18 @@ uint32_t run_decode_blocks(struct run_decoder *decoder, uint32_t *restrict block
     struct successors *restrict slots = decoder->predictor.slots;
     const uint32_t stamp = decoder->predictor.run, limit = decoder->block_count;
     uint32_t count = 0, last = decoder->predictor.block;
-    while (count < room && !decoder->in.failed) {
+    while (count < room && decoder->stack_count < room && !decoder->in.failed) {
         if (!decoder->has_step)
             decode_token(decoder);
         uint32_t repeats = decoder->repeats;
-        for (uint32_t next; repeats && count < room &&
-                            (next = successors_of(slots, stamp, last)->latest) < limit;
+        for (uint32_t next;
+             repeats && count < room && (next = successors_of(slots, stamp, last)->latest) < limit;
              repeats--)
             blocks[count++] = last = next;
         decoder->repeats = repeats;
         uint64_t block;
         if (repeats || count == room || decoder->in.failed ||
-            !decode_plain_step(decoder, successors_of(slots, stamp, last), last, &block))
+            !decode_plain_step(decoder, successors_of(slots, stamp, last), last, count, &block))
             break;
         decoder->has_step = false;
         if (block != NO_ID && !decoder->in.failed)

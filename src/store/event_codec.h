@@ -44,6 +44,9 @@ struct run_decoder {
     uint32_t repeats;     /* left before `step` */
     uint8_t step;
     bool has_step;
+    /* If not NULL, run_decode_blocks() appends up to `room` depths here. */
+    struct stack_sample *stacks;
+    uint32_t stack_count;
 };
 
 void run_decoder_start(struct run_decoder *decoder, const struct recording *recording,

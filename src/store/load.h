@@ -1,6 +1,7 @@
 /* Reading a recording, and streaming its trace. */
 #pragma once
 
+#include "base/observer.h"
 #include "store/event.h"
 #include "store/recording.h"
 
@@ -17,6 +18,9 @@ MUST_CHECK struct error *recording_load_descriptor(int descriptor, const char *n
 
 /* The numbers of a loaded trace's threads are below this. 0 if the recording is no trace. */
 uint32_t trace_thread_count(const struct recording *recording);
+
+/* Fails unless the recording, which was loaded from `path`, is a trace. */
+MUST_CHECK struct error *trace_require(const char *path, const struct recording *recording);
 
 /* A cursor over the events of a trace, in bounded memory. */
 struct trace_cursor;
@@ -40,6 +44,15 @@ MUST_CHECK struct error *trace_cursor_next(struct trace_cursor *cursor, const st
  * without the stack depths among them, and gives their number. That may be 0 at any time.
  */
 uint32_t trace_cursor_next_blocks(struct trace_cursor *cursor, uint32_t *blocks, uint32_t room);
+
+/* The same with the depths, for `room` of which `stacks` has room. One may follow the last block.
+ */
+uint32_t trace_cursor_next_with_depths(struct trace_cursor *cursor, uint32_t *blocks, uint32_t room,
+                                       struct stack_sample *stacks, uint32_t *stack_count);
+
+/* Tells the observer how much of its events the cursor has read. */
+void trace_cursor_report(const struct trace_cursor *cursor, const struct observer *observer,
+                         const char *step);
 
 void trace_cursor_free(struct trace_cursor *cursor);
 DEFINE_AUTO(trace_cursor, trace_cursor_free)
