@@ -167,7 +167,7 @@ static struct error *write_call_graph(const struct request *request,
                                       const struct recording *recording)
 {
     AUTO(call_graph) graph = NULL;
-    TRY(call_graph_build(request->path, recording, &graph));
+    TRY(call_graph_build(request->path, recording, &cli_observer, &graph));
     return call_graph_write(graph, request->is_folded ? CALL_GRAPH_FOLDED : CALL_GRAPH_TREE,
                             request->selection.functions.items, request->selection.functions.count,
                             stdout);

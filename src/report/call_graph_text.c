@@ -113,6 +113,8 @@ static struct error *write_name(struct printer *printer, uint32_t id)
         escape_terminal(printer->out, name->text);
     } else if (node->kind == CALL_GAP) {
         fputs("[after a gap]", printer->out);
+    } else if (node->kind == CALL_OTHERS) {
+        fputs("[other stacks]", printer->out);
     } else if (node->function) {
         fprintf(printer->out, "[signal %" PRIu32 "]", node->function);
     } else {

@@ -8,6 +8,11 @@
 
 #define NO_DEPTH INT64_MIN
 
+enum way {
+    WAY_ANY = 1 << 0,  /* out by a call, a return or into an import, and in to any block */
+    WAY_JUMP = 1 << 1, /* out by an indirect jump, and in to an entry or a return site */
+};
+
 /* A block that control has reached. */
 struct arrival {
     uint32_t module, id;
@@ -55,15 +60,15 @@ static uint64_t bit_of(uint32_t block)
     return 1ULL << block % 64;
 }
 
-static struct error *push(struct call_stack *stack, struct call_frame frame)
+static inline struct error *push(struct call_stack *stack, struct call_frame frame)
 {
     frame.block = frame.node = NO_ID;
     frame.depth = NO_DEPTH;
     return ARRAY_PUSH(stack->frames, frame);
 }
 
-static struct error *push_function(struct call_stack *stack, const struct arrival *arrival,
-                                   bool is_tail)
+static inline struct error *push_function(struct call_stack *stack, const struct arrival *arrival,
+                                          bool is_tail)
 {
     return push(stack, (struct call_frame){.kind = CALL_FUNCTION,
                                            .module = arrival->module,
@@ -94,8 +99,8 @@ static bool has_edge(const struct call_stack *stack, const struct call_frame *fr
     return false;
 }
 
-static bool returns_to(const struct call_stack *stack, const struct call_frame *frame,
-                       const struct arrival *arrival)
+static inline bool returns_to(const struct call_stack *stack, const struct call_frame *frame,
+                              const struct arrival *arrival)
 {
     const struct block *call = latest_block(stack, frame);
     if (!is_call(call) || frame->module != arrival->module ||
@@ -106,7 +111,7 @@ static bool returns_to(const struct call_stack *stack, const struct call_frame *
 }
 
 /* How many frames there are up to the innermost that waits at a call, or is a signal or a gap. */
-static uint32_t waiting_height(const struct call_stack *stack)
+static inline uint32_t waiting_height(const struct call_stack *stack)
 {
     uint32_t height = stack->frames.count;
     for (; height; height--) {
@@ -143,6 +148,8 @@ static uint32_t unwound_height(const struct call_stack *stack, const struct arri
             break;
         best = height;
         best_distance = distance;
+        if (!distance)
+            break;
     }
     return best ?: innermost;
 }
@@ -232,6 +239,12 @@ static bool is_lazy_binding(const struct call_stack *stack, const struct call_fr
            arrival->block->end == END_JUMP && !is_return_site(arrival);
 }
 
+static inline void resume(struct call_stack *stack, uint32_t height, const struct arrival *arrival)
+{
+    stack->frames.count = height;
+    stack->frames.items[height - 1].resumed |= bit_of(arrival->id);
+}
+
 /* Moves the stack so that its top frame is the one in which the block runs. */
 static struct error *follow(struct call_stack *stack, const struct arrival *arrival)
 {
@@ -248,8 +261,7 @@ static struct error *follow(struct call_stack *stack, const struct arrival *arri
 
     uint32_t height = waiting_height(stack);
     if (height && returns_to(stack, &stack->frames.items[height - 1], arrival)) {
-        stack->frames.count = height;
-        top_of(stack)->resumed |= bit_of(arrival->id);
+        resume(stack, height, arrival);
         return NULL;
     }
     if (is_call(from) && (is_entry || has_edge(stack, top, arrival, EDGE_CALL)))
@@ -273,13 +285,20 @@ static struct error *follow(struct call_stack *stack, const struct arrival *arri
     return start_afresh(stack, arrival);
 }
 
-static struct error *add_block(struct call_stack *stack, const struct event *event)
+static struct error *mark_gap(struct call_stack *stack)
 {
-    struct arrival arrival = {event->module, event->block,
-                              &graph_of(stack, event->module)->blocks.items[event->block],
+    if (!stack->is_after_gap)
+        return NULL;
+    stack->is_after_gap = false;
+    return push_marker(stack, CALL_GAP, 0);
+}
+
+static inline struct error *add_block(struct call_stack *stack, uint32_t module, uint32_t block)
+{
+    struct arrival arrival = {module, block, &graph_of(stack, module)->blocks.items[block],
                               stack->next_depth};
     stack->next_depth = NO_DEPTH;
-    TRY(follow(stack, &arrival));
+    TRY(mark_gap(stack) ?: follow(stack, &arrival));
     struct call_frame *top = &stack->frames.items[stack->frames.count - 1];
     top->block = arrival.id;
     if (arrival.depth != NO_DEPTH)
@@ -303,14 +322,11 @@ struct call_stack call_stack_of(const struct recording *recording)
 
 struct error *call_stack_follow(struct call_stack *stack, const struct event *event)
 {
-    if (stack->is_after_gap && (event->kind == EVENT_BLOCK || event->kind == EVENT_SIGNAL_ENTER)) {
-        stack->is_after_gap = false;
-        TRY(push_marker(stack, CALL_GAP, 0));
-    }
     switch (event->kind) {
     case EVENT_BLOCK:
-        return add_block(stack, event);
+        return add_block(stack, event->module, event->block);
     case EVENT_SIGNAL_ENTER:
+        TRY(mark_gap(stack));
         return push_marker(stack, CALL_SIGNAL, (uint8_t)event->value);
     case EVENT_SIGNAL_RETURN:
         leave_signal(stack);
@@ -327,6 +343,76 @@ struct error *call_stack_follow(struct call_stack *stack, const struct event *ev
     default:
         break;
     }
+    return NULL;
+}
+
+struct error *call_stack_brief(const struct graph *graph, struct block_brief **result)
+{
+    TRY(ALLOCATE(*result, graph->blocks.count));
+    for (uint32_t id = 0; id < graph->blocks.count; id++) {
+        const struct block *block = &graph->blocks.items[id];
+        bool leaves = is_call(block) || block->end == END_RETURN ||
+                      block->flags & BLOCK_END_IMPORT ||
+                      graph->functions.items[block->function].flags & FUNCTION_IMPORT;
+        bool is_open = block->flags & BLOCK_ENTRY || (id && is_call(block - 1));
+        (*result)[id] = (struct block_brief){
+            block->function, leaves ? WAY_ANY : (block->end == END_INDIRECT_JUMP) * WAY_JUMP,
+            WAY_ANY | is_open * WAY_JUMP};
+    }
+    return NULL;
+}
+
+/* Gives the last of the run's depths that come before the block at `end`, or else `depth`. */
+static inline int64_t take_depths(struct run_position *position, uint32_t end, int64_t depth)
+{
+    const struct block_run *run = position->run;
+    while (position->stack_index < run->stack_count &&
+           run->stacks[position->stack_index].index < end)
+        depth = (int64_t)run->stacks[position->stack_index++].value;
+    return depth;
+}
+
+/* What follow() would do for a plain call or return, which most steps between frames are. */
+static inline struct error *step_in_run(struct call_stack *stack,
+                                        const struct run_position *position)
+{
+    uint32_t module = position->run->module, id = position->run->blocks[position->index];
+    const struct block *blocks = graph_of(stack, module)->blocks.items;
+    const struct call_frame *top = &stack->frames.items[stack->frames.count - 1];
+    const struct block *from = &blocks[top->block];
+    struct arrival arrival = {module, id, &blocks[id], stack->next_depth};
+    bool is_entry = arrival.block->flags & BLOCK_ENTRY;
+    if (from->end == END_RETURN && !is_entry && stack->frames.count > 1 &&
+        top[-1].module == module && top[-1].block == id - 1 && is_return_site(&arrival) &&
+        blocks[id - 1].address + blocks[id - 1].size == arrival.block->address)
+        resume(stack, stack->frames.count - 1, &arrival);
+    else if (is_call(from) && is_entry && from->address + from->size != arrival.block->address)
+        TRY(push_function(stack, &arrival, false));
+    else
+        return add_block(stack, module, id);
+    if (arrival.depth != NO_DEPTH)
+        stack->frames.items[stack->frames.count - 1].depth = arrival.depth;
+    return NULL;
+}
+
+struct error *call_stack_follow_run(struct call_stack *stack, struct run_position *position)
+{
+    const struct block_run *run = position->run;
+    const struct block_brief *briefs = position->briefs;
+    const uint32_t *block = run->blocks + position->index, *end = run->blocks + run->count;
+    TRY(position->index ? step_in_run(stack, position) : add_block(stack, run->module, *block));
+    struct call_frame *top = &stack->frames.items[stack->frames.count - 1];
+    uint32_t function = top->function;
+    for (unsigned ways_out = briefs[*block].ways_out; ++block < end;) {
+        struct block_brief next = briefs[*block];
+        if ((next.function ^ function) | (next.ways_in & ways_out))
+            break;
+        ways_out = next.ways_out;
+    }
+    top->block = block[-1];
+    position->index = (uint32_t)(block - run->blocks);
+    top->depth = take_depths(position, position->index, top->depth);
+    stack->next_depth = take_depths(position, position->index + 1, NO_DEPTH);
     return NULL;
 }
 

@@ -9,6 +9,7 @@ enum call_kind {
     CALL_FUNCTION, /* module, function */
     CALL_SIGNAL,   /* function: the signal, or 0 for an interruption of unknown cause */
     CALL_GAP,      /* what ran after a gap, whose callers are not known */
+    CALL_OTHERS,   /* in a call graph, the stacks that it has no room for */
 };
 
 struct call_frame {
@@ -36,6 +37,25 @@ struct call_stack call_stack_of(const struct recording *recording);
 
 /* Takes the thread's next event. After a block, the top frame is the one in which that runs. */
 MUST_CHECK struct error *call_stack_follow(struct call_stack *stack, const struct event *event);
+
+/* What tells quickly whether the step between two blocks stays in a frame. */
+struct block_brief {
+    uint32_t function;
+    uint8_t ways_out, ways_in; /* if the two blocks' have no bit in common, it does */
+};
+
+/* Gives one for each block. */
+MUST_CHECK struct error *call_stack_brief(const struct graph *graph, struct block_brief **result);
+
+struct run_position {
+    const struct block_run *run;
+    const struct block_brief *briefs; /* of its module */
+    uint32_t index, stack_index;      /* of its next block and depth */
+};
+
+/* Takes the next block of the thread's run, and those after it that plainly run in its frame. */
+MUST_CHECK struct error *call_stack_follow_run(struct call_stack *stack,
+                                               struct run_position *position);
 
 /* A thread's frames after its first `block_count` blocks. `recording` was loaded from `path`. */
 MUST_CHECK struct error *call_stack_at(const char *path, const struct recording *recording,

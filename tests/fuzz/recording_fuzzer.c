@@ -44,7 +44,7 @@ static struct error *use_trace(const struct recording *recording)
     error_free(walk(recording, trace_thread_count(recording) / 2));
     TRY(walk(recording, ALL_THREADS));
     AUTO(call_graph) graph = NULL;
-    TRY(call_graph_build("input", recording, &graph));
+    TRY(call_graph_build("input", recording, NULL, &graph));
     return call_graph_write(graph, CALL_GRAPH_TREE, NULL, 0, nowhere);
 }
 
