@@ -12,6 +12,7 @@
 #include "store/partial.h"
 #include "store/recording_codec.h"
 #include "store/trace_index.h"
+#include "store/trace_walk.h"
 
 static struct error *read_done(struct chunk_reader *reader)
 {
@@ -53,29 +54,32 @@ static void forget_results(struct module *module)
     }
 }
 
+static struct error *count_blocks(void *recording, const struct block_run *run)
+{
+    struct module *module = &((struct recording *)recording)->modules.items[run->module];
+    for (uint32_t index = 0; index < run->count; index++)
+        if (!module->counts[run->blocks[index]]++)
+            module->states[run->blocks[index]] = STATE_AT_LEAST;
+    return NULL;
+}
+
+static struct error *note_end(void *recording, const struct event *event)
+{
+    struct thread_span *span =
+        trace_index_find(((struct recording *)recording)->trace, event->thread);
+    if (span && event->kind == EVENT_THREAD_END)
+        span->lacks_end = false;
+    return NULL;
+}
+
 static struct error *count_events(const char *name, struct recording *recording)
 {
     ARRAY_FOR(module, recording->modules)
         forget_results(module);
     ARRAY_FOR(span, recording->trace->spans)
         span->lacks_end = true;
-    AUTO(trace_cursor) cursor = NULL;
-    TRY(trace_cursor_open(name, recording, ALL_THREADS, &cursor));
-    for (;;) {
-        const struct event *event;
-        TRY(trace_cursor_next(cursor, &event));
-        if (!event)
-            break;
-        if (event->kind == EVENT_BLOCK) {
-            struct module *module = &recording->modules.items[event->module];
-            module->states[event->block] = STATE_AT_LEAST;
-            module->counts[event->block]++;
-        } else if (event->kind == EVENT_THREAD_END) {
-            struct thread_span *span = trace_index_find(recording->trace, event->thread);
-            if (span)
-                span->lacks_end = false;
-        }
-    }
+    TRY(trace_walk(name, recording, ALL_THREADS,
+                   &(struct trace_visitor){count_blocks, note_end, .context = recording}));
     return recording_add_gap(recording, "the trace was cut short, and its end is missing");
 }
 
