@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "store/load.h"
 #include "store/places.h"
+#include "store/trace_pairs.h"
 
 static const char *const format_names[] = {"json", "trace",     "drcov", "modoff",
                                            "lcov", "cobertura", "bolt",  NULL};
@@ -151,6 +152,8 @@ static struct error *run(int argc, char **argv, int *status)
     request.job.recording = recording;
     TRY(places_check(&request.job.places, &request.job.recording, 1));
     TRY(export_choose_modules(&request.job, request.globs.items, request.globs.count));
+    if (format_writers[request.format] == export_bolt && request.job.modules.count == 1)
+        TRY(trace_find_pairs(request.job.path, recording, &cli_observer));
     AUTO(source_coverage) coverage = NULL;
     TRY(add_up_lines(&request, recording, &coverage));
     if (request.output && !output_is_standard(request.output))

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "store/load.h"
+#include "store/trace_pairs.h"
 #include "store/writer.h"
 
 static struct error *add_file(struct recording **sum, const char *path, bool *has_counts)
@@ -14,6 +15,8 @@ static struct error *add_file(struct recording **sum, const char *path, bool *ha
         cli_message("warning: %s is incomplete, and so is the result: %s", path,
                     input->gaps.items[0].description);
     *has_counts |= input->mode != MODE_HIT;
+    if (!*sum || (*sum)->mode != MODE_HIT)
+        TRY(trace_find_pairs(path, input, &cli_observer));
     return merge_add(sum, input);
 }
 

@@ -2,6 +2,7 @@
 #include "store/merge_module.h"
 
 #include "store/graph_join.h"
+#include "store/pairs.h"
 
 /* What one recording says of one piece of code. */
 struct result {
@@ -90,6 +91,7 @@ void module_settle(struct module *module, enum mode mode)
     if (mode == MODE_HIT) {
         free(TAKE(module->taken));
         free(TAKE(module->not_taken));
+        ARRAY_FREE(module->pairs);
     }
     for (uint32_t block = 0; block < module->graph->blocks.count; block++)
         set_result(module, block, result_of(module, block));
@@ -108,6 +110,8 @@ static struct error *merge_by_range(struct module *sum, const struct module *inp
                    add_results(result_of_piece(sum, &pieces.items[block], 0),
                                result_of_piece(input, &pieces.items[block], 1)));
     joined.path = TAKE(sum->path);
+    joined.pairs = sum->pairs;
+    sum->pairs = (pair_array){0};
     module_free(sum);
     *sum = joined;
     joined = (struct module){0};
@@ -131,6 +135,7 @@ struct error *module_merge(struct module *sum, const struct module *input)
 {
     if (sum->taken && !input->taken)
         module_settle(sum, MODE_HIT);
+    TRY(pairs_add(&sum->pairs, &input->pairs));
     if (!graphs_equal(sum->graph, input->graph))
         return merge_by_range(sum, input);
     for (uint32_t block = 0; block < sum->graph->blocks.count; block++)

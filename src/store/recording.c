@@ -62,6 +62,7 @@ void module_free(struct module *module)
     free(module->counts);
     free(module->taken);
     free(module->not_taken);
+    free(module->pairs.items);
     *module = (struct module){0};
 }
 

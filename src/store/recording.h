@@ -32,6 +32,19 @@ enum {
     SIGNAL_LIMIT = 128,            /* signal numbers are below it */
 };
 
+/* How often an indirect call or jump was seen to lead to a block of its own module. */
+struct pair {
+    uint64_t from, to; /* the addresses of the instruction and of the block */
+    uint64_t count;
+};
+
+typedef ARRAY(struct pair) pair_array;
+
+static inline struct pair pair_of(const struct block *from, const struct block *to, uint64_t count)
+{
+    return (struct pair){from->address + from->size - from->last_size, to->address, count};
+}
+
 struct module {
     char *path;
     struct identity identity;
@@ -43,6 +56,8 @@ struct module {
      * COUNT_UNKNOWN. They add up to less than the count if a thread never reached the branch.
      */
     uint64_t *taken, *not_taken;
+    /* By `from` and `to`. What they leave of a block's count went to targets that are not known. */
+    pair_array pairs;
 };
 
 /* Something that was lost. A recording that has any is incomplete. */

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "store/pairs.h"
 
 enum {
     BASE = 0x400000,
@@ -100,6 +101,11 @@ void add_random_module(struct recording *recording, uint8_t number, struct graph
         module->not_taken[block] = module->counts[block] / 3;
         module->taken[block] = random_below(4) ? module->counts[block] / 2 : COUNT_UNKNOWN;
     }
+    for (uint32_t left = module->taken ? random_below(6) : 0; left; left--)
+        CHECK_OK(
+            ARRAY_PUSH(module->pairs, (struct pair){BASE + random_below(3), BASE + random_below(3),
+                                                    unit_random() >> random_below(3)}));
+    pairs_settle(&module->pairs);
 }
 
 struct recording *random_recording(enum mode mode, uint32_t block_count)

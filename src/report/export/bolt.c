@@ -1,6 +1,7 @@
 /*
  * BOLT's branch profile (.fdata): how often each edge was followed, between places named by symbol
- * and offset. Direct edges are exact. Those of jump tables follow from their targets' counts.
+ * and offset. Direct edges and pairs are measured. What they leave of the counts goes to the
+ * edges of jump tables, and then to calls from and to unknown places.
  */
 #include <inttypes.h>
 #include <string.h>
@@ -17,6 +18,7 @@ struct profile {
     symbol_array symbols;
     uint32_t *ordinals;  /* for each symbol: its rank among the local ones of that name, or 0 */
     uint64_t *unclaimed; /* for each block: the arrivals that no written edge accounts for */
+    uint64_t *unpaired;  /* for each block: its count, less that of its pairs */
     bool *is_leader;     /* for each block: BOLT starts one of its own there */
 };
 
@@ -25,6 +27,7 @@ static void profile_free(struct profile *profile)
     free(profile->symbols.items);
     free(profile->ordinals);
     free(profile->unclaimed);
+    free(profile->unpaired);
     free(profile->is_leader);
 }
 
@@ -112,12 +115,27 @@ static void print_measured_edges(struct profile *profile)
     }
 }
 
+static void print_pairs(struct profile *profile)
+{
+    const struct graph *graph = profile->module->graph;
+    ARRAY_FOR(pair, profile->module->pairs) {
+        uint32_t from = graph_block_containing(graph, pair->from);
+        uint32_t to = graph_block_at(graph, pair->to);
+        if (from == NO_ID || to == NO_ID)
+            continue;
+        print_edge(profile, from, to, pair->count);
+        profile->unpaired[from] -= MIN(pair->count, profile->unpaired[from]);
+        profile->unclaimed[to] -= MIN(pair->count, profile->unclaimed[to]);
+    }
+}
+
 /* Gives each edge of that kind as many of its target's other arrivals as its source allows. */
 static void print_derived_edges(struct profile *profile, enum edge_kind kind)
 {
     const struct graph *graph = profile->module->graph;
     for (uint32_t block = 0; block < graph->blocks.count; block++) {
-        uint64_t departures = profile->module->counts[block];
+        uint64_t departures =
+            (kind == EDGE_TABLE ? profile->unpaired : profile->module->counts)[block];
         FOR_EDGES(edge, graph, block) {
             if (edge->kind != kind)
                 continue;
@@ -131,7 +149,7 @@ static void print_derived_edges(struct profile *profile, enum edge_kind kind)
     }
 }
 
-/* Calls through pointers and from other modules: how often is known, but not who called whom. */
+/* Unpaired calls, and those from other modules: how often is known, but not who called whom. */
 static void print_other_calls(const struct profile *profile)
 {
     const struct graph *graph = profile->module->graph;
@@ -140,7 +158,7 @@ static void print_other_calls(const struct profile *profile)
         if (block->flags & BLOCK_ENTRY)
             print_edge(profile, NO_ID, id, profile->unclaimed[id]);
         if (block->end == END_INDIRECT_CALL)
-            print_edge(profile, id, NO_ID, profile->module->counts[id]);
+            print_edge(profile, id, NO_ID, profile->unpaired[id]);
     }
 }
 
@@ -178,7 +196,10 @@ struct error *export_bolt(FILE *out, const struct export_job *job)
     TRY(ALLOCATE(profile.is_leader, block_count));
     TRY(ALLOCATE(profile.unclaimed, block_count));
     memcpy(profile.unclaimed, module->counts, block_count * sizeof(*module->counts));
+    TRY(ALLOCATE(profile.unpaired, block_count));
+    memcpy(profile.unpaired, module->counts, block_count * sizeof(*module->counts));
     print_measured_edges(&profile);
+    print_pairs(&profile);
     print_derived_edges(&profile, EDGE_RESUME);
     print_derived_edges(&profile, EDGE_TABLE);
     print_other_calls(&profile);
