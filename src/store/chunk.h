@@ -42,6 +42,7 @@ enum chunk_tag {
     /* Optional: a reader that does not ask for one skips it. */
     TAG_LABEL = TAG('l', 'a', 'b', 'l'),
     TAG_LINE_TABLE = TAG('l', 't', 'a', 'b'),
+    TAG_PAIRS = TAG('p', 'a', 'i', 'r'),
     TAG_SOURCE_TEXTS = TAG('s', 'r', 'c', 's'),
     TAG_ENGINES = TAG('e', 'n', 'g', 's'),
 };

@@ -2,6 +2,7 @@
 #include "store/recording_codec.h"
 
 #include "store/graph_codec.h"
+#include "store/pairs.h"
 #include "store/source_codec.h"
 #include "store/table.h"
 
@@ -141,7 +142,8 @@ struct error *results_write(struct chunk_writer *writer, const struct recording 
             stored.taken = NULL;
         TRY(table_write(writer, &coverage_table, &stored, module->graph->blocks.count));
     }
-    return source_texts_write(writer, &recording->texts);
+    TRY(source_texts_write(writer, &recording->texts));
+    return pairs_write(writer, recording);
 }
 
 struct error *engines_write(struct chunk_writer *writer, const struct recording *recording)
@@ -200,5 +202,6 @@ struct error *results_read(struct chunk_reader *reader, struct recording *record
     ARRAY_FOR(module, recording->modules)
         TRY(table_read(reader, &coverage_table, module, module->graph->blocks.count));
     TRY(source_texts_read(reader, &recording->texts));
+    TRY(pairs_read(reader, recording));
     return read_engines(reader, recording);
 }
