@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "plan/counters.h"
+#include "record/detour/pair_sites.h"
 
 enum {
     AREA_SIZE_MAX = 1 << 30,
@@ -32,6 +33,7 @@ struct error *counters_place(const struct detours *detours, struct moved_module 
     struct plan *plan = moved->module->moved_plan;
     uint64_t blocks = plan->graph->blocks.count, end = detours->area_size;
     TRY(choose_counters(&moved->layout, plan));
+    TRY(pair_sites_choose(detours, moved, &end));
     TRY(ALLOCATE(moved->counters, plan->sites.count));
     if (plan->mode == MODE_TRACE)
         TRY(ALLOCATE(moved->appended, blocks));
