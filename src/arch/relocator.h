@@ -6,6 +6,7 @@
 #pragma once
 
 #include "arch/machine.h"
+#include "arch/pair_note.h"
 #include "base/array.h"
 #include "base/buffer.h"
 
@@ -36,6 +37,7 @@ struct area_head {
     uint64_t spill;  /* a register that a note has borrowed */
     uint64_t back;   /* the note that waits at a gate */
     uint32_t cursor; /* the offset in the area at which the next word goes */
+    uint64_t second_spill;
     _Alignas(64) uint8_t gates[RING_SEGMENTS_MAX + 1];
 };
 
@@ -61,12 +63,14 @@ struct copy_request {
     bool keeps_last;       /* the call or system call at its end runs at its own address */
     bool is_checkpoint;    /* its note looks at the gates first */
     bool appends_stack;    /* the stack pointer follows its word */
+    struct pair_site pair; /* of its last instruction; it adds up to PAIR_NOTE_SIZE_MAX */
 };
 
 /* Where the program's value of the register is that notes borrow. */
 enum borrowing {
     BORROW_NONE,
     BORROW_SPILLED,
+    BORROW_SPILLED_TWO, /* and that of a second one is in `second_spill` */
     BORROW_PUSHED,
     BORROW_SYSTEM, /* a system call has left the copy's address there */
 };

@@ -10,6 +10,7 @@ import random_functions
 from elf_file import ElfFile
 from harness import export, run
 from oracle import end_of, start_of
+from pairs import indirect_transfers, pairs_of_path, recorded_pairs
 from recorder import MODES, program, record, trace_of
 
 NO_BREAKPOINTS = 78
@@ -64,6 +65,14 @@ def check_results(mode, code, path, runs):
         assert is_same
 
 
+def check_pairs(binary, path, runs):
+    """A jump may go without, if its edges follow from the counts."""
+    transfers, pairs = indirect_transfers(binary), recorded_pairs()
+    sources = {address for address, (_, kind) in transfers.items() if kind == "call"}
+    expected = pairs_of_path(path, sources | {source for source, _ in pairs})
+    assert pairs == {pair: count * runs for pair, count in expected.items()}
+
+
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_signal_at_every_instruction_sees_the_programs_own_state(seed, mode):
@@ -83,3 +92,5 @@ def test_a_signal_at_every_instruction_sees_the_programs_own_state(seed, mode):
         assert address_of(state) in after_calls, f"no step has {state}"
         assert int(state.split()[RCX], 16) == address_of(state)
     check_results(mode, ElfFile(binary), path, int(last.split()[2]))
+    if mode == "count":
+        check_pairs(binary, path, int(last.split()[2]))

@@ -7,6 +7,7 @@
 
 #include "record/detour/counters.h"
 #include "record/detour/detours.h"
+#include "record/detour/pair_sites.h"
 
 enum {
     /* The first arena takes about this much of a process's address space. */
@@ -157,7 +158,7 @@ struct error *areas_add_up(struct supervisor *supervisor)
                          supervisor->session->options->mode == MODE_HIT, sums);
     ARRAY_FOR(moved, detours->modules)
         counters_read(*moved, sums);
-    return NULL;
+    return pair_sites_add_up(supervisor);
 }
 
 void areas_free(struct detours *detours)

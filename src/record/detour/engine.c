@@ -55,6 +55,7 @@ static void free_moved_module(struct moved_module *moved)
     layout_release(&moved->layout);
     free(moved->images.items);
     free(moved->counters);
+    free(moved->pairing.sites.items);
     free(moved->appended);
     free(moved->refusal);
     free(moved);

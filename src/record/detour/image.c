@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "record/detour/pair_sites.h"
+
 enum {
     /* A block that starts inside an instruction hides at most this many that hold an address. */
     OVERLAP_MAX = 4,
@@ -65,6 +67,7 @@ static struct error *copy_block(const struct moved_module *moved, uint32_t id,
         .next = moved_or_none(layout, next),
         .keeps_last = layout->flags[id] & MOVE_KEEPS_LAST,
         .is_checkpoint = layout->flags[id] & MOVE_IS_CHECKPOINT,
+        .pair = pair_site_of(moved, id),
     };
     request.precedes_next = request.next == id + 1;
     choose_note(moved, id, &request);
@@ -73,7 +76,7 @@ static struct error *copy_block(const struct moved_module *moved, uint32_t id,
 
 uint64_t image_size_limit(const struct moved_module *moved)
 {
-    uint64_t size = COPY_GROWTH_MAX;
+    uint64_t size = COPY_GROWTH_MAX + (uint64_t)moved->pairing.sites.count * PAIR_NOTE_SIZE_MAX;
     ARRAY_FOR(block, moved->layout.plan->graph->blocks)
         size += block->size + COPY_GROWTH_MAX;
     return size;

@@ -15,7 +15,18 @@ struct site_counters {
     uint32_t block, fall;
 };
 
+struct paired_block {
+    uint32_t block, table;
+};
+
+/* See pair_sites.h. */
+struct pairing {
+    ARRAY(struct paired_block) sites; /* by block */
+    uint32_t first_number, last_table;
+};
+
 struct moved_module {
+    struct pairing pairing;
     struct probed_module *module;
     struct layout layout;
     uint32_t first_number;          /* that of its first block, in rings */

@@ -6,7 +6,7 @@
 #include "record/detour/position.h"
 
 enum {
-    STEPS_MAX = 32,
+    STEPS_MAX = 64,
 };
 
 /* A pointer in the copies, or in the code that they were made from. */

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "arch/x86_64/host/relocator_notes.h"
+#include "arch/x86_64/host/relocator_pairs.h"
 
 #define LOAD_ADDRESS "\x48\x8d\x0d" /* lea DISTANCE(%rip), %rcx */
 
@@ -191,6 +191,23 @@ static void emit_note(struct copy *copy, const struct encoding *next)
         end_note(copy);
 }
 
+/* A thread that a signal finds in it is stepped to its end, so that no pair is lost. */
+static void emit_pair_note(struct copy *copy, const uint8_t *bytes, const struct encoding *encoding)
+{
+    struct pair_note note;
+    copy->state.is_midway = true;
+    start_note(copy);
+    pair_note_make(&note, &copy->request->pair, bytes, encoding, copy->state.address,
+                   pointer_of(copy));
+    copy->is_out_of_reach |= note.is_out_of_reach;
+    for (const uint8_t *start = note.starts; start < note.starts + note.count; start++) {
+        emit(copy, note.bytes + start[0], (size_t)(start[1] - start[0]));
+        copy->state.borrowing = BORROW_SPILLED_TWO;
+    }
+    end_note(copy);
+    copy->state.is_midway = false;
+}
+
 static inline void emit_same(struct copy *copy, const uint8_t *bytes,
                              const struct encoding *encoding)
 {
@@ -331,7 +348,8 @@ static struct error *reserve(struct relocator *relocator, uint32_t size, struct 
 struct error *relocator_add_block(struct relocator *relocator, const struct copy_request *request)
 {
     struct copy copy;
-    TRY(reserve(relocator, request->size, &copy));
+    uint32_t size = request->size + (request->pair.table ? PAIR_NOTE_SIZE_MAX : 0);
+    TRY(reserve(relocator, size, &copy));
     copy.request = request;
     struct encoding encoding;
     for (uint32_t at = 0; at < request->size; at += encoding.size) {
@@ -344,13 +362,15 @@ struct error *relocator_add_block(struct relocator *relocator, const struct copy
                              copy.state.address);
         if (request->kind != NOTE_NONE && at == request->note_offset)
             emit_note(&copy, &encoding);
+        if (request->pair.table && pair_note_fits(&encoding))
+            emit_pair_note(&copy, bytes, &encoding);
         copy.state.is_instruction = true;
         if (at + encoding.size >= request->size)
             emit_last(&copy, bytes, &encoding);
         else
             emit_same(&copy, bytes, &encoding);
     }
-    assert(offset_of(&copy) - relocator->code.size <= (size_t)request->size + COPY_GROWTH_MAX);
+    assert(offset_of(&copy) - relocator->code.size <= (size_t)size + COPY_GROWTH_MAX);
     relocator->code.size = offset_of(&copy);
     return copy.is_out_of_reach
                ? error_new(ERROR_UNSUPPORTED,

@@ -70,7 +70,9 @@ void relocator_leave(const struct copy_point *point, uint64_t bias, const struct
                      uint64_t stack_top, struct registers *registers)
 {
     struct user_regs_struct *values = &registers->values;
-    if (point->borrowing == BORROW_SPILLED)
+    if (point->borrowing == BORROW_SPILLED_TWO)
+        values->rax = head->second_spill;
+    if (point->borrowing == BORROW_SPILLED || point->borrowing == BORROW_SPILLED_TWO)
         values->rcx = head->spill;
     else if (point->borrowing == BORROW_PUSHED)
         values->rcx = stack_top;
