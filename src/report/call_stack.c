@@ -348,14 +348,16 @@ struct error *call_stack_follow(struct call_stack *stack, const struct event *ev
 
 struct error *call_stack_brief(const struct graph *graph, struct block_brief **result)
 {
-    TRY(ALLOCATE(*result, graph->blocks.count));
+    struct block_brief *briefs;
+    TRY(ALLOCATE(briefs, graph->blocks.count));
+    *result = briefs;
     for (uint32_t id = 0; id < graph->blocks.count; id++) {
         const struct block *block = &graph->blocks.items[id];
         bool leaves = is_call(block) || block->end == END_RETURN ||
                       block->flags & BLOCK_END_IMPORT ||
                       graph->functions.items[block->function].flags & FUNCTION_IMPORT;
         bool is_open = block->flags & BLOCK_ENTRY || (id && is_call(block - 1));
-        (*result)[id] = (struct block_brief){
+        briefs[id] = (struct block_brief){
             block->function, leaves ? WAY_ANY : (block->end == END_INDIRECT_JUMP) * WAY_JUMP,
             WAY_ANY | is_open * WAY_JUMP};
     }

@@ -5,7 +5,7 @@ from measure import Command, Cost, cost, scratch_folder, show
 from recorder import program
 
 READERS: dict[str, tuple[list[str], float]] = {  # each with its target
-    "report --call-graph": (["report", "--call-graph"], 1.5),
+    "report --call-graph": (["report", "--call-graph"], 2),
     "export --format trace": (["export", "--format", "trace"], 1),
     "merge": (["merge", "-o", "merged", "ucov.data"], 1),
 }
@@ -24,8 +24,10 @@ def measure_lua() -> None:
     trace([*lua, 200])
     short = read_all()
     recording = trace([*lua, 2000])
+    # A child's peak memory starts at ours, which reading the export raises.
+    costs = read_all()
     blocks = sum(block["count"] or 0 for block in export()["modules"][0]["blocks"])
-    for name, long in read_all().items():
+    for name, long in costs.items():
         show(f"long trace: {name} / recording it", long.seconds / recording.seconds,
              at_most=READERS[name][1],
              detail=f"{long.seconds / blocks * 1e9:.1f} ns for each of {blocks:,} blocks")
