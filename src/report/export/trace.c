@@ -56,11 +56,11 @@ static void print_module_name(FILE *out, const struct export_job *job, uint32_t 
 static struct error *make_labels(struct printer *printer)
 {
     const struct recording *recording = printer->job->recording;
-    struct shown_module *modules;
-    TRY(ALLOCATE(modules, recording->modules.count));
-    printer->modules = modules;
+    printer->modules = calloc(recording->modules.count ?: 1, sizeof(*printer->modules));
+    if (!printer->modules)
+        return error_no_memory();
     ARRAY_FOR(module, printer->job->modules) {
-        struct shown_module *shown = &modules[*module];
+        struct shown_module *shown = &printer->modules[*module];
         TRY(ALLOCATE(shown->ends, recording->modules.items[*module].graph->blocks.count));
         FILE *memory = open_memstream(&shown->label, &shown->label_size);
         if (!memory)
