@@ -15,6 +15,7 @@
 enum {
     /* A breakpoint is known by this many bytes from it on, if no other place has the same. */
     TRAP_CONTEXT_SIZE = 48,
+    TELLING_BYTES_MIN = 4,
 };
 
 /* Part of an executable mapping. */
@@ -73,6 +74,25 @@ static unsigned find_matches(const struct window *window, const struct placement
     return count;
 }
 
+/* A block without a jump is known by the few original bytes after its breakpoint. */
+static void find_trap_entry(const struct window *window, const struct placement *placement,
+                            uint64_t pointer, struct match *best)
+{
+    struct detoured_text text = detours_text(placement);
+    const uint8_t *here = window->bytes + (pointer - window->start);
+    ARRAY_FOR(block, placement->module->plan->graph->blocks) {
+        size_t offset = block->address + placement->bias - text.start, size = 0, telling = 0;
+        if (offset >= text.size || !(block->flags & BLOCK_ENTRY))
+            continue;
+        for (size_t most = MIN(text.size - offset, window->size - (pointer - window->start));
+             size < most && here[size] == text.patched[offset + size]; size++)
+            telling += here[size] != BREAKPOINT_BYTE;
+        if (telling >= TELLING_BYTES_MIN && size > best->end - best->start)
+            *best = (struct match){placement, pointer, pointer + size,
+                                   pointer - (text.start + offset), pointer};
+    }
+}
+
 static struct error *search_mapping(const struct thread *thread, const struct placement *placement,
                                     const struct mapping *mapping, uint64_t pointer, bool is_trap,
                                     struct match *best)
@@ -86,6 +106,8 @@ static struct error *search_mapping(const struct thread *thread, const struct pl
         find_matches(&window, placement, window.bytes + (pointer - window.start), TRAP_CONTEXT_SIZE,
                      &only) == 1)
         *best = only;
+    else if (is_trap && pointer - window.start < window.size)
+        find_trap_entry(&window, placement, pointer, best);
     for (size_t at = 0; !is_trap && at < window.size; at++) {
         const uint8_t *jump =
             relocator_find_jump(window.bytes + at, window.size - at, window.start + at, pointer);
@@ -132,7 +154,7 @@ static struct error *mend(struct supervisor *supervisor, struct thread *thread,
                                    match->end - match->start)))
         return recording_add_gap(supervisor->session->recording,
                                  "ucov caused a SIG%s: the target ran a copy of code of %s that "
-                                 "has one of its jumps. Leave that code out with --exclude",
+                                 "has one of its changes. Leave that code out with --exclude",
                                  sigabbrev_np(WSTOPSIG(thread->status)),
                                  match->placement->module->path);
     *is_targets = false;

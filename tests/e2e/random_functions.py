@@ -31,7 +31,7 @@ class Writer:
             f"movzbl %{pick(['ah', 'ch', 'bl'])}, %{pick(['eax', 'ecx', 'ebx'])}",
             f"movslq %{first32}, %{second}", f"{pick(['inc', 'dec', 'neg', 'not'])} %{first}",
             f"cmov{pick(CONDITIONS)} %{first}, %{second}", f"set{pick(CONDITIONS)} %cl",
-            f"rcl %{first}", "cmc", "cltd", f"xchg %eax, %{first32}",
+            f"rcl %{first}", "bt $3, %eax", "cltd", f"xchg %eax, %{first32}",
         ])
 
     def table_jump(self, later: list[str]) -> str:

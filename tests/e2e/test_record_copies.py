@@ -7,17 +7,18 @@ from harness import export, run
 from recorder import FAILED, MODES, blocks_by_address, covered_functions, program, record
 
 
-def copier():
-    return program("supervision/copies_code.c")
+def copier(*flags):
+    return program("supervision/copies_code.c", *flags)
 
 
 def state_of_price(binary):
     return blocks_by_address(export()["modules"][0])[ElfFile(binary).symbols()["price"]]["state"]
 
 
-@pytest.mark.parametrize("how", ["trampoline", "hook"])
-def test_block_that_ran_only_from_a_copy_is_unknown(how, engine):
-    binary = copier()
+@pytest.mark.parametrize("how, flags", [("trampoline", []), ("trampoline", ["-DVISIBLY"]),
+                                        ("hook", [])])
+def test_block_that_ran_only_from_a_copy_is_unknown(how, flags, engine):
+    binary = copier(*flags)
     result = record(engine, "hit", "--", binary, how)
     assert result.stdout == run(binary, how).stdout and "ran from a copy" in result.stderr
     assert state_of_price(binary) == "unknown" and "work" in covered_functions()

@@ -121,8 +121,13 @@ static void spare_what_is_read(struct layout *layout)
         if (start >= layout->size || !has_roles(layout, start, 1, FREE | 1 << ROLE_READ) ||
             reference->kind != REFERENCE_OPERAND || !is_relative(layout, reference))
             continue;
-        for (size_t at = start;
-             at < start + READ_SIZE_MAX && has_roles(layout, at, 1, FREE | 1 << ROLE_READ); at++)
+        /* The start of a function may be read in order to copy it, and a short jump would stray. */
+        size_t end = start + READ_SIZE_MAX;
+        uint32_t id = graph_block_containing(layout->plan->graph, reference->address);
+        if (id != NO_ID && block_of(layout, id)->flags & BLOCK_ENTRY &&
+            start - offset_of(layout, id) < READ_SIZE_MAX)
+            start = offset_of(layout, id) + 1;
+        for (size_t at = start; at < end && has_roles(layout, at, 1, FREE | 1 << ROLE_READ); at++)
             layout->roles[at] = layout->roles[at] == ROLE_PADDING ? ROLE_ORIGINAL : ROLE_READ;
     }
 }
@@ -243,7 +248,11 @@ static struct error *add_entries(struct layout *layout)
         if (layout->roles[offset_of(layout, id)] == ROLE_TRAP_ENTRY && !add_jump(layout, id, FREE))
             TRY(ARRAY_PUSH(cramped, id));
     ARRAY_FOR(id, cramped)
-        if (!add_short_jump(layout, *id, FREE) && !add_jump_over_call(layout, *id) &&
+        /* Hooking libraries copy the starts of functions, and only a long jump can be mended then.
+         */
+        if (!(block_of(layout, *id)->flags & BLOCK_ENTRY &&
+              add_jump(layout, *id, FREE_AT_A_PINCH)) &&
+            !add_short_jump(layout, *id, FREE) && !add_jump_over_call(layout, *id) &&
             !add_jump(layout, *id, FREE_AT_A_PINCH))
             add_short_jump(layout, *id, FREE_AT_A_PINCH);
     return NULL;

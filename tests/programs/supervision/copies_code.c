@@ -25,10 +25,20 @@ HANDLER(handler)
     traps++;
 }
 
+/* With VISIBLY, the code names the bytes that it reads. */
+static char *start_of_price(void)
+{
+    char *start = price;
+#ifndef VISIBLY
+    __asm__("" : "+r"(start));
+#endif
+    return start;
+}
+
 static function *make_trampoline(void)
 {
     char *copy = map_pages(1, PROT_READ | PROT_WRITE | PROT_EXEC), *rest = price_rest;
-    char *end = mempcpy(mempcpy(copy, price, price_rest - price), "\xff\x25\0\0\0\0", 6);
+    char *end = mempcpy(mempcpy(copy, start_of_price(), price_rest - price), "\xff\x25\0\0\0\0", 6);
     memcpy(end, &rest, sizeof(rest));
     return (function *)copy;
 }
@@ -41,9 +51,9 @@ SEPARATE static int dearer(int number)
 static void aim_trampoline(void)
 {
     int distance;
-    memcpy(&distance, price + 1, sizeof(distance));
+    memcpy(&distance, start_of_price() + 1, sizeof(distance));
     char *target = price + 5 + distance;
-    if (*(volatile char *)price == (char)0xe9)
+    if (*start_of_price() == (char)0xe9)
         memcpy(mempcpy((void *)trampoline, "\xff\x25\0\0\0\0", 6), &target, sizeof(target));
 }
 
