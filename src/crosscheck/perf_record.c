@@ -136,10 +136,11 @@ static struct error *follow(struct follower *follower, pid_t command, struct per
 {
     struct report report = {command, W_STOPCODE(SIGTRAP) | PTRACE_EVENT_EXEC << 16};
     for (bool has_ended = false; follower->threads.count;) {
-        TRY(report.tid ? follower_note_report(follower, report)
+        bool is_early = false;
+        TRY(report.tid ? follower_note_report(follower, report, &is_early)
                        : waiter_sleep(follower->waiter, NULL, 0, 0));
         if (report.tid && WIFSTOPPED(report.status))
-            TRY(serve_stop(follower, report));
+            TRY(is_early ? NULL : serve_stop(follower, report));
         else if (report.tid == perf->pid)
             perf->pid = 0;
         else if (report.tid == command && !has_ended)

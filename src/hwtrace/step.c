@@ -339,7 +339,11 @@ static struct error *step_all(struct stepper *stepper)
             has_started = true;
             TRY(follower_start(&stepper->follower, tid, stepper->journal));
         }
-        TRY(follower_note_report(&stepper->follower, report));
+        bool is_early = false;
+        if (has_started)
+            TRY(follower_note_report(&stepper->follower, report, &is_early));
+        if (is_early)
+            continue;
         if (!WIFSTOPPED(status)) {
             remove_thread(stepper, tid);
             if (tid == stepper->command && !recording->has_wait_status) {

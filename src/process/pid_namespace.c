@@ -14,7 +14,6 @@
 #include "process/helper.h"
 
 #define OWN_NAMESPACE "/proc/self/ns/pid"
-#define FIRST_NAMESPACE_INODE 0xEFFFFFFCU
 
 bool pid_namespace_mount_proc(void)
 {
@@ -39,7 +38,7 @@ static void serve_as_init(int socket, void *wanted)
 static bool may_make_namespace(int own)
 {
     struct stat status;
-    return geteuid() == 0 && fstat(own, &status) == 0 && status.st_ino == FIRST_NAMESPACE_INODE &&
+    return geteuid() == 0 && fstat(own, &status) == 0 && status.st_ino == FIRST_PID_NAMESPACE &&
            setns(own, CLONE_NEWPID) == 0;
 }
 

@@ -42,27 +42,56 @@ struct error *follower_start(struct follower *follower, pid_t tid, struct journa
     return put(follower, (struct followed_thread){tid, .replay = replay_start(journal)});
 }
 
-/* A child that stops before its parent has told of it runs a moment without a replay. */
-struct error *follower_note_report(struct follower *follower, struct report report)
+static struct error *hand_back(const struct follower *follower, struct followed_thread *thread)
 {
-    if (!WIFSTOPPED(report.status)) {
-        forget(follower, report.tid);
-        return NULL;
+    struct report report = {thread->tid, thread->early_status};
+    thread->early_status = 0;
+    return report.status ? waiter_keep(follower->waiter, report) : NULL;
+}
+
+static struct error *note_birth(struct follower *follower, struct followed_thread *parent,
+                                pid_t tid)
+{
+    struct followed_thread child = {tid, .replay = replay_of_child(&parent->replay)};
+    if (find(follower, tid))
+        TRY(hand_back(follower, find(follower, tid)));
+    return waiter_owns(tid) ? put(follower, child) : NULL;
+}
+
+/* A parent that is killed never tells of its child, which then goes on without a replay. */
+static struct error *note_death(struct follower *follower, pid_t tid)
+{
+    forget(follower, tid);
+    ARRAY_FOR(thread, follower->threads)
+        TRY(hand_back(follower, thread));
+    return NULL;
+}
+
+static bool has_living_parent(const struct follower *follower, pid_t tid)
+{
+    struct thread_status status;
+    return !error_discard(thread_status_read(tid, &status)) &&
+           find(follower, status.process == tid ? status.parent : status.process);
+}
+
+struct error *follower_note_report(struct follower *follower, struct report report, bool *is_early)
+{
+    *is_early = false;
+    if (!WIFSTOPPED(report.status))
+        return note_death(follower, report.tid);
+    if (!find(follower, report.tid)) {
+        *is_early = has_living_parent(follower, report.tid);
+        return put(follower, (struct followed_thread){
+                                 report.tid, .early_status = *is_early ? report.status : 0});
     }
-    if (!find(follower, report.tid))
-        TRY(follower_start(follower, report.tid, NULL));
     int event = stop_event(report.status);
     unsigned long other;
     if (event < PTRACE_EVENT_FORK || event > PTRACE_EVENT_EXEC ||
         error_discard(tracee_get_message(report.tid, &other)))
         return NULL;
     struct followed_thread *thread = find(follower, report.tid);
-    if (event != PTRACE_EVENT_EXEC) {
-        struct replay replay = replay_of_child(&thread->replay);
-        return waiter_owns((pid_t)other)
-                   ? put(follower, (struct followed_thread){(pid_t)other, .replay = replay})
-                   : NULL;
-    }
+    if (event != PTRACE_EVENT_EXEC)
+        return note_birth(follower, thread, (pid_t)other);
     struct replay replay = (find(follower, (pid_t)other) ?: thread)->replay;
     forget(follower, (pid_t)other);
     return put(follower, (struct followed_thread){report.tid, replay, .has_new_program = true});

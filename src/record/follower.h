@@ -7,6 +7,7 @@ struct followed_thread {
     pid_t tid;
     struct replay replay;
     bool has_new_program; /* until its exec has returned */
+    int early_status;     /* of a first stop that came before the parent told of the birth, or 0 */
 };
 
 /* The caller sets `waiter` and `ptrace_options`. AUTO_FREE works on one. */
@@ -20,8 +21,12 @@ struct follower {
 MUST_CHECK struct error *follower_start(struct follower *follower, pid_t tid,
                                         struct journal *journal);
 
-/* Takes every report of a traced thread, to learn of births, execs and deaths. */
-MUST_CHECK struct error *follower_note_report(struct follower *follower, struct report report);
+/*
+ * Takes every report of a traced thread, to learn of births, execs and deaths. If it sets
+ * `is_early`, the caller leaves the thread stopped, and the waiter gives the report again later.
+ */
+MUST_CHECK struct error *follower_note_report(struct follower *follower, struct report report,
+                                              bool *is_early);
 
 /* For a thread that has stopped at the entry of a system call, or that will step `pointer` next. */
 MUST_CHECK struct error *follower_enter_call(struct follower *follower, pid_t tid);

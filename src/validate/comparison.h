@@ -32,6 +32,7 @@ struct comparison {
     bool is_repeat; /* both runs are the original's, so every function that differs is noisy */
     const struct recording *recordings[SIDES]; /* judge() fills them in */
     const struct output_rules *outputs;
+    const struct observer *observer;
     const struct real_mapping *real_mappings; /* of both files, if one is e9patch's; or NULL */
 };
 

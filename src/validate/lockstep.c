@@ -4,6 +4,12 @@
 #include "store/load.h"
 #include "validate/walker.h"
 
+#define STEP_NAME "comparing"
+
+enum {
+    READS_PER_PROGRESS = 1 << 12
+};
+
 static void walker_free(struct walker *walker)
 {
     FOR_SIDES(side)
@@ -41,6 +47,9 @@ static void read_step(struct walker *walker, enum side side)
         step->module = event->module;
         step->block = event->block;
         ahead->next = 0;
+        if (side == BEFORE && ++walker->read_aheads % READS_PER_PROGRESS == 0)
+            trace_cursor_report(walker->cursors[side], walker->rules->comparison->observer,
+                                STEP_NAME);
         ahead->count = trace_cursor_next_blocks(walker->cursors[side], ahead->blocks, READ_AHEAD);
     } else if (step->kind == STEP_SIGNAL || step->kind == STEP_END) {
         step->value = event->value;
@@ -404,6 +413,8 @@ struct error *lockstep_follow(const struct lockstep_rules *rules, const uint32_t
             break;
         rejoined_at = walker.common_count;
     }
+    if (walker.read_aheads >= READS_PER_PROGRESS)
+        observer_progress(rules->comparison->observer, STEP_NAME, 1, 1);
     reached = divergence->exists ? reached : walker.read_count - walker.thunk_count;
     finding->compared_blocks += reached > left_out ? reached - left_out : 0;
     finding->left_out_blocks += left_out;

@@ -126,8 +126,12 @@ struct error *round_judge(const struct round *round, const struct trial *origina
     const struct recording *recordings[SIDES] = {original->run.recording, other->run.recording};
     TRY(module_pairs_prepare(&subject->pairs[side], recordings, side == AFTER ? subject->map : NULL,
                              subject->options));
-    struct comparison comparison = {&subject->pairs[side], subject->level, &round->noise,
-                                    .is_repeat = side == BEFORE, .outputs = &subject->outputs};
+    struct comparison comparison = {&subject->pairs[side],
+                                    subject->level,
+                                    &round->noise,
+                                    .is_repeat = side == BEFORE,
+                                    .outputs = &subject->outputs,
+                                    .observer = round->observer};
     if (side == AFTER && subject->target.real_mappings[AFTER].binary)
         comparison.real_mappings = subject->target.real_mappings;
     return judge(comparison, original, other, finding);

@@ -67,7 +67,8 @@ static struct error *compare_with(const char *path, const struct validate_option
         if (is_repeat && identity_compare(&pair->identities[BEFORE], &pair->identities[AFTER]))
             return error_new(ERROR_INVALID, "%s is not a recording of the same files as %s",
                              options->repeat, options->paths[BEFORE]);
-    struct comparison comparison = {&pairs, validation->level, noise, .is_repeat = is_repeat};
+    struct comparison comparison = {&pairs, validation->level, noise, .is_repeat = is_repeat,
+                                    .observer = options->observer};
     TRY(judge(comparison, &trials[BEFORE], &trials[AFTER], finding));
     if (is_repeat && !finding->symptoms)
         return noise_learn(noise, finding);

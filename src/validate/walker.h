@@ -49,6 +49,7 @@ struct walker {
     bool has_hung;
     uint64_t jump_count;
     struct error *error;
+    uint64_t read_aheads; /* of the original */
     struct read_ahead ahead[SIDES];
 };
 
