@@ -37,9 +37,7 @@ TEST(map_file_reads_the_same_in_every_spelling)
         "name,original,rewritten\nadd,11ab,40c0\n\"f(int, long)\",face,10\n",
         "symbol,old,new,size\nadd,11ab,40c0,12\nf,face,10,checked\n",
         "Function name;New address;Old address\nmain;40c0;11ab\ngr\374n;10;face\n",
-        "11ab\302\240"
-        "40c0\nface\240"
-        "10\n",
+        "11ab\302\24040c0\nface\24010\n",
         "000000000000000011ab 40c0\nface 0000000000000010\n",
     };
     for (unsigned index = 0; index < LENGTH_OF(texts); index++)
