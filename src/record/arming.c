@@ -107,7 +107,9 @@ static struct error *try_engines(struct supervisor *supervisor, struct thread *t
         if (!error || error->number == ESRCH) {
             error = error
                         ?: name_engine(supervisor->session, thread, placement,
-                                       first ? first->message : cause);
+                                       cause
+                                           ?: first ? first->message
+                                                    : NULL);
             error_free(first);
             return error;
         }
@@ -151,14 +153,16 @@ struct error *arming_arm(struct supervisor *supervisor, struct thread *thread,
         thread_space(thread)->detours.obstacle = DETOURS_RIVAL;
     if (placement->module)
         TRY(arm_module(supervisor, thread, placement));
-    return thread_space(thread)->is_closed ? NULL : hooks_plant(supervisor, thread, placement);
+    if (thread_space(thread)->is_closed)
+        return NULL;
+    TRY(hooks_plant(supervisor, thread, placement));
+    bool may_need_more = file->names_mprotect || (file->module && file->module->may_map_itself);
+    return may_need_more ? hooks_follow_imports(thread) : NULL;
 }
 
 struct error *arming_replace_detours(struct supervisor *supervisor, struct thread *thread)
 {
     struct space *space = thread_space(thread);
-    if (space->detours.is_on && thread->debuggee.debugger)
-        space->detours.obstacle = space->detours.obstacle ?: "a debugger follows the process";
     if (space->detours.is_on && space->detours.obstacle) {
         moving_end(supervisor, thread);
         ARRAY_FOR(placement, space->placements) {
@@ -171,7 +175,7 @@ struct error *arming_replace_detours(struct supervisor *supervisor, struct threa
                 TRY(hooks_plant(supervisor, thread, placement));
         }
     }
-    return thread->debuggee.debugger ? moving_realign(supervisor, thread) : NULL;
+    return NULL;
 }
 
 struct error *arming_clear(struct supervisor *supervisor, struct thread *thread)

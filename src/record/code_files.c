@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/search.h"
 #include "binary/dynamic.h"
 #include "process/status.h"
 
@@ -176,6 +177,20 @@ static struct error *search_calls(const struct session *session, const struct ma
                             &file->hooks);
 }
 
+/* The names that a file imports come before its code, or at the start of the same segment. */
+static void search_imports(const struct mapping *mapping, const char *source,
+                           struct code_file *file)
+{
+    static const uint8_t name[] = "mprotect";
+    size_t size =
+        mapping->offset ?: MIN(mapping->end - mapping->start, (size_t)file->status.st_size);
+    AUTO_FREE uint8_t *head = malloc(size ?: 1);
+    AUTO_CLOSE int descriptor = open(source, O_RDONLY | O_CLOEXEC);
+    ssize_t length = head ? pread(descriptor, head, size, 0) : -1;
+    file->was_searched_for_imports = true;
+    file->names_mprotect = length < 0 || search_bytes(head, (size_t)length, name, sizeof(name));
+}
+
 static struct error *search_loader(const char *source, struct code_file *file)
 {
     file->was_searched_as_loader = true;
@@ -213,6 +228,9 @@ struct error *code_files_identify(struct code_files *files, struct session *sess
         TRY(judge(session, code, is_reached ? source : NULL, file));
     if ((code->is_program || code->may_be_guest) && is_reached && !file->was_searched_as_program)
         search_program(code, source, file);
+    if (is_reached && session->modules.hook_needs & HOOKS_FOR_DETOURS &&
+        !file->was_searched_for_imports)
+        search_imports(code->mapping, source, file);
     if (file->module || !is_reached || !session->modules.has_hooks)
         return NULL;
     if (!file->was_searched)

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "record/family.h"
+#include "record/moving.h"
 #include "record/signals.h"
 #include "record/stops.h"
 
@@ -120,6 +121,7 @@ struct error *debugger_resume(struct supervisor *supervisor, struct thread *thre
     debuggee->is_unreported = false;
     if (signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
         debuggee->is_past_group_stop = false;
+    error_discard(moving_hide(supervisor, thread));
     struct error *error =
         signal && is_at_signal ? signals_deliver(supervisor, thread, signal) : NULL;
     if (request == PTRACE_DETACH)
@@ -144,6 +146,7 @@ static void hold(struct supervisor *supervisor, struct thread *thread, int statu
     thread->is_held = thread->debuggee.is_unreported = true;
     thread->debuggee.status = status;
     thread->debuggee.wants_pause = false;
+    error_discard(moving_show(supervisor, thread));
     notify(supervisor, thread->debuggee.debugger);
 }
 

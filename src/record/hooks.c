@@ -49,10 +49,37 @@ static bool may_map_module(const struct space *space)
     return false;
 }
 
+/* The C library calls mprotect() for itself whenever a thread's heap grows. */
+static bool may_protect_code(const struct space *space)
+{
+    ARRAY_FOR(placement, space->placements)
+        if (placement->file->names_mprotect && !path_is_c_library(placement->file->path))
+            return true;
+    return space->is_static;
+}
+
 static bool is_wanted(const struct space *space, const struct hook *hook)
 {
-    return hook->call == SYS_mmap ? may_map_module(space)
-                                  : !hook_is_for_detours(hook) || space->detours.is_preferred;
+    if (!hook_is_for_detours(hook))
+        return true;
+    return hook->call == SYS_mmap       ? may_map_module(space)
+           : hook->call == SYS_mprotect ? space->detours.is_preferred && may_protect_code(space)
+                                        : space->detours.is_preferred;
+}
+
+struct error *hooks_follow_imports(const struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    ARRAY_FOR(placement, space->placements) {
+        ARRAY_FOR(hook, *code_file_hooks(placement->file)) {
+            bool is_due =
+                placement->has_hooks && hook_is_for_detours(hook) && is_wanted(space, hook);
+            uint64_t pointer = is_due ? pointer_of(placement, hook) : 0;
+            if (pointer)
+                TRY(memory_write(thread_memory(thread), pointer, &(uint8_t){BREAKPOINT_BYTE}, 1));
+        }
+    }
+    return NULL;
 }
 
 struct error *hooks_plant(struct supervisor *supervisor, const struct thread *thread,

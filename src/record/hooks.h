@@ -7,6 +7,10 @@
 MUST_CHECK struct error *hooks_plant(struct supervisor *supervisor, const struct thread *thread,
                                      struct placement *placement);
 
+/* A file has come that may call more of the C library than those before it. Plants what that needs.
+ */
+MUST_CHECK struct error *hooks_follow_imports(const struct thread *thread);
+
 void hooks_remove(const struct thread *thread, const struct placement *placement);
 
 /* The placement's hook that lies in a range, or NULL. */

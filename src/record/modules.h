@@ -37,6 +37,7 @@ struct probed_module {
     bool was_probed, was_moved; /* somewhere */
     bool may_map_itself;        /* only found out for detours */
     bool rivals_detours;        /* see hooks_find_rival() */
+    uint64_t detour_traps;      /* how often control entered its copies through a breakpoint */
     bool was_copied;
     bool was_missed; /* it was mapped somewhere without probes */
 };

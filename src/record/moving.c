@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 #include <time.h>
 
+#include "arch/relocator.h"
 #include "record/detour/detours.h"
 #include "record/hooks.h"
 #include "record/places.h"
@@ -148,6 +150,39 @@ struct error *moving_realign(struct supervisor *supervisor, struct thread *threa
         TRY(lead_in(supervisor, thread, &after_transfer, &thread->restart.registers));
     struct error *error = lead_in(supervisor, thread, &left, &registers);
     return error_first(error, tracee_set_registers(thread->tid, &registers));
+}
+
+struct error *moving_show(struct supervisor *supervisor, struct thread *thread)
+{
+    struct showing *showing = &thread->detours.showing;
+    if (!thread->detours.is_inside || thread->id == NO_ID || thread->delivery.signal ||
+        showing->is_on)
+        return NULL;
+    TRY(detours_settle(supervisor, thread, NULL));
+    TRY(tracee_get_registers(thread->tid, &showing->hidden));
+    showing->shown = showing->hidden;
+    showing->place = lead_out(supervisor, thread, &showing->shown);
+    relocator_set_area(&showing->shown, 0);
+    showing->is_on = true;
+    return tracee_set_registers(thread->tid, &showing->shown);
+}
+
+struct error *moving_hide(struct supervisor *supervisor, struct thread *thread)
+{
+    struct showing *showing = &thread->detours.showing;
+    struct registers registers;
+    if (!showing->is_on)
+        return NULL;
+    showing->is_on = false;
+    TRY(tracee_get_registers(thread->tid, &registers));
+    if (memcmp(&registers, &showing->shown, sizeof(registers)) == 0)
+        return tracee_set_registers(thread->tid, &showing->hidden);
+    struct place left = showing->place;
+    if (left.is_detoured && !supervisor->is_leaving)
+        TRY(collector_note_stop(&supervisor->session->collector, thread->id, &left));
+    left.is_detoured &= registers_pointer(&registers) == left.pointer;
+    return lead_in(supervisor, thread, &left, &registers)
+               ?: tracee_set_registers(thread->tid, &registers);
 }
 
 /* The child's memory may be older than what we know of its parent's space. */

@@ -28,6 +28,10 @@ MUST_CHECK struct error *moving_go_on(struct supervisor *supervisor, struct thre
                                       const struct place *place, bool is_entry,
                                       struct registers *registers);
 
+/* Gives a thread that is held for its debugger the program's registers, and takes them back. */
+MUST_CHECK struct error *moving_show(struct supervisor *supervisor, struct thread *thread);
+MUST_CHECK struct error *moving_hide(struct supervisor *supervisor, struct thread *thread);
+
 /* `child` is a new thread or process that `parent` made. */
 void moving_note_birth(const struct thread *parent, struct thread *child);
 

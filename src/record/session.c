@@ -233,7 +233,18 @@ static struct error *derive_module(struct session *session, const struct probed_
     TRY(module_allocate_results(&rest, session->options->mode));
     TRY(derive_probed(session, probed, running, &rest, &other));
     *contradiction = MIN(*contradiction, other);
-    return module_merge(module, &rest);
+    TRY(module_merge(module, &rest));
+    /* A thread that detours counted into a block may have left it past a probe. */
+    ARRAY_FOR(site, probed->plan->sites) {
+        const uint64_t *hits = probed->tally.hits[site - probed->plan->sites.items];
+        if (module->taken && site->condition != CONDITION_OTHER &&
+            rest.states[site->block] == STATE_NOT_COVERED &&
+            MAX(module->taken[site->block], module->not_taken[site->block]) != COUNT_UNKNOWN) {
+            module->taken[site->block] += hits[OUTCOME_TAKEN];
+            module->not_taken[site->block] += hits[OUTCOME_PLAIN];
+        }
+    }
+    return NULL;
 }
 
 struct error *session_derive(struct session *session, uint32_t running, bool is_strict)

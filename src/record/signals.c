@@ -136,8 +136,8 @@ struct error *signals_handle_return(struct supervisor *supervisor, struct thread
 struct error *signals_find_place(struct supervisor *supervisor, struct thread *thread,
                                  struct place *place)
 {
-    if (thread->delivery.signal) {
-        *place = thread->delivery.place;
+    if (thread->delivery.signal || thread->detours.showing.is_on) {
+        *place = thread->delivery.signal ? thread->delivery.place : thread->detours.showing.place;
         return NULL;
     }
     struct registers registers;

@@ -103,8 +103,8 @@ static bool is_held_back(const struct thread *thread)
 }
 
 /*
- * A thread that steps itself by the trap flag would trap in our instructions, and a debugger would
- * see them. `is_due` is cleared if the signal is one of those, or if it was queued again.
+ * A thread that is stepped, by its trap flag or its debugger, would trap in our instructions.
+ * `is_due` is cleared if the signal is one of those, or if it was queued again.
  */
 static struct error *end_detours_first(struct supervisor *supervisor, struct thread *thread,
                                        int signal, bool *is_due)
@@ -112,15 +112,14 @@ static struct error *end_detours_first(struct supervisor *supervisor, struct thr
     struct space *space = thread_space(thread);
     siginfo_t information;
     struct registers registers;
-    if (!thread->detours.is_inside)
+    if (!thread->detours.is_inside || signal != SIGTRAP)
         return NULL;
     TRY(tracee_get_signal(thread->tid, &information));
-    bool is_step = signal == SIGTRAP && information.si_code == TRAP_TRACE;
-    if (!is_step && !(thread->debuggee.debugger && space->detours.is_on))
-        return thread->debuggee.debugger ? moving_realign(supervisor, thread) : NULL;
+    if (information.si_code != TRAP_TRACE)
+        return NULL;
     TRY(tracee_get_registers(thread->tid, &registers));
-    *is_due = !is_step || detours_is_between(space, registers_pointer(&registers));
-    space->detours.obstacle = space->detours.obstacle ?: "the program is stepped or debugged";
+    *is_due = detours_is_between(space, registers_pointer(&registers));
+    space->detours.obstacle = space->detours.obstacle ?: "the program is stepped";
     thread->signal = *is_due ? signal : 0;
     TRY(arming_replace_detours(supervisor, thread));
     *is_due &= thread->signal == signal;
@@ -200,6 +199,7 @@ void stops_resume(struct supervisor *supervisor, struct thread *thread)
 {
     const struct space *space = thread_space(thread);
     bool has_ended = thread->id == NO_ID;
+    error_discard(moving_hide(supervisor, thread));
     if (space->is_closed && space->has_private_copies && thread->can_call)
         error_discard(arming_withdraw(supervisor, thread));
     error_discard(moving_realign(supervisor, thread));

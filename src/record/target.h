@@ -130,7 +130,15 @@ struct debuggee {
     bool is_seized, is_child, is_unreported, wants_pause, is_past_group_stop;
 };
 
+/* A thread in the copies whose debugger is being shown the program's registers. */
+struct showing {
+    bool is_on;
+    struct place place;
+    struct registers hidden, shown;
+};
+
 struct thread_detours {
+    struct showing showing;
     bool is_inside;    /* it runs in the copies of its space */
     struct area *area; /* that it counts in, or NULL */
     struct area

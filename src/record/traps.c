@@ -1,6 +1,8 @@
 /* Counts a hit, and sends the thread on as if the breakpoint were not there. */
 #include "record/traps.h"
 
+#include <inttypes.h>
+
 #include "record/copied_code.h"
 #include "record/detour/detours.h"
 #include "record/hooks.h"
@@ -11,6 +13,10 @@
 #include "record/sites.h"
 #include "record/space.h"
 #include "record/system_calls.h"
+
+enum {
+    SLOW_ENTRIES = 100000, /* they take a second or two */
+};
 
 /* The breakpoint that a thread may have run. */
 struct trap {
@@ -90,6 +96,21 @@ static struct error *count_hit(struct supervisor *supervisor, const struct threa
     return sites_catch_up(thread);
 }
 
+static void warn_of_slow_entry(const struct supervisor *supervisor, const struct place *place)
+{
+    if (!place->module || ++place->module->detour_traps != SLOW_ENTRIES)
+        return;
+    const struct graph *graph = place->module->plan->graph;
+    uint32_t block = graph_block_containing(graph, place->address);
+    observer_notice(supervisor->session->options->observer,
+                    "warning: this run is slow because control keeps entering %s at places such as "
+                    "0x%" PRIx64 ", in %s, where detours have no jump. --exclude leaves code out",
+                    place->module->path, place->address,
+                    block == NO_ID
+                        ? "no function"
+                        : graph_function_name(graph, graph->blocks.items[block].function));
+}
+
 /* The hit counts only once the thread is past it, since the thread may be killed before that. */
 static struct error *take_trap(struct supervisor *supervisor, struct thread *thread,
                                const struct trap *trap, const struct registers *at_trap)
@@ -98,6 +119,7 @@ static struct error *take_trap(struct supervisor *supervisor, struct thread *thr
     TRY(sigtrap_repair(supervisor, thread));
     if (trap->is_moved) {
         struct place place = place_of(thread, &registers, false);
+        warn_of_slow_entry(supervisor, &place);
         TRY(moving_go_on(supervisor, thread, &place, place_starts_block(&place), &registers));
         TRY(tracee_set_pointer(thread->tid, registers_pointer(&registers)));
     } else if (trap->hook) {

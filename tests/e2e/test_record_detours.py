@@ -18,7 +18,7 @@ from recorder import (FAILED, MODES, blocks_by_address, covered_functions, progr
 # Whether detours can serve to the end.
 AWKWARD = {"gs_library": False, "gs_generic": False, "gs_instruction": False, "steps": False,
            "patches": False, "reads": True, "nop": True, "computes": True, "decodes": True,
-           "remaps": True, "leaves": True}
+           "remaps": True, "leaves": True, "interprets": True}
 
 
 def counts_in(output):
@@ -74,6 +74,7 @@ def test_sanitized_program(sanitizer):
     binary = program("record/awkward.c", f"-fsanitize={sanitizer}")
     result = record("detour", "count", "--", binary, "reads")
     check_counted(export(), binary, counts_in(result.stdout))
+    assert export()["engine"] == "detour"
 
 
 def test_probes_take_over_under_a_tight_limit_on_memory():

@@ -85,11 +85,7 @@ static struct error *check_threads(const struct supervisor *supervisor, const st
     const struct space *space = thread_space(thread);
     ARRAY_FOR(other, supervisor->threads) {
         struct registers registers;
-        if (thread_space(*other) != space)
-            continue;
-        if ((*other)->debuggee.debugger)
-            return error_new(ERROR_UNSUPPORTED, "a debugger follows the process");
-        if (supervisor->joining &&
+        if (thread_space(*other) == space && supervisor->joining &&
             !error_discard(tracee_get_registers((*other)->tid, &registers)) &&
             relocator_area(&registers))
             return error_new(ERROR_UNSUPPORTED, DETOURS_RIVAL);

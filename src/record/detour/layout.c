@@ -11,6 +11,7 @@ enum {
     SPAN_MAX = 1 << 29,
     PADDING_MAX = 64,
     READ_SIZE_MAX = 16,
+    THREADED_JUMPS_MIN = 8,
     /* The notes of this many blocks fit into the segment of a ring that is kept free. */
     CHECKPOINT_DISTANCE = 1024,
     FREE = 1 << ROLE_TRAP | 1 << ROLE_PADDING,
@@ -171,22 +172,18 @@ static void mark_end_of_nop(struct layout *layout, uint32_t id)
         layout->roles[at + first.size] = ROLE_BOUNDARY;
 }
 
-static struct error *reserve_bytes(struct layout *layout)
+/* `unresolved` has the number of such jumps in each function. */
+static void reserve_bytes(struct layout *layout, const uint32_t *unresolved)
 {
     const struct graph *graph = layout->plan->graph;
-    AUTO_FREE bool *is_in_doubt = NULL;
-    TRY(ALLOCATE(is_in_doubt, graph->functions.count));
-    ARRAY_FOR(block, graph->blocks)
-        is_in_doubt[block->function] |= !!(block->flags & BLOCK_UNRESOLVED);
     for (uint32_t id = 0; id < graph->blocks.count; id++) {
         if (!layout_moves(layout, id))
             continue;
         mark_end_of_nop(layout, id);
-        keep_last(layout, id, is_in_doubt[block_of(layout, id)->function]);
-        if (is_in_doubt[block_of(layout, id)->function])
+        keep_last(layout, id, unresolved[block_of(layout, id)->function]);
+        if (unresolved[block_of(layout, id)->function])
             mark_boundaries(layout, id);
     }
-    return NULL;
 }
 
 static void take(struct layout *layout, size_t at, size_t size, enum byte_role role)
@@ -239,7 +236,27 @@ static bool add_jump_over_call(struct layout *layout, uint32_t id)
     return add_jump(layout, id, FREE);
 }
 
-static struct error *add_entries(struct layout *layout)
+/*
+ * In an interpreter each handler ends in a jump to the start of another. A breakpoint there would
+ * cost a stop for each operation. A lone jump is more likely to lead among a few short cases.
+ */
+static bool add_jump_to_handler(struct layout *layout, uint32_t id, const uint32_t *unresolved)
+{
+    return unresolved[block_of(layout, id)->function] >= THREADED_JUMPS_MIN &&
+           block_of(layout, id)->size >= JUMP_SIZE &&
+           add_jump(layout, id, FREE | 1 << ROLE_BOUNDARY);
+}
+
+/* Hooking libraries copy the starts of functions, and only a long jump can be mended then. */
+static bool add_cramped_entry(struct layout *layout, uint32_t id, const uint32_t *unresolved)
+{
+    return (block_of(layout, id)->flags & BLOCK_ENTRY && add_jump(layout, id, FREE_AT_A_PINCH)) ||
+           add_short_jump(layout, id, FREE) || add_jump_over_call(layout, id) ||
+           add_jump(layout, id, FREE_AT_A_PINCH) || add_short_jump(layout, id, FREE_AT_A_PINCH) ||
+           add_jump_to_handler(layout, id, unresolved);
+}
+
+static struct error *add_entries(struct layout *layout, const uint32_t *unresolved)
 {
     uint32_t count = layout->plan->graph->blocks.count;
     AUTO_FREE id_array cramped = {0};
@@ -248,13 +265,7 @@ static struct error *add_entries(struct layout *layout)
         if (layout->roles[offset_of(layout, id)] == ROLE_TRAP_ENTRY && !add_jump(layout, id, FREE))
             TRY(ARRAY_PUSH(cramped, id));
     ARRAY_FOR(id, cramped)
-        /* Hooking libraries copy the starts of functions, and only a long jump can be mended then.
-         */
-        if (!(block_of(layout, *id)->flags & BLOCK_ENTRY &&
-              add_jump(layout, *id, FREE_AT_A_PINCH)) &&
-            !add_short_jump(layout, *id, FREE) && !add_jump_over_call(layout, *id) &&
-            !add_jump(layout, *id, FREE_AT_A_PINCH))
-            add_short_jump(layout, *id, FREE_AT_A_PINCH);
+        add_cramped_entry(layout, *id, unresolved);
     return NULL;
 }
 
@@ -286,8 +297,12 @@ struct error *layout_make(struct layout *layout, const struct plan *plan,
     TRY(read_code(layout, binary));
     free_moved_bytes(layout);
     spare_what_is_read(layout);
-    TRY(reserve_bytes(layout));
-    TRY(add_entries(layout));
+    AUTO_FREE uint32_t *unresolved = NULL;
+    TRY(ALLOCATE(unresolved, plan->graph->functions.count));
+    ARRAY_FOR(block, plan->graph->blocks)
+        unresolved[block->function] += !!(block->flags & BLOCK_UNRESOLVED);
+    reserve_bytes(layout, unresolved);
+    TRY(add_entries(layout, unresolved));
     return plan->mode == MODE_TRACE ? choose_checkpoints(layout) : NULL;
 }
 

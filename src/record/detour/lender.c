@@ -8,7 +8,7 @@
 
 enum {
     /* Of a limit on a process's address space, one mapping of ours may take this part. */
-    ADDRESS_SPACE_SHARE = 32,
+    ADDRESS_SPACE_SHARE = 8,
 };
 
 struct error *detours_extend_file(struct detours *detours, uint64_t size, uint64_t *offset)

@@ -10,6 +10,7 @@
  *     decodes    handles a fault by reading the instruction
  *     remaps     runs a function in a second mapping of its file, as V8 does
  *     leaves     leaves a handler by longjmp, and tells whether its system calls then make it wait
+ *     interprets runs threaded code, and tells the same
  *     maps       prints its mappings
  *
  * The loop of counted.h runs before and after, and its counts come first.
@@ -23,6 +24,7 @@
 int arch_prctl(int code, void *address);
 long behind_gs(void), under_trap_flag(void), constant(void), reads_constant(void);
 long returns_past_nop(void), computes_jump(long zero), faults(void), alone(long number);
+long interpreter(long zero);
 extern char __executable_start[]; /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c) */
 
 ASSEMBLE(under_trap_flag, "pushf; orl $0x100, (%rsp); popf; mov $3, %ecx\n"
@@ -38,6 +40,16 @@ ASSEMBLE(computes_jump, "lea 1f(%rip), %rcx; lea 2f - 1f(%rcx,%rdi), %rcx; mov $
                         "2: add $0x40000, %eax; ret");
 ASSEMBLE(faults, "xor %ecx, %ecx; mov $0x10000, %eax; mov 0x35(%rcx), %eax; ret");
 ASSEMBLE(alone, "lea 0x1000(%rdi,%rdi), %rax; ret");
+
+/* Each handler has 16 bytes, and no instruction with room for a jump inside it. */
+ASSEMBLE(interpreter, "lea 1f(%rip), %rcx; add %rdi, %rcx; xor %eax, %eax; jmp *%rcx\n"
+                      "1: .rept 40; inc %eax; inc %eax; inc %eax; add %rdi, %rcx\n"
+                      "add $16, %rcx; push %rcx; jmp *%rcx; .endr\n"
+                      "add $8 * 40, %rsp; ret");
+
+enum {
+    ROUNDS = 2000
+};
 
 static volatile long counts[COUNTED_BLOCKS], traps, is_over;
 
@@ -112,26 +124,38 @@ HANDLER(leave)
     siglongjmp(way_out, 1);
 }
 
+static long count_waits(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_nvcsw;
+}
+
 static long leave_handler(void)
 {
-    enum {
-        CALLS = 2000
-    };
-    struct rusage before, after;
     handle(SIGSEGV, leave, SA_RESETHAND);
     if (!sigsetjmp(way_out, 1))
         faults();
-    getrusage(RUSAGE_SELF, &before);
-    for (int call = 0; call < CALLS; call++)
+    long before = count_waits();
+    for (int call = 0; call < ROUNDS; call++)
         getppid();
-    getrusage(RUSAGE_SELF, &after);
-    return after.ru_nvcsw - before.ru_nvcsw > CALLS / 2;
+    return count_waits() - before > ROUNDS / 2;
+}
+
+static long interpret(void)
+{
+    long before = count_waits();
+    for (int round = 0; round < ROUNDS; round++)
+        interpreter(0);
+    return count_waits() - before > ROUNDS / 2;
 }
 
 static long act(const char *program, const char *what)
 {
     if (!strncmp(what, "gs_", 3))
         return use_gs(what);
+    if (!strcmp(what, "interprets"))
+        return interpret();
     if (!strcmp(what, "leaves"))
         return leave_handler();
     if (!strcmp(what, "steps")) {

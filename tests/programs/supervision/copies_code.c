@@ -11,9 +11,14 @@
  */
 #include "../work.h"
 
-extern char _init[], etext[], price[], price_rest[], price_end[];
-ASSEMBLE(price, "push %rbp; mov %rsp, %rbp; mov %edi, %eax; price_rest: lea 1(%rax,%rax,2), %eax;"
-                "pop %rbp; ret; price_end:");
+enum {
+    PRICE_START_SIZE = 6,
+    PRICE_SIZE = 12
+};
+
+extern char _init[], etext[], price[];
+ASSEMBLE(price, "push %rbp; mov %rsp, %rbp; mov %edi, %eax; lea 1(%rax,%rax,2), %eax;"
+                "pop %rbp; ret");
 
 typedef int function(int);
 
@@ -37,8 +42,9 @@ static char *start_of_price(void)
 
 static function *make_trampoline(void)
 {
-    char *copy = map_pages(1, PROT_READ | PROT_WRITE | PROT_EXEC), *rest = price_rest;
-    char *end = mempcpy(mempcpy(copy, start_of_price(), price_rest - price), "\xff\x25\0\0\0\0", 6);
+    char *copy = map_pages(1, PROT_READ | PROT_WRITE | PROT_EXEC),
+         *rest = start_of_price() + PRICE_START_SIZE;
+    char *end = mempcpy(mempcpy(copy, start_of_price(), PRICE_START_SIZE), "\xff\x25\0\0\0\0", 6);
     memcpy(end, &rest, sizeof(rest));
     return (function *)copy;
 }
@@ -52,7 +58,7 @@ static void aim_trampoline(void)
 {
     int distance;
     memcpy(&distance, start_of_price() + 1, sizeof(distance));
-    char *target = price + 5 + distance;
+    char *target = start_of_price() + 5 + distance;
     if (*start_of_price() == (char)0xe9)
         memcpy(mempcpy((void *)trampoline, "\xff\x25\0\0\0\0", 6), &target, sizeof(target));
 }
@@ -60,12 +66,13 @@ static void aim_trampoline(void)
 static void install_hook(void)
 {
     char *page = (char *)((long)price & -4096L);
-    int distance = (int)((char *)dearer - (price + 5));
-    REQUIRE(!mprotect(page, 8192 - 4096 * (price + 5 < page + 4096),
+    int distance = (int)((char *)dearer - (start_of_price() + 5));
+    REQUIRE(!mprotect(page, 8192 - 4096 * (start_of_price() + 5 < page + 4096),
                       PROT_READ | PROT_WRITE | PROT_EXEC));
     price[0] = (char)0xe9;
-    memcpy(price + 1, &distance, sizeof(distance));
-    REQUIRE(!mprotect(page, 8192 - 4096 * (price + 5 < page + 4096), PROT_READ | PROT_EXEC));
+    memcpy(start_of_price() + 1, &distance, sizeof(distance));
+    REQUIRE(
+        !mprotect(page, 8192 - 4096 * (start_of_price() + 5 < page + 4096), PROT_READ | PROT_EXEC));
 }
 
 static char *copy_code(int moves)
@@ -81,7 +88,7 @@ static char *copy_code(int moves)
 static function *copy_for_good(void)
 {
     int file = memfd_create("code", 0);
-    REQUIRE(write(file, price, price_end - price) > 0);
+    REQUIRE(write(file, start_of_price(), PRICE_SIZE) > 0);
     return (function *)mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_SHARED, file, 0);
 }
 
