@@ -3,6 +3,7 @@
 
 #include "base/observer.h"
 #include "process/launch.h"
+#include "record/journal.h"
 #include "store/recording.h"
 
 #define RECORD_MAX_BUFFER_SIZE ((size_t)2 << 30)
@@ -33,6 +34,7 @@ struct record_options {
     const pid_t *pids;  /* running processes, instead of a command */
     /* After this time running processes are left alone, and a command's tree is killed. */
     double seconds;
+    struct journal *journal; /* makes the command's run a repeat of earlier ones: see replay.h */
 
     enum mode mode;
     enum engine_choice engine;
@@ -40,7 +42,9 @@ struct record_options {
     char *const *functions; /* globs: probe only these */
     char *const *excludes;  /* globs: never these */
     bool probes_every_block;
-    size_t buffer_size; /* of the ring for a trace: BPF's one, or each thread's of detours */
+    bool maps_no_module;    /* after its start, so what it maps need not be looked at */
+    bool has_constant_code; /* even in a writable segment, so detours may serve that */
+    size_t buffer_size;     /* of the ring for a trace: BPF's one, or each thread's of detours */
 
     const char *output;   /* without it nothing is saved, and a trace keeps only its counts */
     const char *label;    /* the recording's */

@@ -14,6 +14,11 @@ struct choice {
     uint32_t block;
     unsigned score;
     struct fit fit;
+    /* The next best, if none fits exactly: the block has added code, or is that and leads to `end`.
+     */
+    uint64_t added_score;
+    struct fit added_fit;
+    uint32_t end;
 };
 
 static struct position moved(struct position position, uint32_t block)
@@ -62,14 +67,46 @@ void place_part(struct placer *placer, uint32_t block, uint32_t origin)
 static struct choice start_choice(const struct placer *placer, uint32_t block)
 {
     block = skip_layout(placer->graphs[AFTER], block);
-    return (struct choice){.block = block == NO_ID || is_placed(placer, block) ? NO_ID : block};
+    return (struct choice){.block = block == NO_ID || is_placed(placer, block) ? NO_ID : block,
+                           .end = NO_ID};
+}
+
+/* Of two blocks that are both there, the one that comes first is next, or else the longer. */
+static void consider_added_code(const struct placer *placer, struct choice *choice,
+                                struct position start, bool is_expected)
+{
+    const struct translation *translation = placer->translation;
+    uint32_t original = skip_layout(placer->graphs[BEFORE], start.block);
+    uint32_t end = skip_added_code(placer, choice->block);
+    struct fit fit;
+    /* Of functions that were folded, the map has said which one this is. */
+    if (placer->is_vouched_for[choice->block] &&
+        placer_block(placer, AFTER, choice->block)->flags & BLOCK_ENTRY &&
+        graph_block_at(placer->graphs[BEFORE], placer->hints[choice->block]) != start.block)
+        return;
+    if (original != NO_ID && end != NO_ID && translation->translated_blocks[end].held_count &&
+        translation->translated_blocks[end].origin == original &&
+        (is_expected || is_known_addition(placer, choice->block)))
+        choice->end = end;
+    if (!fit_with_added_code(placer, choice->block, start, &fit))
+        return;
+    uint64_t score =
+        (uint64_t)(MOST_PIECES - fit.passed_count) << 32 | (2 * fit.found_count + is_expected);
+    if (score > choice->added_score) {
+        choice->added_score = score;
+        choice->added_fit = fit;
+    }
 }
 
 static void consider(const struct placer *placer, struct choice *choice, struct position start,
                      bool is_expected)
 {
     struct fit fit;
-    if (choice->block == NO_ID || !fit_exactly(placer, choice->block, start, &fit))
+    if (choice->block == NO_ID)
+        return;
+    if (placer->takes_added_code)
+        consider_added_code(placer, choice, start, is_expected);
+    if (!fit_exactly(placer, choice->block, start, &fit))
         return;
     unsigned score = 1 + is_expected + 2 * fit.has_same_details;
     if (score > choice->score) {
@@ -80,6 +117,10 @@ static void consider(const struct placer *placer, struct choice *choice, struct 
 
 static struct error *settle(struct placer *placer, const struct choice *choice)
 {
+    if (!choice->score && choice->added_score)
+        return place_with_added_code(placer, choice->block, &choice->added_fit);
+    if (!choice->score && choice->end != NO_ID)
+        place_added_up_to(placer, choice->block, choice->end);
     if (!choice->score)
         return NULL;
     TRY(place_fit(placer, &choice->fit, TRANSLATED_EXACT));
@@ -203,7 +244,7 @@ static struct error *follow_table(struct placer *placer, struct lead lead)
     return NULL;
 }
 
-static struct error *follow_to(struct placer *placer, uint32_t block, struct position start)
+struct error *follow_to(struct placer *placer, uint32_t block, struct position start)
 {
     TRY(place_exactly(placer, block, start));
     block = skip_layout(placer->graphs[AFTER], block);
@@ -252,8 +293,7 @@ static struct error *follow_lead(struct placer *placer, struct lead lead)
 
 struct error *follow_leads(struct placer *placer)
 {
-    for (uint32_t index = 0; index < placer->leads.count; index++)
-        TRY(follow_lead(placer, placer->leads.items[index]));
-    placer->leads.count = 0;
+    while (placer->followed < placer->leads.count)
+        TRY(follow_lead(placer, placer->leads.items[placer->followed++]));
     return NULL;
 }

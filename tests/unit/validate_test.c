@@ -1,8 +1,10 @@
-/* The two address maps: the text file and BOLT's note. */
+/* The map file, BOLT's note and e9patch's table; and the ranks of blocks. */
 #include "base/buffer.h"
 #include "binary/bolt_map.h"
 #include "unit.h"
 #include "validate/address_map.h"
+#include "validate/e9patch.h"
+#include "validate/loops.h"
 
 static struct error *parse(const char *text, size_t size, address_map *map)
 {
@@ -32,6 +34,10 @@ TEST(map_file_reads_the_same_in_every_spelling)
         "\"Original\";\"Rewritten\"\n\"11ab\";\"40c0\"\n\"face\";\"10\"\n",
         "11ab 40c0 main\nface 10 add\n",
         "rewritten,original\n40c0,11ab\n10,face\n",
+        "name,original,rewritten\nadd,11ab,40c0\n\"f(int, long)\",face,10\n",
+        "symbol,old,new,size\nadd,11ab,40c0,12\nf,face,10,checked\n",
+        "Function name;New address;Old address\nmain;40c0;11ab\ngr\374n;10;face\n",
+        "11ab\302\24040c0\nface\24010\n",
         "000000000000000011ab 40c0\nface 0000000000000010\n",
     };
     for (unsigned index = 0; index < LENGTH_OF(texts); index++)
@@ -42,6 +48,7 @@ TEST(map_file_reads_the_same_in_every_spelling)
     for (const char *letter = texts[1]; *letter; letter++)
         put_unsigned(&wide, (uint8_t)*letter, 2);
     check_two_pairs((const char *)wide.bytes, wide.size);
+    check_two_pairs((const char *)wide.bytes + 1, wide.size - 2); /* big-endian */
 }
 
 TEST(map_file_names_a_bad_line)
@@ -151,5 +158,64 @@ TEST(bolt_map_keeps_its_indexes_in_range_when_damaged)
             continue;
         ARRAY_FOR(block, map.blocks)
             CHECK(block->function < map.functions.count);
+    }
+}
+
+TEST(e9patch_table_is_read_or_refused_when_damaged)
+{
+    for (unsigned round = 0; round < 1500; round++) {
+        /* One executable page at -0x1000, which shows the file from its start. */
+        uint32_t words[24] = {[4] = 0x9000, [13] = 1, [15] = 64, [16] = ~0U, [18] = 1 | 1 << 30};
+        memcpy(words, "E9PATCH", 8);
+        uint8_t *bytes = (uint8_t *)words, code[INSTRUCTION_MAX_SIZE];
+        for (unsigned left = round % 3; left; left--)
+            bytes[unit_random() % sizeof(words)] = (uint8_t)unit_random() & 0xf3;
+        struct segment segment = {0x9000, 0, sizeof(words), sizeof(words), true, false};
+        struct binary binary = {
+            .bytes = bytes, .size = sizeof(words), .segments = {&segment, 1, 0}};
+        AUTO_FREE struct real_mapping mapping = {0};
+        bool is_read = !error_discard(e9patch_read_mapping(&binary, &mapping)) && mapping.binary;
+        size_t size = is_read ? real_mapping_read(&mapping, (uint64_t)-0x1000 + 90, code) : 0;
+        CHECK(round % 3 || size == sizeof(words) - 90);
+    }
+}
+
+enum {
+    RANKED_BLOCKS = 8
+};
+
+static void close_paths(bool reaches[RANKED_BLOCKS][RANKED_BLOCKS])
+{
+    for (unsigned via = 0; via < RANKED_BLOCKS; via++)
+        for (unsigned from = 0; from < RANKED_BLOCKS; from++)
+            for (unsigned to = 0; to < RANKED_BLOCKS; to++)
+                reaches[from][to] |= reaches[from][via] && reaches[via][to];
+}
+
+TEST(ranks_follow_the_paths_of_any_graph)
+{
+    for (unsigned round = 0; round < 2000; round++) {
+        struct block blocks[RANKED_BLOCKS];
+        struct edge edges[2 * RANKED_BLOCKS];
+        struct graph graph = {.blocks = {blocks, RANKED_BLOCKS, 0}, .edges.items = edges};
+        bool reaches[RANKED_BLOCKS][RANKED_BLOCKS] = {0};
+        for (unsigned block = 0; block < RANKED_BLOCKS; block++) {
+            blocks[block] = (struct block){.first_edge = graph.edges.count};
+            reaches[block][block] = true;
+            for (unsigned left = unit_random() % 3; left; left--) {
+                struct edge edge = {unit_random() % RANKED_BLOCKS, unit_random() % EDGE_KINDS};
+                edges[graph.edges.count++] = edge;
+                reaches[block][edge.to] |= edge.kind != EDGE_CALL;
+            }
+        }
+        close_paths(reaches);
+        AUTO_FREE uint32_t *ranks = NULL;
+        CHECK_OK(loops_rank_blocks(&graph, &ranks));
+        for (unsigned from = 0; from < RANKED_BLOCKS; from++) {
+            for (unsigned to = 0; to < RANKED_BLOCKS; to++) {
+                CHECK(!reaches[from][to] || ranks[from] >= ranks[to]);
+                CHECK((reaches[from][to] && reaches[to][from]) == (ranks[from] == ranks[to]));
+            }
+        }
     }
 }

@@ -55,6 +55,7 @@ static void free_moved_module(struct moved_module *moved)
     layout_release(&moved->layout);
     free(moved->images.items);
     free(moved->counters);
+    free(moved->pairing.sites.items);
     free(moved->appended);
     free(moved->refusal);
     free(moved);
@@ -84,11 +85,7 @@ static struct error *check_threads(const struct supervisor *supervisor, const st
     const struct space *space = thread_space(thread);
     ARRAY_FOR(other, supervisor->threads) {
         struct registers registers;
-        if (thread_space(*other) != space)
-            continue;
-        if ((*other)->debuggee.debugger)
-            return error_new(ERROR_UNSUPPORTED, "a debugger follows the process");
-        if (supervisor->joining &&
+        if (thread_space(*other) == space && supervisor->joining &&
             !error_discard(tracee_get_registers((*other)->tid, &registers)) &&
             relocator_area(&registers))
             return error_new(ERROR_UNSUPPORTED, DETOURS_RIVAL);
@@ -109,7 +106,8 @@ static struct error *arm(struct supervisor *supervisor, struct thread *thread,
 {
     struct space_detours *own = &thread_space(thread)->detours;
     struct moved_module *moved = placement->module->moved;
-    if (own->obstacle || placement->protection & PROT_WRITE)
+    if (own->obstacle ||
+        (placement->protection & PROT_WRITE && !supervisor->session->options->has_constant_code))
         return error_new(ERROR_UNSUPPORTED, "%s", own->obstacle ?: "its code is writable");
     TRY(check_threads(supervisor, thread));
     if (!is_fresh)

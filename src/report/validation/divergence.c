@@ -284,7 +284,7 @@ static struct error *write_divergence(struct page *page, enum mode level)
             divergence->process);
     FOR_SIDES(side)
         TRY(write_next(page, side));
-    if (!divergence->common_count)
+    if (!divergence->position)
         return NULL;
     TRY(write_history(page));
     return write_stack(page);
@@ -321,6 +321,6 @@ struct error *finding_write_blocks(const struct terminal *terminal, const struct
 {
     CLEANUP(page_free) struct page page = {terminal, terminal->out, finding, .sources = sources};
     if (finding->divergence.exists)
-        TRY(write_divergence(&page, level));
+        TRY(write_divergence(&page, finding->was_read ? MODE_TRACE : level));
     return finding->failure.signal ? write_failure(&page) : NULL;
 }
