@@ -87,6 +87,7 @@ bool registers_are_native(const struct registers *registers);
 
 /* The system call by which the thread last entered the kernel, or -1 if it came another way. */
 long registers_call(const struct registers *registers);
+long registers_next_call(const struct registers *registers); /* that its instruction would make */
 uint64_t registers_argument(const struct registers *registers, unsigned index);
 void registers_set_argument(struct registers *registers, unsigned index, uint64_t value);
 int64_t registers_result(const struct registers *registers);

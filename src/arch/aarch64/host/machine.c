@@ -65,6 +65,11 @@ long registers_call(const struct registers *registers)
     return registers->call;
 }
 
+long registers_next_call(const struct registers *registers)
+{
+    return (int)registers->values.regs[CALL_NUMBER];
+}
+
 uint64_t registers_argument(const struct registers *registers, unsigned index)
 {
     return index ? registers->values.regs[index] : registers->first_argument;

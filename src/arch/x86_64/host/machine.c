@@ -101,6 +101,11 @@ long registers_call(const struct registers *registers)
     return registers_are_native(registers) ? (long)registers->values.orig_rax : -1;
 }
 
+long registers_next_call(const struct registers *registers)
+{
+    return (long)registers->values.rax;
+}
+
 uint64_t registers_argument(const struct registers *registers, unsigned index)
 {
     const struct user_regs_struct *values = &registers->values;
