@@ -111,24 +111,31 @@ static struct error *enter(struct followed_thread *thread, bool is_in_kernel)
     struct registers registers;
     uint64_t arguments[CALL_ARGUMENTS];
     TRY(read_call(thread->tid, &registers, arguments));
-    long number = is_in_kernel ? registers_call(&registers) : registers_result(&registers);
-    return registers_are_native(&registers)
+    long number = is_in_kernel ? registers_call(&registers) : registers_next_call(&registers);
+    thread->call = number;
+    thread->first_argument = arguments[0];
+    return registers_are_native(&registers) && thread->replay.lag
                ? replay_enter_call(&thread->replay, (struct memory){-1, thread->tid}, number,
                                    arguments)
                : NULL;
 }
 
+static bool needs_entries(const struct followed_thread *thread)
+{
+    return thread && (thread->replay.lag || KERNEL_FORGETS_CALLS);
+}
+
 struct error *follower_enter_call(struct follower *follower, pid_t tid)
 {
     struct followed_thread *thread = find(follower, tid);
-    return thread && thread->replay.lag ? unless_killed(enter(thread, true)) : NULL;
+    return needs_entries(thread) ? unless_killed(enter(thread, true)) : NULL;
 }
 
 struct error *follower_before_step(struct follower *follower, pid_t tid, uint64_t pointer)
 {
     struct followed_thread *thread = find(follower, tid);
     char code[SYSTEM_CALL_SIZE];
-    if (!thread || !thread->replay.lag ||
+    if (!needs_entries(thread) ||
         error_discard(memory_read((struct memory){-1, tid}, pointer, code, sizeof(code))) ||
         memcmp(code, SYSTEM_CALL_BYTES, sizeof(code)) != 0)
         return NULL;
@@ -154,10 +161,11 @@ static struct error *leave(struct followed_thread *thread, bool has_returned)
     struct registers registers;
     uint64_t arguments[CALL_ARGUMENTS];
     TRY(read_call(thread->tid, &registers, arguments));
+    arguments[0] = KERNEL_FORGETS_CALLS ? thread->first_argument : arguments[0];
     has_returned &= registers_are_native(&registers);
     return replay_leave_call(&thread->replay, (struct memory){-1, thread->tid},
-                             registers_call(&registers), arguments,
-                             has_returned ? registers_result(&registers) : -EINTR);
+                             KERNEL_FORGETS_CALLS ? thread->call : registers_call(&registers),
+                             arguments, has_returned ? registers_result(&registers) : -EINTR);
 }
 
 struct error *follower_leave_call(struct follower *follower, pid_t tid, bool has_returned)

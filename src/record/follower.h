@@ -8,6 +8,8 @@ struct followed_thread {
     struct replay replay;
     bool has_new_program; /* until its exec has returned */
     int early_status;     /* of a first stop that came before the parent told of the birth, or 0 */
+    long call;            /* its last, with that argument: needed where KERNEL_FORGETS_CALLS */
+    uint64_t first_argument;
 };
 
 /* The caller sets `waiter` and `ptrace_options`. AUTO_FREE works on one. */

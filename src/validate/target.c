@@ -51,6 +51,7 @@ struct error *target_open(const struct validate_options *options, struct target 
     target->options = options;
     FOR_SIDES(side) {
         TRY(binary_open(options->paths[side], &target->binaries[side]));
+        TRY(binary_check_native(target->binaries[side]));
         target->real_paths[side] = realpath(options->paths[side], NULL);
         if (!target->real_paths[side])
             return error_errno("cannot open %s", options->paths[side]);
