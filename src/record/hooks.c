@@ -76,7 +76,8 @@ struct error *hooks_follow_imports(const struct thread *thread)
                 placement->has_hooks && hook_is_for_detours(hook) && is_wanted(space, hook);
             uint64_t pointer = is_due ? pointer_of(placement, hook) : 0;
             if (pointer)
-                TRY(memory_write(thread_memory(thread), pointer, &(uint8_t){BREAKPOINT_BYTE}, 1));
+                TRY(memory_write(thread_memory(thread), pointer, &(code_unit){BREAKPOINT},
+                                 BREAKPOINT_SIZE));
         }
     }
     return NULL;

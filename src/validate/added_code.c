@@ -5,7 +5,7 @@
  */
 #include <sys/param.h>
 
-#include "arch/normalise.h"
+#include "arch/architecture.h"
 #include "validate/placer.h"
 
 /* Linkers pad an access to thread storage with prefixes, which a rewriter drops. */
@@ -52,8 +52,9 @@ static uint32_t next_instruction(struct instruction_reader *reader)
         if (reader->available >= strlen(PADDED_ACCESS) &&
             memcmp(reader->bytes, PADDED_ACCESS, strlen(PADDED_ACCESS)) == 0)
             skip_bytes(reader, strlen(PADDING));
-        if (!instruction_normalise(reader->bytes, reader->available, reader->address,
-                                   reader->absolute, &normal))
+        if (!architecture_of(HOST_ARCHITECTURE)
+                 ->normalise(reader->bytes, reader->available, reader->address,
+                             &(struct known_addresses){reader->absolute, 0}, &normal))
             return 0;
         skip_bytes(reader, normal.size);
     }

@@ -106,6 +106,8 @@ static struct error *find_moves_in_code(struct copier *copier)
 
 static bool write_thunk(const struct copier *copier, uint64_t address, uint64_t function)
 {
+    if (HOST_ARCHITECTURE != ARCHITECTURE_X86_64)
+        return false;
     int64_t distance = (int64_t)(function - address - JUMP_SIZE);
     ARRAY_FOR(segment, copier->added) {
         if (!segment->is_executable || address < segment->address ||
@@ -113,7 +115,7 @@ static bool write_thunk(const struct copier *copier, uint64_t address, uint64_t 
             continue;
         uint8_t *bytes = copier->copy->image.bytes + segment->offset + (address - segment->address);
         for (unsigned index = 0; index < JUMP_SIZE; index++)
-            if (bytes[index] != BREAKPOINT_BYTE)
+            if (bytes[index] != abis[HOST_ARCHITECTURE].trap_fill)
                 return false;
         bytes[0] = JUMP_OPCODE;
         memcpy(bytes + 1, &(int32_t){(int32_t)distance}, sizeof(int32_t));

@@ -103,7 +103,7 @@ static struct error *append_segment(struct buffer *image, Elf64_Phdr *header)
         header->p_offset = start + (header->p_vaddr - start) % alignment;
     TRY(fill_up_to(image, header->p_offset, 0));
     return fill_up_to(image, header->p_offset + header->p_filesz,
-                      header->p_flags & PF_X ? BREAKPOINT_BYTE : 0);
+                      header->p_flags & PF_X ? abis[HOST_ARCHITECTURE].trap_fill : 0);
 }
 
 /* The table goes where the rewritten file has its own: in an added segment, or in the old place. */
