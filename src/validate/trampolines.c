@@ -4,7 +4,7 @@
  * original ran is looked for where the real mapping leads: in its place, or in a trampoline among
  * added ones. Every way that the original took must lead to the same instruction.
  */
-#include "arch/normalise.h"
+#include "arch/architecture.h"
 #include "base/hash.h"
 #include "validate/comparison.h"
 
@@ -61,8 +61,10 @@ static bool decode(const struct real_mapping *code, uint64_t address, uint64_t n
     uint8_t bytes[INSTRUCTION_MAX_SIZE];
     size_t size = real_mapping_read(code, address, bytes);
     return instruction_decode(bytes, size, address, &decoded->instruction) &&
-           instruction_normalise(bytes, size, address, (struct range){named, named != 0},
-                                 &decoded->normal);
+           architecture_of(HOST_ARCHITECTURE)
+               ->normalise(bytes, size, address,
+                           &(struct known_addresses){(struct range){named, 0}, named != 0},
+                           &decoded->normal);
 }
 
 static uint32_t block_at(const struct code_reading *reading, uint64_t address)
