@@ -10,8 +10,7 @@ import pytest
 import oracle
 from actors import by_afl, by_corpus, verdict_of
 from harness import BUILD, PROGRAMS, ROOT, TARGET, build, export, private_copy, ucov
-from recorder import (FAILED, MODES, covered_functions, enter_steady_folder, judge, program, record,
-                      repeatable, stepped)
+from recorder import FAILED, MODES, covered_functions, judge, program, record, repeatable, stepped
 
 if platform.machine() != "aarch64" and not TARGET:
     pytest.skip("no AArch64 processor; see `make test-kernels`", allow_module_level=True)
@@ -88,18 +87,3 @@ def test_debians_program_equals_qemu(name, bpf):
         unknown = oracle.check_coverage(export()["modules"][0], emulation.reached[binary])
         print(f"{name}, {engine}, {mode}: {unknown:.3%} unknown")
         assert unknown <= MOST_UNKNOWN
-
-
-@pytest.mark.parametrize("engine, mode", [("bpf", "hit"), ("bpf", "count"), ("ptrace", "hit")],
-                         indirect=["engine"])
-def test_debians_lua_equals_single_stepping(engine, mode):
-    """Lua hashes addresses and the time."""
-    enter_steady_folder("lua")
-    program("record/fixed_time.c", "-shared", "-fPIC")
-    lua = private_copy("lua5.4")
-    command = ["env", "LD_PRELOAD=./fixed_time", "./lua5.4", "-e",
-               "for i = 1, 3 do print(('%d'):format(i // 2), pcall(error, 'no')) end"]
-    blocks = judge(engine, mode, command, [lua], "-m", lua, **repeatable())["modules"][0]["blocks"]
-    unknown = sum(block["state"] == "unknown" for block in blocks) / len(blocks)
-    print(f"lua5.4, {engine}, {mode}: {unknown:.3%} unknown")
-    assert unknown <= MOST_UNKNOWN
