@@ -1,47 +1,79 @@
 /* ucov afl */
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/auxv.h>
 #include <sys/wait.h>
 
 #include "cli/cli.h"
+#include "cli/fuzzer_messages.h"
 #include "cli/output.h"
 #include "cli/relay.h"
 #include "cli/scope.h"
+#include "cli/start_option.h"
 #include "fuzz/afl.h"
+#include "store/writer.h"
 
 static const char help[] =
     "Usage: ucov afl [OPTION]... -- COMMAND...\n"
-    "Stands between afl-fuzz and a program that was not built for it. Inputs that reach\n"
-    "nothing new run at native speed. Without a fuzzer it runs the command once, as a check.\n"
+    "Stands between afl-fuzz and a program that was not built for it, and gives it maps,\n"
+    "comparisons (-c 0) and a dictionary. Without a fuzzer it runs the command once, as a check.\n"
+    "WHERE is a function or a 0xADDRESS; main is found in stripped programs too.\n"
     "\n"
     "Options:\n"
-    "      --full           give every input its full map, for afl-showmap, afl-cmin and afl-tmin\n"
-    "      --counts         also report branch directions and hit counts; much slower\n"
-    "      --start WHERE    start the fork server at this function or 0xADDRESS\n" SCOPE_HELP
-    "  -o, --output FILE    where to save the campaign's coverage (ucov.data; none with --full)\n"
+    "      --persistent WHERE  run many inputs in one process, each from here to exit or return\n"
+    "      --harness WHERE  call this function for each input, with its address and length\n"
+    "      --start WHERE    start the fork server here, so that start-up runs once\n"
+    "      --counts         a map of blocks and edges with hit counts (default)\n"
+    "      --full           a map of blocks alone\n" SCOPE_HELP
+    "  -o, --output FILE    where to add the campaign's coverage (ucov.data)\n"
     "\n"
     "Example:\n"
-    "  afl-fuzz -i in -o out -- ucov afl -- ./stripped-target @@\n";
+    "  afl-fuzz -c 0 -i in -o out -- ucov afl --persistent main -- ./stripped-target @@\n";
 
 static const struct option long_options[] = {
     {"full", no_argument, NULL, 'U'},
     {"counts", no_argument, NULL, 'C'},
     {"start", required_argument, NULL, 'S'},
+    {"persistent", required_argument, NULL, 'P'},
+    {"harness", required_argument, NULL, 'H'},
     {"output", required_argument, NULL, 'o'},
     SCOPE_OPTIONS,
     {0},
 };
 
+/*
+ * afl-fuzz preloads AFL_PRELOAD into what it starts, which is us. We start again without it, before
+ * any of its code has run. The C library is not yet set up here.
+ */
+static void shed_preload(int argc, char **argv, char **environment)
+{
+    char **preload = NULL, **entry;
+    bool is_fuzzers = false;
+    for (entry = environment; *entry; entry++) {
+        is_fuzzers |= strncmp(*entry, "AFL_PRELOAD=", 12) == 0;
+        preload = strncmp(*entry, "LD_PRELOAD=", 11) == 0 ? entry : preload;
+    }
+    if (argc < 2 || strcmp(argv[1], "afl") != 0 || !is_fuzzers || !preload)
+        return;
+    *preload = entry[-1];
+    entry[-1] = NULL;
+    execve((const char *)getauxval(AT_EXECFN), argv, environment);
+}
+
+__attribute__((used, section(".preinit_array"))) static __typeof__(shed_preload) *const first =
+    shed_preload;
+
 static struct error *read_options(int argc, char **argv, struct afl_options *options,
                                   struct scope *scope)
 {
+    bool asks_for_counts = false;
     for (int option; (option = cli_next_option(argc, argv, "+o:m:", long_options)) != -1;) {
-        if (option == 'U')
-            options->is_full = true;
-        else if (option == 'C')
-            options->executor.counts = true;
-        else if (option == 'S')
-            options->executor.start = optarg;
+        asks_for_counts |= option == 'C';
+        if (option == 'U' || option == 'C')
+            options->has_counts = asks_for_counts;
+        else if (option == 'S' || option == 'P' || option == 'H')
+            TRY(target_take_start(&options->target, option));
         else if (option == 'o')
             options->output = optarg;
         else
@@ -54,15 +86,14 @@ static struct error *read_options(int argc, char **argv, struct afl_options *opt
     return scope_finish(scope, argv + optind);
 }
 
-/* The fuzzer ends the process that it started with SIGKILL, so a child does the work and saves. */
-static struct error *serve(struct afl_options *options, int *status)
+/* The fuzzer kills the process that it started, and its group. So another does the work and saves. */
+static struct error *serve(const struct afl_options *options, int *status)
 {
-    if (!options->output && !options->is_full)
-        options->output = DEFAULT_RECORDING;
     pid_t worker = fork();
     if (worker < 0)
         return error_errno("cannot fork");
     if (worker == 0) {
+        setsid();
         survive_failed_writes();
         return afl_serve(options);
     }
@@ -77,11 +108,16 @@ static struct error *serve(struct afl_options *options, int *status)
 /* The caller takes us for the target, so we end as it did. */
 static struct error *run_once(const struct afl_options *options, int *status)
 {
+    bool is_check = !getenv("__AFL_SHM_ID");
+    AUTO(writer) unused = NULL;
+    if (is_check && !options->output)
+        TRY(writer_open(DEFAULT_RECORDING, &unused));
+    writer_free(TAKE(unused));
     int wait_status;
-    uint32_t features;
-    TRY(afl_run_once(options, &wait_status, &features));
-    if (!getenv("__AFL_SHM_ID"))
-        cli_message("no fuzzer is listening. One run set %u bytes of the map", features);
+    uint32_t bytes_set;
+    TRY(afl_run_once(options, &wait_status, &bytes_set));
+    if (is_check)
+        cli_message("no fuzzer is listening. One run set %u bytes of the map", bytes_set);
     if (WIFSIGNALED(wait_status)) {
         signal(WTERMSIG(wait_status), SIG_DFL);
         raise(WTERMSIG(wait_status));
@@ -93,10 +129,20 @@ static struct error *run_once(const struct afl_options *options, int *status)
 static struct error *run(int argc, char **argv, int *status)
 {
     bool is_listening = afl_is_listening();
-    struct afl_options options = {0};
-    CLEANUP(scope_release) struct scope scope = {.options = &options.executor.record};
-    TRY(read_options(argc, argv, &options, &scope));
-    return is_listening ? serve(&options, status) : run_once(&options, status);
+    enum parent_kind parent = fuzzer_find_parent();
+    struct afl_options options = {.has_counts = true};
+    CLEANUP(scope_release) struct scope scope = {.options = &options.target.record};
+    struct error *error = read_options(argc, argv, &options, &scope);
+    options.target.record.observer = &fuzzer_observer;
+    if (is_listening && !options.output && parent != PARENT_TOOL)
+        options.output = DEFAULT_RECORDING;
+    error = error ?: is_listening ? serve(&options, status) : run_once(&options, status);
+    if (error) {
+        fuzzer_message(error->message);
+        *status = EXIT_TROUBLE;
+    }
+    error_free(error);
+    return NULL;
 }
 
 COMMAND(.name = "afl", .summary = "let afl-fuzz fuzz a program without its source", .help = help,

@@ -4,10 +4,13 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "cli/cli.h"
+#include "cli/crash_groups.h"
 #include "cli/output.h"
 #include "cli/relay.h"
 #include "cli/scope.h"
+#include "cli/start_option.h"
 #include "cli/sudo.h"
 #include "fuzz/corpus.h"
 #include "fuzz/frontier.h"
@@ -16,15 +19,17 @@
 
 static const char help[] =
     "Usage: ucov corpus [OPTION]... DIR -- COMMAND...\n"
-    "Runs every input in DIR through a fork server. Shows what each adds, which crash or hang,\n"
-    "the total coverage, and the branches that guard the most uncovered code. In the command,\n"
-    "@@ stands for the input file; without it the input is standard input.\n"
+    "Runs every input in DIR through a fork server. Shows what each adds, which hang, where they\n"
+    "crash, the total coverage, and the branches that guard the most uncovered code. In the\n"
+    "command, @@ stands for the input file; without it the input is standard input.\n"
     "\n"
     "Options:\n"
     "  -o, --output FILE    where to save the total coverage (ucov.data)\n"
     "      --minimize OUT_DIR  copy a small subset with the same coverage there\n"
     "      --timeout SECONDS   after which an input counts as a hang (1)\n"
     "      --frontier COUNT    how many branches to list (10)\n"
+    "      --jobs COUNT     how many inputs run at once (one a core)\n"
+    "      --harness WHERE  call this function with the address and length of each input\n"
     "      --keep-root      under sudo, run the command and write the results as root\n"
     "      --start WHERE    start the fork server at this function or 0xADDRESS\n" SCOPE_HELP "\n"
     "Example:\n"
@@ -36,9 +41,15 @@ static const struct option long_options[] = {
     {"timeout", required_argument, NULL, 'T'},
     {"frontier", required_argument, NULL, 'N'},
     {"start", required_argument, NULL, 'S'},
+    {"harness", required_argument, NULL, 'H'},
+    {"jobs", required_argument, NULL, 'J'},
     {"keep-root", no_argument, NULL, 'R'},
     SCOPE_OPTIONS,
     {0},
+};
+
+enum {
+    JOBS_MAX = 256
 };
 
 struct request {
@@ -65,9 +76,11 @@ static struct error *read_request(int argc, char **argv, struct request *request
         else if (option == 'N')
             TRY(cli_parse_whole("--frontier", optarg, 0, UINT32_MAX, &request->frontier_length));
         else if (option == 'R')
-            options->executor.record.launch.user = NULL;
-        else if (option == 'S')
-            options->executor.start = optarg;
+            options->target.record.launch.user = NULL;
+        else if (option == 'J')
+            TRY(cli_parse_whole("--jobs", optarg, 1, JOBS_MAX, &options->jobs));
+        else if (option == 'S' || option == 'H')
+            TRY(target_take_start(&options->target, option));
         else
             TRY(scope_take_option(scope, option));
     }
@@ -78,21 +91,26 @@ static struct error *read_request(int argc, char **argv, struct request *request
     return scope_finish(scope, argv + optind);
 }
 
-static void show_inputs(const struct corpus *corpus, const char *minimized)
+static void show_inputs(const struct corpus *corpus)
 {
-    uint32_t crashes = 0, hangs = 0, useful = 0, chosen = 0;
     printf("%7s  %-8s  INPUT\n", "ADDS", "RESULT");
     ARRAY_FOR(input, corpus->inputs) {
         char result[FIGURE_SIZE] = "hang";
-        bool has_crashed = !input->hangs && WIFSIGNALED(input->wait_status);
-        if (has_crashed)
+        if (corpus_input_crashes(input))
             format_signal(result, (unsigned)WTERMSIG(input->wait_status));
         else if (!input->hangs)
             snprintf(result, sizeof(result), "exit %d", WEXITSTATUS(input->wait_status));
         printf("%7u  %-8s  ", input->added, result);
         escape_terminal(stdout, input->path);
         putchar('\n');
-        crashes += has_crashed;
+    }
+}
+
+static void show_figures(const struct corpus *corpus, const char *minimized)
+{
+    uint32_t crashes = 0, hangs = 0, useful = 0, chosen = 0;
+    ARRAY_FOR(input, corpus->inputs) {
+        crashes += corpus_input_crashes(input);
         hangs += input->hangs;
         useful += input->added != 0;
         chosen += input->is_chosen;
@@ -135,7 +153,9 @@ static struct error *show_results(const struct corpus *corpus, const struct requ
     AUTO_FREE frontier_array frontier = {0};
     TRY(summary_new(corpus->recording, &(struct selection){0}, &summary));
     TRY(frontier_find(corpus->recording, &frontier));
-    show_inputs(corpus, request->minimized);
+    show_inputs(corpus);
+    TRY(crash_groups_show(corpus));
+    show_figures(corpus, request->minimized);
     terminal_totals(&terminal, summary);
     for (uint32_t index = 0; index < frontier.count && index < request->frontier_length; index++) {
         if (index == 0)
@@ -148,14 +168,14 @@ static struct error *show_results(const struct corpus *corpus, const struct requ
 static struct error *run(int argc, char **argv, int *status)
 {
     (void)status;
-    struct request request = {.options = {.seconds = 1, .executor.record.launch.user = sudo_user()},
+    struct request request = {.options = {.seconds = 1, .jobs = parallel_thread_count(), .target.record.launch.user = sudo_user()},
                               .output = DEFAULT_RECORDING,
                               .frontier_length = 10};
-    CLEANUP(scope_release) struct scope scope = {.options = &request.options.executor.record};
+    CLEANUP(scope_release) struct scope scope = {.options = &request.options.target.record};
     TRY(read_request(argc, argv, &request, &scope));
     survive_failed_writes();
     AUTO(writer) writer = NULL;
-    const struct launch_user *user = request.options.executor.record.launch.user;
+    const struct launch_user *user = request.options.target.record.launch.user;
     TRY(recording_output_open(request.output, user, &writer));
     if (request.minimized)
         TRY(corpus_prepare_folder(request.minimized, user));
@@ -164,7 +184,7 @@ static struct error *run(int argc, char **argv, int *status)
     TRY(corpus_measure(&request.options, &corpus));
     TRY(recording_output_finish(writer, request.output, corpus->recording, &cli_observer));
     if (request.minimized)
-        TRY(corpus_minimize(corpus, request.minimized));
+        TRY(corpus_minimize(corpus, request.minimized, user));
     return show_results(corpus, &request);
 }
 

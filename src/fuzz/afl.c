@@ -1,73 +1,47 @@
-/* Decides, for each of the fuzzer's inputs, which server runs it and which map it gets. */
+/* Greets the fuzzer, runs the inputs that must be followed, ends hangs, and saves the campaign. */
 #include "fuzz/afl.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/shm.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
+#include "arch/relocator.h"
 #include "fuzz/campaign.h"
-#include "fuzz/input.h"
+#include "fuzz/decoy.h"
+#include "fuzz/dictionary.h"
+#include "fuzz/executor.h"
+#include "fuzz/links.h"
 
 enum {
-    REQUEST_PIPE = 198,
-    REPLY_PIPE = 199,
-    MAP_MAX_SIZE = 1 << 23, /* what the greeting can say */
-    /* See note_offer(). */
-    OFFERS_MAX = 3,
-    OFFER_SPACING_RUNS = 4096,
-};
-
-#define GREETING 0xc0000001U
-
-/*
- * The fuzzer's clock starts when it hears the pid. A run that ends within this time is reported
- * only when its map is ready, so that a second, fully armed run is not taken for a timeout. The
- * time grows with that of a usual run, as the fuzzer's limit does.
- */
-#define GRACE_LEAST_SECONDS 0.02
-#define GRACE_MOST_SECONDS 2.0
-#define GRACE_USUAL_RUNS 3
-#define USUAL_RUN_WEIGHT 0.125
-#define FULL_RUN_LEAST_SECONDS 10.0
-#define FULL_RUN_SLOWDOWN 100
-
-struct offers {
-    uint32_t latest_period;
-    uint8_t count;
+    /* A fuzzer that ends closes its pipes one after the other, and the server may notice first. */
+    HANG_UP_MILLISECONDS = 100,
 };
 
 struct afl {
-    const struct afl_options *options;
-    struct executor *executor;
+    struct target_options target;
+    bool has_counts;
+    struct fuzzer_links links;
+    struct direct *direct;     /* or NULL */
+    struct executor *executor; /* beside a direct server, only once an input has needed it */
+    struct fuzz_map map;
     struct campaign campaign;
-    struct input input;
-    uint8_t *map;
-    size_t map_size;
-    bool is_full;
-    uint64_t runs;
-    double usual_seconds;     /* a moving average of the runs that were not killed */
-    struct map kept_inputs;   /* by hash: those that the fuzzer has queued */
-    struct offers *offers;    /* for each feature */
-    uint64_t remembered_hash; /* the latest input that got a full map, and that map */
-    feature_hit_array remembered;
-    bool awaits_verdict; /* the run before this one showed something new */
+    struct decoy decoy;
+    bool has_told_of_residue;
 };
 
 static void release(struct afl *afl)
 {
+    decoy_release(&afl->decoy);
+    fuzz_map_release(&afl->map);
+    if (afl->direct)
+        direct_free(afl->direct);
     if (afl->executor)
         executor_free(afl->executor);
-    if (afl->map)
-        shmdt(afl->map);
     campaign_release(&afl->campaign);
-    input_release(&afl->input);
-    map_free(&afl->kept_inputs);
-    free(afl->offers);
-    free(afl->remembered.items);
+    links_release(&afl->links);
 }
 
 bool afl_is_listening(void)
@@ -82,211 +56,235 @@ void afl_hang_up(void)
     close(REPLY_PIPE);
 }
 
-/* Byte 0 is set in every map, because the fuzzer takes an empty one for a broken target. */
-static struct error *attach_map(struct afl *afl)
+static struct error *prepare(struct afl *afl, const struct afl_options *options)
 {
-    afl->map_size = roundup((size_t)afl->executor->feature_count + 1, 64);
-    const char *name = getenv("__AFL_SHM_ID");
-    if (!name)
+    afl->target = options->target;
+    afl->has_counts = options->has_counts;
+    afl->target.record.mode = options->has_counts ? MODE_COUNT : MODE_HIT;
+    TRY(links_attach(&afl->links));
+    /* The other server runs the same inputs. */
+    return campaign_start(&afl->campaign, afl->links.cmplog ? NULL : options->output,
+                          afl->target.record.observer);
+}
+
+static const struct modules *modules_of(const struct afl *afl)
+{
+    return &(afl->direct ? &afl->direct->startup : &afl->executor->startup)->session.modules;
+}
+
+static bool map_fits(const struct afl *afl)
+{
+    return afl->map.size <= afl->links.direct.map.size;
+}
+
+static struct error *map_is_too_small(const struct afl *afl)
+{
+    return error_new(ERROR_LIMIT, "the fuzzer's map is too small. Set AFL_MAP_SIZE=%zu",
+                     afl->map.size);
+}
+
+static struct error *start_executor(struct afl *afl)
+{
+    TRY(executor_new(&afl->target, &afl->executor));
+    if (!afl->direct)
+        TRY(fuzz_map_make(&afl->map, modules_of(afl), afl->has_counts));
+    return campaign_add(&afl->campaign, executor_results(afl->executor));
+}
+
+static struct error *start_direct(struct afl *afl)
+{
+    TRY(direct_new(&afl->target, &afl->links.direct, &afl->direct));
+    TRY(fuzz_map_make(&afl->map, modules_of(afl), afl->has_counts));
+    return map_fits(afl) ? direct_start(afl->direct, &afl->links.direct, &afl->map) : NULL;
+}
+
+/* Only detours log comparisons, whichever engine makes the maps. */
+static struct error *start_server(struct afl *afl)
+{
+    enum engine_choice engine = afl->target.record.engine;
+    if (!relocator_is_available() && afl->links.cmplog)
+        return error_new(ERROR_UNSUPPORTED, "CmpLog needs detours, which this processor lacks");
+    if (!relocator_is_available() ||
+        (!afl->links.cmplog && engine != ENGINE_AUTO && engine != ENGINE_DETOUR))
+        return start_executor(afl);
+    struct error *error = start_direct(afl);
+    if (!error || error->code != ERROR_UNSUPPORTED || afl->links.cmplog)
+        return error;
+    observer_notice(afl->target.record.observer, "every run is followed, which is slower: %s",
+                    error->message);
+    error_free(error);
+    fuzz_map_release(&afl->map);
+    if (afl->direct)
+        direct_free(TAKE(afl->direct));
+    return start_executor(afl);
+}
+
+static struct error *greet(struct afl *afl, bool *has_request)
+{
+    struct offer offer = {.map_size = afl->map.size,
+                          .wants_shared_input = afl->target.input.bytes,
+                          .cmplog = afl->links.cmplog};
+    struct error *error = offer.cmplog ? NULL : dictionary_make(modules_of(afl), &offer.dictionary);
+    error = error ?: handshake_offer(&offer, has_request);
+    buffer_free(&offer.dictionary);
+    return error;
+}
+
+static struct error *follow_input(struct afl *afl, const int watched[2], int *wait_status)
+{
+    bool was_killed;
+    TRY(executor_run(afl->executor, 0, watched, &was_killed));
+    *wait_status = afl->executor->wait_status;
+    fuzz_map_write(&afl->map, executor_results(afl->executor), afl->links.direct.map.bytes);
+    return campaign_add(&afl->campaign, executor_results(afl->executor));
+}
+
+static struct error *await_sources(struct afl *afl, struct pollfd *sources, unsigned count)
+{
+    if (afl->executor)
+        return executor_idle(afl->executor, sources, count);
+    return TEMP_FAILURE_RETRY(poll(sources, count, -1)) < 0 ? error_errno("cannot wait for the fuzzer")
+                                                            : NULL;
+}
+
+/* It saves when a direct server would ask for that. */
+static struct error *serve_followed(struct afl *afl, bool has_request)
+{
+    for (;; has_request = false) {
+        struct pollfd request = {.fd = REQUEST_PIPE, .events = POLLIN};
+        uint32_t has_timed_out = 0;
+        while (!has_request && !request.revents)
+            TRY(await_sources(afl, &request, 1));
+        if (!has_request && !fuzzer_read(&has_timed_out))
+            return NULL;
+        if (has_timed_out)
+            TRY(decoy_renew(&afl->decoy));
+        campaign_save(&afl->campaign);
+        fuzzer_write((uint32_t)afl->decoy.pid);
+        int status;
+        TRY(follow_input(afl, (int[]){REQUEST_PIPE, afl->decoy.pipe}, &status));
+        if (WIFSIGNALED(status))
+            campaign_save(&afl->campaign);
+        fuzzer_write((uint32_t)status);
+    }
+}
+
+static void tell_of_obstacle(const struct afl *afl, const char *consequence, int32_t obstacle)
+{
+    const struct observer *observer = afl->target.record.observer;
+    if (obstacle < 0)
+        observer_notice(observer, "%s: a run took a signal that needs the supervisor", consequence);
+    else
+        observer_notice(observer, "%s: a run made system call %d", consequence, obstacle);
+}
+
+static struct error *renew_decoy(struct afl *afl)
+{
+    TRY(decoy_renew(&afl->decoy));
+    afl->direct->shared->decoy = afl->decoy.pid;
+    return NULL;
+}
+
+static struct error *answer(struct afl *afl, struct fork_message message, int *word)
+{
+    switch (message.question) {
+    case ASK_TO_SAVE:
+        TRY(campaign_add(&afl->campaign, direct_results(afl->direct, &afl->map)));
+        campaign_save(&afl->campaign);
         return NULL;
-    int id = (int)strtol(name, NULL, 10);
-    struct shmid_ds status;
-    void *map = shmctl(id, IPC_STAT, &status) < 0 ? (void *)-1 : shmat(id, NULL, 0);
-    if (map == (void *)-1)
-        return error_errno("cannot attach the fuzzer's map");
-    afl->map = map;
-    if (afl->map_size > MAP_MAX_SIZE)
-        return error_new(ERROR_LIMIT, "more than %d blocks to fuzz. Narrow them with --function",
-                         MAP_MAX_SIZE - 1);
-    /* A fuzzer whose map is too small starts us again once it has heard the size. */
-    if (status.shm_segsz < afl->map_size) {
-        shmdt(map);
-        afl->map = NULL;
-    }
-    return NULL;
-}
-
-static void write_map(struct afl *afl, const feature_hit_array *hits)
-{
-    if (!afl->map)
-        return;
-    afl->map[0] = 1;
-    ARRAY_FOR(hit, *hits)
-        afl->map[hit->feature + 1] =
-            afl->options->executor.counts ? (uint8_t)MIN(hit->count, UINT8_MAX) : 1;
-}
-
-static bool saw_anything_new(const struct executor *executor)
-{
-    ARRAY_FOR(hit, executor->hits)
-        if (!executor->is_known[hit->feature])
-            return true;
-    return false;
-}
-
-/*
- * A feature is disarmed when the fuzzer keeps the input that showed it. The fuzzer ignores what it
- * meets while trimming, and does not keep what it knows from elsewhere; a feature that it turns
- * down on several separate occasions is of the second kind.
- */
-static void note_offer(struct afl *afl, uint32_t feature)
-{
-    struct offers *offers = &afl->offers[feature];
-    uint32_t period = (uint32_t)(afl->runs / OFFER_SPACING_RUNS) + 1;
-    if (afl->executor->is_known[feature] || offers->latest_period == period)
-        return;
-    offers->latest_period = period;
-    if (++offers->count > OFFERS_MAX)
-        executor_learn(afl->executor, feature);
-}
-
-/* The fuzzer calibrates an input that it keeps at once, so the same input again is its verdict. */
-static struct error *take_verdict(struct afl *afl, uint64_t hash, bool timed_out)
-{
-    if (!afl->awaits_verdict)
+    case ASK_NEW_DECOY:
+        return renew_decoy(afl);
+    case ASK_TO_FOLLOW:
+        if (!afl->executor) {
+            tell_of_obstacle(afl, "some inputs are followed, which is slower", message.value);
+            TRY(start_executor(afl));
+        }
+        TRY(follow_input(afl, (int[]){REQUEST_PIPE, afl->decoy.pipe}, word));
+        afl->direct->shared->has_unsaved |= afl->campaign.has_changed;
         return NULL;
-    afl->awaits_verdict = false;
-    bool is_kept = hash == afl->remembered_hash && !timed_out;
-    ARRAY_FOR(hit, afl->remembered) {
-        if (is_kept)
-            executor_learn(afl->executor, hit->feature);
-        else
-            note_offer(afl, hit->feature);
-    }
-    return is_kept ? map_put(&afl->kept_inputs, hash, 0) : NULL;
-}
-
-static struct error *remember_hits(struct afl *afl)
-{
-    ARRAY_FOR(hit, afl->executor->hits)
-        TRY(ARRAY_PUSH(afl->remembered, *hit));
-    return NULL;
-}
-
-static struct error *run_fully_armed(struct afl *afl, uint64_t hash, double quick_seconds)
-{
-    struct executor *executor = afl->executor;
-    afl->remembered.count = 0;
-    afl->remembered_hash = hash;
-    TRY(remember_hits(afl));
-    TRY(executor_begin(executor, SERVER_FULL));
-    TRY(executor_wait(executor,
-                      clock_seconds() + FULL_RUN_LEAST_SECONDS + quick_seconds * FULL_RUN_SLOWDOWN,
-                      REQUEST_PIPE));
-    TRY(executor_kill(executor));
-    return remember_hits(afl);
-}
-
-/* After a quick run. A run that the fuzzer killed would only hang again, and keeps its own map. */
-static struct error *complete_map(struct afl *afl, uint64_t hash, double seconds)
-{
-    struct executor *executor = afl->executor;
-    bool is_killed =
-        WIFSIGNALED(executor->wait_status) && WTERMSIG(executor->wait_status) == SIGKILL;
-    bool has_crashed = WIFSIGNALED(executor->wait_status) && !is_killed;
-    bool is_new = saw_anything_new(executor);
-    bool is_remembered = hash == afl->remembered_hash && afl->remembered.count;
-    if (is_killed ||
-        !(is_new || has_crashed || is_remembered || map_get(&afl->kept_inputs, hash) != NO_ID)) {
-        if (is_new)
-            write_map(afl, &executor->hits);
+    case TELL_OF_FORK:
+        tell_of_obstacle(afl, "some inputs get a process of their own", message.value);
+        return NULL;
+    default:
+        if (!afl->has_told_of_residue)
+            observer_notice(afl->target.record.observer,
+                            "a pass ended with SIG%s, which a fresh process does not repeat. The "
+                            "fuzzer is given signal %d for such crashes",
+                            sigabbrev_np(message.value) ?: "RT", SIGUSR1);
+        afl->has_told_of_residue = true;
         return NULL;
     }
-    if (is_new || has_crashed || !is_remembered)
-        TRY(run_fully_armed(afl, hash, seconds));
-    afl->awaits_verdict = is_new && !has_crashed;
-    write_map(afl, &afl->remembered);
-    return NULL;
 }
 
-/* A fuzzer that is gone shows at the next read. */
-static void reply(const int32_t *words, size_t count)
+/* The server sets the child before it looks at the phase, so one of us kills it. */
+static struct error *end_hang(struct afl *afl)
 {
-    while (write(REPLY_PIPE, words, count * sizeof(*words)) < 0 && errno == EINTR)
-        continue;
+    struct fork_shared *shared = afl->direct->shared;
+    uint32_t running = PHASE_RUNNING;
+    pid_t child =
+        atomic_compare_exchange_strong(&shared->phase, &running, PHASE_KILLED) ? shared->child : 0;
+    /* The target could have written anything there. */
+    struct thread_status status;
+    if (child > 0 && !error_discard(thread_status_read(child, &status)) &&
+        status.parent == afl->direct->startup.server)
+        kill(child, SIGKILL);
+    return renew_decoy(afl);
 }
 
-static struct error *serve_input(struct afl *afl, bool previous_timed_out)
+static struct error *serve_direct(struct afl *afl, bool has_request)
 {
-    struct executor *executor = afl->executor;
-    uint64_t hash = 0;
-    if (!afl->is_full) {
-        TRY(input_hash(&afl->input, &hash));
-        TRY(take_verdict(afl, hash, previous_timed_out));
+    int socket = afl->direct->socket, word = has_request;
+    afl->direct->shared->decoy = afl->decoy.pid;
+    for (bool owes_answer = true;;) {
+        if (owes_answer)
+            send(socket, &word, sizeof(word), MSG_NOSIGNAL);
+        struct pollfd sources[] = {{REQUEST_PIPE, 0, 0}, {afl->decoy.pipe, 0, 0}, {socket, POLLIN, 0}};
+        TRY(await_sources(afl, sources, LENGTH_OF(sources)));
+        if (sources[0].revents)
+            return NULL;
+        if (sources[1].revents)
+            TRY(end_hang(afl));
+        owes_answer = sources[2].revents;
+        struct fork_message message;
+        if (owes_answer && read(socket, &message, sizeof(message)) != sizeof(message))
+            return poll(sources, 1, HANG_UP_MILLISECONDS) > 0
+                       ? NULL
+                       : error_new(ERROR_SYSTEM, "the fork server in %s has ended",
+                                   afl->direct->startup.launch.program);
+        if (owes_answer)
+            TRY(answer(afl, message, &word));
     }
-    double start = clock_seconds();
-    TRY(executor_begin(executor, afl->is_full ? SERVER_FULL : SERVER_QUICK));
-    double grace = GRACE_LEAST_SECONDS + GRACE_USUAL_RUNS * afl->usual_seconds;
-    TRY(executor_wait(executor, start + MIN(grace, GRACE_MOST_SECONDS), -1));
-    bool is_announced = executor->is_running;
-    int32_t words[] = {executor->child, 0};
-    if (is_announced) {
-        reply(words, 1);
-        TRY(executor_wait(executor, 0, REQUEST_PIPE));
-        TRY(executor_kill(executor));
-    }
-    words[1] = executor->wait_status;
-    afl->campaign.has_changed |= executor->hits.count != 0;
-    write_map(afl, afl->is_full ? &executor->hits : &(feature_hit_array){0});
-    if (!afl->is_full) {
-        double seconds = clock_seconds() - start;
-        if (!WIFSIGNALED(executor->wait_status))
-            afl->usual_seconds +=
-                (seconds - afl->usual_seconds) * (afl->runs ? USUAL_RUN_WEIGHT : 1);
-        TRY(complete_map(afl, hash, seconds));
-    }
-    reply(words + is_announced, LENGTH_OF(words) - is_announced);
-    return NULL;
-}
-
-static struct error *find_input(struct afl *afl)
-{
-    TRY(input_find(&afl->input, afl->options->executor.record.launch.command, afl->campaign.start));
-    if (!input_is_found(&afl->input) && !afl->is_full) {
-        observer_notice(
-            afl->options->executor.record.observer,
-            "the input is neither an argument nor standard input, so every run is fully "
-            "armed");
-        afl->is_full = true;
-    }
-    return NULL;
 }
 
 struct error *afl_serve(const struct afl_options *options)
 {
-    CLEANUP(release)
-    struct afl afl = {.options = options, .is_full = options->is_full || options->executor.counts};
-    TRY(campaign_start(&afl.campaign, options->output));
-    TRY(executor_new(&options->executor, &afl.executor));
-    TRY(attach_map(&afl));
-    TRY(ALLOCATE(afl.offers, afl.executor->feature_count));
-    reply(&(int32_t){(int32_t)(GREETING | (afl.map_size - 1) << 1)}, 1);
-
-    for (uint32_t timed_out;
-         TEMP_FAILURE_RETRY(read(REQUEST_PIPE, &timed_out, sizeof(timed_out))) == sizeof(timed_out);
-         afl.runs++) {
-        if (!afl.runs)
-            TRY(find_input(&afl));
-        TRY(serve_input(&afl, timed_out));
-        campaign_save_now_and_then(&afl.campaign, afl.executor);
-    }
-    return afl.runs ? campaign_finish(&afl.campaign, afl.executor) : NULL;
+    CLEANUP(release) struct afl afl = {0};
+    TRY(prepare(&afl, options));
+    TRY(links_share_inputs(&afl.links, &afl.target));
+    TRY(decoy_renew(&afl.decoy));
+    TRY(start_server(&afl));
+    bool has_request;
+    TRY(greet(&afl, &has_request));
+    /* A fuzzer whose map is too small starts us again once it has heard the size. */
+    if (!map_fits(&afl))
+        return has_request || fuzzer_read(&(uint32_t){0}) ? map_is_too_small(&afl) : NULL;
+    struct error *error =
+        afl.direct ? serve_direct(&afl, has_request) : serve_followed(&afl, has_request);
+    if (afl.direct && afl.direct->shared->has_unsaved)
+        error = error_first(error, campaign_add(&afl.campaign, direct_results(afl.direct, &afl.map)));
+    return error_first(error, campaign_finish(&afl.campaign));
 }
 
-struct error *afl_run_once(const struct afl_options *options, int *wait_status,
-                           uint32_t *features_seen)
+struct error *afl_run_once(const struct afl_options *options, int *wait_status, uint32_t *bytes_set)
 {
-    CLEANUP(release) struct afl afl = {.options = options};
-    TRY(campaign_start(&afl.campaign, options->output));
-    TRY(executor_new(&options->executor, &afl.executor));
-    TRY(attach_map(&afl));
-    if (!afl.map && getenv("__AFL_SHM_ID"))
-        return error_new(ERROR_LIMIT, "the fuzzer's map is too small. Set AFL_MAP_SIZE=%zu",
-                         afl.map_size);
-    TRY(executor_begin(afl.executor, SERVER_FULL));
-    TRY(executor_wait(afl.executor, 0, -1));
-    write_map(&afl, &afl.executor->hits);
-    *wait_status = afl.executor->wait_status;
-    *features_seen = afl.executor->hits.count;
-    return campaign_finish(&afl.campaign, afl.executor);
+    CLEANUP(release) struct afl afl = {0};
+    TRY(prepare(&afl, options));
+    TRY(start_executor(&afl));
+    if (!map_fits(&afl))
+        return map_is_too_small(&afl);
+    TRY(follow_input(&afl, (int[]){-1, -1}, wait_status));
+    *bytes_set = 0;
+    for (size_t at = 1; at < afl.map.size; at++)
+        *bytes_set += afl.links.direct.map.bytes[at] != 0;
+    return campaign_finish(&afl.campaign);
 }

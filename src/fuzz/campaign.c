@@ -1,89 +1,102 @@
-/* Merges under a lock on the recording's folder. */
+/* Saves under a lock on the recording's folder, by replacing the file atomically. */
 #include "fuzz/campaign.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 
-#include "base/clock.h"
+#include "fuzz/totals.h"
+#include "record/modules.h"
 #include "record/output.h"
 #include "store/load.h"
-#include "store/merge.h"
 
-#define SAVE_INTERVAL_SECONDS 60.0
+/* Any other recording at the path is replaced, as by every subcommand. */
+#define CAMPAIGN_LABEL "fuzzing campaign"
 
-struct error *campaign_start(struct campaign *campaign, const char *path)
+struct error *campaign_start(struct campaign *campaign, const char *path,
+                             const struct observer *observer)
 {
-    *campaign =
-        (struct campaign){.path = path, .next_save = clock_seconds() + SAVE_INTERVAL_SECONDS};
-    /* File times come from the coarse clock. */
-    clock_gettime(CLOCK_REALTIME_COARSE, &campaign->start);
+    *campaign = (struct campaign){.path = path, .observer = observer};
     return path ? recording_output_open(path, NULL, &campaign->reserve) : NULL;
 }
 
 void campaign_release(struct campaign *campaign)
 {
     writer_free(TAKE(campaign->reserve));
+    if (campaign->total)
+        recording_free(TAKE(campaign->total));
 }
 
-static bool is_from_this_campaign(const struct campaign *campaign)
+struct error *campaign_add(struct campaign *campaign, const struct recording *results)
+{
+    return campaign->path ? totals_add(&campaign->total, results, &campaign->has_changed) : NULL;
+}
+
+/* Nobody can use the coverage of a file that has been built again since. */
+static void drop_old_builds(struct recording *theirs, const struct recording *ours)
+{
+    uint32_t kept = 0;
+    ARRAY_FOR(module, theirs->modules) {
+        bool is_replaced = false;
+        ARRAY_FOR(own, ours->modules)
+            is_replaced |= strcmp(own->path, module->path) == 0;
+        if (is_replaced && !totals_find(ours, &module->identity))
+            module_free(module);
+        else
+            theirs->modules.items[kept++] = *module;
+    }
+    theirs->modules.count = kept;
+}
+
+static struct error *take_what_is_saved(struct campaign *campaign)
 {
     struct stat status;
-    return stat(campaign->path, &status) == 0 && S_ISREG(status.st_mode) &&
-           (COMPARE(status.st_mtim.tv_sec, campaign->start.tv_sec)
-                ?: COMPARE(status.st_mtim.tv_nsec, campaign->start.tv_nsec)) > 0;
+    AUTO(recording) theirs = NULL;
+    if (stat(campaign->path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        file_is_unchanged(&campaign->saved, &status) ||
+        error_discard(recording_load(campaign->path, &theirs)) ||
+        strcmp(theirs->label ?: "", CAMPAIGN_LABEL) != 0)
+        return NULL;
+    drop_old_builds(theirs, campaign->total);
+    return campaign_add(campaign, theirs);
 }
 
-static struct error *campaign_save(struct campaign *campaign, struct executor *executor)
+static struct error *save(struct campaign *campaign)
 {
-    if (!campaign->path)
+    if (!campaign->has_changed)
         return NULL;
-    struct recording *ours;
-    TRY(executor_summarise(executor, &ours));
     AUTO_FREE char *folder = strdup(campaign->path);
     if (!folder)
         return error_no_memory();
     AUTO_CLOSE int lock = open(dirname(folder), O_RDONLY | O_CLOEXEC);
     TEMP_FAILURE_RETRY(flock(lock, LOCK_EX));
-
-    AUTO(recording) theirs = NULL;
-    if (is_from_this_campaign(campaign))
-        error_discard(recording_load(campaign->path, &theirs));
-    TRY(recording_save(ours, campaign->path));
-    if (!theirs)
-        return NULL;
-
-    /* A merge consumes its inputs, and ours is still in use, so it takes what was just saved. */
-    AUTO(recording) copy = NULL;
-    AUTO(recording) sum = NULL;
-    TRY(recording_load(campaign->path, &copy));
-    TRY(merge_add(&sum, theirs));
-    TRY(merge_add(&sum, copy));
-    TRY(merge_finish(sum, NULL));
-    return recording_save(sum, campaign->path);
+    TRY(take_what_is_saved(campaign));
+    TRY(recording_set_label(campaign->total, CAMPAIGN_LABEL));
+    TRY(recording_save(campaign->total, campaign->path));
+    campaign->has_changed = stat(campaign->path, &campaign->saved) < 0;
+    return NULL;
 }
 
-struct error *campaign_finish(struct campaign *campaign, struct executor *executor)
+/* A pipe or a device takes one recording, at the end. */
+void campaign_save(struct campaign *campaign)
 {
-    struct error *error = campaign_save(campaign, executor);
+    struct stat status;
+    if (!campaign->has_changed || (stat(campaign->path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return;
+    struct error *error = save(campaign);
+    if (error && !campaign->has_warned)
+        observer_notice(campaign->observer, "warning: %s", error->message);
+    campaign->has_warned = error_discard(error);
+}
+
+struct error *campaign_finish(struct campaign *campaign)
+{
+    struct error *error = save(campaign);
     if (!error || error->code != ERROR_SYSTEM)
         return error;
     error_free(error);
-    return recording_output_finish(campaign->reserve, campaign->path, executor->session.recording,
-                                   executor->options.record.observer);
-}
-
-void campaign_save_now_and_then(struct campaign *campaign, struct executor *executor)
-{
-    if (!campaign->has_changed || clock_seconds() < campaign->next_save)
-        return;
-    campaign->has_changed = false;
-    struct error *error = campaign_save(campaign, executor);
-    if (error)
-        observer_notice(executor->options.record.observer, "warning: %s", error->message);
-    error_free(error);
-    campaign->next_save = clock_seconds() + SAVE_INTERVAL_SECONDS;
+    return recording_output_finish(campaign->reserve, campaign->path, campaign->total,
+                                   campaign->observer);
 }

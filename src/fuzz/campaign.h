@@ -1,25 +1,32 @@
-/* Saving what a fuzzing campaign has covered, together with instances that run beside it. */
+/*
+ * The recording of a fuzzing campaign. It only grows: each save adds to what an earlier session of
+ * the campaign, or an instance beside this one, has saved there.
+ */
 #pragma once
 
-#include <time.h>
+#include <sys/stat.h>
 
-#include "fuzz/executor.h"
+#include "base/observer.h"
+#include "store/recording.h"
 
 struct campaign {
-    const char *path;       /* NULL if nothing is saved */
+    const char *path; /* NULL if nothing is saved */
+    const struct observer *observer;
     struct writer *reserve; /* opened at the start, for the case that the folder goes away */
-    struct timespec start;
-    double next_save;
-    bool has_changed;
+    struct recording *total;
+    struct stat saved; /* of the file, when we last wrote it */
+    bool has_changed, has_warned;
 };
 
 /* Fails now if `path` cannot be written. */
-MUST_CHECK struct error *campaign_start(struct campaign *campaign, const char *path);
+MUST_CHECK struct error *campaign_start(struct campaign *campaign, const char *path,
+                                        const struct observer *observer);
 
 void campaign_release(struct campaign *campaign);
 
-/* Adds to a recording that was written since the start, and replaces an older one. */
-MUST_CHECK struct error *campaign_finish(struct campaign *campaign, struct executor *executor);
+MUST_CHECK struct error *campaign_add(struct campaign *campaign, const struct recording *results);
 
-/* So that a campaign can be looked at while it runs. A failure is only a notice. */
-void campaign_save_now_and_then(struct campaign *campaign, struct executor *executor);
+/* Saves what has changed. A failure is only a notice. */
+void campaign_save(struct campaign *campaign);
+
+MUST_CHECK struct error *campaign_finish(struct campaign *campaign);

@@ -1,24 +1,52 @@
-/* Lists the inputs and runs each. */
+/* Starts the jobs, and joins their results. A supervisor takes all children, so each is a process. */
 #include "fuzz/corpus.h"
 
-#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/inputs.h"
-#include "process/private_folder.h"
-
-#define INPUT_NAME "input"
+#include "fuzz/corpus_job.h"
+#include "store/load.h"
+#include "store/merge.h"
 
 enum {
-    INPUT_DESCRIPTOR = 180, /* out of the way of the target's own */
-    /* How much longer than the time limit a fully armed run may take. */
-    FULL_RUN_SLOWDOWN = 20,
+    PROGRESS_MILLISECONDS = 100,
+    START_MILLISECONDS = 2,
 };
+
+struct started_job {
+    struct job job;
+    pid_t pid;
+    int pipe; /* hangs up when it has ended */
+};
+
+struct crew {
+    struct shared_memory memory;
+    struct job_board *board;
+    ARRAY(struct started_job) jobs;
+    struct map features; /* by key */
+};
+
+static void release(struct crew *crew)
+{
+    ARRAY_FOR(started, crew->jobs) {
+        if (started->pid > 0 && waiter_owns(started->pid) && kill(started->pid, SIGKILL) == 0)
+            TEMP_FAILURE_RETRY(waitpid(started->pid, NULL, 0));
+        close_descriptor(&started->pipe);
+        close_descriptor(&started->job.results);
+        close_descriptor(&started->job.recording);
+    }
+    free(crew->jobs.items);
+    map_free(&crew->features);
+    shared_memory_release(&crew->memory);
+}
 
 static struct error *list_inputs(struct corpus *corpus, const char *folder)
 {
@@ -30,142 +58,145 @@ static struct error *list_inputs(struct corpus *corpus, const char *folder)
     return NULL;
 }
 
-/* Programs such as xz refuse a symbolic link, remove their input, or write next to it. */
-static struct error *make_input_folder(struct corpus *corpus, const struct record_options *options)
+static _Noreturn void become_job(const struct job *job)
 {
-    AUTO_CLOSE int folder = -1;
-    TRY(private_folder_open(&folder));
-    AUTO_CLOSE int top = openat(folder, ".", O_DIRECTORY | O_CLOEXEC);
-    TRY(launch_user_give(top, options->launch.user, "a file"));
-    corpus->input_folder = fcntl(folder, F_DUPFD, INPUT_DESCRIPTOR);
-    return corpus->input_folder < 0 ? error_errno("cannot make a folder for the inputs") : NULL;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    struct error *error = job_run(job);
+    uint32_t none = 0;
+    if (error && atomic_compare_exchange_strong(&job->board->error_code, &none, error->code))
+        snprintf(job->board->message, sizeof(job->board->message), "%s", error->message);
+    _exit(0);
 }
 
-/* The input lies in memory, so that nothing is left on disk and no input is changed. */
-static struct error *prepare_command(struct corpus *corpus, const struct record_options *options)
+static struct error *start_job(struct crew *crew, struct job job)
 {
-    corpus->input_file = memfd_create(INPUT_NAME, MFD_CLOEXEC);
-    corpus->streams[1] = corpus->streams[2] = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (corpus->input_file < 0 || corpus->streams[1] < 0)
-        return error_errno("cannot make a file for the inputs");
-    corpus->streams[0] = corpus->input_file;
-    char path[64] = "";
-    if (inputs_are_named(options->launch.command)) {
-        TRY(make_input_folder(corpus, options));
-        snprintf(path, sizeof(path), "/proc/self/fd/%d/" INPUT_NAME, corpus->input_folder);
-        corpus->streams[0] = corpus->streams[1];
+    int ends[2];
+    TRY(ARRAY_RESERVE(crew->jobs, 1));
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno("cannot start a job");
+    AUTO_CLOSE int theirs = ends[1];
+    job.results = memfd_create("results", MFD_CLOEXEC);
+    job.recording = memfd_create("recording", MFD_CLOEXEC);
+    struct started_job *started = &crew->jobs.items[crew->jobs.count++];
+    *started = (struct started_job){job, job.results < 0 || job.recording < 0 ? -1 : fork(), ends[0]};
+    if (started->pid == 0)
+        become_job(&job);
+    return started->pid < 0 ? error_errno("cannot start a job") : NULL;
+}
+
+static bool has_ended(const struct started_job *started, int milliseconds)
+{
+    return poll(&(struct pollfd){.fd = started->pipe}, 1, milliseconds) > 0;
+}
+
+/* The first job analyses the modules, and the others find them in the cache. */
+static struct error *run_jobs(struct crew *crew, struct job job)
+{
+    struct job_board *board = crew->board;
+    const struct observer *observer = job.options->target.record.observer;
+    TRY(start_job(crew, job));
+    while (!board->started && !has_ended(crew->jobs.items, START_MILLISECONDS))
+        continue;
+    while (board->started && crew->jobs.count < job.job_count)
+        TRY(start_job(crew, job));
+    ARRAY_FOR(started, crew->jobs)
+        while (!has_ended(started, PROGRESS_MILLISECONDS))
+            observer_progress(observer, "running the inputs", board->done, job.corpus->inputs.count);
+    observer_progress(observer, "running the inputs", 1, 1);
+    if (board->error_code)
+        return error_new(board->error_code, "%s", board->message);
+    return board->finished < job.job_count
+               ? error_new(ERROR_SYSTEM, "a process that ran the inputs was killed")
+               : NULL;
+}
+
+static struct error *take_features(struct crew *crew, struct reader *reader, uint32_t count,
+                                   id_array *features)
+{
+    TRY(ARRAY_RESERVE(*features, count));
+    while (features->count < count) {
+        uint64_t key = read_unsigned(reader, sizeof(key));
+        if (map_get(&crew->features, key) == NO_ID)
+            TRY(map_put(&crew->features, key, crew->features.count));
+        features->items[features->count++] = map_get(&crew->features, key);
     }
-    return inputs_fill_command(options->launch.command, path, &corpus->command);
-}
-
-/* What one run left must not change the next. */
-static void remove_files(int folder)
-{
-    struct dirent **entries = NULL;
-    int count = scandirat(folder, ".", &entries, NULL, NULL);
-    for (int index = 0; index < count; index++) {
-        unlinkat(folder, entries[index]->d_name, 0);
-        free(entries[index]);
-    }
-    free(entries);
-}
-
-static struct error *write_input(struct corpus *corpus, const struct buffer *contents)
-{
-    if (corpus->input_folder < 0) {
-        if (ftruncate(corpus->input_file, 0) < 0 || lseek(corpus->input_file, 0, SEEK_SET) < 0)
-            return error_errno("cannot write the input");
-        return file_write_all(corpus->input_file, contents->bytes, contents->size, "the input");
-    }
-    remove_files(corpus->input_folder);
-    AUTO_CLOSE int file =
-        openat(corpus->input_folder, INPUT_NAME, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0644);
-    if (file < 0)
-        return error_errno("cannot write the input");
-    TRY(launch_user_give(file, corpus->executor->options.record.launch.user, "a file"));
-    return file_write_all(file, contents->bytes, contents->size, "the input");
-}
-
-static struct error *run_input(struct corpus *corpus, const struct buffer *contents,
-                               enum server_kind kind, double seconds, bool *hangs)
-{
-    TRY(write_input(corpus, contents));
-    TRY(executor_begin(corpus->executor, kind));
-    TRY(executor_wait(corpus->executor, clock_seconds() + seconds, -1));
-    *hangs = corpus->executor->is_running;
-    return executor_kill(corpus->executor);
-}
-
-static void learn(struct executor *executor, struct corpus_input *input)
-{
-    ARRAY_FOR(hit, executor->hits) {
-        input->added += !executor->is_known[hit->feature];
-        executor_learn(executor, hit->feature);
-    }
-}
-
-static struct error *measure_input(struct corpus *corpus, const struct corpus_options *options,
-                                   struct corpus_input *input)
-{
-    struct executor *executor = corpus->executor;
-    AUTO_FREE struct buffer contents = {0};
-    TRY(file_read(input->path, &contents));
-    input->size = contents.size;
-    /* New blocks take traps, which must not make an input count as a hang. */
-    for (uint32_t before = NO_ID; before == NO_ID || (input->hangs && input->added > before);) {
-        before = input->added;
-        TRY(run_input(corpus, &contents, SERVER_QUICK, options->seconds, &input->hangs));
-        learn(executor, input);
-    }
-    input->wait_status = executor->wait_status;
-    if (!options->minimizes)
-        return NULL;
-
-    bool is_cut_short;
-    TRY(run_input(corpus, &contents, SERVER_FULL,
-                  options->seconds * (input->hangs ? 2 : FULL_RUN_SLOWDOWN), &is_cut_short));
-    learn(executor, input);
-    ARRAY_FOR(hit, executor->hits)
-        TRY(ARRAY_PUSH(input->features, hit->feature));
     return NULL;
+}
+
+static struct error *take_results(struct crew *crew, const struct job *job, struct corpus *corpus)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", job->results);
+    AUTO_FREE struct buffer results = {0};
+    TRY(file_read(path, &results));
+    for (struct reader reader = reader_of(results.bytes, results.size); reader_left(&reader);) {
+        struct job_result result;
+        memcpy(&result, read_bytes(&reader, sizeof(result)), sizeof(result));
+        struct corpus_input *input = &corpus->inputs.items[result.input];
+        input->size = result.size;
+        input->wait_status = result.wait_status;
+        input->hangs = result.hangs;
+        input->place = result.place;
+        TRY(take_features(crew, &reader, result.key_count, &input->features));
+        put_bytes(&input->stack, read_bytes(&reader, result.stack_size), result.stack_size);
+        TRY(buffer_check(&input->stack));
+    }
+    AUTO(recording) recording = NULL;
+    TRY(recording_load_descriptor(job->recording, "the results", &recording));
+    return merge_add(&corpus->recording, recording);
+}
+
+static struct error *count_additions(struct corpus *corpus)
+{
+    AUTO_FREE bool *is_known = NULL;
+    TRY(ALLOCATE(is_known, corpus->feature_count));
+    ARRAY_FOR(input, corpus->inputs) {
+        ARRAY_FOR(feature, input->features) {
+            input->added += !is_known[*feature];
+            is_known[*feature] = true;
+        }
+    }
+    return NULL;
+}
+
+static void warn_of_silence(const struct recording *recording, const struct observer *observer)
+{
+    ARRAY_FOR(module, recording->modules)
+        if (!memchr(module->states, STATE_COVERED, module->graph->blocks.count))
+            observer_notice(observer, "warning: no hit in %s: none of its traced code ran",
+                            module->path);
 }
 
 struct error *corpus_measure(const struct corpus_options *options, struct corpus **result)
 {
+    const struct observer *observer = options->target.record.observer;
     AUTO(corpus) corpus = NULL;
     TRY(ALLOCATE(corpus, 1));
-    corpus->input_file = corpus->input_folder = corpus->streams[1] = -1;
     TRY(list_inputs(corpus, options->folder));
-    TRY(prepare_command(corpus, &options->executor.record));
-    struct executor_options executor = options->executor;
-    executor.record.launch.command = corpus->command.items;
-    executor.record.launch.streams = corpus->streams;
-    executor.follows_all = true;
-    TRY(executor_new(&executor, &corpus->executor));
-
-    for (uint32_t index = 0; index < corpus->inputs.count; index++) {
-        TRY(measure_input(corpus, options, &corpus->inputs.items[index]));
-        observer_progress(executor.record.observer, "running the inputs", index + 1,
-                          corpus->inputs.count);
-    }
-    TRY(executor_summarise(corpus->executor, &corpus->recording));
-    session_warn_of_silence(&corpus->executor->session);
+    CLEANUP(release) struct crew crew = {0};
+    TRY(shared_memory_create(sizeof(*crew.board), &crew.memory));
+    crew.board = (struct job_board *)crew.memory.bytes;
+    TRY(run_jobs(&crew, (struct job){options, corpus, crew.board,
+                                     MIN(options->jobs, corpus->inputs.count), -1, -1}));
+    ARRAY_FOR(started, crew.jobs)
+        TRY(take_results(&crew, &started->job, corpus));
+    TRY(merge_finish(corpus->recording, observer));
+    corpus->feature_count = crew.features.count;
+    TRY(count_additions(corpus));
+    warn_of_silence(corpus->recording, observer);
     *result = TAKE(corpus);
     return NULL;
 }
 
 void corpus_free(struct corpus *corpus)
 {
-    if (corpus->executor)
-        executor_free(corpus->executor);
     ARRAY_FOR(input, corpus->inputs) {
         free(input->path);
         free(input->features.items);
+        buffer_free(&input->stack);
     }
     free(corpus->inputs.items);
-    string_array_free(&corpus->command);
-    close_descriptor(&corpus->input_file);
-    close_descriptor(&corpus->input_folder);
-    close_descriptor(&corpus->streams[1]);
+    if (corpus->recording)
+        recording_free(corpus->recording);
     free(corpus);
 }

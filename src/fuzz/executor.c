@@ -1,186 +1,122 @@
-/* One run: the request to a server, the wait, and what the probes saw. */
+/* Plays the fuzzer's part towards the server, and serves the stops of the run meanwhile. */
 #include "fuzz/executor.h"
 
 #include <errno.h>
-#include <string.h>
-#include <sys/param.h>
-#include <sys/wait.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
-#include "record/sites.h"
+
+static struct error *plant_server(struct executor *executor, int socket)
+{
+    struct startup *startup = &executor->startup;
+    struct registers registers;
+    TRY(runs_rearm(startup->thread));
+    TRY(tracee_get_registers(startup->thread->tid, &registers));
+    struct fork_settings settings = {
+        .resume = registers_pointer(&registers), .request = socket, .reply = socket};
+    CLEANUP(remote_end) struct remote remote = {0};
+    TRY(supervisor_begin_calls(&startup->supervisor, startup->thread, &remote));
+    return startup_plant_server(startup, &remote, &settings);
+}
+
+struct error *executor_new(const struct target_options *options, struct executor **result)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno("cannot make a socket for the fork server");
+    AUTO_CLOSE int ours = ends[0], low = ends[1], theirs = -1;
+    TRY(descriptor_for_server(low, &theirs));
+    AUTO(executor) executor = NULL;
+    TRY(ALLOCATE(executor, 1));
+    executor->socket = take_descriptor(&ours);
+    TRY(startup_reach(&executor->startup, options, &theirs, 1));
+    TRY(plant_server(executor, theirs));
+    *result = TAKE(executor);
+    return NULL;
+}
+
+/* A run dies with its server. */
+void executor_free(struct executor *executor)
+{
+    startup_release(&executor->startup);
+    close_descriptor(&executor->socket);
+    free(executor);
+}
 
 static struct error *server_is_gone(const struct executor *executor)
 {
-    return error_new(ERROR_SYSTEM, "the fork server in %s has ended", executor->launch.program);
+    return error_new(ERROR_SYSTEM, "the fork server in %s has ended",
+                     executor->startup.launch.program);
 }
 
-struct error *executor_request(struct executor *executor, enum server_kind kind,
-                               enum fork_request request)
+static struct error *take_word(struct executor *executor)
 {
-    uint8_t byte = request;
-    executor->kind = kind;
-    executor->child = 0;
-    map_free(&executor->ends);
-    if (TEMP_FAILURE_RETRY(write(executor->servers[kind].request, &byte, 1)) != 1)
+    int32_t word;
+    if (TEMP_FAILURE_RETRY(read(executor->socket, &word, sizeof(word))) != sizeof(word))
         return server_is_gone(executor);
+    errno = -word;
+    if (word < 0)
+        return error_errno("the fork server in %s cannot fork", executor->startup.launch.program);
+    executor->is_running = !executor->child;
+    *(executor->child ? &executor->wait_status : &executor->child) = word;
     return NULL;
-}
-
-struct error *executor_begin(struct executor *executor, enum server_kind kind)
-{
-    const int *streams = executor->options.record.launch.streams;
-    lseek(streams ? streams[0] : STDIN_FILENO, 0, SEEK_SET);
-    TRY(executor_request(executor, kind, FORK_RUN));
-    executor->is_running = true;
-    return NULL;
-}
-
-struct error *executor_find_child(struct executor *executor)
-{
-    if (executor->child)
-        return NULL;
-    /* A server that is followed gets nowhere unless we serve its stops. */
-    struct pollfd reply = {.fd = executor->servers[executor->kind].reply, .events = POLLIN};
-    while (executor->is_followed && !reply.revents)
-        TRY(supervisor_serve(&executor->supervisor, &reply, 1, 0));
-    int32_t pid;
-    if (TEMP_FAILURE_RETRY(read(reply.fd, &pid, sizeof(pid))) != sizeof(pid))
-        return server_is_gone(executor);
-    errno = -pid;
-    if (pid < 0)
-        return error_errno("the fork server in %s cannot fork", executor->launch.program);
-    executor->child = pid;
-    return NULL;
-}
-
-struct error *executor_number_features(struct executor *executor)
-{
-    const __auto_type modules = &executor->session.modules.list;
-    uint32_t before = executor->feature_count;
-    while (executor->first_features.count < modules->count) {
-        uint64_t sites = modules->items[executor->first_features.count]->plan->sites.count;
-        uint64_t total =
-            executor->feature_count + sites * (executor->options.counts ? OUTCOMES : 1);
-        if (total > INT32_MAX)
-            return error_new(ERROR_LIMIT, "more than %d blocks to fuzz", INT32_MAX);
-        TRY(ARRAY_PUSH(executor->first_features, executor->feature_count));
-        executor->feature_count = (uint32_t)total;
-    }
-    if (executor->is_known && before == executor->feature_count)
-        return NULL;
-    bool *is_known = realloc(executor->is_known, executor->feature_count + 1UL);
-    if (!is_known)
-        return error_no_memory();
-    memset(is_known + before, 0, executor->feature_count - before);
-    executor->is_known = is_known;
-    return NULL;
-}
-
-struct error *executor_collect(struct executor *executor)
-{
-    struct collector *collector = &executor->session.collector;
-    TRY(supervisor_take_hits(&executor->supervisor));
-    if (executor->options.follows_all)
-        TRY(executor_number_features(executor));
-    executor->hits.count = 0;
-    ARRAY_FOR(fresh, collector->fresh) {
-        uint64_t count = session_take_counter(&executor->session, *fresh);
-        uint32_t index =
-            executor->options.counts ? fresh->site * OUTCOMES + fresh->outcome : fresh->site;
-        if (count && fresh->module < executor->first_features.count)
-            TRY(ARRAY_PUSH(
-                executor->hits,
-                (struct feature_hit){executor->first_features.items[fresh->module] + index,
-                                     (uint32_t)MIN(count, UINT32_MAX)}));
-    }
-    collector->fresh.count = 0;
-    collector_forget_ended(collector);
-    return NULL;
-}
-
-static bool is_server(const struct executor *executor, pid_t pid)
-{
-    return pid == executor->servers[SERVER_QUICK].pid || pid == executor->servers[SERVER_FULL].pid;
 }
 
 /* Otherwise their hits would be missed, or go to a later input. */
 static struct error *await_orphans(struct executor *executor, double deadline)
 {
+    struct supervisor *supervisor = &executor->startup.supervisor;
     for (;;) {
         bool has_orphans = false, is_late = deadline && clock_seconds() >= deadline;
-        ARRAY_FOR(thread, executor->supervisor.threads) {
+        ARRAY_FOR(thread, supervisor->threads) {
             pid_t pid = (*thread)->process->pid;
-            has_orphans |= !is_server(executor, pid) && !(is_late && kill(pid, SIGKILL) < 0);
+            has_orphans |= pid != executor->startup.server && !(is_late && kill(pid, SIGKILL) < 0);
         }
         if (!has_orphans)
             return NULL;
-        TRY(supervisor_serve(&executor->supervisor, NULL, 0, is_late ? 0 : deadline));
+        TRY(supervisor_serve(supervisor, NULL, 0, is_late ? 0 : deadline));
     }
 }
 
-static struct error *end_run(struct executor *executor, double deadline)
+/* The id of a process that we still follow cannot be another's yet. */
+static struct error *await_status(struct executor *executor, double deadline, const int watched[2],
+                                  bool *was_killed)
 {
-    executor->is_running = false;
-    executor->wait_status = (int)map_get(&executor->ends, (uint64_t)executor->child);
-    if (executor->options.follows_all)
+    struct supervisor *supervisor = &executor->startup.supervisor;
+    struct pollfd sources[] = {{executor->socket, POLLIN, 0}, {watched[0], 0, 0}, {watched[1], 0, 0}};
+    for (bool is_late = false; executor->is_running;) {
+        TRY(supervisor_serve(supervisor, sources, is_late ? 1 : LENGTH_OF(sources),
+                             is_late ? 0 : deadline));
+        if (sources[0].revents)
+            TRY(take_word(executor));
+        is_late |= sources[1].revents || sources[2].revents ||
+                   (deadline && clock_seconds() >= deadline);
+        ARRAY_FOR(thread, supervisor->threads)
+            if (is_late && !*was_killed && (*thread)->process->pid == executor->child)
+                *was_killed = kill(executor->child, SIGKILL) == 0;
+    }
+    return NULL;
+}
+
+struct error *executor_run(struct executor *executor, double deadline, const int watched[2],
+                           bool *was_killed)
+{
+    struct startup *startup = &executor->startup;
+    const int *streams = startup->options.record.launch.streams;
+    lseek(streams ? streams[0] : STDIN_FILENO, 0, SEEK_SET);
+    executor->child = 0;
+    executor->is_running = true;
+    *was_killed = false;
+    if (send(executor->socket, &(uint32_t){0}, sizeof(uint32_t), MSG_NOSIGNAL) < 0)
+        return server_is_gone(executor);
+    TRY(await_status(executor, deadline, watched, was_killed));
+    if (startup->options.follows_all)
         TRY(await_orphans(executor, deadline));
-    if (!executor->is_followed && WIFSIGNALED(executor->wait_status))
-        ARRAY_FOR(module, executor->session.modules.list)
-            (*module)->tally.has_unseen_stops = true;
-    return executor_collect(executor);
+    return runs_take_results(&startup->supervisor, &startup->start);
 }
 
-struct error *executor_wait(struct executor *executor, double deadline, int watched)
+struct error *executor_idle(struct executor *executor, struct pollfd *sources, unsigned count)
 {
-    struct pollfd source = {.fd = watched};
-    while (executor->is_running) {
-        bool must_return = source.revents || (deadline && clock_seconds() >= deadline);
-        if (executor->ends.count || must_return)
-            TRY(executor_find_child(executor));
-        if (map_get(&executor->ends, (uint64_t)executor->child) != NO_ID)
-            return end_run(executor, deadline);
-        if (must_return)
-            break;
-        TRY(supervisor_serve(&executor->supervisor, &source, 1, deadline));
-    }
-    return NULL;
-}
-
-struct error *executor_kill(struct executor *executor)
-{
-    if (!executor->is_running)
-        return NULL;
-    TRY(executor_find_child(executor));
-    if (map_get(&executor->ends, (uint64_t)executor->child) == NO_ID)
-        kill(executor->child, SIGKILL);
-    while (map_get(&executor->ends, (uint64_t)executor->child) == NO_ID)
-        TRY(supervisor_serve(&executor->supervisor, NULL, 0, 0));
-    return end_run(executor, clock_seconds());
-}
-
-struct error *executor_set_armed(struct executor *executor, uint32_t feature, bool is_armed)
-{
-    uint32_t module = executor->first_features.count - 1;
-    while (executor->first_features.items[module] > feature)
-        module--;
-    uint32_t site = feature - executor->first_features.items[module];
-    struct memory memory = {executor->quick_space->memory, executor->servers[SERVER_QUICK].pid};
-    ARRAY_FOR(placement, executor->quick_space->placements)
-        if (placement->engine && placement->module->id == module && !executor->options.counts &&
-            memory.tid)
-            TRY((is_armed ? sites_rearm : sites_disarm)(memory, placement, site));
-    return NULL;
-}
-
-void executor_learn(struct executor *executor, uint32_t feature)
-{
-    if (!executor->is_known[feature])
-        error_discard(executor_set_armed(executor, feature, false));
-    executor->is_known[feature] = true;
-}
-
-struct error *executor_summarise(struct executor *executor, struct recording **recording)
-{
-    *recording = executor->session.recording;
-    return session_derive(&executor->session, 0, false);
+    TRY(supervisor_serve(&executor->startup.supervisor, sources, count, 0));
+    return executor->startup.session.command_pid ? NULL : server_is_gone(executor);
 }

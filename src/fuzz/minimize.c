@@ -93,11 +93,11 @@ static struct error *copy_input(const struct corpus_input *input, const char *fo
     return output_file_publish(&file);
 }
 
-struct error *corpus_minimize(struct corpus *corpus, const char *folder)
+struct error *corpus_minimize(struct corpus *corpus, const char *folder, const struct launch_user *user)
 {
     AUTO_FREE uint32_t *holders = NULL; /* for each feature: how many chosen inputs reach it */
     AUTO_FREE uint32_t *gains = NULL;
-    TRY(ALLOCATE(holders, corpus->executor->feature_count));
+    TRY(ALLOCATE(holders, corpus->feature_count));
     TRY(ALLOCATE(gains, corpus->inputs.count));
     for (uint32_t index = 0; index < corpus->inputs.count; index++)
         gains[index] = corpus->inputs.items[index].features.count;
@@ -110,6 +110,6 @@ struct error *corpus_minimize(struct corpus *corpus, const char *folder)
     }
     ARRAY_FOR(input, corpus->inputs)
         if (input->is_chosen)
-            TRY(copy_input(input, folder, corpus->executor->options.record.launch.user));
+            TRY(copy_input(input, folder, user));
     return NULL;
 }

@@ -1,36 +1,37 @@
-/* Runs the target to an address, and puts the fork server's code into it. */
+/* Runs the target to an address under the supervisor, and puts the fork server's code into it. */
 #include "fuzz/startup.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "binary/demangle.h"
-#include "binary/dynamic.h"
+#include "fuzz/environment.h"
 #include "process/auxiliary.h"
+#include "record/arming.h"
 #include "record/rendezvous.h"
+#include "record/standalone.h"
 #include "store/cache.h"
 
-static bool find_in_graph(const struct graph *graph, const char *point, uint64_t *address)
+static const char *const option_of_style[] = {"--start", "--persistent", "--harness"};
+
+static uint32_t find_block(const struct graph *graph, const char *point)
 {
     if (strncmp(point, "0x", 2) == 0) {
         char *end;
-        *address = strtoull(point, &end, 16);
-        return !*end && graph_block_at(graph, *address) != NO_ID;
+        uint64_t address = strtoull(point, &end, 16);
+        return *end ? NO_ID : graph_block_at(graph, address);
     }
-    for (uint32_t function = 0; function < graph->functions.count; function++) {
-        *address = graph->blocks.items[graph->functions.items[function].entry].address;
+    for (uint32_t function = 0; function < graph->functions.count; function++)
         if (symbol_matches(point, graph_function_name(graph, function)))
-            return true;
-    }
-    return false;
+            return graph->functions.items[function].entry;
+    return NO_ID;
 }
 
-/* Sets `pointer` if the point lies in the placement's file. */
-static struct error *find_in_file(const struct session *session, const struct placement *placement,
-                                  const char *point, uint64_t *pointer)
+/* Sets the starting point if it lies in the placement's file. */
+static struct error *find_in_file(struct startup *startup, const struct placement *placement)
 {
     AUTO(binary) own_binary = NULL;
     AUTO(graph) own_graph = NULL;
@@ -38,33 +39,45 @@ static struct error *find_in_file(const struct session *session, const struct pl
     if (!module && error_discard(binary_open(placement->file->path, &own_binary)))
         return NULL;
     if (!module)
-        TRY(cache_analyse(own_binary, ANALYSIS_BARE, session->options->observer, &own_graph));
-    uint64_t address, offset;
-    if (find_in_graph(module ? module->plan->graph : own_graph, point, &address) &&
-        binary_offset_of(module ? module->binary : own_binary, address, &offset) &&
-        placement_overlaps(placement, placement->file_base + offset,
-                           placement->file_base + offset + 1))
-        *pointer = placement->file_base + offset;
+        TRY(cache_analyse(own_binary, ANALYSIS_BARE, startup->options.record.observer, &own_graph));
+    const struct graph *graph = module ? module->plan->graph : own_graph;
+    uint32_t id = find_block(graph, startup->options.start);
+    uint64_t offset;
+    if (id == NO_ID ||
+        !binary_offset_of(module ? module->binary : own_binary, graph->blocks.items[id].address,
+                          &offset) ||
+        !placement_overlaps(placement, placement->file_base + offset,
+                            placement->file_base + offset + 1))
+        return NULL;
+    const struct block *block = &graph->blocks.items[id];
+    startup->pointer = placement->file_base + offset;
+    startup->is_function = block->flags & BLOCK_ENTRY &&
+                           strcmp(graph_function_name(graph, block->function), "main") != 0;
     return NULL;
 }
 
 /* Looks in the program first, whether or not it is traced, and then in the modules. */
-static struct error *find_point(const struct session *session, const struct space *space,
-                                uint64_t entry, const char *point, uint64_t *pointer)
+static struct error *find_point(struct startup *startup, uint64_t entry)
 {
-    *pointer = 0;
+    const struct target_options *options = &startup->options;
+    const struct space *space = thread_space(startup->thread);
+    startup->pointer = 0;
     ARRAY_FOR(placement, space->placements)
-        if (placement_overlaps(placement, entry, entry + 1) && !*pointer)
-            TRY(find_in_file(session, placement, point, pointer));
+        if (placement_overlaps(placement, entry, entry + 1) && !startup->pointer)
+            TRY(find_in_file(startup, placement));
     ARRAY_FOR(placement, space->placements)
-        if (placement->module && !*pointer)
-            TRY(find_in_file(session, placement, point, pointer));
-    if (*pointer)
-        return NULL;
-    return error_new(ERROR_NOT_FOUND,
-                     "--start %s is no function and no block of the program or of a module that it "
-                     "loads at start. 'ucov blocks' lists them",
-                     point);
+        if (placement->module && !startup->pointer)
+            TRY(find_in_file(startup, placement));
+    if (!startup->pointer)
+        return error_new(ERROR_NOT_FOUND,
+                         "%s %s is no function and no block of the program or of a module that it "
+                         "loads at start. 'ucov blocks' lists them",
+                         option_of_style[options->style], options->start);
+    if (options->style == FORK_HARNESS && !startup->is_function)
+        return error_new(ERROR_INVALID,
+                         "--harness %s is not the start of a function that takes an input",
+                         options->start);
+    return NULL;
 }
 
 static struct error *ended_early(const struct session *session, const char *program)
@@ -87,81 +100,113 @@ static struct error *run_to(struct supervisor *supervisor, const char *program, 
                            program);
 }
 
-struct error *startup_reach(struct supervisor *supervisor, struct launch *launch, const char *point,
-                            struct thread **thread)
+static struct error *reach_point(struct startup *startup)
 {
-    TRY(rendezvous_launch(supervisor, launch, thread));
-    if (!*thread)
-        return ended_early(supervisor->session, launch->program);
+    struct supervisor *supervisor = &startup->supervisor;
+    const char *program = startup->launch.program;
+    TRY(rendezvous_launch(supervisor, &startup->launch, &startup->thread));
+    if (!startup->thread)
+        return ended_early(supervisor->session, program);
     struct auxiliary auxiliary;
-    TRY(auxiliary_read(launch->pid, &auxiliary));
-    uint64_t pointer = auxiliary.entry;
-    TRY(run_to(supervisor, launch->program, pointer, thread));
-    if (point)
-        TRY(find_point(supervisor->session, thread_space(*thread), auxiliary.entry, point,
-                       &pointer));
-    return pointer != auxiliary.entry ? run_to(supervisor, launch->program, pointer, thread) : NULL;
+    TRY(auxiliary_read(startup->launch.pid, &auxiliary));
+    startup->pointer = auxiliary.entry;
+    TRY(run_to(supervisor, program, startup->pointer, &startup->thread));
+    if (startup->options.start)
+        TRY(find_point(startup, auxiliary.entry));
+    if (startup->pointer != auxiliary.entry)
+        TRY(run_to(supervisor, program, startup->pointer, &startup->thread));
+    if (startup->thread->process->users > 1)
+        return error_new(ERROR_INVALID,
+                         "%s has started threads, which a fork would lose. Choose an earlier %s",
+                         program, option_of_style[startup->options.style]);
+    return NULL;
 }
 
-static struct error *map_code(struct supervisor *supervisor, struct thread *thread, size_t size,
-                              uint64_t *start)
+/* A fuzzer's map is laid out once, so what a glob means must be known by now. */
+static struct error *check_rules(const struct startup *startup)
 {
-    CLEANUP(remote_end) struct remote remote = {0};
-    int64_t result;
-    TRY(supervisor_begin_calls(supervisor, thread, &remote));
-    TRY(REMOTE_CALL(&remote, &result, mmap, 0, size, PROT_READ | PROT_EXEC,
-                    MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX));
-    /* It was stopped for a fault, and has no call of its own to restart. */
-    thread->wants_pause = false;
-    *start = (uint64_t)result;
-    errno = (int)-result;
-    return result < 0 ? error_errno("cannot map a fork server") : NULL;
+    ARRAY_FOR(rule, startup->session.selection.rules)
+        if (rule->given && !rule->has_matched && !startup->options.follows_all)
+            return error_new(ERROR_NOT_FOUND,
+                             "-m %s matches no file that is loaded when the fork server starts. "
+                             "Give the path of a file, or a later --start",
+                             rule->given);
+    return NULL;
 }
 
-struct error *startup_plant_server(struct supervisor *supervisor, struct thread *thread,
-                                   const char *program, struct fork_settings settings)
+static void set_flags(const int *descriptors, size_t count, int flags)
 {
-    if (thread->process->users > 1)
-        return error_new(
-            ERROR_INVALID,
-            "%s has started threads, which a fork would lose. Choose an earlier --start", program);
-    struct registers registers;
-    uint64_t start = 0, entry;
-    TRY(tracee_get_registers(thread->tid, &registers));
-    settings.resume = registers_pointer(&registers);
-    AUTO_FREE struct buffer image = {0};
-    TRY(fork_stub_image(&settings, &image, &entry));
-    TRY(map_code(supervisor, thread, image.size, &start));
-    TRY(memory_write(thread_memory(thread), start, image.bytes, image.size));
-    return tracee_set_pointer(thread->tid, start + entry);
+    for (size_t index = 0; index < count; index++)
+        if (descriptors[index])
+            fcntl(descriptors[index], F_SETFD, flags);
 }
 
-static bool can_load_code(const struct probed_module *module)
+static struct error *launch_lending(struct startup *startup, const int *lent, size_t count)
 {
-    const struct binary *binary = module->binary;
-    static const char *const loaders[] = {"exec",   "fexecve", "posix_spawn", "system", "popen",
-                                          "dlopen", "dlmopen", "syscall",     NULL};
-    if (dynamic_imports_any(binary, loaders))
-        return true;
-    /* Code that has a C library and yet makes a call itself could make any. */
-    ARRAY_FOR(block, module->plan->graph->blocks)
-        if (block->end == END_SYSTEM && dynamic_needed(binary, 0))
-            return true;
-    ARRAY_FOR(segment, binary->segments)
-        if (segment->is_executable &&
-            machine_find_call(binary->bytes + segment->offset, segment->file_size, SYS_execve))
-            return true;
-    return false;
+    struct launch_options *launch = &startup->options.record.launch;
+    TRY(environment_for_target(&startup->environment));
+    launch->environment = startup->environment.items;
+    set_flags(lent, count, 0);
+    set_flags(&startup->options.input.descriptor, 1, 0);
+    struct error *error = launch_fork(launch, &startup->launch);
+    set_flags(lent, count, FD_CLOEXEC);
+    set_flags(&startup->options.input.descriptor, 1, FD_CLOEXEC);
+    return error;
 }
 
-bool startup_may_map_more(const struct session *session, const struct space *space)
+struct error *startup_reach(struct startup *startup, const struct target_options *options,
+                            const int *lent, size_t lent_count)
 {
-    ARRAY_FOR(module, session->modules.list) {
-        bool is_armed = false;
-        ARRAY_FOR(placement, space->placements)
-            is_armed |= placement->module == *module && placement->engine;
-        if (!is_armed || can_load_code(*module))
-            return true;
-    }
-    return false;
+    struct session *session = &startup->session;
+    startup->options = *options;
+    TRY(launch_lending(startup, lent, lent_count));
+    TRY(session_open(session, &startup->options.record, USE_FUZZING));
+    TRY(supervisor_open(&startup->supervisor, session));
+    TRY(session_select(session, startup->launch.program));
+    TRY(reach_point(startup));
+    TRY(selection_enrol_named(&session->selection, &session->modules));
+    TRY(check_rules(startup));
+    TRY(arming_prepare_all(&startup->supervisor));
+    startup->start = runs_note_start(startup->thread, startup->pointer);
+    return runs_take_results(&startup->supervisor, &startup->start);
+}
+
+struct error *startup_plant_server(struct startup *startup, struct remote *remote,
+                                   struct fork_settings *settings)
+{
+    const struct target_options *options = &startup->options;
+    settings->style = (uint8_t)options->style;
+    settings->ends_at_return = options->style != FORK_PLAIN && startup->is_function;
+    snprintf(settings->input_path, sizeof(settings->input_path), "%s", options->input_path ?: "");
+    TRY(shared_memory_give(&options->input, remote, &settings->input));
+    CLEANUP(injected_release) struct injected server = {0};
+    uint64_t entry;
+    TRY(injected_fork_server(settings, &server));
+    TRY(standalone_inject(remote, &server, 0, &entry));
+    remote_end(remote);
+    TRY(tracee_set_pointer(startup->thread->tid, entry));
+    startup->server = startup->launch.pid;
+    rendezvous_end(&startup->supervisor, TAKE(startup->thread));
+    return NULL;
+}
+
+/* The server is our child, so its id stays its own until we have waited for it. */
+void startup_release(struct startup *startup)
+{
+    struct session *session = &startup->session;
+    struct supervisor *supervisor = &startup->supervisor;
+    pid_t server = session->command_pid ?: startup->server;
+    if (server && waiter_owns(server))
+        kill(server, SIGKILL);
+    while (session->command_pid && !error_discard(supervisor_serve(supervisor, NULL, 0, 0)))
+        continue;
+    if (supervisor->session)
+        supervisor_leave(supervisor);
+    if (server && waiter_owns(server))
+        TEMP_FAILURE_RETRY(waitpid(server, NULL, 0));
+    launch_free(&startup->launch);
+    supervisor_close(supervisor);
+    session_release(session);
+    string_array_free(&startup->environment);
+    *startup = (struct startup){0};
 }

@@ -3,7 +3,9 @@
 
 #include <sys/wait.h>
 
-#include "record/hooks.h"
+#include "record/arming.h"
+#include "record/detour/image.h"
+#include "record/space.h"
 #include "record/stops.h"
 
 static struct error *await(struct supervisor *supervisor, struct rendezvous rendezvous,
@@ -27,6 +29,9 @@ struct error *rendezvous_launch(struct supervisor *supervisor, struct launch *la
 struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer,
                                 struct thread **thread)
 {
+    const struct placement *placement = space_placement_at(thread_space(*thread), pointer);
+    if (placement && placement->engine == &detour_engine)
+        pointer = image_entry(placement->image, pointer - placement->bias) + placement->bias;
     uint8_t saved;
     TRY(memory_read(thread_memory(*thread), pointer, &saved, 1));
     TRY(memory_write(thread_memory(*thread), pointer, &(uint8_t){FAULTING_BYTE}, 1));
@@ -38,12 +43,15 @@ struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer,
                : NULL;
 }
 
-void rendezvous_end(struct supervisor *supervisor, struct thread *thread, bool follows)
+struct error *rendezvous_withdraw(struct supervisor *supervisor, struct thread *thread)
 {
-    thread->must_detach = !follows;
-    supervisor->session->has_unseen_stops |= !follows;
-    ARRAY_FOR(placement, thread_space(thread)->placements)
-        if (!follows)
-            hooks_remove(thread, placement);
+    thread->must_detach = true;
+    return arming_withdraw(supervisor, thread);
+}
+
+void rendezvous_end(struct supervisor *supervisor, struct thread *thread)
+{
+    /* It was stopped for a fault, and has no call of its own to restart. */
+    thread->wants_pause = false;
     stops_resume(supervisor, thread);
 }

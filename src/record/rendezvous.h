@@ -8,11 +8,14 @@ MUST_CHECK struct error *rendezvous_launch(struct supervisor *supervisor, struct
                                            struct thread **thread);
 
 /*
- * Lets the held command run until one of its threads is about to run the instruction at `pointer`.
- * `thread` is NULL if the command has ended first.
+ * Lets the held command run until one of its threads is about to run the block at `pointer`,
+ * or its copy. `thread` is NULL if the command has ended first.
  */
 MUST_CHECK struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer,
                                            struct thread **thread);
 
-/* Lets the held thread go on. Unless `follows`, it and its children do so without us. */
-void rendezvous_end(struct supervisor *supervisor, struct thread *thread, bool follows);
+/* Takes all of ours out of the held thread's process. It will go on without us. */
+MUST_CHECK struct error *rendezvous_withdraw(struct supervisor *supervisor, struct thread *thread);
+
+/* Lets the held thread go on. */
+void rendezvous_end(struct supervisor *supervisor, struct thread *thread);

@@ -46,10 +46,8 @@ static uint32_t direct_target(const struct layout *layout, uint32_t id)
     return moved_or_none(layout, graph_successor(graph, id, kind));
 }
 
-static struct error *copy_block(const struct moved_module *moved, uint32_t id,
-                                struct relocator *relocator)
+struct copy_request image_request(const struct layout *layout, uint32_t id)
 {
-    const struct layout *layout = &moved->layout;
     const struct graph *graph = layout->plan->graph;
     const struct block *block = &graph->blocks.items[id];
     uint64_t end = block->address + block->size;
@@ -67,6 +65,13 @@ static struct error *copy_block(const struct moved_module *moved, uint32_t id,
         .is_checkpoint = layout->flags[id] & MOVE_IS_CHECKPOINT,
     };
     request.precedes_next = request.next == id + 1;
+    return request;
+}
+
+static struct error *copy_block(const struct moved_module *moved, uint32_t id,
+                                struct relocator *relocator)
+{
+    struct copy_request request = image_request(&moved->layout, id);
     choose_note(moved, id, &request);
     return relocator_add_block(relocator, &request);
 }
@@ -84,7 +89,7 @@ static uint64_t copy_of(const struct image *image, uint32_t block)
     return image->origin + image->offsets[block];
 }
 
-static void patch(struct image *image)
+void image_patch(struct image *image)
 {
     const struct layout *layout = &image->moved->layout;
     const struct graph *graph = layout->plan->graph;
@@ -132,7 +137,7 @@ struct error *image_build(const struct moved_module *moved, uint64_t origin,
     }
     image->size = image->offsets[count] = (uint32_t)relocator.code.size;
     relocator_link(&relocator, image->offsets);
-    patch(image);
+    image_patch(image);
     *code = relocator.code;
     relocator.code = (struct buffer){0};
     *result = TAKE(image);

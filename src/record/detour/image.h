@@ -44,6 +44,10 @@ MUST_CHECK struct error *image_build(const struct moved_module *moved,
 void image_free(struct image *image);
 DEFINE_AUTO(image, image_free)
 
+/* For images with other notes: how to copy a block with none, and `patched` from `offsets`. */
+struct copy_request image_request(const struct layout *layout, uint32_t id);
+void image_patch(struct image *image);
+
 /* The block whose copy holds `pointer`, or NO_ID. */
 uint32_t image_block_at(const struct image *image, uint64_t pointer);
 

@@ -1,0 +1,26 @@
+/* Numbers blocks and edges in the order of their addresses, so that a run touches few pages. */
+#include "plan/map_slots.h"
+
+static bool tells_of_edge(const struct plan *plan, uint32_t block)
+{
+    return block != NO_ID && map_has_block(plan, block) && !(plan->traits[block] & TRAIT_OPEN) &&
+           plan->predecessors.start[block + 1] - plan->predecessors.start[block] == 1;
+}
+
+struct error *map_slots_assign(const struct plan *plan, bool has_edges, uint64_t *next,
+                               struct block_slots **slots)
+{
+    static const enum edge_kind kinds[OUTCOMES] = {EDGE_FALL, EDGE_JUMP};
+    const struct graph *graph = plan->graph;
+    TRY(ALLOCATE(*slots, graph->blocks.count));
+    for (uint32_t id = 0; id < graph->blocks.count; id++) {
+        if (!map_has_block(plan, id))
+            continue;
+        (*slots)[id].block = (uint32_t)(*next)++;
+        for (unsigned outcome = 0; has_edges && outcome < OUTCOMES; outcome++)
+            if (graph->blocks.items[id].end == END_BRANCH &&
+                !tells_of_edge(plan, graph_successor(graph, id, kinds[outcome])))
+                (*slots)[id].edges[outcome] = (uint32_t)(*next)++;
+    }
+    return NULL;
+}
