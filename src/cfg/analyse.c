@@ -3,6 +3,7 @@
 
 #include "binary/go_functions.h"
 #include "cfg/finder/finder.h"
+#include "cfg/main_function.h"
 
 enum {
     PAGE_SIZE = 4096,
@@ -126,6 +127,7 @@ struct error *analyse_binary_with_starts(const struct binary *binary, const addr
     TRY(evidence_weigh(&finder, graph));
     restartable_flag(&finder, graph);
     TRY(functions_build(&finder, graph));
+    TRY(main_function_name(binary, &finder.relocations, graph));
     *result = TAKE(graph);
     return NULL;
 }
