@@ -14,7 +14,8 @@ static void list_engines(struct supervisor *supervisor)
     const struct session *session = supervisor->session;
     enum engine_choice choice = session->options->engine;
     bool counts = session->options->mode != MODE_HIT;
-    if (choice == ENGINE_DETOUR || (choice == ENGINE_AUTO && counts && session->use == USE_RECORDING))
+    bool prefers_detours = session->use == USE_FUZZING || (counts && session->use == USE_RECORDING);
+    if (choice == ENGINE_DETOUR || (choice == ENGINE_AUTO && prefers_detours))
         list(supervisor, &detour_engine);
     if (choice == ENGINE_AUTO || choice == ENGINE_BPF || (choice == ENGINE_DETOUR && counts))
         list(supervisor, &bpf_engine);

@@ -204,6 +204,8 @@ struct error *family_handle_exit(struct supervisor *supervisor, struct thread *t
     TRY(adopt_orphan(supervisor, thread));
     TRY(signals_find_end(supervisor, thread, &place, &signal));
     int status = (int)message;
+    if (supervisor->on_crash && WIFSIGNALED(status) && WTERMSIG(status) == signal)
+        supervisor->on_crash(supervisor->context, thread);
     if (thread_is_alone(thread))
         TRY(scan_at_end(supervisor, thread, WIFSIGNALED(status)));
     uint32_t id = thread->id;

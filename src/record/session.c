@@ -71,7 +71,7 @@ struct error *session_open(struct session *session, const struct record_options 
     session->modules = (struct modules){
         .options = options,
         .recording = session->recording,
-        .has_totals = use != USE_RECORDING,
+        .has_totals = use == USE_SELF,
         .has_hooks = use != USE_SELF,
     };
     return NULL;

@@ -8,7 +8,6 @@
 enum session_use {
     USE_RECORDING,
     USE_FUZZING,
-    USE_FUZZING_WITH_COUNTS, /* no probe is disarmed, though the recording is in hit mode */
     USE_SELF,                /* the process that is traced is the calling one */
 };
 
@@ -44,7 +43,7 @@ MUST_CHECK struct error *session_name_engine(struct session *session, const char
 /* Whether a probe that has told all is removed. */
 static inline bool session_disarms(const struct session *session)
 {
-    return session->options->mode == MODE_HIT && session->use != USE_FUZZING_WITH_COUNTS;
+    return session->options->mode == MODE_HIT;
 }
 
 /* Whether it is then removed from every process, for good. */

@@ -267,8 +267,6 @@ static struct error *handle_death(struct supervisor *supervisor, struct report r
     struct error *error = thread ? debugger_note_death(supervisor, thread, report.status) : NULL;
     if (thread)
         error = error_first(error, family_handle_death(supervisor, thread, report.status));
-    if (supervisor->on_end)
-        supervisor->on_end(supervisor->context, report);
     if (report.tid != supervisor->session->command_pid)
         return error;
     session_end_command(supervisor->session, &report.status);

@@ -53,8 +53,8 @@ struct supervisor {
     struct rendezvous rendezvous;
     bool is_leaving;
 
-    /* Unless NULL, hears of the end of each thread and of each child of ours. */
-    void (*on_end)(void *context, struct report report);
+    /* Unless NULL, hears of a thread that a signal kills, while its stack can still be read. */
+    void (*on_crash)(void *context, const struct thread *thread);
     void *context;
 };
 

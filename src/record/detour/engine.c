@@ -32,8 +32,8 @@ static struct error *open_engine(struct supervisor *supervisor)
     const struct session *session = supervisor->session;
     if (!relocator_is_available())
         return error_new(ERROR_UNSUPPORTED, "there are no detours for this processor");
-    if (session->use != USE_RECORDING)
-        return error_new(ERROR_UNSUPPORTED, "detours serve only recordings");
+    if (session->use == USE_SELF)
+        return error_new(ERROR_UNSUPPORTED, "a tracer has no detours");
     if (session_has_shadow_stacks(session))
         return error_new(ERROR_UNSUPPORTED, "detours are not safe under shadow stacks");
     TRY(ALLOCATE(supervisor->detours, 1));
