@@ -12,6 +12,7 @@
 #include "record/arming.h"
 #include "record/copied_code.h"
 #include "record/detour/detours.h"
+#include "record/engines.h"
 #include "record/guests.h"
 #include "record/sites.h"
 #include "record/space.h"
@@ -67,7 +68,7 @@ static bool is_placed(const struct scan *scan, const struct mapping *mapping)
 static bool is_new_code(const struct scan *scan, const struct mapping *mapping)
 {
     return mapping->is_executable && mapping->inode && !is_placed(scan, mapping) &&
-           !copied_module(scan, mapping);
+           !copied_module(scan, mapping) && !detours_own_code(scan->space, mapping->start);
 }
 
 /* A program that moves its code may map the memory first, and then copy the code into it. */
@@ -153,7 +154,7 @@ static bool has_preloads(pid_t tid)
 }
 
 static struct error *identify(struct scan *scan, pid_t tid, const struct mapping *mapping,
-                              int descriptor, const struct code_file **file)
+                              int descriptor, const struct code_file **result)
 {
     const struct auxiliary *auxiliary = &scan->auxiliary;
     const struct mapping *program = mappings_find(&scan->mappings, auxiliary->entry);
@@ -169,20 +170,24 @@ static struct error *identify(struct scan *scan, pid_t tid, const struct mapping
     code.may_be_guest = scan->space && !scan->is_last && guests_may_arrive(scan->thread) &&
                         mapping->inode != scan->space->program_inode;
     struct session *session = scan->supervisor->session;
-    TRY(code_files_identify(&scan->supervisor->files, session, &code, file));
+    struct code_file *file;
+    TRY(code_files_identify(&scan->supervisor->files, session, &code, &file));
+    *result = file;
+    if (code.is_program && scan->space && engines_note_start(scan->supervisor, &file->starts))
+        scan->space->detours.is_preferred = true;
     if (code.is_start && scan->space) {
         scan->space->loader_start = mapping->start;
         scan->space->loader_end = mapping->end;
     }
-    if (code.may_be_guest && (*file)->is_program)
+    if (code.may_be_guest && file->is_program)
         TRY(guests_give_way(scan->supervisor, scan->thread));
     if (code.is_program && scan->space)
-        scan->space->is_plain = (*file)->is_plain_program && !has_preloads(tid);
-    if (code.is_program && !(*file)->module)
+        scan->space->is_plain = file->is_plain_program && !has_preloads(tid);
+    if (code.is_program && !file->module)
         TRY(selection_note_program(&session->selection, mapping->path));
-    return (*file)->failure ? recording_add_gap(session->recording, "%s was not traced: %s",
-                                                mapping->path, (*file)->failure)
-                            : NULL;
+    return file->failure ? recording_add_gap(session->recording, "%s was not traced: %s",
+                                             mapping->path, file->failure)
+                         : NULL;
 }
 
 /* Narrows the placement to the module's code in it. It is then empty if there is none. */
@@ -203,9 +208,11 @@ static void fit_to_module(struct placement *placement, const struct mapping *map
     placement->end = MIN(placement->end, end);
 }
 
-static struct error *place(struct scan *scan, const struct mapping *mapping, int descriptor)
+static struct placement place_at(const struct mapping *mapping, const struct code_file *file)
 {
     struct placement placement = {
+        .file = file,
+        .module = file->module,
         .start = mapping->start,
         .end = mapping->end,
         .file_base = mapping->start - mapping->offset,
@@ -213,14 +220,20 @@ static struct error *place(struct scan *scan, const struct mapping *mapping, int
         .protection = mapping->protection,
         .is_new = true,
     };
-    TRY(identify(scan, scan->thread->tid ?: getpid(), mapping, descriptor, &placement.file));
-    placement.module = placement.file->module;
+    if (placement.module)
+        fit_to_module(&placement, mapping);
+    return placement;
+}
+
+static struct error *place(struct scan *scan, const struct mapping *mapping, int descriptor)
+{
+    const struct code_file *file;
+    TRY(identify(scan, scan->thread->tid ?: getpid(), mapping, descriptor, &file));
+    struct placement placement = place_at(mapping, file);
     if (mapping->is_shared)
         return placement.module ? arming_note_miss(scan->supervisor, placement.module,
                                                    "it was mapped as shared memory")
                                 : NULL;
-    if (placement.module)
-        fit_to_module(&placement, mapping);
     if (placement.start >= placement.end)
         return NULL;
     TRY(space_add_placement(scan->space, placement));
@@ -269,8 +282,8 @@ static void arm_suspects(const struct scan *scan)
         if (placement->is_suspect && placement->engine && placement->engine->has_breakpoints &&
             !scan->overlaid.count && !scan->space->is_closed)
             error_discard(sites_write(thread_memory(scan->thread), placement, true));
-        if (placement->is_suspect && placement->engine == &detour_engine &&
-            !scan->overlaid.count && !detours_are_intact(scan->thread, placement))
+        if (placement->is_suspect && placement->engine == &detour_engine && !scan->overlaid.count &&
+            !detours_are_intact(scan->thread, placement))
             scan->space->detours.obstacle = "the program discarded pages of its code";
         placement->is_suspect = placement->is_new = false;
     }
@@ -304,6 +317,7 @@ struct error *scan_space(struct supervisor *supervisor, struct thread *thread, i
         const struct mapping *program = mappings_find(&scan.mappings, scan.auxiliary.entry);
         space->program_inode = program ? program->inode : 0;
         space->is_static = !scan.auxiliary.loader_base;
+        space->detours.is_preferred = engines_first(supervisor)->engine == &detour_engine;
     }
     if (supervisor->session->collector.writer)
         TRY(list_modules(space, &scan.modules_before));
@@ -367,7 +381,9 @@ static struct error *find_unseen_modules(struct scan *scan)
         if (!is_new_code(scan, mapping))
             continue;
         TRY(identify(scan, scan->thread->tid, mapping, -1, &file));
-        if (file->module && !file->module->was_missed)
+        /* Rights that a program gives to its code may reach the data after it. */
+        struct placement code = place_at(mapping, file);
+        if (file->module && code.start < code.end && !file->module->was_missed)
             TRY(arming_note_miss(scan->supervisor, file->module,
                                  "it was mapped without the dynamic loader"));
     }

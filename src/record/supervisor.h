@@ -35,7 +35,7 @@ struct engine_slot {
 struct supervisor {
     struct session *session;
     struct engine_slot engines[3]; /* in the order in which they are tried */
-    unsigned engine_count;
+    unsigned engine_count, first_engine;
     struct bpf_state *bpf;
     struct detours *detours;
     int engine_events; /* readable when there are hits to take, or -1 */
@@ -77,7 +77,10 @@ MUST_CHECK struct error *supervisor_serve(struct supervisor *supervisor, struct 
 /* Brings the tallies and the collector up to date. It makes no system call for USE_SELF. */
 MUST_CHECK struct error *supervisor_take_hits(struct supervisor *supervisor);
 
-/* The same, and what only results need. */
+/*
+ * The same, and what only results need. It halts threads, so collector_end_halts() must follow if
+ * the recording goes on.
+ */
 MUST_CHECK struct error *supervisor_read_counters(struct supervisor *supervisor);
 
 /* Nothing is counted after this. */

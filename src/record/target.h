@@ -47,9 +47,10 @@ struct space_detours {
     ARRAY(struct mapped_arena) arenas;
     uint64_t area_size;     /* that its modules need */
     const char *obstacle;   /* why it may have no detours, or NULL. Probes replace those it has */
+    bool is_preferred;      /* its modules go to detours first */
     bool is_on;             /* its threads are to run in the copies */
     bool is_stuck;          /* its code could not be restored */
-    bool needs_breakpoints; /* other code lies over some of its own, which BPF would replace */
+    bool needs_breakpoints; /* its code changes, which uprobes would not follow */
 };
 
 /* An address space. Threads share one, and so does a child of vfork with its parent. */
@@ -130,10 +131,11 @@ struct debuggee {
 };
 
 struct thread_detours {
-    bool is_inside;         /* it runs in the copies of its space */
-    struct area *area;      /* that it counts in, or NULL */
-    struct area *next_area; /* that it is to count in when it goes on, or NULL to leave the copies */
-    uint32_t known_arenas;  /* how many of its space's were mapped when it got its area */
+    bool is_inside;    /* it runs in the copies of its space */
+    struct area *area; /* that it counts in, or NULL */
+    struct area
+        *next_area;        /* that it is to count in when it goes on, or NULL to leave the copies */
+    uint32_t known_arenas; /* how many of its space's were mapped when it got its area */
 };
 
 struct thread {
