@@ -24,9 +24,9 @@ static void list_engines(struct supervisor *supervisor)
     const struct session *session = supervisor->session;
     enum engine_choice choice = session->options->engine;
     bool counts = session->options->mode != MODE_HIT;
-    if (choice == ENGINE_DETOUR || (choice == ENGINE_AUTO && session->use != USE_SELF))
+    if (choice == ENGINE_DETOUR || (choice == ENGINE_AUTO && session->use == USE_RECORDING))
         list(supervisor, &detour_engine);
-    if (choice == ENGINE_AUTO && !counts && session->use != USE_FUZZING)
+    if (choice == ENGINE_AUTO && !counts)
         supervisor->first_engine = supervisor->engine_count;
     if (choice == ENGINE_AUTO || choice == ENGINE_BPF || (choice == ENGINE_DETOUR && counts))
         list(supervisor, &bpf_engine);
