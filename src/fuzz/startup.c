@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "arch/relocator.h"
 #include "binary/demangle.h"
 #include "fuzz/environment.h"
 #include "process/auxiliary.h"
@@ -160,6 +161,11 @@ struct error *startup_reach(struct startup *startup, const struct target_options
     struct session *session = &startup->session;
     startup->options = *options;
     TRY(launch_lending(startup, lent, lent_count));
+    /* With probes, each run would pay a trap for every block. */
+    session->options = &startup->options.record;
+    if (options->record.engine == ENGINE_AUTO && relocator_is_available() &&
+        !session_has_shadow_stacks(session))
+        startup->options.record.engine = ENGINE_DETOUR;
     TRY(session_open(session, &startup->options.record, USE_FUZZING));
     TRY(supervisor_open(&startup->supervisor, session));
     TRY(session_select(session, startup->launch.program));

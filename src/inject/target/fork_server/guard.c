@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/ucontext.h>
 
 #include "inject/target/fork_server/server.h"
 
@@ -22,6 +23,8 @@ static struct action wanted[sizeof(guarded)];
 void guard_give_up(int32_t obstacle)
 {
     SHARED->obstacle = obstacle;
+    if (SHARED->child)
+        CALL(kill, SHARED->child, SIGKILL);
     leave(0);
 }
 
@@ -68,12 +71,28 @@ static bool is_harmless(long number, const long arguments[6])
     }
 }
 
+/* Our two signals would kill a thread that blocks them. The return from the handler sets the mask. */
+static void change_mask(ucontext_t *context, const long arguments[6])
+{
+    uint64_t *mask = (uint64_t *)&context->uc_sigmask, before = *mask;
+    if (arguments[1])
+        *mask = ((arguments[0] == SIG_BLOCK ? before : 0) | *(const uint64_t *)arguments[1]) &
+                ~(1ULL << (SIGTRAP - 1) | 1ULL << (SIGSYS - 1));
+    if (arguments[2])
+        *(uint64_t *)arguments[2] = before;
+    machine_set_result(context, 0);
+}
+
 static void on_refusal(int signal, siginfo_t *information, void *context)
 {
     if (information->si_code <= 0 || information->si_errno != FILTER_MARK)
         on_fault(signal, information, context);
     long number = information->si_syscall, arguments[6];
     machine_get_arguments(context, arguments);
+    if (number == SYS_rt_sigprocmask) {
+        change_mask(context, arguments);
+        return;
+    }
     if (!is_harmless(number, arguments))
         guard_give_up((int32_t)number);
     if (rewind_is_on())
@@ -128,7 +147,8 @@ static long install_filter(void)
     filter_begin(&filter);
     /* Its flags cannot be seen, and C libraries fall back to clone. */
     filter_call(&filter, SYS_clone3, FILTER_MISSING);
-    filter_call_if(&filter, SYS_clone, 0, BPF_JSET, CLONE_THREAD, FILTER_ALLOW);
+    /* LeakSanitizer stops the threads from an untraced helper, which shares their memory. */
+    filter_call_if(&filter, SYS_clone, 0, BPF_JSET, CLONE_THREAD | CLONE_UNTRACED, FILTER_ALLOW);
     filter_call(&filter, SYS_clone, FILTER_REFUSE);
 #ifdef SYS_fork
     filter_call(&filter, SYS_fork, FILTER_REFUSE);
@@ -136,6 +156,8 @@ static long install_filter(void)
 #endif
     filter_call(&filter, SYS_execve, FILTER_REFUSE);
     filter_call(&filter, SYS_execveat, FILTER_REFUSE);
+    filter_call_if(&filter, SYS_rt_sigprocmask, 0, BPF_JEQ, SIG_BLOCK, FILTER_REFUSE);
+    filter_call_if(&filter, SYS_rt_sigprocmask, 0, BPF_JEQ, SIG_SETMASK, FILTER_REFUSE);
     filter_call_if(&filter, SYS_mprotect, 2, BPF_JSET, PROT_EXEC, FILTER_REFUSE);
     if (settings.watches_loads)
         filter_call_if(&filter, SYS_mmap, 2, BPF_JSET, PROT_EXEC, FILTER_REFUSE);
