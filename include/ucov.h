@@ -71,6 +71,7 @@ enum ucov_engine {
 enum ucov_flag {
     UCOV_FLAG_NO_WAIT = 1 << 0, /* return when the command ends, even if its children run on */
     UCOV_FLAG_KEEP_ARGUMENTS = 1 << 2, /* store them too, though they may hold secrets */
+    UCOV_FLAG_COMPARISONS = 1 << 3,    /* only for ucov_feedback_start(): log operands too */
 };
 
 /*
@@ -96,7 +97,8 @@ struct ucov_options {
     /* Only for a command. */
     const char *const *environment; /* instead of the caller's */
     const int *streams;             /* three descriptors: its standard input, output and error */
-    uint64_t flags;                 /* of enum ucov_flag */
+
+    uint64_t flags; /* of enum ucov_flag */
 };
 
 /* Finds the blocks of a file without running it. In the result nothing is covered. */
@@ -205,6 +207,37 @@ UCOV_MUST_CHECK struct ucov_error *ucov_tracer_reset(struct ucov_tracer *tracer)
 
 /* Removes the probes and frees the tracer. Does nothing to NULL. */
 void ucov_tracer_stop(struct ucov_tracer *tracer);
+
+/* Feedback for a fuzzer in the calling process. It needs no privilege, and lasts as long. */
+
+struct ucov_feedback;
+
+/* Two things that the code compared, and that differed. This struct will not grow. */
+struct ucov_comparison {
+    uint32_t site;     /* the same for one place in the code */
+    uint8_t sizes[2];  /* in bytes; a string's include its end */
+    bool is_number;    /* each operand is then a uint64_t. Otherwise they are memory or strings */
+    union {
+        uint64_t numbers[2];
+        uint8_t buffers[2][32];
+    } operands;
+};
+
+/*
+ * Gives detours to modules that are loaded already, and takes SIGTRAP for them. No other thread may
+ * be running their code meanwhile. It can be called once in a process.
+ */
+UCOV_MUST_CHECK struct ucov_error *ucov_feedback_start(const struct ucov_options *options,
+                                                       struct ucov_feedback **result);
+
+/* A byte for each block and edge, which counts up to 128. The caller clears them. */
+uint8_t *ucov_feedback_counters(const struct ucov_feedback *feedback, size_t *count);
+
+/*
+ * Points `comparisons` at the latest few of each site since the last call, and returns how many they
+ * are. The list lasts until the next call. It makes no system call once it has its size.
+ */
+size_t ucov_feedback_take(struct ucov_feedback *feedback, const struct ucov_comparison **comparisons);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

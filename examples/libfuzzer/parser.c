@@ -1,7 +1,8 @@
-/* Stands for a library without source. It crashes behind six nested comparisons. */
+/* Stands for a library without source. It crashes behind six comparisons and a magic number. */
 #include "parser.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int parse(const uint8_t *data, size_t size)
 {
@@ -17,5 +18,9 @@ int parse(const uint8_t *data, size_t size)
         return 4;
     if (data[5] != 'e')
         return 5;
+    uint64_t magic = 0;
+    memcpy(&magic, data + 6, size < 14 ? size - 6 : 8);
+    if (magic != 0x2164656e65706f2d)
+        return 6;
     abort();
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Fuzzes a stripped, uninstrumented library with libFuzzer until it crashes. It writes into the
-# current folder, needs BPF and an installed libucov, and passes its arguments to the fuzzer.
+# current folder, needs an installed libucov, and passes its arguments to the fuzzer.
 set -eu
 here=$(dirname "$0")
 
@@ -12,6 +12,6 @@ clang -O2 -c $(pkg-config --cflags ucov) "$here/harness.c"
 clang -fsanitize=fuzzer -o fuzzer harness.o -L. -lparser -Wl,-rpath,'$ORIGIN' \
     $(pkg-config --libs ucov)
 
-./fuzzer -max_len=8 -len_control=0 -exact_artifact_path=crash "$@" && exit 1
-echo "The input that crashes it: $(head -c 6 crash)"
+./fuzzer -max_len=16 -len_control=0 -exact_artifact_path=crash "$@" && exit 1
+echo "The input that crashes it: $(head -c 14 crash)"
 test -s crash

@@ -29,7 +29,7 @@ _Static_assert(SAME(UCOV_STATE_NOT_COVERED, STATE_NOT_COVERED) &&
 
 enum {
     STRUCT_MAX_SIZE = 4096, /* a larger struct_size was never set */
-    KNOWN_FLAGS = UCOV_FLAG_NO_WAIT | UCOV_FLAG_KEEP_ARGUMENTS,
+    KNOWN_FLAGS = UCOV_FLAG_NO_WAIT | UCOV_FLAG_KEEP_ARGUMENTS | UCOV_FLAG_COMPARISONS,
 };
 
 static const struct option_names field_names = {
@@ -126,6 +126,10 @@ struct error *api_options_read(const struct ucov_options *given, pid_t pid,
     struct ucov_options copy = {0};
     if (given)
         TRY(copy_options(given, &copy));
+    options->logs_comparisons = copy.flags & UCOV_FLAG_COMPARISONS;
+    if (options->logs_comparisons && !options->is_for_feedback)
+        return error_new(ERROR_INVALID, "UCOV_FLAG_COMPARISONS is only for feedback");
+    copy.flags &= ~(uint64_t)UCOV_FLAG_COMPARISONS;
     TRY(check_options(&copy, pid));
     options->pids[0] = pid;
     options->pids[1] = 0;
@@ -147,5 +151,17 @@ struct error *api_options_read(const struct ucov_options *given, pid_t pid,
         .observer = &options->observer,
         .names = &field_names,
     };
+    return NULL;
+}
+
+struct error *api_check_loaded(const struct session *session)
+{
+    if (session->recording->gaps.count)
+        return error_new(ERROR_UNSUPPORTED, "%s", session->recording->gaps.items[0].description);
+    ARRAY_FOR(rule, session->selection.rules)
+        if (!rule->has_matched && rule->given)
+            return error_new(ERROR_NOT_FOUND,
+                             "%s is not loaded in this process. Load it before the tracer starts",
+                             rule->given);
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* What crosses the public interface: errors, recordings, and structs that can grow. */
 #pragma once
 
-#include "record/record.h"
+#include "record/session.h"
 #include "ucov.h"
 
 /* Each public handle is the internal object under another name. */
@@ -34,8 +34,13 @@ struct api_options {
     struct record_options record;
     struct observer observer;
     pid_t pids[2];
+    bool is_for_feedback; /* the caller sets it */
+    bool logs_comparisons;
 };
 
 /* `given` may be NULL. With a `pid`, what only a command can use is refused. */
 MUST_CHECK struct error *api_options_read(const struct ucov_options *given, pid_t pid,
                                           struct api_options *options);
+
+/* A recording may have gaps or lack a module, but tracing oneself with either is of no use. */
+MUST_CHECK struct error *api_check_loaded(const struct session *session);

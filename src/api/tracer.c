@@ -32,12 +32,6 @@ static struct error *mark_owner(struct ucov_tracer *tracer)
                : NULL;
 }
 
-static struct error *not_loaded(const char *name)
-{
-    return error_new(ERROR_NOT_FOUND,
-                     "%s is not loaded in this process. Load it before the tracer starts", name);
-}
-
 struct error *tracer_set_armed(struct ucov_tracer *tracer, const struct probed_module *module,
                                uint32_t site, bool is_armed)
 {
@@ -65,21 +59,10 @@ static struct error *try_disarming(struct ucov_tracer *tracer)
     return NULL;
 }
 
-/* A recording may have gaps, but a tracer that starts with one is of no use. */
-static struct error *check_gaps(const struct recording *recording)
-{
-    return recording->gaps.count
-               ? error_new(ERROR_UNSUPPORTED, "%s", recording->gaps.items[0].description)
-               : NULL;
-}
-
 static struct error *take_modules(struct ucov_tracer *tracer)
 {
     struct session *session = &tracer->session;
-    TRY(check_gaps(session->recording));
-    ARRAY_FOR(rule, session->selection.rules)
-        if (!rule->has_matched && rule->given)
-            return not_loaded(rule->given);
+    TRY(api_check_loaded(session));
     size_t site_count = 0;
     ARRAY_FOR(probed, session->modules.list) {
         TRY(ARRAY_PUSH(tracer->modules, (struct tracer_module){0}));
@@ -107,7 +90,7 @@ static struct error *start(const struct ucov_options *given, struct ucov_tracer 
     TRY(self_select(&tracer->supervisor, &tracer->self));
     TRY(take_modules(tracer));
     TRY(self_arm(&tracer->supervisor, &tracer->self));
-    TRY(check_gaps(tracer->session.recording));
+    TRY(api_check_loaded(&tracer->session));
     if (options->mode == MODE_HIT)
         TRY(try_disarming(tracer));
     *result = TAKE(tracer);

@@ -30,6 +30,10 @@ MUST_CHECK struct error *relocator_add_map_note(struct relocator *relocator, enu
 MUST_CHECK struct error *relocator_add_jump(struct relocator *relocator, uint32_t label,
                                             uint64_t address);
 
+/* For the ucontext of a handler: where its breakpoint lies, and where the thread is to go on. */
+uint64_t context_breakpoint(const void *context);
+void context_set_pointer(void *context, uint64_t pointer);
+
 /* Passes `site` to the code at `logger`, which keeps all registers. */
 MUST_CHECK struct error *relocator_add_log_call(struct relocator *relocator, uint64_t logger,
                                                 uint32_t site);

@@ -1,15 +1,23 @@
-"""afl-fuzz through `ucov afl`, against a build with afl-clang-fast."""
+"""afl-fuzz through `ucov afl`, against builds with afl-clang-fast, from a campaign's first run."""
 
 import os
+import shutil
+import statistics as averages
 import struct
 import zlib
 from pathlib import Path
 
-from fuzzer import AFL_SETTINGS, statistics, write_inputs
-from harness import PROGRAMS, ROOT, UCOV, build, export, run, ucov
+from fuzzer import AFL_SETTINGS, driven, statistics, write_inputs
+from harness import UCOV, build, export, run, ucov
 from measure import Command, scratch_folder, show
 
-SECONDS = int(os.environ.get("UCOV_FUZZ_SECONDS", 20))
+SECONDS = int(os.environ.get("UCOV_FUZZ_SECONDS", 5))
+ROUNDS = int(os.environ.get("UCOV_FUZZ_ROUNDS", 3))
+TARGETS = os.environ.get("UCOV_FUZZ_TARGETS", "tiny stb_image sqlite").split()
+# No Debian package has the amalgamation, sqlite3.c.
+SQLITE = os.environ.get("UCOV_SQLITE_SOURCE")
+SQL = (b"create table t(a, b text); insert into t values(1, 'x'), (2.5, null);"
+       b"select a + 1, upper(b) from t where a < 9 order by 2;")
 
 
 def png() -> bytes:
@@ -21,36 +29,44 @@ def png() -> bytes:
             + chunk(b"IDAT", zlib.compress(bytes(52))) + chunk(b"IEND", b""))
 
 
-def fuzz(inputs: str, output: str, command: Command) -> int:
-    """One campaign. Returns the number of executions, with those of the one that it resumes."""
-    run("afl-fuzz", "-s", 1, "-V", SECONDS, "-i", inputs, "-o", output, "--", *command, "@@",
+def fuzz(seed: int, command: Command, plain: Path) -> tuple[float, int]:
+    """One campaign: its runs a second, and the blocks of the plain build that its queue reaches."""
+    shutil.rmtree("out", ignore_errors=True)
+    Path("ucov.data").unlink(missing_ok=True)
+    run("afl-fuzz", "-s", seed, "-V", SECONDS, "-i", "in", "-o", "out", "--", *command,
         timeout=SECONDS + 100)
-    return int(statistics(f"{output}/default")["execs_done"])
+    ucov("corpus", "-o", "queue.data", "out/default/queue", "--", plain, "@@")
+    return (float(statistics("out/default")["execs_per_sec"]),
+            sum(bool(row["count"]) for row in export("queue.data")["modules"][0]["blocks"]))
 
 
-def compare(name: str, source: Path, seeds: dict[str, bytes]) -> None:
-    write_inputs(f"{name}-in", seeds)
-    plain = build(source, "-O2", "-s", "-lm", compiler="clang", name=f"{name}-plain")
-    built_in = build(source, "-O2", "-lm", compiler="afl-clang-fast", name=f"{name}-afl")
-    speed, blocks = {}, {}
-    commands: dict[str, Command] = {"source": [built_in], "ucov": [UCOV, "afl", "--", plain]}
-    for side, command in commands.items():
-        output = f"{name}-{side}"
-        early_runs = fuzz(f"{name}-in", output, command)
-        ucov("corpus", "-o", "queue.data", f"{output}/default/queue", "--", plain, "@@")
-        rows = export("queue.data")["modules"][0]["blocks"]
-        blocks[side] = sum(bool(row["count"]) for row in rows)
-        # The steady state is a resumed campaign, which has the easy finds behind it.
-        speed[side] = (fuzz("-", output, command) - early_runs) / SECONDS
-    show(f"fuzz: speed / afl-clang-fast, {name}", speed["ucov"] / speed["source"], at_least=0.8,
-         detail=f"{speed['ucov']:.0f} / {speed['source']:.0f} a second, stability "
-                f"{statistics(f'{name}-ucov/default')['stability']}")
-    show(f"fuzz: blocks reached in {SECONDS} s / afl-clang-fast, {name}",
-         blocks["ucov"] / blocks["source"], detail=f"{blocks['ucov']} / {blocks['source']}")
-    for option in "--full", "--counts":
-        runs = fuzz(f"{name}-in", f"{name}{option}", [UCOV, "afl", option, "--", plain])
-        show(f"fuzz: speed with {option} / afl-clang-fast, {name}",
-             runs / SECONDS / speed["source"], detail=f"{runs / SECONDS:.0f} a second")
+def compare(name: str, source: str, seeds: dict[str, bytes], library: str = "") -> None:
+    def make(compiler: str, output: str, *flags: str) -> Path:
+        objects = [build(library, "-O2", "-c", compiler=compiler)] if library else []
+        return driven(source, *objects, "-O2", *flags, "-lm", compiler=compiler, name=output)
+
+    shutil.rmtree("in", ignore_errors=True)
+    write_inputs("in", seeds)
+    plain = make("clang", "plain", "-s")
+    ucov("corpus", "in", "--", plain, "@@")
+    commands: dict[str, Command] = {
+        "forking build": [make("afl-clang-fast", "forking"), "@@"],
+        "forking": [UCOV, "afl", "--", plain, "@@"],
+        "persistent build": [make("afl-clang-fast", "persistent", "-DPERSISTENT")],
+        "--harness": [UCOV, "afl", "--harness", "fuzz_one", "--", plain, "@@"],
+        "--persistent main": [UCOV, "afl", "--persistent", "main", "--", plain, "@@"],
+    }
+    rounds = [{side: fuzz(seed, command, plain) for side, command in commands.items()}
+              for seed in range(1, ROUNDS + 1)]
+    for ours, theirs, least in (("forking", "forking build", 0.9),
+                                ("--harness", "persistent build", 0.7),
+                                ("--persistent main", "forking", 3 if name == "tiny" else None)):
+        for index, what in enumerate(["runs a second", "blocks reached"]):
+            show(f"fuzz {name}: {what}, {ours} / {theirs}",
+                 averages.median(result[ours][index] / result[theirs][index] for result in rounds),
+                 at_least=None if index else least,
+                 detail=" / ".join(f"{averages.median(result[side][index] for result in rounds):.0f}"
+                                   for side in (ours, theirs)))
 
 
 if __name__ == "__main__":
@@ -58,6 +74,11 @@ if __name__ == "__main__":
     del os.environ["AFL_NO_AFFINITY"]
     os.environ["AFL_TRY_AFFINITY"] = "1"
     with scratch_folder():
-        compare("tiny", ROOT / "examples" / "afl-stripped" / "lock.c", {"seed": b"AAAAAAAA"})
-        compare("stb_image", PROGRAMS / "fuzz" / "image.c",
-                {"png": png(), "pnm": b"P6 2 2 255\n" + bytes(12)})
+        if "tiny" in TARGETS:
+            compare("tiny", "tiny.c", {"seed": b"AAAAAAAA"})
+        if "stb_image" in TARGETS:
+            compare("stb_image", "image.c", {"png": png(), "pnm": b"P6 2 2 255\n" + bytes(12)})
+        if "sqlite" in TARGETS and SQLITE:
+            compare("sqlite", "statements.c", {"sql": SQL}, os.path.abspath(SQLITE))
+        elif "sqlite" in TARGETS:
+            print("fuzz sqlite: left out, since UCOV_SQLITE_SOURCE does not name a sqlite3.c")

@@ -7,15 +7,16 @@ import select
 import signal
 import struct
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from harness import UCOV, WATCHDOG_SECONDS
+from harness import PROGRAMS, UCOV, WATCHDOG_SECONDS, build
 
 # They skip afl-fuzz's checks of the machine, and have nothing to do with ucov.
 AFL_SETTINGS = {"AFL_SKIP_CPUFREQ": "1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1",
                 "AFL_NO_AFFINITY": "1", "AFL_NO_UI": "1"}
 MAP_SIZE = 1 << 20
+NEW_GREETING = 0x41464C01
 LIBC = ctypes.CDLL(None, use_errno=True)
 LIBC.shmat.restype = ctypes.c_void_p
 
@@ -42,65 +43,106 @@ def processes_in(folder: Path) -> list[int]:
     return [pid for pid in found if pid != os.getpid()]
 
 
-class Fuzzer:
-    """Gives `ucov afl` inputs through the file `input` or standard input, as afl-fuzz would."""
+def driven(source: str, *flags: object, compiler: str = "gcc", name: str = "") -> Path:
+    """Builds a file of tests/programs/fuzz with driver.c."""
+    return build(f"fuzz/{source}", PROGRAMS / "fuzz" / "driver.c", *flags,
+                 "-Wl,--export-dynamic-symbol=fuzz_one", compiler=compiler, name=name)
 
-    def __init__(self, arguments: tuple[object, ...], on_standard_input: bool) -> None:
-        identifier = LIBC.shmget(0, MAP_SIZE, 0o1600)
-        self.map = LIBC.shmat(identifier, None, 0)
-        LIBC.shmctl(identifier, 0, None)
+
+def shared_memory(size: int) -> tuple[int, int]:
+    """The id and the address of a segment that goes with its last user."""
+    identifier = LIBC.shmget(0, size, 0o1600)
+    address = LIBC.shmat(identifier, None, 0)
+    LIBC.shmctl(identifier, 0, None)
+    return identifier, address
+
+
+class Fuzzer:
+    """Gives `ucov afl` inputs through a file, standard input or shared memory, as afl-fuzz would."""
+
+    def __init__(self, arguments: Sequence[object], on_standard_input: bool, cmplog_size: int,
+                 settings: Mapping[str, str]) -> None:
+        sizes = {"": MAP_SIZE, "_FUZZ": MAP_SIZE + 4, "_CMPLOG": cmplog_size}
+        names = {"": "__AFL_SHM_ID", "_FUZZ": "__AFL_SHM_FUZZ_ID", "_CMPLOG": "__AFL_CMPLOG_SHM_ID"}
+        self.segments = {kind: shared_memory(size) for kind, size in sizes.items() if size}
+        self.map = self.segments[""][1]
         self.file = open("input", "w+b", buffering=0)
         (their_requests, self.requests), (self.replies, their_replies) = os.pipe(), os.pipe()
         os.dup2(their_requests, 198)
         os.dup2(their_replies, 199)
         self.process = subprocess.Popen(
-            [UCOV, "afl", *map(str, arguments)], pass_fds=[198, 199],
+            [UCOV, "afl", *map(str, arguments)], pass_fds=[198, 199], stdout=subprocess.DEVNULL,
             stdin=self.file if on_standard_input else subprocess.DEVNULL,
-            env={**os.environ, "__AFL_SHM_ID": str(identifier)})
+            env={**os.environ, **{names[kind]: str(pair[0]) for kind, pair in self.segments.items()},
+                 **settings})
         for descriptor in their_requests, their_replies, 198, 199:
             os.close(descriptor)
-        self.size = (self.read() >> 1 & 0x7FFFFF) + 1
-        self.timed_out = False
+        self.timed_out = self.shares_inputs = False
+        self.dictionary: set[bytes] = set()
+
+    def shake_hands(self) -> None:
+        greeting = self.read()
+        if greeting == NEW_GREETING:
+            self.write(~NEW_GREETING & 0xFFFFFFFF)
+            self.shares_inputs, self.size = bool(self.read() & 2), self.read()
+            assert self.read() == NEW_GREETING
+            return
+        self.size = (greeting >> 1 & 0x7FFFFF) + 1
+        self.shares_inputs = bool(greeting & 0x01000000)
+        if greeting & 0x11000000:
+            self.write(greeting & 0x91000001)
+        size = self.read() if greeting & 0x10000000 else 0
+        tokens = b""
+        while len(tokens) < size:
+            tokens += os.read(self.replies, size - len(tokens))
+        while tokens:
+            self.dictionary.add(tokens[1:1 + tokens[0]])
+            tokens = tokens[1 + tokens[0]:]
 
     def is_ready(self, seconds: float) -> bool:
         return bool(select.select([self.replies], [], [], seconds)[0])
 
     def read(self) -> int:
         assert self.is_ready(WATCHDOG_SECONDS), "ucov does not answer"
-        return int(struct.unpack("<i", os.read(self.replies, 4))[0])
+        return int(struct.unpack("<I", os.read(self.replies, 4))[0])
 
-    def run(self, content: bytes, seconds: float = WATCHDOG_SECONDS) -> tuple[int, dict[int, int]]:
+    def write(self, word: int) -> None:
+        os.write(self.requests, struct.pack("<I", word))
+
+    def run(self, content: bytes, seconds: float = WATCHDOG_SECONDS,
+            kill_signal: int = signal.SIGKILL) -> tuple[int, dict[int, int]]:
         """The exit code, or minus the signal, and the bytes of the map that are set."""
-        self.file.seek(0)
-        self.file.truncate(self.file.write(content))
-        self.file.seek(0)
+        if self.shares_inputs:
+            ctypes.memmove(self.segments["_FUZZ"][1], struct.pack("<I", len(content)) + content,
+                           4 + len(content))
+        else:
+            self.file.seek(0)
+            self.file.truncate(self.file.write(content))
+            self.file.seek(0)
         ctypes.memset(self.map, 0, self.size)
-        os.write(self.requests, struct.pack("<I", self.timed_out))
+        self.write(self.timed_out)
         pid = self.read()
         assert pid > 0
         self.timed_out = not self.is_ready(seconds)
         if self.timed_out:
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, kill_signal)
         status = os.waitstatus_to_exitcode(self.read())
         values = ctypes.string_at(self.map, self.size)
         return status, {index: value for index, value in enumerate(values) if value}
 
-    def keep(self, content: bytes) -> dict[int, int]:
-        """Runs an input and calibrates it."""
-        first, *others = (self.run(content)[1] for _ in range(3))
-        assert others == [first, first]
-        return first
-
 
 @contextlib.contextmanager
-def fuzzer(*arguments: object, on_standard_input: bool = False) -> Iterator[Fuzzer]:
-    driver = Fuzzer(arguments, on_standard_input)
+def fuzzer(*arguments: object, on_standard_input: bool = False, cmplog_size: int = 0,
+           status: int = 0, **settings: str) -> Iterator[Fuzzer]:
+    driver = Fuzzer(arguments, on_standard_input, cmplog_size, settings)
     try:
+        driver.shake_hands()
         yield driver
     finally:
         os.close(driver.requests)
-        status = driver.process.wait(WATCHDOG_SECONDS)
+        driver.process.wait(WATCHDOG_SECONDS)
         os.close(driver.replies)
         driver.file.close()
-        LIBC.shmdt(ctypes.c_void_p(driver.map))
-    assert status == 0
+        for _, address in driver.segments.values():
+            LIBC.shmdt(ctypes.c_void_p(address))
+    assert driver.process.returncode == status

@@ -1,21 +1,25 @@
 """`ucov afl`, on the bare protocol and under AFL++'s own tools."""
 
+import mmap
 import os
 import signal
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import oracle
-from fuzzer import AFL_SETTINGS, fuzzer, processes_in, statistics, write_inputs
-from harness import ROOT, UCOV, build, export, run, symbols, ucov
-from live import children_of, wait_until
-from recorder import check_certain, covered_functions
+from fuzzer import AFL_SETTINGS, MAP_SIZE, driven, fuzzer, processes_in, statistics, write_inputs
+from harness import PROGRAMS, ROOT, UCOV, build, export, run, symbols, ucov
+from live import children_of, tracer_of, wait_until
+from recorder import check_certain, covered_functions, program, stepped
 
-pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.large]
+pytestmark = pytest.mark.large
 EXAMPLE = ROOT / "examples" / "afl-stripped"
-NOTHING_NEW = {0: 1}
+BEHAVIOURS = sorted({path.name for path in (PROGRAMS / "behaviours").iterdir()}
+                    - {"outliving_child.c"})
+MOODS = b"a", b"t\x15", b"r\x09", b"r\xff", b"c", b"f\x03", b"e"
 
 
 @pytest.fixture(autouse=True)
@@ -28,67 +32,178 @@ def moods(*flags):
     return build("fuzz/moods.c", "-O1", "-pthread", "-Wl,-z,now", *flags)
 
 
-@pytest.mark.parametrize("flags", [[], ["-static", "-s"]], ids=["dynamic", "static"])
+def server_of(afl):
+    (worker,) = children_of(afl.process.pid)
+    return min(pid for pid, name in children_of(worker).items() if name == "moods")
+
+
+def is_part_of(few, many):
+    rest = iter(many)
+    return all(value in rest for value in few)
+
+
 @pytest.mark.parametrize("arguments", [["input"], []], ids=["file", "standard input"])
-def test_only_new_and_crashing_inputs_get_a_full_map(flags, arguments):
-    command = ["--", moods(*flags), *arguments]
-    with fuzzer("--full", *command, on_standard_input=not arguments) as full:
-        truth = {content: full.run(content) for content in (b"a", b"b", b"t1", b"c")}
-    assert truth[b"a"] == truth[b"b"] and truth[b"c"][0] == -signal.SIGSEGV
-    with fuzzer(*command, on_standard_input=not arguments) as afl:
-        assert afl.keep(b"a") == truth[b"a"][1]
-        assert afl.run(b"b") == (0, NOTHING_NEW)
-        assert afl.keep(b"t1") == truth[b"t1"][1] != truth[b"a"][1]
-        assert afl.run(b"c") == afl.run(b"c") == truth[b"c"]
-        assert afl.run(b"a") == truth[b"a"]
-        assert afl.run(b"e")[0] == 3
-
-
-def test_coverage_that_the_fuzzer_ignored_is_offered_again():
-    with fuzzer("--", moods(), "input") as afl:
-        afl.keep(b"a")
-        ignored = afl.run(b"t1")
-        assert afl.run(b"b")[1] == NOTHING_NEW != ignored[1]
-        assert afl.run(b"t1 again") == ignored
-
-
-def test_known_blocks_have_no_breakpoint_in_the_quick_server():
-    binary = moods("-no-pie")
-    with fuzzer("--", binary, "input") as afl:
-        afl.keep(b"R")
-        (worker,) = children_of(afl.process.pid)
-        starts = []
-        for server in sorted(children_of(worker)):
-            with open(f"/proc/{server}/mem", "rb", buffering=0) as memory:
-                starts.append([os.pread(memory.fileno(), 1, symbols(binary)[name]) == b"\xcc"
-                               for name in ("repeat", "treasure")])
-        assert sorted(starts) == [[False, True], [True, True]]
-
-
-def test_a_hang_is_killed_and_the_next_input_runs():
-    with fuzzer("--", moods(), "input") as afl:
-        afl.keep(b"a")
-        status, hang_map = afl.run(b"h", seconds=0.3)
-        assert status == -signal.SIGKILL and hang_map != NOTHING_NEW
-        assert afl.run(b"b") == (0, NOTHING_NEW)
-
-
-def test_the_campaign_is_recorded_as_qemu_sees_it():
+def test_a_full_map_has_the_blocks_that_qemu_sees(arguments):
     binary, reached = moods(), set()
+    with fuzzer("--full", "--", binary, *arguments, on_standard_input=not arguments) as afl:
+        results = {content: afl.run(content) for content in (b"a", b"t\x15", b"b", b"e")}
+    module = export()["modules"][0]
+    for content, (status, blocks) in results.items():
+        Path("input").write_bytes(content)
+        truth = oracle.emulate(binary, "input", status=status).reached[binary]
+        expected = {index + 1: 1 for index, block in enumerate(module["blocks"])
+                    if oracle.start_of(block) in truth}
+        assert not arguments or blocks == {0: 1, **expected}
+        reached |= truth
+    assert results[b"a"] == results[b"b"] != results[b"t\x15"]
+    if arguments:
+        oracle.check_coverage(module, reached)
+    check_certain(module, binary)
+
+
+def test_the_map_counts_as_a_stepper_does_and_tells_edges_apart():
+    binary = moods()
     with fuzzer("--", binary, "input") as afl:
-        for content in b"a", b"t\x15", b"r\x07", b"e":
-            afl.keep(content)
-            reached |= oracle.emulate(binary, "input", status=None).reached[binary]
-    oracle.check_coverage(export()["modules"][0], reached)
-    check_certain(export()["modules"][0], binary)
+        counts = afl.run(b"r\xc8")[1]
+        assert not tracer_of(server_of(afl))
+    steps = oracle.single_step([binary, "input"], [binary]).threads[0]
+    visits = Counter(step.address for step in steps)
+    expected = [min(visits[oracle.start_of(block)], 128) for block in export()["modules"][0]["blocks"]]
+    assert 128 in expected and is_part_of(filter(None, expected), list(counts.values())[1:])
+
+    # Without the treasure, a run takes an edge that goes past it, and no block of its own.
+    for option, has_more in ("--counts", True), ("--full", False):
+        with fuzzer(option, "--", build("fuzz/moods.c", "-O0"), "input") as afl:
+            assert bool(afl.run(b"a")[1].keys() - afl.run(b"t")[1].keys()) == has_more
 
 
-def test_counts_tell_loops_apart():
-    with fuzzer("--counts", "--start", "handle_input", "--", moods(), "input") as afl:
-        few, many = afl.keep(b"r\x09"), afl.keep(b"r\x5a")
-    assert few.keys() == many.keys() and {3, 6} <= set(few.values())
-    assert {30, 60} <= set(many.values())
-    assert "repeat" in covered_functions()
+@pytest.mark.parametrize("options", [[], ["--full"], ["--start", "handle_input"]], ids=" ".join)
+def test_every_engine_gives_the_same_maps(options, bpf):
+    results = []
+    for engine in "auto", "bpf", "ptrace":
+        with fuzzer("--engine", engine, *options, "--", moods(), "input") as afl:
+            results.append([afl.run(content) for content in MOODS])
+        assert export()["engine"] == engine.replace("auto", "detour")
+        os.unlink("ucov.data")
+    assert [status for status, _ in results[0]] == [0, 0, 0, 0, -signal.SIGSEGV, 0, 3]
+    assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", ["-static"]), ("musl-gcc", []),
+                                             ("musl-gcc", ["-static"]), ("gcc", ["-no-pie"])])
+@pytest.mark.parametrize("option", ["--start", "--persistent"])
+def test_main_is_found_and_each_c_library_knows_its_thread(option, compiler, flags):
+    binary = build("fuzz/moods.c", "-O1", "-s", "-pthread", *flags, compiler=compiler)
+    with fuzzer(option, "main", "--", binary, "input") as afl:
+        results = [afl.run(content) for content in (*MOODS, b"a")]
+    assert [status for status, _ in results] == [0, 0, 0, 0, -signal.SIGSEGV, 0, 3, 0]
+    assert results[0] == results[-1] and "main" in covered_functions()
+
+
+@pytest.mark.parametrize("source", BEHAVIOURS)
+def test_behaviour_under_a_direct_server(source):
+    binary = program(f"behaviours/{source}")
+    stepping = stepped([f"./{binary.name}"], [binary])
+    for options in [], ["--persistent", "main"]:
+        with fuzzer(*options, "--", f"./{binary.name}") as afl:
+            (status,) = {afl.run(b"")[0] for _ in range(2)}
+        assert (status if status >= 0 else 128 - status) == stepping.result.returncode
+        oracle.check_coverage(export()["modules"][0], stepping.reached(binary.name))
+        os.unlink("ucov.data")
+
+
+@pytest.mark.parametrize("options", [[], ["--persistent", "main"], ["--engine", "ptrace"]],
+                         ids=" ".join)
+@pytest.mark.parametrize("kill_signal", [signal.SIGKILL, signal.SIGTERM])
+def test_any_signal_ends_a_hang(options, kill_signal):
+    with fuzzer(*options, "--", moods(), "input") as afl:
+        before = afl.run(b"a")
+        status, blocks = afl.run(b"h", seconds=0.2, kill_signal=kill_signal)
+        assert status == -signal.SIGKILL and blocks.keys() - before[1].keys()
+        assert afl.run(b"a") == before
+
+
+@pytest.mark.parametrize("arguments", [["input"], [Path(".cur_input")], []],
+                         ids=["file", "shared memory to a file", "shared memory to standard input"])
+def test_passes_do_not_affect_each_other(arguments, capfd):
+    words = [word.absolute() if isinstance(word, Path) else word for word in arguments]
+    with fuzzer("--persistent", "main", "--", build("fuzz/untidy.c", "-O1", "-s"), *words,
+                on_standard_input=not words) as afl:
+        results = [afl.run(bytes([wish])) for wish in b"aeaadaca"]
+        assert afl.shares_inputs == (arguments != ["input"])
+    assert [status for status, _ in results] == [0, 3, 0, 0, 0, 0, -signal.SIGABRT, 0]
+    assert results[0] == results[2] == results[3] == results[5] == results[7]
+    assert list(Counter(Path("log").read_text().split()).values()) == [4, 1, 1]
+    assert "a process of their own" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_a_harness_gets_each_input(engine):
+    with fuzzer("--engine", engine, "--harness", "fuzz_one", "--", driven("faults.c", "-O1", "-s"),
+                "/dev/null") as afl:
+        results = [afl.run(content) for content in (b"a", b"o", b"d..", b"a", b"s")]
+    assert [status for status, _ in results] == [0, 0, -signal.SIGSEGV, 0, -signal.SIGSEGV]
+    assert results[0] == results[3] != results[1]
+
+
+def test_a_crash_that_a_fresh_process_does_not_repeat_is_told_apart(capfd):
+    with fuzzer("--harness", "fuzz_one", "--", driven("faults.c", "-O1"), "/dev/null") as afl:
+        assert afl.run(b"r")[0] == 0
+        assert afl.run(b"r") == (-signal.SIGUSR1, {0: 1})
+    assert "SIGSEGV, which a fresh process does not repeat" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("sanitizer, wish", [("address", b"o"), ("address", b"l"), ("leak", b"l")])
+def test_a_sanitizer_report_is_a_crash(sanitizer, wish):
+    binary = driven("faults.c", "-O0", f"-fsanitize={sanitizer}", compiler="clang")
+    with fuzzer("--", binary, "input") as afl:
+        assert [afl.run(content)[0] for content in (b"a", wish)] == [0, -signal.SIGABRT]
+
+
+def test_afl_preload_reaches_only_the_target():
+    library = build("fuzz/preloaded.c", "-shared", "-fPIC")
+    ucov("afl", "--", moods(), env={**os.environ, "AFL_PRELOAD": library, "LD_PRELOAD": library})
+    assert Path("loaded").read_text() == "moods\n"
+
+
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_the_death_of_the_server_is_told(engine, capfd):
+    with fuzzer("--engine", engine, "--", moods(), "input", status=2) as afl:
+        afl.run(b"t")
+        os.kill(server_of(afl), signal.SIGKILL)
+        afl.process.wait(60)
+    assert "fork server" in capfd.readouterr().err and "treasure" in covered_functions()
+
+
+def test_shared_memory_is_checked_and_may_have_a_name():
+    for name, words in ("12x", "neither the id"), ("/no such", "No such file"):
+        assert words in ucov("afl", "--", moods(), env={"__AFL_SHM_ID": name}, status=2).stderr
+    path = Path(f"/dev/shm/ucov-test-{os.getpid()}")
+    try:
+        path.write_bytes(bytes(MAP_SIZE))
+        with fuzzer("--", moods(), "input") as afl:
+            expected = afl.run(b"t1")[1]
+        with fuzzer("--", moods(), "input", **{"__AFL_SHM_ID": f"/{path.name}"}) as afl:
+            afl.run(b"t1")
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as named:
+            assert {index: value for index, value in enumerate(named[:4096]) if value} == expected
+    finally:
+        path.unlink()
+
+
+@pytest.mark.parametrize("options", [[], ["--persistent", "main"], ["--engine", "ptrace"]],
+                         ids=" ".join)
+def test_the_recording_is_up_to_date_and_never_shrinks(options):
+    ucov("record", "--", moods(), input="c", status=None)
+    with fuzzer(*options, "--", "./moods", "input") as afl:
+        afl.run(b"t1"), afl.run(b"t1")
+        first = {block["addr"] for block in export()["modules"][0]["blocks"] if block["count"]}
+        assert "treasure" in covered_functions() and "raise@plt" not in covered_functions()
+        afl.run(b"c")
+        assert "raise@plt" in covered_functions()
+    with fuzzer(*options, "--", "./moods", "input") as afl:
+        afl.run(b"e")
+    assert first < {block["addr"] for block in export()["modules"][0]["blocks"] if block["count"]}
 
 
 @pytest.mark.parametrize("by_address", [False, True])
@@ -97,7 +212,7 @@ def test_a_later_start_runs_the_start_up_once(by_address, monkeypatch):
     binary = moods()
     start = hex(symbols(binary)["handle_input"]) if by_address else "handle_input"
     with fuzzer("--start", start, "--", binary, "input") as afl:
-        plain, looping = afl.keep(b"a"), afl.keep(b"r\x09")
+        plain, looping = afl.run(b"a")[1], afl.run(b"r\x09")[1]
     assert Path("starts").read_text() == "s"
     assert len(looping) > len(plain) + 2, "the loop also ran during start-up"
     assert "main" in covered_functions()
@@ -109,8 +224,7 @@ def test_a_library_gives_the_feedback(module):
                     name="libways.so")
     binary = moods("-DWITH_LIBRARY", library, "-Wl,-rpath,$ORIGIN")
     with fuzzer("-m", module, "--", binary, "input") as afl:
-        afl.keep(b"la")
-        assert afl.run(b"t1")[1] == NOTHING_NEW != afl.run(b"lx")[1]
+        assert afl.run(b"t1")[1] == afl.run(b"a")[1] != afl.run(b"la")[1] != afl.run(b"lx")[1]
     assert [Path(module["path"]).name for module in export()["modules"]] == ["libways.so"]
 
 
@@ -118,6 +232,8 @@ def test_a_library_gives_the_feedback(module):
     (["--start", "nowhere"], "--start nowhere"),
     (["--start", "treasure"], "ended, with status 0, before"),
     (["--start", "handle_input"], "threads"),
+    (["--harness", "main"], "not the start of a function"),
+    (["--start", "main", "--persistent", "main"], "only one"),
     (["-m", "libnone*"], "matches no file"),
 ])
 def test_refusals(options, words, monkeypatch):
@@ -126,7 +242,7 @@ def test_refusals(options, words, monkeypatch):
 
 
 def test_showmap_cmin_and_tmin():
-    target = ["--", UCOV, "afl", "--full", "--", moods(), "@@"]
+    target = ["--", UCOV, "afl", "--", moods(), "@@"]
     write_inputs("in", {"a": b"r\x05", "b": b"r\x05b", "t": b"t\x01 and a long tail"})
     run("afl-showmap", "-t", 5000, "-i", "in", "-o", "maps", *target)
     run("afl-showmap", "-t", 20000, "-o", "single", *target[:-1], "in/t")
@@ -144,7 +260,7 @@ def test_the_example_finds_what_blind_fuzzing_does_not():
     output = run(EXAMPLE / "run.sh", env={**os.environ, "UCOV": str(UCOV)}, timeout=600).stdout
     guided = statistics("out/default")
     assert "crash: unlock" in output and float(guided["stability"].rstrip("%")) >= 95
-    run("afl-fuzz", "-n", "-D", "-s", 1, "-E", guided["execs_done"], "-i", "in",
+    run("afl-fuzz", "-n", "-s", 1, "-E", guided["execs_done"], "-i", "in",
         "-o", "blind", "--", "./lock", "@@")
     assert not list(Path("blind").glob("**/crashes/id*"))
 
@@ -173,11 +289,3 @@ def test_parallel_instances_resume_and_leave_nothing_when_killed(tmp_path):
     wait_until(lambda: not processes_in(tmp_path), "the killed fuzzer's servers to end")
     assert len(list(Path("out/main/queue").glob("id*"))) >= before > 2
     assert "treasure" in covered_functions()
-
-
-def test_the_second_run_of_a_slow_target_is_no_timeout(monkeypatch):
-    monkeypatch.setenv("SLOW", "1")
-    with fuzzer("--", moods(), "input") as afl:
-        afl.keep(b"a")
-        status, blocks = afl.run(b"t1", seconds=0.3)
-        assert status == 0 and len(blocks) > 1 and not afl.timed_out

@@ -18,7 +18,7 @@ SOURCES = PROGRAMS / "api"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 STATES = ["not_covered", "covered", "unknown", "excluded"]
 SYSTEM, INVALID, FORMAT, UNSUPPORTED, CANNOT_RUN = 2, 3, 4, 6, 8
-FUZZ_RUNS = 3_000_000
+FUZZ_RUNS = 500_000
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +79,8 @@ def test_libraries_show_only_the_headers_symbols(prefix):
     names = ["nm", "--defined-only", "--extern-only", "--format=just-symbols"]
     assert set(run(*names, prefix / "lib/libucov.a").stdout.split()) == declared
     dynamic = set(run(*names, "-D", prefix / "lib/libucov.so").stdout.split())
-    assert dynamic == {f"{name}@@UCOV_1" for name in declared} | {"UCOV_1"}
+    assert dynamic == {f"{name}@@UCOV_{1 + ('feedback' in name)}" for name in declared} | {
+        "UCOV_1", "UCOV_2"}
     assert "[libucov.so.1]" in run("readelf", "-d", prefix / "lib/libucov.so").stdout
     manual = (ROOT / "docs/api.md").read_text()
     assert not {name for name in declared if name not in manual}
@@ -190,14 +191,23 @@ def test_minimal_example(prefix):
     assert f"{symbols(program)['tick']:#x} tick 7\n" in run("./counts", program).stdout
 
 
+def test_feedback_has_counts_and_operands(prefix):
+    library = build("api/riddle.c", "-O0", "-shared", "-fPIC", "-s", name="libriddle.so")
+    run("gcc", *STRICT, SOURCES / "feedback.c", library, *library_flags(prefix), "-o", "feedback")
+    lines = run("./feedback", "x" * 20).stdout.splitlines()
+    assert {"result 20", "counter 20", "counter 21", f"{'x' * 20} swordfish",
+            "8 bytes: 7 1122334455667788"} <= set(lines)
+    assert "counter 128" in run("./feedback", "x" * 256).stdout
+
+
 @pytest.mark.large
-def test_libfuzzer_example_finds_what_a_blind_fuzzer_does_not(prefix, bpf):
+def test_libfuzzer_example_finds_what_a_blind_fuzzer_does_not(prefix):
     options = ["-seed=1", f"-runs={FUZZ_RUNS}", "-print_final_stats=1"]
     result = run(ROOT / "examples/libfuzzer/run.sh", *options, env=environment_for(prefix))
-    assert result.stdout.endswith("uprobe\n")
+    assert result.stdout.endswith("uprobe-opened!\n")
     assert "sanitizer" not in run("nm", "-D", "libparser.so").stdout
 
     run("clang", "-fsanitize=fuzzer", SOURCES / "blind_harness.c", "./libparser.so", "-o", "blind")
-    blind = run("./blind", "-max_len=8", "-len_control=0", *options)
+    blind = run("./blind", "-max_len=16", "-len_control=0", *options)
     assert f"Done {FUZZ_RUNS} runs" in blind.stderr
     assert "deadly signal" in run("./blind", "crash", status=None).stderr

@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 import oracle
-from fuzzer import processes_in, write_inputs
-from harness import build, export, ucov
+from fuzzer import driven, processes_in, write_inputs
+from harness import build, export, run, symbols, ucov
 from live import wait_until
 from recorder import check_certain
 
-pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.large]
+pytestmark = pytest.mark.large
+DISLOCATOR = "/usr/lib/afl/libdislocator.so"
 
 
 def moods():
@@ -30,11 +31,12 @@ def covered(recording):
 
 
 @pytest.mark.parametrize("arguments", [["@@"], []], ids=["file", "standard input"])
-def test_total_and_what_each_input_adds(arguments):
+def test_total_and_what_each_input_adds(arguments, engine):
     binary = moods()
     inputs = {"1": b"a", "2": b"b", "3": b"t\x01", "4/deep": b"e", "5": b"", ".hidden": b"r\x05"}
     write_inputs("in", inputs)
-    table = rows(ucov("corpus", "in", "--", binary, *arguments).stdout)
+    table = rows(ucov("corpus", "--engine", engine, "--jobs", 3, "in", "--", binary,
+                      *arguments).stdout)
     reached = set()
     module = export()["modules"][0]
     starts = {oracle.start_of(block) for block in module["blocks"]}
@@ -54,6 +56,37 @@ def test_crashes_hangs_and_slow_first_runs():
     table = rows(ucov("corpus", "in", "--timeout", 1, "--", moods(), "@@").stdout)
     assert {name: row[1] for name, row in table.items()} == {
         "crash\\x1b": "SIGSEGV", "hang": "hang", "long": "exit 0"}
+
+
+def crashes(output):
+    """For each group: its place, the functions of its stack, and its inputs."""
+    return [(place, re.findall(r"#\d+ +(\S+)", body), re.findall(r"input  in/(.*)", body))
+            for place, body in re.findall(r"^Crash \d+: (.*)\n((?:  .*\n)+)", output, re.MULTILINE)]
+
+
+def test_crashes_are_grouped_by_their_stacks(engine):
+    write_inputs("in", {"a": b"a", "d2": b"d.", "d9": b"d........", "s": b"s", "s2": b"s2"})
+    binary = driven("faults.c", "-O0", "-g")
+    deep, flat = crashes(ucov("corpus", "--engine", engine, "in", "--", binary, "@@").stdout)
+    assert deep[1][:5] == ["store", "descend", "descend", "fuzz_one", "main"]
+    assert flat[1][:3] == ["store", "fuzz_one", "main"]
+    assert (deep[2], flat[2]) == (["d2", "d9"], ["s", "s2"])
+    seen = run("gdb", "-batch", "-ex", "run", "-ex", "info symbol $pc", "-ex", "info line *$pc",
+               "--args", binary, "in/s").stdout
+    address = symbols(binary)["store"] + int(re.search(r"store \+ (\d+)", seen)[1])
+    line = re.search(r"Line (\d+)", seen)[1]
+    assert deep[0] == flat[0] == f"SIGSEGV in store (faults+{address:#x}) at faults.c:{line}"
+
+
+@pytest.mark.parametrize("flags, preload", [(["-fsanitize=address"], ""), ([], DISLOCATOR)],
+                         ids=["sanitizer", "libdislocator"])
+def test_a_heap_error_is_a_crash_at_its_place(flags, preload):
+    write_inputs("in", {"a": b"a", "o": b"o"})
+    output = ucov("corpus", "--timeout", 60, "--harness", "fuzz_one", "in", "--",
+                  driven("faults.c", "-O0", *flags), "/dev/null",
+                  env={**os.environ, "AFL_PRELOAD": preload}).stdout
+    ((place, _, inputs),) = crashes(output)
+    assert " in overflow (" in place and inputs == ["o"]
 
 
 def test_minimized_corpus_has_the_same_coverage():

@@ -5,10 +5,12 @@
 #define STBI_MAX_DIMENSIONS 128
 #include <stb/stb_image.h>
 
-int main(int argc, char **argv)
+#include "driver.h"
+
+int fuzz_one(const unsigned char *input, size_t size)
 {
     int width, height, channels;
-    stbi_uc *pixels = argc > 1 ? stbi_load(argv[1], &width, &height, &channels, 0) : NULL;
+    stbi_uc *pixels = stbi_load_from_memory(input, (int)size, &width, &height, &channels, 0);
     stbi_image_free(pixels);
     return pixels ? 0 : 1;
 }

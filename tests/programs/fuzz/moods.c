@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define FUNCTION __attribute__((noinline))
@@ -54,8 +55,13 @@ FUNCTION int handle_input(const char *path)
         return 9;
     if (input[0] == 'c')
         raise(SIGSEGV);
-    if (input[0] == 'h')
+    if (input[0] == 'h' && signal(SIGTERM, SIG_IGN) != SIG_ERR)
         pause();
+    if (input[0] == 'f' && fork() == 0) {
+        treasure(input[1]);
+        _exit(0);
+    }
+    wait(NULL);
     if (input[0] == 'r')
         repeat(input[1]);
     if (input[0] == 'R')
@@ -64,8 +70,6 @@ FUNCTION int handle_input(const char *path)
         treasure(input[1]);
     if (input[0] == 'l')
         sink = in_library(input[1]);
-    if (getenv("SLOW"))
-        usleep(200000);
     return input[0] == 'e' ? 3 : 0;
 }
 

@@ -1,6 +1,8 @@
 /* A note that must keep the flags borrows rcx, and saves it below the red zone. */
 #include "arch/map_notes.h"
 
+#include <ucontext.h>
+
 #include "arch/x86_64/host/relocator_notes.h"
 
 #define SKIP_RED_ZONE "\x48\x8d\x64\x24\x80" /* lea -128(%rsp), %rsp */
@@ -129,6 +131,16 @@ struct error *relocator_add_jump(struct relocator *relocator, uint32_t label, ui
                        (struct copy_fixup){(uint32_t)relocator->code.size + 1, label}));
     put_aimed(relocator, &(uint8_t){OPCODE_JUMP}, 1, address, 0);
     return buffer_check(&relocator->code);
+}
+
+uint64_t context_breakpoint(const void *context)
+{
+    return (uint64_t)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] - BREAKPOINT_SIZE;
+}
+
+void context_set_pointer(void *context, uint64_t pointer)
+{
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] = (greg_t)pointer;
 }
 
 /* The logger's return takes the site and the red zone off the stack. */

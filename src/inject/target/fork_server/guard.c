@@ -94,7 +94,7 @@ static void on_refusal(int signal, siginfo_t *information, void *context)
         return;
     }
     if (!is_harmless(number, arguments))
-        guard_give_up((int32_t)number);
+        guard_give_up((int32_t)number & INT32_MAX);
     if (rewind_is_on())
         rewind_before_call(number, arguments);
     long result = number == SYS_rt_sigaction
