@@ -26,6 +26,10 @@ class Actor:
     def words(self, subcommand: str, *arguments: object) -> list[object]:
         return [*self.launcher, "./ucov", subcommand, "--engine", self.choice, *arguments]
 
+    def engine_of(self, route: str) -> str:
+        """For their many runs, `afl` and `corpus` take detours where they have the choice."""
+        return "detour" if route in ("afl", "corpus") and self.choice == "auto" else self.engine
+
     def ucov(self, subcommand: str, *arguments: object, **options: Any) -> Result:
         return run(*self.words(subcommand, *arguments), **options)
 

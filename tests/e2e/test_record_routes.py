@@ -28,7 +28,7 @@ def test_behaviour_by_every_route(source, actor):
         assert outcome.status == stepping.result.returncode, name
         assert outcome.output in (None, stepping.result.stdout), name
         recording = export()
-        assert (recording["gaps"], recording["engine"]) == ([], actor.engine), name
+        assert (recording["gaps"], recording["engine"]) == ([], actor.engine_of(name)), name
         oracle.check_coverage(oracle.module_named(recording, binary), stepping.reached(binary.name))
         os.unlink("ucov.data")
 
@@ -63,7 +63,8 @@ def test_hazard_by_every_route(hazard, actor):
     assert REQUIREMENT_FAILED not in untraced.stderr
     for name, route in ROUTES.items():
         outcome = route(actor, command)
-        assert outcome.status == shell_status(untraced), name
+        aborts = hazard == "leak check" and name in ("afl", "corpus")
+        assert outcome.status == (128 + signal.SIGABRT if aborts else shell_status(untraced)), name
         assert outcome.output in (None, untraced.stdout), name
         assert export()["complete"] and "work" in covered_functions(), name
         os.unlink("ucov.data")
