@@ -6,7 +6,7 @@ int main(int argc, char **argv)
 {
     FILE *file = argc > 1 ? fopen(argv[1], "rb") : stdin;
     volatile char input[8] = {0};
-    if (!file || fread((char *)input, 1, sizeof(input), file) == 0)
+    if (!file || fread((char *)input, 1, sizeof(input), file) < sizeof(input))
         return 1;
     if (input[0] == 'u')
         if (input[1] == 'n')

@@ -6,7 +6,7 @@
 
 int parse(const uint8_t *data, size_t size)
 {
-    if (size < 6 || data[0] != 'u')
+    if (size < 14 || data[0] != 'u')
         return 0;
     if (data[1] != 'p')
         return 1;
@@ -18,8 +18,8 @@ int parse(const uint8_t *data, size_t size)
         return 4;
     if (data[5] != 'e')
         return 5;
-    uint64_t magic = 0;
-    memcpy(&magic, data + 6, size < 14 ? size - 6 : 8);
+    uint64_t magic;
+    memcpy(&magic, data + 6, sizeof(magic));
     if (magic != 0x2164656e65706f2d)
         return 6;
     abort();

@@ -10,6 +10,7 @@
 enum comparison_kind {
     COMPARISON_NUMBERS,
     COMPARISON_CASES,   /* a switch: the first operand with each number up to the second */
+    COMPARISON_KEYWORD, /* an inlined memcmp: `size` bytes at the first operand with `keyword` */
     COMPARISON_MEMORY,  /* a call with two addresses and a length */
     COMPARISON_STRINGS, /* a call with two strings */
     COMPARISON_UNKNOWN, /* a call that may be either */
@@ -22,7 +23,12 @@ enum relation {
     RELATION_LESS = 4,
 };
 
+enum {
+    KEYWORD_SIZE_MAX = 32
+};
+
 struct comparison {
+    uint8_t keyword[KEYWORD_SIZE_MAX];
     struct operand operands[3];
     uint64_t excess; /* the code has just subtracted this, so it is added to both numbers */
     uint8_t kind;    /* enum comparison_kind */

@@ -70,6 +70,9 @@ static struct error *add_module(struct tokens *tokens, const struct probed_modul
         if (kind == COMPARISON_MEMORY || kind == COMPARISON_STRINGS)
             TRY(add_strings(tokens, module->binary,
                             &module->plan->graph->blocks.items[comparison->block]));
+        else if (kind == COMPARISON_KEYWORD)
+            TRY(add_token(tokens, comparison->found.comparison.keyword,
+                          comparison->found.comparison.size));
         else
             TRY(add_constant(tokens, &comparison->found));
     }

@@ -1,5 +1,6 @@
 """afl-fuzz through `ucov afl`, against builds with afl-clang-fast, from a campaign's first run."""
 
+import contextlib
 import os
 import shutil
 import statistics as averages
@@ -7,10 +8,11 @@ import struct
 import zlib
 from pathlib import Path
 
-from fuzzer import AFL_SETTINGS, driven, statistics, write_inputs
+from fuzzer import AFL_SETTINGS, LIBC, driven, statistics, write_inputs
 from harness import UCOV, build, export, run, ucov
 from measure import Command, scratch_folder, show
 
+PR_SET_CHILD_SUBREAPER = 36
 SECONDS = int(os.environ.get("UCOV_FUZZ_SECONDS", 5))
 ROUNDS = int(os.environ.get("UCOV_FUZZ_ROUNDS", 3))
 TARGETS = os.environ.get("UCOV_FUZZ_TARGETS", "tiny stb_image sqlite").split()
@@ -29,14 +31,27 @@ def png() -> bytes:
             + chunk(b"IDAT", zlib.compress(bytes(52))) + chunk(b"IEND", b""))
 
 
+def processor_seconds() -> float:
+    """Of all that we have started, once it has ended. Orphans are ours too."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    return os.times().children_user + os.times().children_system
+
+
 def fuzz(seed: int, command: Command, plain: Path) -> tuple[float, int]:
-    """One campaign: its runs a second, and the blocks of the plain build that its queue reaches."""
+    """One campaign: its runs a second, and the blocks of the plain build that its queue reaches.
+
+    afl-fuzz keeps all to one core, so processor time is what the clock shows on an idle machine.
+    """
     shutil.rmtree("out", ignore_errors=True)
     Path("ucov.data").unlink(missing_ok=True)
+    start = processor_seconds()
     run("afl-fuzz", "-s", seed, "-V", SECONDS, "-i", "in", "-o", "out", "--", *command,
         timeout=SECONDS + 100)
+    seconds = processor_seconds() - start
     ucov("corpus", "-o", "queue.data", "out/default/queue", "--", plain, "@@")
-    return (float(statistics("out/default")["execs_per_sec"]),
+    return (int(statistics("out/default")["execs_done"]) / seconds,
             sum(bool(row["count"]) for row in export("queue.data")["modules"][0]["blocks"]))
 
 
@@ -73,6 +88,7 @@ if __name__ == "__main__":
     os.environ.update(AFL_SETTINGS)
     del os.environ["AFL_NO_AFFINITY"]
     os.environ["AFL_TRY_AFFINITY"] = "1"
+    LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1)
     with scratch_folder():
         if "tiny" in TARGETS:
             compare("tiny", "tiny.c", {"seed": b"AAAAAAAA"})

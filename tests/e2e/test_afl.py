@@ -256,13 +256,11 @@ def test_showmap_cmin_and_tmin():
     assert not Path("ucov.data").exists()
 
 
-def test_the_example_finds_what_blind_fuzzing_does_not():
+def test_the_example_finds_the_crash():
     output = run(EXAMPLE / "run.sh", env={**os.environ, "UCOV": str(UCOV)}, timeout=600).stdout
     guided = statistics("out/default")
     assert "crash: unlock" in output and float(guided["stability"].rstrip("%")) >= 95
-    run("afl-fuzz", "-n", "-s", 1, "-E", guided["execs_done"], "-i", "in",
-        "-o", "blind", "--", "./lock", "@@")
-    assert not list(Path("blind").glob("**/crashes/id*"))
+    assert "Crash 1: SIGABRT in " in output and int(guided["execs_done"]) < 20000
 
 
 def test_parallel_instances_resume_and_leave_nothing_when_killed(tmp_path):

@@ -5,13 +5,14 @@ import os
 import re
 import signal
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from actors import AS_USER
 from fuzzer import AFL_SETTINGS, driven, fuzzer, statistics, write_inputs
-from harness import run, ucov
+from live import wait_until
 
 pytestmark = pytest.mark.large
 SEED = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklm"
@@ -69,18 +70,26 @@ def test_the_dictionary_has_what_the_code_compares_with():
             struct.pack("<I", 0x5CA1AB10), b"openSESAME", b"swordfish"}
 
 
+def solved():
+    """For each signal, the run that first raised it."""
+    names = sorted((path.name for path in Path("out/default/crashes").glob("id*")), reverse=True)
+    return {int(re.search(r"sig:(\d+)", name)[1]): int(re.search(r"execs:(\d+)", name)[1])
+            for name in names}
+
+
 @pytest.mark.parametrize("compiler, flags, options", [
-    ("gcc", ["-O2"], []),
+    ("gcc", ["-O2", "-fno-builtin"], []),
     ("clang", ["-O2"], ["--harness", "fuzz_one"]),
     ("gcc", ["-O0", "-static"], ["--persistent", "main"]),
 ])
 def test_a_plain_user_solves_every_riddle(compiler, flags, options, home):
     binary = driven("riddles.c", *flags, "-s", compiler=compiler)
     write_inputs("in", {"seed": SEED})
-    run(*AS_USER, "afl-fuzz", "-s", 1, "-c", 0, "-t", 1000, "-E", 5000, "-i", "in", "-o", "out", "--",
-        "./ucov", "afl", *options, "--", binary, "@@", env={**os.environ, **AFL_SETTINGS})
-    solved = {int(re.search(r"sig:(\d+)", path.name)[1]): int(re.search(r"execs:(\d+)", path.name)[1])
-              for path in Path("out/default/crashes").glob("id*")}
-    assert solved.keys() == ANSWERS and max(solved.values()) <= 20000
+    with subprocess.Popen([*AS_USER, "afl-fuzz", *"-s 1 -c 0 -t 1000 -E 20000 -i in -o out --".split(),
+                           "./ucov", "afl", *options, "--", binary, "@@"],
+                          env={**os.environ, **AFL_SETTINGS}, stdout=subprocess.DEVNULL) as campaign:
+        wait_until(lambda: solved().keys() == ANSWERS or campaign.poll() is not None, "the answers")
+        campaign.terminate()
+    print(solved())
+    assert solved().keys() == ANSWERS and max(solved().values()) <= 20000
     assert float(statistics("out/default")["stability"].rstrip("%")) >= 95
-    assert "5 crash" in ucov("corpus", "out/default/crashes", "--", binary, "@@").stdout

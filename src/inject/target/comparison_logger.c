@@ -21,17 +21,19 @@ typedef uint16_t loose_16 __attribute__((aligned(1), may_alias));
 
 #include "inject/target/comparison_logger_machine.h"
 
+static uint64_t address_of(const struct operand *operand, const uint64_t *registers)
+{
+    return operand->offset + (operand->base == REGISTER_NONE ? 0 : registers[operand->base]) +
+           (operand->index == REGISTER_NONE ? 0 : registers[operand->index] * operand->scale);
+}
+
 static uint64_t value_of(const struct operand *operand, const uint64_t *registers)
 {
-    uint64_t value = operand->offset;
     if (operand->kind == OPERAND_CONSTANT)
-        return value;
+        return operand->offset;
     if (operand->kind == OPERAND_REGISTER)
         return registers[operand->base] >> operand->offset;
-    if (operand->base != REGISTER_NONE)
-        value += registers[operand->base];
-    if (operand->index != REGISTER_NONE)
-        value += registers[operand->index] * operand->scale;
+    uint64_t value = address_of(operand, registers);
     return operand->size == 1   ? *(const uint8_t *)value
            : operand->size == 2 ? *(const loose_16 *)value
            : operand->size == 4 ? *(const loose_32 *)value
@@ -91,15 +93,12 @@ static unsigned string_size(const uint8_t *buffer, unsigned size)
     return length;
 }
 
-static void log_buffers(const struct log_site *site, const uint64_t *registers)
+static void log_buffers(const struct log_site *site, uint64_t first, uint64_t second, uint64_t length)
 {
     const struct comparison *comparison = &site->comparison;
     const struct log_layout *layout = &settings.layout;
-    uint64_t room = layout->buffer_room, length = value_of(&comparison->operands[2], registers);
-    if (comparison->kind == COMPARISON_MEMORY && length < room)
-        room = length;
-    uint64_t addresses[] = {value_of(&comparison->operands[0], registers),
-                            value_of(&comparison->operands[1], registers)};
+    uint64_t room = length < layout->buffer_room ? length : layout->buffer_room;
+    uint64_t addresses[] = {first, second};
     if (addresses[0] < LEAST_ADDRESS || addresses[1] < LEAST_ADDRESS ||
         (comparison->kind == COMPARISON_UNKNOWN && guesses[site->row] == GUESSES_MAX))
         return;
@@ -128,12 +127,19 @@ void log_comparison(uint32_t index, const uint64_t *registers)
 {
     const struct log_site *site = (const struct log_site *)settings.sites + index;
     const struct comparison *comparison = &site->comparison;
-    if (comparison->kind >= COMPARISON_MEMORY) {
-        log_buffers(site, registers);
+    const struct operand *operands = comparison->operands;
+    if (comparison->kind == COMPARISON_KEYWORD) {
+        log_buffers(site, address_of(operands, registers), (uint64_t)comparison->keyword,
+                    comparison->size);
         return;
     }
-    uint64_t first = value_of(&comparison->operands[0], registers);
-    uint64_t second = value_of(&comparison->operands[1], registers);
+    uint64_t first = value_of(&operands[0], registers), second = value_of(&operands[1], registers);
+    if (comparison->kind >= COMPARISON_MEMORY) {
+        log_buffers(site, first, second,
+                    comparison->kind == COMPARISON_MEMORY ? value_of(&operands[2], registers)
+                                                          : LOG_BUFFER_SIZE);
+        return;
+    }
     /* A row cannot hold more cases, so those of a large switch are spread over it. */
     if (comparison->kind == COMPARISON_CASES)
         for (uint64_t value = 0; value < second; value += second / LOG_NUMBERS_IN_ROW + 1)

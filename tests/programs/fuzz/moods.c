@@ -58,7 +58,7 @@ FUNCTION int handle_input(const char *path)
     if (input[0] == 'h' && signal(SIGTERM, SIG_IGN) != SIG_ERR)
         pause();
     if (input[0] == 'f' && fork() == 0) {
-        treasure(input[1]);
+        repeat(input[1]);
         _exit(0);
     }
     wait(NULL);

@@ -45,7 +45,9 @@ int fuzz_one(const unsigned char *input, size_t size)
         uint64_t wide;
         char bytes[12], text[12];
     } fields = {0};
-    memcpy(&fields, input, size < sizeof(fields) - 1 ? size : sizeof(fields) - 1);
+    if (size < sizeof(fields) - 1)
+        return 1;
+    memcpy(&fields, input, sizeof(fields) - 1);
     if (fields.narrow == 0xfeedc0de)
         raise(SIGABRT);
     if (fields.wide == 0x8badf00d1badb002)

@@ -1,87 +1,11 @@
 /* Finds cmp, and the sub and xor that compilers use in its place. */
-#include "arch/comparison.h"
-
-#include "arch/x86_64/encoding.h"
-
-enum {
-    GROUP_ADD = 0,
-    GROUP_SUBTRACT = 5,
-    GROUP_XOR = 6,
-    GROUP_COMPARE = 7,
-    NO_GROUP = 8,
-    NO_INDEX = 4, /* in a SIB byte */
-};
+#include "arch/x86_64/host/comparison_operands.h"
 
 /* What the instructions before have done. */
 struct history {
     uint64_t excess, wide_constant;
     uint8_t adjusted; /* the register from which `excess` was subtracted */
 };
-
-static uint8_t extend(const struct encoding *encoding, unsigned field, enum rex bit)
-{
-    return (uint8_t)((field & 7) | (encoding->rex & bit ? 8 : 0));
-}
-
-/* For ah, ch, dh and bh, `offset` is the number of bits below them. */
-static struct operand register_operand(const struct encoding *encoding, uint8_t number, unsigned size)
-{
-    bool is_high = size == 1 && !encoding->rex && number >= 4;
-    return (struct operand){.kind = OPERAND_REGISTER,
-                            .size = (uint8_t)size,
-                            .base = is_high ? number - 4 : number,
-                            .offset = is_high ? 8 : 0};
-}
-
-static struct operand modrm_operand(const struct encoding *encoding, uint64_t next, unsigned size)
-{
-    uint8_t base = extend(encoding, encoding->modrm, REX_B);
-    if (!encoding_has_memory(encoding))
-        return register_operand(encoding, base, size);
-    struct operand operand = {.kind = OPERAND_MEMORY,
-                              .size = (uint8_t)size,
-                              .offset = (uint64_t)(int64_t)encoding->displacement,
-                              .base = base,
-                              .index = REGISTER_NONE};
-    if (encoding_is_relative(encoding)) {
-        operand.base = REGISTER_NONE;
-        operand.offset += next;
-    } else if ((encoding->modrm & 7) == 4) {
-        uint8_t index = extend(encoding, encoding->sib >> 3, REX_X);
-        operand.base =
-            encoding_lacks_base(encoding) ? REGISTER_NONE : extend(encoding, encoding->sib, REX_B);
-        operand.index = index == NO_INDEX ? REGISTER_NONE : index;
-        operand.scale = (uint8_t)(1 << (encoding->sib >> 6));
-    }
-    return operand;
-}
-
-/* Gives the operation of one of the eight arithmetic instructions, or NO_GROUP. */
-static unsigned decode_arithmetic(const struct encoding *encoding, uint64_t next,
-                                  struct comparison *comparison)
-{
-    bool has_constant = encoding->opcode >= 0x80 && encoding->opcode <= 0x83;
-    if (encoding->opcode >= 0x40 && !has_constant)
-        return NO_GROUP;
-    unsigned size = !(encoding->opcode & 1)                    ? 1
-                    : encoding->rex & REX_W                    ? 8
-                    : encoding->prefixes & PREFIX_OPERAND_SIZE ? 2
-                                                               : 4;
-    struct operand constant = {.kind = OPERAND_CONSTANT, .offset = (uint64_t)encoding->immediate};
-    *comparison = (struct comparison){.operands = {register_operand(encoding, 0, size), constant},
-                                      .size = (uint8_t)size,
-                                      .relation = RELATION_EQUAL,
-                                      .is_relative = encoding_is_relative(encoding)};
-    if (!encoding->has_modrm)
-        return encoding->opcode >> 3;
-    bool is_reversed = !has_constant && encoding->opcode & 2;
-    comparison->operands[is_reversed] = modrm_operand(encoding, next, size);
-    if (has_constant)
-        return encoding_group(encoding);
-    comparison->operands[!is_reversed] =
-        register_operand(encoding, extend(encoding, encoding_group(encoding), REX_R), size);
-    return encoding->opcode >> 3;
-}
 
 static void remember(struct history *history, const struct encoding *encoding, unsigned group,
                      const struct comparison *arithmetic)
@@ -90,7 +14,7 @@ static void remember(struct history *history, const struct encoding *encoding, u
     if (encoding->opcode >= 0xb8 && encoding->opcode <= 0xbf && encoding->rex & REX_W) {
         history->wide_constant = (uint64_t)encoding->immediate;
     } else if (encoding->opcode == 0x8d && !encoding_is_relative(encoding)) {
-        history->adjusted = extend(encoding, encoding_group(encoding), REX_R);
+        history->adjusted = register_number(encoding, encoding_group(encoding), REX_R);
         history->excess = -(uint64_t)(int64_t)encoding->displacement;
     } else if ((group == GROUP_ADD || group == GROUP_SUBTRACT) &&
                operands[0].kind == OPERAND_REGISTER && operands[1].kind == OPERAND_CONSTANT) {
@@ -142,10 +66,13 @@ unsigned comparisons_find(const uint8_t *bytes, uint32_t size, uint64_t address,
 {
     struct history history = {.adjusted = REGISTER_NONE};
     unsigned count = 0, last = 0;
-    bool tests_flags = false;
+    struct block_comparison keyword;
+    bool tests_flags = false, has_keyword = keyword_find(bytes, size, address, &keyword);
     struct encoding encoding;
     for (uint32_t at = 0; at < size && encoding_decode(bytes + at, size - at, &encoding);
          at += encoding.size) {
+        if (has_keyword && keyword.offset == at && count < BLOCK_COMPARISONS_MAX)
+            found[count++] = keyword;
         for (unsigned index = last; is_branch(&encoding) && index < count; index++)
             found[index].comparison.relation = relation_of(encoding.opcode & 0xf);
         tests_flags |= is_branch(&encoding) || (encoding.map == MAP_0F && !encoding.is_vector &&
