@@ -35,7 +35,7 @@ struct fork_region {
 };
 
 struct fork_settings {
-    uint64_t resume; /* where a run starts */
+    uint64_t resume; /* where a run starts. Assembly expects it first */
     int32_t request, reply;
     uint8_t style;                 /* enum fork_style */
     bool ends_at_return;           /* of the function that starts at `resume` */

@@ -31,8 +31,11 @@ static bool is_worth_trying(struct patience *patience)
     return false;
 }
 
+/* After a fork, the first write to a page costs a fault. */
 static void note_attempt(struct patience *patience, bool was_abandoned)
 {
+    if (!was_abandoned && !patience->debt)
+        return;
     patience->debt = !was_abandoned               ? 0
                      : patience->debt < SKIPS_MAX ? patience->debt * 2 + 1
                                                   : patience->debt;

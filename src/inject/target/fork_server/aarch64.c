@@ -9,7 +9,7 @@
 
 /* The code below has the offsets. */
 __attribute__((used)) struct {
-    uint64_t general[31], stack, flags, pointer;
+    uint64_t general[31], stack, flags;
     _Alignas(16) uint8_t vectors[32][16];
 } saved;
 
@@ -28,11 +28,11 @@ __asm__(".text\n"
         " mov x0, sp\n mrs x1, nzcv\n stp x0, x1, [x17, 248]\n"
         " adr x0, serve\n b machine_restart\n"
         "machine_resume:\n"
-        " adr x17, saved\n str x0, [x17, 264]\n"
+        " adr x17, saved\n"
         " ldp x0, x1, [x17, 248]\n mov sp, x0\n msr nzcv, x1\n"
         " .irp n, " LOW ",17," HIGH ",31\n ldr q\\n, [x17, 272+16*\\n]\n .endr\n"
         " .irp n, " LOW "," HIGH "\n ldr x\\n, [x17, 8*\\n]\n .endr\n"
-        " ldr x17, [x17, 264]\n ret x17\n"
+        " ldr x17, settings\n ret x17\n"
         "catch_return:\n"
         " adr x0, run_returned\n"
         "machine_restart:\n"

@@ -110,5 +110,5 @@ void child_run(void)
         write_input(input);
     if (settings.ends_at_return)
         machine_catch_return();
-    machine_resume(settings.resume);
+    machine_resume();
 }

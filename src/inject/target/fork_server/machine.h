@@ -15,8 +15,8 @@ _Noreturn void serve(void);
 /* Called on that stack when the function of machine_catch_return() returns. */
 _Noreturn void run_returned(void);
 
-/* Goes to `pointer` with the saved registers. */
-_Noreturn void machine_resume(uint64_t pointer);
+/* Goes on at `settings.resume` with the saved registers. */
+_Noreturn void machine_resume(void);
 
 /* Both change what was saved, which must be the state at the entry of a function. */
 void machine_set_arguments(uint64_t first, uint64_t second);

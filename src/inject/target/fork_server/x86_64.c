@@ -11,7 +11,7 @@
 /* The code below has the offsets. */
 __attribute__((used)) struct {
     uint64_t rdi, rsi, rsp, others[13];
-    uint64_t flags, pointer;
+    uint64_t flags;
     _Alignas(16) uint8_t vectors[512];
 } saved;
 
@@ -29,10 +29,10 @@ __asm__(".text\n"
         " lea own_stack+16384(%rip), %rsp\n pushfq\n popq saved+128(%rip)\n"
         " fxsave saved+144(%rip)\n cld\n call serve\n"
         "machine_resume:\n"
-        " mov %rdi, saved+136(%rip)\n fxrstor saved+144(%rip)\n pushq saved+128(%rip)\n popfq\n"
+        " fxrstor saved+144(%rip)\n pushq saved+128(%rip)\n popfq\n"
         " .set at, 0\n .irp name, " REGISTERS "\n mov saved+at(%rip), %\\name\n"
         " .set at, at+8\n .endr\n"
-        " jmp *saved+136(%rip)\n"
+        " jmp *settings(%rip)\n"
         "catch_return:\n"
         " lea run_returned(%rip), %rdi\n"
         "machine_restart:\n"
