@@ -230,7 +230,7 @@ struct ucov_comparison {
 UCOV_MUST_CHECK struct ucov_error *ucov_feedback_start(const struct ucov_options *options,
                                                        struct ucov_feedback **result);
 
-/* A byte for each block and edge, which counts up to 128. The caller clears them. */
+/* Bytes that count blocks and edges up to 128, as for `ucov afl`. The caller clears them. */
 uint8_t *ucov_feedback_counters(const struct ucov_feedback *feedback, size_t *count);
 
 /*

@@ -189,7 +189,7 @@ static struct error *answer(struct afl *afl, struct fork_message message, int *w
 {
     switch (message.question) {
     case ASK_TO_SAVE:
-        TRY(campaign_add(&afl->campaign, direct_results(afl->direct, &afl->map)));
+        TRY(campaign_add(&afl->campaign, direct_results(afl->direct)));
         campaign_save(&afl->campaign);
         return NULL;
     case ASK_NEW_DECOY:
@@ -270,8 +270,8 @@ struct error *afl_serve(const struct afl_options *options)
         return has_request || fuzzer_read(&(uint32_t){0}) ? map_is_too_small(&afl) : NULL;
     struct error *error =
         afl.direct ? serve_direct(&afl, has_request) : serve_followed(&afl, has_request);
-    if (afl.direct && afl.direct->shared->has_unsaved)
-        error = error_first(error, campaign_add(&afl.campaign, direct_results(afl.direct, &afl.map)));
+    if (afl.direct && (afl.direct->shared->has_unsaved || afl.campaign.total))
+        error = error_first(error, campaign_add(&afl.campaign, direct_results(afl.direct)));
     return error_first(error, campaign_finish(&afl.campaign));
 }
 

@@ -12,6 +12,8 @@
 enum {
     /* To put back more memory than this takes longer than a fork. */
     SNAPSHOT_SIZE_MAX = 4 << 20,
+    /* In the control memory, at a page boundary past the struct fork_shared. */
+    MARKS_OFFSET = FUZZ_MAP_SIZE_MAX + (1 << 16),
 };
 
 struct error *direct_new(const struct target_options *options, const struct direct_links *links,
@@ -28,7 +30,7 @@ struct error *direct_new(const struct target_options *options, const struct dire
     TRY(descriptor_for_server(links->request, &direct->request));
     TRY(descriptor_for_server(links->reply, &direct->reply));
     TRY(descriptor_for_server(theirs, &direct->theirs));
-    TRY(shared_memory_create(sizeof(*direct->shared) + FUZZ_MAP_SIZE_MAX, &direct->control));
+    TRY(shared_memory_create(MARKS_OFFSET + FUZZ_MAP_SIZE_MAX, &direct->control));
     direct->shared = (struct fork_shared *)direct->control.bytes;
 
     struct target_options own = *options;
@@ -54,6 +56,7 @@ void direct_free(struct direct *direct)
     shared_memory_release(&direct->control);
     close_descriptor(&direct->socket);
     close_theirs(direct);
+    free(direct->awaited.items);
     free(direct);
 }
 
@@ -139,8 +142,12 @@ static struct error *plant_server(struct direct *direct, const struct direct_lin
     TRY(shared_memory_give(&links->map, &remote, &standalone.map));
     TRY(shared_memory_give(&links->log, &remote, &standalone.log.table));
     TRY(shared_memory_give(&direct->control, &remote, &settings.shared));
+    standalone.marks = settings.shared + MARKS_OFFSET;
+    standalone.mark_count = map->has_counts && !links->log.bytes ? map->mark_count : 0;
     TRY(arm_modules(startup, map, &standalone, &settings.watches_loads));
-    settings.map = standalone.map;
+    settings.map = standalone.near_map ?: standalone.map;
+    settings.marks = standalone.near_marks ?: standalone.marks;
+    settings.mark_count = standalone.mark_count;
     settings.traps = standalone.traps;
     settings.resume = standalone.start;
     return startup_plant_server(startup, &remote, &settings);
@@ -155,19 +162,39 @@ static struct error *leave_target(struct startup *startup)
     return session_name_engine(&startup->session, "detour");
 }
 
+/* A block that the copies do not note is unknown, unless the start-up has covered it. */
+static struct error *await_blocks(struct direct *direct, const struct mapped_module *mapped)
+{
+    const struct probed_module *probed = mapped->module;
+    uint8_t *states = direct->startup.session.recording->modules.items[probed->id].states;
+    for (uint32_t block = 0; block < probed->plan->graph->blocks.count; block++) {
+        const struct block_slots *slots = &mapped->slots[block];
+        bool is_mapped = map_has_block(probed->plan, block);
+        bool is_bypassed = is_mapped && probed->moved_plan &&
+                           probed->moved_tally.is_unarmed[probed->moved_plan->site_of[block]];
+        if (states[block] == STATE_NOT_COVERED && (!is_mapped || is_bypassed))
+            states[block] = STATE_UNKNOWN;
+        uint32_t offset = slots->block ? offsetof(struct fork_shared, unseen) + slots->block
+                                       : MARKS_OFFSET + slots->mark;
+        if (is_mapped)
+            TRY(ARRAY_PUSH(direct->awaited, (struct awaited_block){offset, probed->id, block}));
+    }
+    return NULL;
+}
+
 struct error *direct_start(struct direct *direct, const struct direct_links *links,
                            const struct fuzz_map *map)
 {
     struct startup *startup = &direct->startup;
     if (session_has_shadow_stacks(&startup->session))
         return error_new(ERROR_UNSUPPORTED, "detours are not safe under shadow stacks");
-    ARRAY_FOR(mapped, map->modules)
-        for (uint32_t block = 0; block < mapped->module->plan->graph->blocks.count; block++)
-            direct->shared->unseen[mapped->slots[block].block] = UINT8_MAX;
-    direct->shared->unseen[0] = 0;
+    memset(direct->shared->unseen + 1, UINT8_MAX, map->size - 1);
+    memset(direct->control.bytes + MARKS_OFFSET, 0, map->mark_count);
     TRY(plant_server(direct, links, map));
     TRY(leave_target(startup));
     close_theirs(direct);
+    ARRAY_FOR(mapped, map->modules)
+        TRY(await_blocks(direct, mapped));
 
     struct fork_message message;
     if (TEMP_FAILURE_RETRY(read(direct->socket, &message, sizeof(message))) != sizeof(message))
@@ -179,27 +206,20 @@ struct error *direct_start(struct direct *direct, const struct direct_links *lin
                          : NULL;
 }
 
-static bool is_counted(const struct mapped_module *mapped, uint32_t block)
-{
-    const struct probed_module *module = mapped->module;
-    return mapped->slots[block].block &&
-           !(module->moved_plan && module->moved_tally.is_unarmed[module->moved_plan->site_of[block]]);
-}
-
-const struct recording *direct_results(struct direct *direct, const struct fuzz_map *map)
+const struct recording *direct_results(struct direct *direct)
 {
     struct recording *recording = direct->startup.session.recording;
+    uint32_t kept = 0;
     direct->shared->has_unsaved = false;
-    ARRAY_FOR(mapped, map->modules) {
-        struct module *module = &recording->modules.items[mapped->module->id];
-        for (uint32_t block = 0; block < module->graph->blocks.count; block++) {
-            uint32_t slot = mapped->slots[block].block;
-            if (slot && !direct->shared->unseen[slot])
-                module->states[block] = STATE_COVERED;
-            else if (module->states[block] == STATE_NOT_COVERED && !is_counted(mapped, block))
-                module->states[block] = STATE_UNKNOWN;
-            module->counts[block] = module->states[block] == STATE_COVERED;
+    ARRAY_FOR(awaited, direct->awaited) {
+        if (direct->control.bytes[awaited->offset] != (awaited->offset >= MARKS_OFFSET)) {
+            direct->awaited.items[kept++] = *awaited;
+            continue;
         }
+        struct module *module = &recording->modules.items[awaited->module];
+        module->states[awaited->block] = STATE_COVERED;
+        module->counts[awaited->block] = 1;
     }
+    direct->awaited.count = kept;
     return recording;
 }

@@ -8,12 +8,18 @@
 #include "fuzz/startup.h"
 #include "inject/comparison_protocol.h"
 
+/* A block that no run has reached, and the byte of the control memory that will say so. */
+struct awaited_block {
+    uint32_t offset, module, block;
+};
+
 struct direct {
     struct startup startup;
     struct shared_memory control;
     struct fork_shared *shared; /* lies there */
     int socket;                 /* for the questions */
     int request, reply, theirs; /* the server's descriptors, until it has them */
+    ARRAY(struct awaited_block) awaited;
 };
 
 /* What the fuzzer has given us. It stays the caller's. */
@@ -36,4 +42,4 @@ void direct_free(struct direct *direct);
 DEFINE_AUTO(direct, direct_free)
 
 /* The coverage of the start-up and of all runs so far. It belongs to `direct`. */
-const struct recording *direct_results(struct direct *direct, const struct fuzz_map *map);
+const struct recording *direct_results(struct direct *direct);

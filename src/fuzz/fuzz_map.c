@@ -10,15 +10,16 @@
 
 struct error *fuzz_map_make(struct fuzz_map *map, const struct modules *modules, bool has_counts)
 {
-    uint64_t next = 1;
+    struct slot_counts next = {1, 1};
     map->has_counts = has_counts;
     ARRAY_FOR(module, modules->list) {
         TRY(ARRAY_PUSH(map->modules, (struct mapped_module){.module = *module}));
         TRY(map_slots_assign((*module)->plan, has_counts, &next,
                              &map->modules.items[(*module)->id].slots));
     }
-    map->size = roundup(next, FORK_MAP_ALIGNMENT);
-    if (map->size > FUZZ_MAP_SIZE_MAX)
+    map->size = roundup(next.bytes, FORK_MAP_ALIGNMENT);
+    map->mark_count = next.marks;
+    if (MAX(map->size, map->mark_count) > FUZZ_MAP_SIZE_MAX)
         return error_new(ERROR_LIMIT,
                          "more than %d blocks and edges to fuzz. Narrow them with --function",
                          FUZZ_MAP_SIZE_MAX - 1);

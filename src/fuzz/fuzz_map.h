@@ -16,7 +16,7 @@ struct mapped_module {
 /* Byte 0 is set in every map, because the fuzzer takes an empty one for a broken target. */
 struct fuzz_map {
     ARRAY(struct mapped_module) modules; /* by id */
-    size_t size;
+    size_t size, mark_count;
     bool has_counts; /* and edges. Otherwise a byte is 1 for a block that ran */
 };
 

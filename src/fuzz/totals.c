@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "store/graph_codec.h"
 #include "store/load.h"
 #include "store/merge.h"
 #include "store/writer.h"
@@ -13,6 +14,15 @@ struct module *totals_find(const struct recording *recording, const struct ident
     ARRAY_FOR(module, recording->modules)
         if (identity_compare(&module->identity, identity) == 0)
             return module;
+    return NULL;
+}
+
+/* A campaign saves its total for each new block, and the graph is most of the file. */
+static struct error *keep_encoding(struct graph *graph)
+{
+    CLEANUP(chunk_writer_free) struct chunk_writer writer = {0};
+    TRY(graph_write(&writer, graph));
+    graph_keep_chunks(graph, &writer.out);
     return NULL;
 }
 
@@ -29,6 +39,8 @@ static struct error *merge_copy(struct recording **total, const struct recording
     TRY(recording_load_descriptor(file, name, &copy));
     copy->mode = MODE_HIT;
     TRY(merge_add(total, copy));
+    ARRAY_FOR(module, (*total)->modules)
+        TRY(keep_encoding(module->graph));
     return merge_finish(*total, NULL);
 }
 
@@ -55,7 +67,7 @@ static void add_states(struct module *sum, const struct module *module, bool *ha
     static const uint8_t ranks[] = {[STATE_EXCLUDED] = 0, [STATE_NOT_COVERED] = 1,
                                     [STATE_UNKNOWN] = 2,  [STATE_COVERED] = 3,
                                     [STATE_AT_LEAST] = 3};
-    for (uint32_t block = 0; block < sum->graph->blocks.count; block++) {
+    for (uint32_t block = 0, count = sum->graph->blocks.count; block < count; block++) {
         enum block_state state = module->states[block];
         if (ranks[state] <= ranks[sum->states[block]])
             continue;

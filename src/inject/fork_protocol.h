@@ -45,6 +45,7 @@ struct fork_settings {
     /* The rest is for a direct server. */
     uint64_t shared; /* a struct fork_shared; 0 for a followed server */
     uint64_t map, map_size;
+    uint64_t marks, mark_count; /* see plan/map_slots.h */
     int32_t socket;
     bool repeats;       /* one process serves many runs */
     bool is_guarded;    /* a run that does what the copies cannot serve is given to ucov */
@@ -73,7 +74,7 @@ struct fork_shared {
     int32_t obstacle;
     uint32_t passes;     /* that the child has finished */
     uint32_t has_unsaved; /* bytes of `unseen` were cleared */
-    /* For each byte of the map: 0xff if it stands for a block that no run has reached. */
+    /* For each byte of the map: 0xff until a run has set it. */
     _Alignas(FORK_MAP_ALIGNMENT) uint8_t unseen[];
 };
 

@@ -1,16 +1,25 @@
 /*
- * Which byte of a fuzzer's map stands for what. Each block has its own. So has each direction of a
- * branch that leads to a block that can be reached in another way too; for the other directions the
- * block says it all. It depends only on the graph and the filters, so all engines give one map.
+ * Which byte of a fuzzer's map stands for what. It depends only on the graph and the filters, so all
+ * engines give one map. The fuzzer reads all of it after each run, so a map with edges has no byte
+ * that follows from others:
+ *
+ * - A direction of a branch has one, unless it is the only way to the block that it leads to.
+ * - A block has one, unless it ends in a branch or can be reached only by a call's return.
+ *
+ * A run may end in a block without a byte. For the recording's sake, those get a mark elsewhere.
  */
 #pragma once
 
 #include "plan/plan.h"
 
-/* Indices in the map. 0 stands for none. */
+/* Indices in the map, and among the marks. 0 stands for none. */
 struct block_slots {
-    uint32_t block;
+    uint32_t block, mark;
     uint32_t edges[OUTCOMES];
+};
+
+struct slot_counts {
+    uint64_t bytes, marks;
 };
 
 static inline bool map_has_block(const struct plan *plan, uint32_t block)
@@ -20,5 +29,5 @@ static inline bool map_has_block(const struct plan *plan, uint32_t block)
 }
 
 /* Gives each block its slots, from `next` on, and advances that. The caller frees `slots`. */
-MUST_CHECK struct error *map_slots_assign(const struct plan *plan, bool has_edges, uint64_t *next,
+MUST_CHECK struct error *map_slots_assign(const struct plan *plan, bool has_edges, struct slot_counts *next,
                                           struct block_slots **slots);

@@ -1,4 +1,4 @@
-/* Puts the map, the logger of comparisons and the copies within reach of a module, in that order. */
+/* Puts the map, the marks, the logger of comparisons and the copies within reach of a module, in that order. */
 #include "record/standalone.h"
 
 #include <string.h>
@@ -26,9 +26,9 @@ static struct error *find_room(pid_t pid, const struct graph *graph, uint64_t bi
     bool is_low = graph->base + bias < 2ULL * DISTANCE_MAX;
     uint64_t end = graph->base + bias + (is_low ? roundup(DISTANCE_MAX, GAP) : 0);
     for (uint32_t index = ARRAY_COUNT_BELOW(mappings.list, start, end);
-         index-- > 0 && mappings.list.items[index].end + size + 2ULL * GAP > end;)
+         index-- > 0 && mappings.list.items[index].end + size + 3ULL * GAP > end;)
         end = mappings.list.items[index].start;
-    *start = end - size - GAP;
+    *start = (end - size - GAP) / GAP * GAP;
     if (*start > end || (is_low ? *start < graph->end + bias : graph->end + bias - *start > DISTANCE_MAX))
         return error_new(ERROR_UNSUPPORTED, "there is no room near it for copies of its code");
     return NULL;
@@ -104,16 +104,24 @@ static struct error *check_code(struct memory memory, const struct binary *binar
     return NULL;
 }
 
+static struct error *map_again(struct remote *remote, uint64_t from, uint64_t size, uint64_t to)
+{
+    int64_t result = 0;
+    if (size)
+        TRY(REMOTE_CALL(remote, &result, mremap, from, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, to));
+    return remote_check(result, "map the fuzzer's map");
+}
+
 static struct error *install(struct standalone *standalone, const struct map_image *image,
                              uint64_t bias)
 {
     struct remote *remote = standalone->remote;
     const struct layout *layout = &image->image.moved->layout;
     const struct buffer *code = &image->relocator.code;
-    int64_t result;
-    TRY(REMOTE_CALL(remote, &result, mremap, standalone->map, 0, standalone->map_size,
-                    MREMAP_MAYMOVE | MREMAP_FIXED, image->map + bias));
-    TRY(remote_check(result, "map the fuzzer's map"));
+    standalone->near_map = image->map + bias;
+    standalone->near_marks = image->marks + bias;
+    TRY(map_again(remote, standalone->map, standalone->map_size, standalone->near_map));
+    TRY(map_again(remote, standalone->marks, standalone->mark_count, standalone->near_marks));
     struct trap_table table = {layout->start + bias, layout->size, image->image.origin + bias, 0,
                                image->traps.count};
     TRY(map_bytes(remote, code->bytes, code->size, MAX(code->size, 1), &table.copies));
@@ -146,14 +154,16 @@ struct error *standalone_arm(struct standalone *standalone, struct probed_module
 
     CLEANUP(map_image_release)
     struct map_image image = {
-        .slots = slots, .has_counts = standalone->has_counts, .image.moved = &moved};
+        .slots = slots, .has_counts = standalone->has_counts, .has_marks = standalone->mark_count, .image.moved = &moved};
     if (standalone->log.table)
         TRY(comparisons_list(module->plan, module->binary, &image.comparisons));
-    uint64_t map_room = roundup(standalone->map_size, GAP), start;
+    uint64_t map_size = roundup(standalone->map_size, GAP), start;
+    uint64_t map_room = map_size + roundup(standalone->mark_count, GAP);
     uint64_t head = map_room + (standalone->log.table ? LOGGER_SIZE_MAX : 0);
     TRY(find_room(memory.tid ?: getpid(), module->plan->graph, bias,
                   head + roundup(map_image_size_limit(&image), GAP), &start));
     image.map = start - bias;
+    image.marks = image.map + map_size;
     image.image.origin = image.map + head;
     if (standalone->log.table)
         TRY(add_logger(standalone, &image, bias, start + map_room));

@@ -11,15 +11,17 @@
 
 /* Addresses are those of the process. */
 struct standalone {
-    /* The caller sets these. The map must be shared memory, so that it can be mapped again. */
+    /* The caller sets these. The map and the marks are shared memory, and get mapped again. */
     struct remote *remote;
     uint64_t map, map_size;
+    uint64_t marks, mark_count; /* or 0, if nothing is recorded */
     bool has_counts;
     struct log_settings log; /* its `table` is 0 unless comparisons are logged */
     uint64_t start;          /* an address that is changed to that of its copy, if it gets one */
 
     struct trap_tables traps;
     uint32_t comparison_count;
+    uint64_t near_map, near_marks; /* where the latest module has them */
 };
 
 /*

@@ -37,11 +37,6 @@ def server_of(afl):
     return min(pid for pid, name in children_of(worker).items() if name == "moods")
 
 
-def is_part_of(few, many):
-    rest = iter(many)
-    return all(value in rest for value in few)
-
-
 @pytest.mark.parametrize("arguments", [["input"], []], ids=["file", "standard input"])
 def test_a_full_map_has_the_blocks_that_qemu_sees(arguments):
     binary, reached = moods(), set()
@@ -67,9 +62,8 @@ def test_the_map_counts_as_a_stepper_does_and_tells_edges_apart():
         counts = afl.run(b"r\xc8")[1]
         assert not tracer_of(server_of(afl))
     steps = oracle.single_step([binary, "input"], [binary]).threads[0]
-    visits = Counter(step.address for step in steps)
-    expected = [min(visits[oracle.start_of(block)], 128) for block in export()["modules"][0]["blocks"]]
-    assert 128 in expected and is_part_of(filter(None, expected), list(counts.values())[1:])
+    truth = {min(count, 128) for count in Counter(steps).values()}
+    assert {67, 128} <= set(counts.values()) <= truth | {1}
 
     # Without the treasure, a run takes an edge that goes past it, and no block of its own.
     for option, has_more in ("--counts", True), ("--full", False):

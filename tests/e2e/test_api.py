@@ -195,7 +195,7 @@ def test_feedback_has_counts_and_operands(prefix):
     library = build("api/riddle.c", "-O0", "-shared", "-fPIC", "-s", name="libriddle.so")
     run("gcc", *STRICT, SOURCES / "feedback.c", library, *library_flags(prefix), "-o", "feedback")
     lines = run("./feedback", "x" * 20).stdout.splitlines()
-    assert {"result 20", "counter 20", "counter 21", f"{'x' * 20} swordfish",
+    assert {"result 20", "counter 20", f"{'x' * 20} swordfish",
             "8 bytes: 7 1122334455667788"} <= set(lines)
     assert "counter 128" in run("./feedback", "x" * 256).stdout
 

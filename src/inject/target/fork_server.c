@@ -10,6 +10,7 @@
 
 enum {
     SKIPS_MAX = 1024,
+    FAULT_AROUND_SIZE = 1 << 16,
     /* The status of a crash that a fresh process does not repeat. */
     RESIDUE_STATUS = SIGUSR1,
 };
@@ -48,6 +49,9 @@ static _Noreturn void become_run(void)
     CALL(close, settings.reply);
     if (settings.shared)
         CALL(close, settings.socket);
+    /* A fault on reading maps the pages around it too, and one on writing does not. */
+    for (uint64_t at = 0; at < settings.mark_count; at += FAULT_AROUND_SIZE)
+        (void)*(volatile uint8_t *)(settings.marks + at);
     child_restore_mask();
     child_run();
 }

@@ -53,7 +53,10 @@ static struct error *add_block(struct map_image *image, uint32_t id)
     const struct block_slots *slots = &image->slots[id];
     struct copy_request request = image_request(layout_of(image), id);
     uint64_t start = request.address, end = start + request.size;
-    TRY(add_note(image, slots->block, start));
+    if (slots->block)
+        TRY(add_note(image, slots->block, start));
+    else if (image->has_marks)
+        TRY(relocator_add_map_note(&image->relocator, MAP_MARK, image->marks + slots->mark));
     for (uint32_t site = ARRAY_COUNT_BELOW(image->comparisons, block, id);
          site < image->comparisons.count && image->comparisons.items[site].block == id; site++) {
         uint64_t address = start + image->comparisons.items[site].found.offset;

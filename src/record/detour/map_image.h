@@ -10,7 +10,8 @@ struct map_image {
     /* The caller sets these, and the image's `moved` and `origin`. */
     const struct block_slots *slots;
     bool has_counts;
-    uint64_t map, logger;
+    bool has_marks;
+    uint64_t map, marks, logger;
     comparison_array comparisons; /* that are logged, each under its index */
 
     struct image image;

@@ -69,8 +69,8 @@ void fuzzer_end_run(int32_t status)
 {
     *(uint8_t *)settings.map = 1;
     fuzzer_note_blocks();
-    /* The fuzzer may keep a crash or a hang, and end at once. */
-    if (SHARED->has_unsaved && WIFSIGNALED(status))
+    /* The fuzzer may keep a crash or a hang, and end at once. Its last blocks may have only marks. */
+    if (WIFSIGNALED(status))
         ask(ASK_TO_SAVE, 0);
     write_reply(status);
 }

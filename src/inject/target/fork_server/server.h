@@ -53,7 +53,7 @@ void read_request(uint32_t *word);
 void write_reply(int32_t word);
 void fuzzer_begin_run(bool has_request);
 
-/* Marks the blocks that the map is the first to show. */
+/* Notes the bytes that the map is the first to have. */
 void fuzzer_note_blocks(void);
 
 /* Once the phase is idle. */
