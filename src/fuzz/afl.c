@@ -260,6 +260,7 @@ struct error *afl_serve(const struct afl_options *options)
 {
     CLEANUP(release) struct afl afl = {0};
     TRY(prepare(&afl, options));
+    afl.target.fuzzer = REQUEST_PIPE;
     TRY(links_share_inputs(&afl.links, &afl.target));
     TRY(decoy_renew(&afl.decoy));
     TRY(start_server(&afl));

@@ -89,10 +89,12 @@ static struct error *ended_early(const struct session *session, const char *prog
                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 }
 
-static struct error *run_to(struct supervisor *supervisor, const char *program, uint64_t pointer,
-                            struct thread **thread)
+static struct error *run_to_pointer(struct startup *startup)
 {
-    TRY(rendezvous_run_to(supervisor, pointer, thread));
+    struct supervisor *supervisor = &startup->supervisor;
+    struct thread **thread = &startup->thread;
+    const char *program = startup->launch.program;
+    TRY(rendezvous_run_to(supervisor, startup->pointer, startup->options.fuzzer ?: -1, thread));
     if (!*thread)
         return ended_early(supervisor->session, program);
     return WSTOPSIG((*thread)->status) == SIGSEGV
@@ -111,11 +113,11 @@ static struct error *reach_point(struct startup *startup)
     struct auxiliary auxiliary;
     TRY(auxiliary_read(startup->launch.pid, &auxiliary));
     startup->pointer = auxiliary.entry;
-    TRY(run_to(supervisor, program, startup->pointer, &startup->thread));
+    TRY(run_to_pointer(startup));
     if (startup->options.start)
         TRY(find_point(startup, auxiliary.entry));
     if (startup->pointer != auxiliary.entry)
-        TRY(run_to(supervisor, program, startup->pointer, &startup->thread));
+        TRY(run_to_pointer(startup));
     if (startup->thread->process->users > 1)
         return error_new(ERROR_INVALID,
                          "%s has started threads, which a fork would lose. Choose an earlier %s",

@@ -12,6 +12,7 @@ struct target_options {
     enum fork_style style;
     struct shared_memory input; /* a struct fork_input, or none. It stays the caller's */
     const char *input_path;     /* see struct fork_settings */
+    int fuzzer; /* 0, or a pipe whose hanging up ends a start-up that does not end */
     bool follows_all;           /* a run lasts until its children end, and may load modules */
 };
 

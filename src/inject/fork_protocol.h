@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include <limits.h>
+#include <linux/limits.h>
 
 #include "inject/trap_table.h"
 

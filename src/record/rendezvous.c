@@ -9,11 +9,15 @@
 #include "record/stops.h"
 
 static struct error *await(struct supervisor *supervisor, struct rendezvous rendezvous,
-                           struct thread **thread)
+                           int watched, struct thread **thread)
 {
+    struct pollfd source = {.fd = watched};
     supervisor->rendezvous = rendezvous;
-    while (!supervisor->rendezvous.thread && supervisor->session->command_pid)
-        TRY(supervisor_serve(supervisor, NULL, 0, 0));
+    while (!supervisor->rendezvous.thread && supervisor->session->command_pid) {
+        TRY(supervisor_serve(supervisor, &source, 1, 0));
+        if (source.revents)
+            return error_new(ERROR_INVALID, "the fuzzer ended before the starting point was reached");
+    }
     *thread = supervisor->session->command_pid ? supervisor->rendezvous.thread : NULL;
     supervisor->rendezvous = (struct rendezvous){0};
     return NULL;
@@ -23,10 +27,10 @@ struct error *rendezvous_launch(struct supervisor *supervisor, struct launch *la
                                 struct thread **thread)
 {
     TRY(supervisor_launch(supervisor, launch));
-    return await(supervisor, (struct rendezvous){.is_at_exec = true}, thread);
+    return await(supervisor, (struct rendezvous){.is_at_exec = true}, -1, thread);
 }
 
-struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer,
+struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer, int watched,
                                 struct thread **thread)
 {
     const struct placement *placement = space_placement_at(thread_space(*thread), pointer);
@@ -36,7 +40,7 @@ struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer,
     TRY(memory_read(thread_memory(*thread), pointer, &saved, 1));
     TRY(memory_write(thread_memory(*thread), pointer, &(uint8_t){FAULTING_BYTE}, 1));
     stops_resume(supervisor, *thread);
-    TRY(await(supervisor, (struct rendezvous){.pointer = pointer, .is_at_exec = true}, thread));
+    TRY(await(supervisor, (struct rendezvous){.pointer = pointer, .is_at_exec = true}, watched, thread));
     /* If it has exec'd instead, the caller finds it elsewhere. */
     return *thread && WSTOPSIG((*thread)->status) == SIGSEGV
                ? memory_write(thread_memory(*thread), pointer, &saved, 1)
