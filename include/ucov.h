@@ -214,9 +214,9 @@ struct ucov_feedback;
 
 /* Two things that the code compared, and that differed. This struct will not grow. */
 struct ucov_comparison {
-    uint32_t site;     /* the same for one place in the code */
-    uint8_t sizes[2];  /* in bytes; a string's include its end */
-    bool is_number;    /* each operand is then a uint64_t. Otherwise they are memory or strings */
+    uint32_t site;    /* the same for one place in the code */
+    uint8_t sizes[2]; /* in bytes; a string's include its end */
+    bool is_number;   /* each operand is then a uint64_t. Otherwise they are memory or strings */
     union {
         uint64_t numbers[2];
         uint8_t buffers[2][32];
@@ -234,10 +234,11 @@ UCOV_MUST_CHECK struct ucov_error *ucov_feedback_start(const struct ucov_options
 uint8_t *ucov_feedback_counters(const struct ucov_feedback *feedback, size_t *count);
 
 /*
- * Points `comparisons` at the latest few of each site since the last call, and returns how many they
- * are. The list lasts until the next call. It makes no system call once it has its size.
+ * Points `comparisons` at the latest few of each site since the last call, and returns how many
+ * they are. The list lasts until the next call. It makes no system call once it has its size.
  */
-size_t ucov_feedback_take(struct ucov_feedback *feedback, const struct ucov_comparison **comparisons);
+size_t ucov_feedback_take(struct ucov_feedback *feedback,
+                          const struct ucov_comparison **comparisons);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

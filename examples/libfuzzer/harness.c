@@ -41,9 +41,9 @@ static void pass_on(const struct ucov_comparison *comparison)
     const uint64_t *numbers = comparison->operands.numbers;
     const uint8_t *sizes = comparison->sizes;
     if (!comparison->is_number)
-        __sanitizer_weak_hook_memcmp((void *)(uintptr_t)comparison->site,
-                                     comparison->operands.buffers[0], comparison->operands.buffers[1],
-                                     sizes[sizes[1] > sizes[0]], 1);
+        __sanitizer_weak_hook_memcmp(
+            (void *)(uintptr_t)comparison->site, comparison->operands.buffers[0],
+            comparison->operands.buffers[1], sizes[sizes[1] > sizes[0]], 1);
     else if (sizes[0] == 8)
         __sanitizer_cov_trace_cmp8(numbers[0], numbers[1]);
     else if (sizes[0] == 4)

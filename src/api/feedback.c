@@ -88,9 +88,11 @@ static void on_trap(int signal, siginfo_t *information, void *context)
 static struct error *check_request(const struct record_options *options)
 {
     if (options->mode == MODE_TRACE || options->output || options->seconds > 0 ||
-        options->buffer_size || (options->engine != ENGINE_AUTO && options->engine != ENGINE_DETOUR))
-        return error_new(ERROR_INVALID, "feedback has no trace mode, output, seconds or buffer_size, "
-                                        "and no engine but detours");
+        options->buffer_size ||
+        (options->engine != ENGINE_AUTO && options->engine != ENGINE_DETOUR))
+        return error_new(ERROR_INVALID,
+                         "feedback has no trace mode, output, seconds or buffer_size, "
+                         "and no engine but detours");
     if (the_feedback.standalone.map)
         return error_new(ERROR_INVALID, "this process has feedback already");
     return relocator_is_available()
@@ -192,7 +194,8 @@ static bool read_entry(const union row *row, uint16_t header, unsigned index,
     return memcmp(pair->buffers[0], pair->buffers[1], LOG_BUFFER_SIZE) != 0;
 }
 
-size_t ucov_feedback_take(struct ucov_feedback *feedback, const struct ucov_comparison **comparisons)
+size_t ucov_feedback_take(struct ucov_feedback *feedback,
+                          const struct ucov_comparison **comparisons)
 {
     struct table *table = (struct table *)(uintptr_t)feedback->standalone.log.table;
     __auto_type list = &feedback->comparisons;

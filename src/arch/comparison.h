@@ -39,7 +39,7 @@ struct comparison {
 
 struct block_comparison {
     struct comparison comparison;
-    uint32_t offset; /* of the instruction in its block */
+    uint32_t offset;   /* of the instruction in its block */
     uint64_t constant; /* that it probably compares with, or 0 */
 };
 

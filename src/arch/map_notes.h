@@ -1,7 +1,7 @@
 /*
- * What goes between the copies of blocks where they serve a fuzzer: notes in a map of bytes that lies
- * near them, and calls of the logger of comparisons. They need no area, so no supervisor either.
- * Like all of arch/relocator.h, they exist only if relocator_is_available().
+ * What goes between the copies of blocks where they serve a fuzzer: notes in a map of bytes that
+ * lies near them, and calls of the logger of comparisons. They need no area, so no supervisor
+ * either. Like all of arch/relocator.h, they exist only if relocator_is_available().
  */
 #pragma once
 

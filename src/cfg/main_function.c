@@ -54,7 +54,8 @@ static struct function *find_main(const struct binary *binary, const relocation_
         uint64_t address = first_argument(binary, relocations, block);
         uint32_t entry = address ? graph_block_at(graph, address) : NO_ID;
         if (entry != NO_ID) {
-            struct function *function = &graph->functions.items[graph->blocks.items[entry].function];
+            struct function *function =
+                &graph->functions.items[graph->blocks.items[entry].function];
             return function->entry == entry ? function : NULL;
         }
         id = graph_successor(graph, id, block->end == END_CALL ? EDGE_CALL : EDGE_JUMP);
@@ -66,7 +67,8 @@ struct error *main_function_name(const struct binary *binary, const relocation_a
                                  struct graph *graph)
 {
     struct function *function = find_main(binary, relocations, graph);
-    if (!function || function->flags & (FUNCTION_NAMED | FUNCTION_IMPORT) || binary_is_library(binary))
+    if (!function || function->flags & (FUNCTION_NAMED | FUNCTION_IMPORT) ||
+        binary_is_library(binary))
         return NULL;
     for (uint32_t other = 0; other < graph->functions.count; other++)
         if (strcmp(graph_function_name(graph, other), "main") == 0)

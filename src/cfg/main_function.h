@@ -6,4 +6,5 @@
 
 /* Names the function that the start-up code hands to the C library as its first argument. */
 MUST_CHECK struct error *main_function_name(const struct binary *binary,
-                                            const relocation_array *relocations, struct graph *graph);
+                                            const relocation_array *relocations,
+                                            struct graph *graph);

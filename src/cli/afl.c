@@ -86,7 +86,8 @@ static struct error *read_options(int argc, char **argv, struct afl_options *opt
     return scope_finish(scope, argv + optind);
 }
 
-/* The fuzzer kills the process that it started, and its group. So another does the work and saves. */
+/* The fuzzer kills the process that it started, and its group. So another does the work and saves.
+ */
 static struct error *serve(const struct afl_options *options, int *status)
 {
     pid_t worker = fork();

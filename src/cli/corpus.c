@@ -168,7 +168,9 @@ static struct error *show_results(const struct corpus *corpus, const struct requ
 static struct error *run(int argc, char **argv, int *status)
 {
     (void)status;
-    struct request request = {.options = {.seconds = 1, .jobs = parallel_thread_count(), .target.record.launch.user = sudo_user()},
+    struct request request = {.options = {.seconds = 1,
+                                          .jobs = parallel_thread_count(),
+                                          .target.record.launch.user = sudo_user()},
                               .output = DEFAULT_RECORDING,
                               .frontier_length = 10};
     CLEANUP(scope_release) struct scope scope = {.options = &request.options.target.record};

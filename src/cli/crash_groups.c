@@ -11,7 +11,8 @@ static bool are_alike(const struct corpus_input *left, const struct corpus_input
     return corpus_input_crashes(right) &&
            WTERMSIG(left->wait_status) == WTERMSIG(right->wait_status) &&
            left->stack.size == right->stack.size &&
-           (!left->stack.size || memcmp(left->stack.bytes, right->stack.bytes, left->stack.size) == 0);
+           (!left->stack.size ||
+            memcmp(left->stack.bytes, right->stack.bytes, left->stack.size) == 0);
 }
 
 /* NULL past the last. */

@@ -59,8 +59,9 @@ static void show_progress(void *context, const char *step, uint64_t done, uint64
     if (!start_time || clock_seconds() < start_time + PATIENCE_SECONDS)
         return;
     start_time = 0;
-    fuzzer_message("analysing the target, which is done only once. If the fuzzer gives up on it, set "
-                   "AFL_FORKSRV_INIT_TMOUT=600000, or first run the 'ucov afl' command by itself");
+    fuzzer_message(
+        "analysing the target, which is done only once. If the fuzzer gives up on it, set "
+        "AFL_FORKSRV_INIT_TMOUT=600000, or first run the 'ucov afl' command by itself");
 }
 
 const struct observer fuzzer_observer = {.notice = show_notice, .progress = show_progress};

@@ -143,8 +143,9 @@ static struct error *await_sources(struct afl *afl, struct pollfd *sources, unsi
 {
     if (afl->executor)
         return executor_idle(afl->executor, sources, count);
-    return TEMP_FAILURE_RETRY(poll(sources, count, -1)) < 0 ? error_errno("cannot wait for the fuzzer")
-                                                            : NULL;
+    return TEMP_FAILURE_RETRY(poll(sources, count, -1)) < 0
+               ? error_errno("cannot wait for the fuzzer")
+               : NULL;
 }
 
 /* It saves when a direct server would ask for that. */
@@ -238,7 +239,8 @@ static struct error *serve_direct(struct afl *afl, bool has_request)
     for (bool owes_answer = true;;) {
         if (owes_answer)
             send(socket, &word, sizeof(word), MSG_NOSIGNAL);
-        struct pollfd sources[] = {{REQUEST_PIPE, 0, 0}, {afl->decoy.pipe, 0, 0}, {socket, POLLIN, 0}};
+        struct pollfd sources[] = {
+            {REQUEST_PIPE, 0, 0}, {afl->decoy.pipe, 0, 0}, {socket, POLLIN, 0}};
         TRY(await_sources(afl, sources, LENGTH_OF(sources)));
         if (sources[0].revents)
             return NULL;

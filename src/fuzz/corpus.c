@@ -1,4 +1,5 @@
-/* Starts the jobs, and joins their results. A supervisor takes all children, so each is a process. */
+/* Starts the jobs, and joins their results. A supervisor takes all children, so each is a process.
+ */
 #include "fuzz/corpus.h"
 
 #include <errno.h>
@@ -78,7 +79,8 @@ static struct error *start_job(struct crew *crew, struct job job)
     job.results = memfd_create("results", MFD_CLOEXEC);
     job.recording = memfd_create("recording", MFD_CLOEXEC);
     struct started_job *started = &crew->jobs.items[crew->jobs.count++];
-    *started = (struct started_job){job, job.results < 0 || job.recording < 0 ? -1 : fork(), ends[0]};
+    *started =
+        (struct started_job){job, job.results < 0 || job.recording < 0 ? -1 : fork(), ends[0]};
     if (started->pid == 0)
         become_job(&job);
     return started->pid < 0 ? error_errno("cannot start a job") : NULL;
@@ -101,7 +103,8 @@ static struct error *run_jobs(struct crew *crew, struct job job)
         TRY(start_job(crew, job));
     ARRAY_FOR(started, crew->jobs)
         while (!has_ended(started, PROGRESS_MILLISECONDS))
-            observer_progress(observer, "running the inputs", board->done, job.corpus->inputs.count);
+            observer_progress(observer, "running the inputs", board->done,
+                              job.corpus->inputs.count);
     observer_progress(observer, "running the inputs", 1, 1);
     if (board->error_code)
         return error_new(board->error_code, "%s", board->message);

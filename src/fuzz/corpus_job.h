@@ -10,9 +10,9 @@ enum {
 
 /* Memory that all jobs share. */
 struct job_board {
-    _Atomic uint32_t next, done; /* inputs */
+    _Atomic uint32_t next, done;        /* inputs */
     _Atomic uint32_t started, finished; /* jobs */
-    _Atomic uint32_t error_code; /* of the first job that failed, or 0 */
+    _Atomic uint32_t error_code;        /* of the first job that failed, or 0 */
     char message[JOB_MESSAGE_SIZE];
     bool has_matched[JOB_RULES_MAX];
 };
@@ -32,5 +32,6 @@ struct job {
     int results, recording; /* files to write */
 };
 
-/* A job takes inputs in their order, so without minimizing it lists only blocks that are new to it. */
+/* A job takes inputs in their order, so without minimizing it lists only blocks that are new to it.
+ */
 MUST_CHECK struct error *job_run(const struct job *job);

@@ -44,14 +44,17 @@ static void report_files(Dwfl *session, const struct mappings *mappings)
         ARRAY_FOR(mapping, mappings->list)
             has_code |= mapping->is_executable && strcmp(mapping->path, first->path) == 0;
         if (has_code)
-            dwfl_report_elf(session, path_file_name(first->path), first->path, -1, first->start, false);
+            dwfl_report_elf(session, path_file_name(first->path), first->path, -1, first->start,
+                            false);
     }
     dwfl_report_end(session, NULL, NULL);
 }
 
-static const char *function_at(const struct placement *placement, Dwfl_Module *file, uint64_t pointer)
+static const char *function_at(const struct placement *placement, Dwfl_Module *file,
+                               uint64_t pointer)
 {
-    const struct graph *graph = placement && placement->module ? placement->module->plan->graph : NULL;
+    const struct graph *graph =
+        placement && placement->module ? placement->module->plan->graph : NULL;
     uint32_t block = graph ? graph_block_containing(graph, pointer - placement->bias) : NO_ID;
     return block != NO_ID ? graph_function_name(graph, graph->blocks.items[block].function)
                           : dwfl_module_addrname(file, pointer);
@@ -76,13 +79,15 @@ static void add_frame(struct walk *walk, uint64_t pointer)
     if (walk->place == NO_ID && placement && placement->module && !is_sanitizers(name))
         walk->place = walk->count;
     char text[FRAME_TEXT_SIZE];
-    int line = 0, length = snprintf(text, sizeof(text), "%.200s (%.200s+%#" PRIx64 ")", demangled ?: name,
-                                    dwfl_module_info(file, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
-                                    pointer - bias);
-    const char *source = dwfl_lineinfo(dwfl_module_getsrc(file, pointer), NULL, &line, NULL, NULL, NULL);
+    int line = 0,
+        length = snprintf(text, sizeof(text), "%.200s (%.200s+%#" PRIx64 ")", demangled ?: name,
+                          dwfl_module_info(file, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+                          pointer - bias);
+    const char *source =
+        dwfl_lineinfo(dwfl_module_getsrc(file, pointer), NULL, &line, NULL, NULL, NULL);
     if (source)
-        snprintf(text + length, sizeof(text) - (size_t)length, " at %.64s:%d", path_file_name(source),
-                 line);
+        snprintf(text + length, sizeof(text) - (size_t)length, " at %.64s:%d",
+                 path_file_name(source), line);
     put_string(walk->frames, text);
 }
 

@@ -50,7 +50,7 @@ static struct error *add_strings(struct tokens *tokens, const struct binary *bin
     for (uint32_t at = 0; at < block->size && instruction_decode(code + at, block->size - at,
                                                                  block->address + at, &instruction);
          at += instruction.size) {
-        uint64_t address = instruction.data_offset             ? instruction.data
+        uint64_t address = instruction.data_offset           ? instruction.data
                            : binary->is_position_independent ? 0
                                                              : instruction.absolute;
         const struct segment *segment = address ? binary_segment_at(binary, address) : NULL;

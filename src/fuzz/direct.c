@@ -198,7 +198,8 @@ struct error *direct_start(struct direct *direct, const struct direct_links *lin
 
     struct fork_message message;
     if (TEMP_FAILURE_RETRY(read(direct->socket, &message, sizeof(message))) != sizeof(message))
-        return error_new(ERROR_UNSUPPORTED, "the fork server in %s has ended", startup->launch.program);
+        return error_new(ERROR_UNSUPPORTED, "the fork server in %s has ended",
+                         startup->launch.program);
     if (message.value == EBUSY)
         return error_new(ERROR_UNSUPPORTED, "it has a handler for SIGTRAP or SIGSYS");
     return message.value ? error_new(ERROR_UNSUPPORTED, "it cannot have a seccomp filter: %s",

@@ -83,14 +83,15 @@ static struct error *await_status(struct executor *executor, double deadline, co
                                   bool *was_killed)
 {
     struct supervisor *supervisor = &executor->startup.supervisor;
-    struct pollfd sources[] = {{executor->socket, POLLIN, 0}, {watched[0], 0, 0}, {watched[1], 0, 0}};
+    struct pollfd sources[] = {
+        {executor->socket, POLLIN, 0}, {watched[0], 0, 0}, {watched[1], 0, 0}};
     for (bool is_late = false; executor->is_running;) {
         TRY(supervisor_serve(supervisor, sources, is_late ? 1 : LENGTH_OF(sources),
                              is_late ? 0 : deadline));
         if (sources[0].revents)
             TRY(take_word(executor));
-        is_late |= sources[1].revents || sources[2].revents ||
-                   (deadline && clock_seconds() >= deadline);
+        is_late |=
+            sources[1].revents || sources[2].revents || (deadline && clock_seconds() >= deadline);
         ARRAY_FOR(thread, supervisor->threads)
             if (is_late && !*was_killed && (*thread)->process->pid == executor->child)
                 *was_killed = kill(executor->child, SIGKILL) == 0;

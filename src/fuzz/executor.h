@@ -1,6 +1,6 @@
 /*
- * Runs one input after another through a fork server that the supervisor follows. Each run's results
- * are as exact as a recording's, on every engine and whatever the target does.
+ * Runs one input after another through a fork server that the supervisor follows. Each run's
+ * results are as exact as a recording's, on every engine and whatever the target does.
  */
 #pragma once
 

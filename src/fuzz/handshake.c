@@ -26,19 +26,43 @@ enum {
 static const struct cmplog_version versions[] = {
     /* 4.04c to 4.10c. Later ones of them have 16 pairs of buffers in a row, and 8 suit all. */
     {{.size = 67633152,
-      .header_size = 8, .hits_bits = 24, .shape_shift = 48, .type_shift = 53, .attribute_shift = 55,
-      .number_type = 1, .row_size = 1024, .number_size = 32, .second_number = 8,
-      .buffer_size = 64, .second_buffer = 32, .buffer_room = 31, .buffers_in_row = 8,
+      .header_size = 8,
+      .hits_bits = 24,
+      .shape_shift = 48,
+      .type_shift = 53,
+      .attribute_shift = 55,
+      .number_type = 1,
+      .row_size = 1024,
+      .number_size = 32,
+      .second_number = 8,
+      .buffer_size = 64,
+      .second_buffer = 32,
+      .buffer_room = 31,
+      .buffers_in_row = 8,
       .lengths = {31, 63}},
      false},
     /* 4.20c and 4.21c. */
-    {{.size = 88211456, SHORT_HEADERS, .row_size = 1344, .number_size = 42, .second_number = 8,
-      .buffer_size = 66, .second_buffer = 33, .buffer_room = 32, .buffers_in_row = 16,
+    {{.size = 88211456,
+      SHORT_HEADERS,
+      .row_size = 1344,
+      .number_size = 42,
+      .second_number = 8,
+      .buffer_size = 66,
+      .second_buffer = 33,
+      .buffer_room = 32,
+      .buffers_in_row = 16,
       .lengths = {32, 65}},
      true},
     /* From 4.22a. */
-    {{.size = 151126016, SHORT_HEADERS, .row_size = 2304, .number_size = 72, .second_number = 32,
-      .buffer_size = 72, .second_buffer = 32, .buffer_room = 32, .buffers_in_row = 16,
+    {{.size = 151126016,
+      SHORT_HEADERS,
+      .row_size = 2304,
+      .number_size = 72,
+      .second_number = 32,
+      .buffer_size = 72,
+      .second_buffer = 32,
+      .buffer_room = 32,
+      .buffers_in_row = 16,
       .lengths = {64, 65}},
      true},
 };
@@ -93,5 +117,6 @@ struct error *handshake_offer(const struct offer *offer, bool *has_request)
     if (!(answer & wishes & OLD_DICTIONARY))
         return NULL;
     fuzzer_write((uint32_t)offer->dictionary.size);
-    return file_write_all(REPLY_PIPE, offer->dictionary.bytes, offer->dictionary.size, "the fuzzer");
+    return file_write_all(REPLY_PIPE, offer->dictionary.bytes, offer->dictionary.size,
+                          "the fuzzer");
 }

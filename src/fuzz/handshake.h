@@ -1,4 +1,5 @@
-/* The words that ucov exchanges with AFL++ on its two pipes, and the tables that its versions use. */
+/* The words that ucov exchanges with AFL++ on its two pipes, and the tables that its versions use.
+ */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-/* Where the target of `corpus` finds each input. No input is changed, and nothing is left on disk. */
+/* Where the target of `corpus` finds each input. No input is changed, and nothing is left on disk.
+ */
 #pragma once
 
 #include "fuzz/startup.h"
@@ -6,9 +7,9 @@
 struct input_place {
     string_array command;
     int streams[3];
-    int file;        /* standard input, unless the command has @@ */
-    int folder;      /* holds the file that @@ names, or is -1 */
-    char *temporary; /* its path, where it could not be one in memory */
+    int file;                    /* standard input, unless the command has @@ */
+    int folder;                  /* holds the file that @@ names, or is -1 */
+    char *temporary;             /* its path, where it could not be one in memory */
     struct shared_memory memory; /* for a harness */
     const struct launch_user *user;
 };
@@ -17,4 +18,5 @@ struct input_place {
 MUST_CHECK struct error *input_place_open(struct input_place *place, struct target_options *target);
 void input_place_release(struct input_place *place);
 
-MUST_CHECK struct error *input_place_put(struct input_place *place, const char *path, uint64_t *size);
+MUST_CHECK struct error *input_place_put(struct input_place *place, const char *path,
+                                         uint64_t *size);

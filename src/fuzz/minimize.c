@@ -93,7 +93,8 @@ static struct error *copy_input(const struct corpus_input *input, const char *fo
     return output_file_publish(&file);
 }
 
-struct error *corpus_minimize(struct corpus *corpus, const char *folder, const struct launch_user *user)
+struct error *corpus_minimize(struct corpus *corpus, const char *folder,
+                              const struct launch_user *user)
 {
     AUTO_FREE uint32_t *holders = NULL; /* for each feature: how many chosen inputs reach it */
     AUTO_FREE uint32_t *gains = NULL;

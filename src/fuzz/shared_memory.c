@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -22,9 +23,10 @@ struct error *descriptor_for_server(int descriptor, int *copy)
 static struct error *map_file(int file, const char *name, struct shared_memory *memory)
 {
     struct stat status;
-    void *bytes = file < 0 || fstat(file, &status) < 0
-                      ? MAP_FAILED
-                      : mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *bytes =
+        file < 0 || fstat(file, &status) < 0
+            ? MAP_FAILED
+            : mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (bytes == MAP_FAILED)
         return error_errno("cannot map the shared memory of %s", name);
     *memory = (struct shared_memory){.bytes = bytes, .size = (size_t)status.st_size};

@@ -11,7 +11,8 @@ struct shared_memory {
     int id;
 };
 
-/* What a fuzzer's environment variable names, by an id or as shm_open() does. None if it is unset. */
+/* What a fuzzer's environment variable names, by an id or as shm_open() does. None if it is unset.
+ */
 MUST_CHECK struct error *shared_memory_attach(const char *variable, struct shared_memory *memory);
 
 MUST_CHECK struct error *shared_memory_create(size_t size, struct shared_memory *memory);

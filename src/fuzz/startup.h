@@ -12,8 +12,8 @@ struct target_options {
     enum fork_style style;
     struct shared_memory input; /* a struct fork_input, or none. It stays the caller's */
     const char *input_path;     /* see struct fork_settings */
-    int fuzzer; /* 0, or a pipe whose hanging up ends a start-up that does not end */
-    bool follows_all;           /* a run lasts until its children end, and may load modules */
+    int fuzzer;       /* 0, or a pipe whose hanging up ends a start-up that does not end */
+    bool follows_all; /* a run lasts until its children end, and may load modules */
 };
 
 struct startup {
@@ -33,8 +33,9 @@ struct startup {
  * The target inherits the descriptors of `lent`, where 0 stands for none, and that of the input.
  * This takes over SIGCHLD and all children. The calling thread must live until the release.
  */
-MUST_CHECK struct error *startup_reach(struct startup *startup, const struct target_options *options,
-                                       const int *lent, size_t lent_count);
+MUST_CHECK struct error *startup_reach(struct startup *startup,
+                                       const struct target_options *options, const int *lent,
+                                       size_t lent_count);
 
 /* Fills in what the options say, plants the server, and lets it start. It ends the remote calls. */
 MUST_CHECK struct error *startup_plant_server(struct startup *startup, struct remote *remote,

@@ -1,4 +1,5 @@
-/* A merge consumes its input, and is slow. It is needed only for a module or an engine that is new. */
+/* A merge consumes its input, and is slow. It is needed only for a module or an engine that is new.
+ */
 #include "fuzz/totals.h"
 
 #include <string.h>
@@ -64,8 +65,10 @@ static bool has_room_for(const struct recording *total, const struct recording *
 /* Of two states, a merge keeps the one with the higher rank. */
 static void add_states(struct module *sum, const struct module *module, bool *has_grown)
 {
-    static const uint8_t ranks[] = {[STATE_EXCLUDED] = 0, [STATE_NOT_COVERED] = 1,
-                                    [STATE_UNKNOWN] = 2,  [STATE_COVERED] = 3,
+    static const uint8_t ranks[] = {[STATE_EXCLUDED] = 0,
+                                    [STATE_NOT_COVERED] = 1,
+                                    [STATE_UNKNOWN] = 2,
+                                    [STATE_COVERED] = 3,
                                     [STATE_AT_LEAST] = 3};
     for (uint32_t block = 0, count = sum->graph->blocks.count; block < count; block++) {
         enum block_state state = module->states[block];

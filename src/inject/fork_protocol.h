@@ -1,9 +1,10 @@
 /*
  * What ucov and the fork server in a target agree on.
  *
- * The server speaks the run protocol of AFL++ on two pipes: it reads a word, answers with a pid, and
- * then with a wait status. A followed server speaks it to ucov, which reads the coverage itself. A
- * direct one speaks it to the fuzzer, and asks ucov on a socket for what it cannot do alone.
+ * The server speaks the run protocol of AFL++ on two pipes: it reads a word, answers with a pid,
+ * and then with a wait status. A followed server speaks it to ucov, which reads the coverage
+ * itself. A direct one speaks it to the fuzzer, and asks ucov on a socket for what it cannot do
+ * alone.
  */
 #pragma once
 
@@ -37,10 +38,10 @@ struct fork_region {
 struct fork_settings {
     uint64_t resume; /* where a run starts. Assembly expects it first */
     int32_t request, reply;
-    uint8_t style;                 /* enum fork_style */
-    bool ends_at_return;           /* of the function that starts at `resume` */
-    uint64_t input;                /* a struct fork_input, or 0 */
-    char input_path[PATH_MAX];     /* FORK_PERSISTENT: where it is written; "" for standard input */
+    uint8_t style;             /* enum fork_style */
+    bool ends_at_return;       /* of the function that starts at `resume` */
+    uint64_t input;            /* a struct fork_input, or 0 */
+    char input_path[PATH_MAX]; /* FORK_PERSISTENT: where it is written; "" for standard input */
 
     /* The rest is for a direct server. */
     uint64_t shared; /* a struct fork_shared; 0 for a followed server */
@@ -72,7 +73,7 @@ struct fork_shared {
     _Atomic int32_t child; /* that runs the input, or 0 */
     int32_t decoy;         /* the pid that the fuzzer is told */
     int32_t obstacle;
-    uint32_t passes;     /* that the child has finished */
+    uint32_t passes;      /* that the child has finished */
     uint32_t has_unsaved; /* bytes of `unseen` were cleared */
     /* For each byte of the map: 0xff until a run has set it. */
     _Alignas(FORK_MAP_ALIGNMENT) uint8_t unseen[];

@@ -63,7 +63,8 @@ static int kind_of_call(const struct search *search, uint32_t id, const uint8_t 
     const struct block *block = &search->graph->blocks.items[id];
     if (block->end == END_CALL || block->end == END_JUMP)
         return kind_of_callee(
-            search, graph_successor(search->graph, id, block->end == END_CALL ? EDGE_CALL : EDGE_JUMP));
+            search,
+            graph_successor(search->graph, id, block->end == END_CALL ? EDGE_CALL : EDGE_JUMP));
     uint32_t offset = block->size - block->last_size;
     struct instruction call;
     if (block->end != END_INDIRECT_CALL ||
@@ -116,7 +117,8 @@ struct error *comparisons_list(const struct plan *plan, const struct binary *bin
     TRY(relocations_read(binary, &search.relocations));
     TRY(ALLOCATE(search.has_call, graph->functions.count));
     ARRAY_FOR(block, graph->blocks)
-        search.has_call[block->function] |= block->end == END_CALL || block->end == END_INDIRECT_CALL;
+        search.has_call[block->function] |=
+            block->end == END_CALL || block->end == END_INDIRECT_CALL;
     for (uint32_t id = 0; id < graph->blocks.count; id++)
         if (map_has_block(plan, id))
             TRY(list_block(&search, id, comparisons));

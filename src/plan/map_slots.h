@@ -1,7 +1,7 @@
 /*
- * Which byte of a fuzzer's map stands for what. It depends only on the graph and the filters, so all
- * engines give one map. The fuzzer reads all of it after each run, so a map with edges has no byte
- * that follows from others:
+ * Which byte of a fuzzer's map stands for what. It depends only on the graph and the filters, so
+ * all engines give one map. The fuzzer reads all of it after each run, so a map with edges has no
+ * byte that follows from others:
  *
  * - A direction of a branch has one, unless it is the only way to the block that it leads to.
  * - A block has one, unless it ends in a branch or can be reached only by a call's return.
@@ -29,5 +29,5 @@ static inline bool map_has_block(const struct plan *plan, uint32_t block)
 }
 
 /* Gives each block its slots, from `next` on, and advances that. The caller frees `slots`. */
-MUST_CHECK struct error *map_slots_assign(const struct plan *plan, bool has_edges, struct slot_counts *next,
-                                          struct block_slots **slots);
+MUST_CHECK struct error *map_slots_assign(const struct plan *plan, bool has_edges,
+                                          struct slot_counts *next, struct block_slots **slots);

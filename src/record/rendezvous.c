@@ -8,15 +8,16 @@
 #include "record/space.h"
 #include "record/stops.h"
 
-static struct error *await(struct supervisor *supervisor, struct rendezvous rendezvous,
-                           int watched, struct thread **thread)
+static struct error *await(struct supervisor *supervisor, struct rendezvous rendezvous, int watched,
+                           struct thread **thread)
 {
     struct pollfd source = {.fd = watched};
     supervisor->rendezvous = rendezvous;
     while (!supervisor->rendezvous.thread && supervisor->session->command_pid) {
         TRY(supervisor_serve(supervisor, &source, 1, 0));
         if (source.revents)
-            return error_new(ERROR_INVALID, "the fuzzer ended before the starting point was reached");
+            return error_new(ERROR_INVALID,
+                             "the fuzzer ended before the starting point was reached");
     }
     *thread = supervisor->session->command_pid ? supervisor->rendezvous.thread : NULL;
     supervisor->rendezvous = (struct rendezvous){0};
@@ -40,7 +41,8 @@ struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer,
     TRY(memory_read(thread_memory(*thread), pointer, &saved, 1));
     TRY(memory_write(thread_memory(*thread), pointer, &(uint8_t){FAULTING_BYTE}, 1));
     stops_resume(supervisor, *thread);
-    TRY(await(supervisor, (struct rendezvous){.pointer = pointer, .is_at_exec = true}, watched, thread));
+    TRY(await(supervisor, (struct rendezvous){.pointer = pointer, .is_at_exec = true}, watched,
+              thread));
     /* If it has exec'd instead, the caller finds it elsewhere. */
     return *thread && WSTOPSIG((*thread)->status) == SIGSEGV
                ? memory_write(thread_memory(*thread), pointer, &saved, 1)

@@ -9,11 +9,11 @@ MUST_CHECK struct error *rendezvous_launch(struct supervisor *supervisor, struct
 
 /*
  * Lets the held command run until one of its threads is about to run the block at `pointer`,
- * or its copy. `thread` is NULL if the command has ended first. It is an error if the other end of the pipe
- * `watched` (or -1) is closed.
+ * or its copy. `thread` is NULL if the command has ended first. It is an error if the other end of
+ * the pipe `watched` (or -1) is closed.
  */
-MUST_CHECK struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer, int watched,
-                                           struct thread **thread);
+MUST_CHECK struct error *rendezvous_run_to(struct supervisor *supervisor, uint64_t pointer,
+                                           int watched, struct thread **thread);
 
 /* Takes all of ours out of the held thread's process. It will go on without us. */
 MUST_CHECK struct error *rendezvous_withdraw(struct supervisor *supervisor, struct thread *thread);

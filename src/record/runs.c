@@ -36,8 +36,8 @@ static void clear_tally(struct tally *tally)
 static void clear_areas(const struct detours *detours)
 {
     ARRAY_FOR(arena, detours->arenas)
-        for (const struct area *area = (*arena)->areas; area < (*arena)->areas + (*arena)->area_count;
-             area++)
+        for (const struct area *area = (*arena)->areas;
+             area < (*arena)->areas + (*arena)->area_count; area++)
             if (area->was_taken)
                 memset((uint8_t *)area->head + detours->ring_end, 0,
                        MIN((*arena)->area_size, detours->area_size) - detours->ring_end);

@@ -10,7 +10,8 @@ struct run_start {
     bool is_detoured;
 };
 
-/* Ends the start-up, as if it were a run, for a thread that is held before the block at `pointer`. */
+/* Ends the start-up, as if it were a run, for a thread that is held before the block at `pointer`.
+ */
 struct run_start runs_note_start(const struct thread *thread, uint64_t pointer);
 
 /* Sets the results of the session's recording to what was seen since it was last called. */

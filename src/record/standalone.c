@@ -1,4 +1,5 @@
-/* Puts the map, the marks, the logger of comparisons and the copies within reach of a module, in that order. */
+/* Puts the map, the marks, the logger of comparisons and the copies within reach of a module, in
+ * that order. */
 #include "record/standalone.h"
 
 #include <string.h>
@@ -29,14 +30,15 @@ static struct error *find_room(pid_t pid, const struct graph *graph, uint64_t bi
          index-- > 0 && mappings.list.items[index].end + size + 3ULL * GAP > end;)
         end = mappings.list.items[index].start;
     *start = (end - size - GAP) / GAP * GAP;
-    if (*start > end || (is_low ? *start < graph->end + bias : graph->end + bias - *start > DISTANCE_MAX))
+    if (*start > end ||
+        (is_low ? *start < graph->end + bias : graph->end + bias - *start > DISTANCE_MAX))
         return error_new(ERROR_UNSUPPORTED, "there is no room near it for copies of its code");
     return NULL;
 }
 
 /*
- * The first `code_size` bytes become executable. Memory without code is shared, and zeros at the end
- * are not written, so that a fork has fewer page tables to copy.
+ * The first `code_size` bytes become executable. Memory without code is shared, and zeros at the
+ * end are not written, so that a fork has fewer page tables to copy.
  */
 static struct error *map_bytes(struct remote *remote, const void *bytes, size_t size,
                                uint64_t code_size, uint64_t *start)
@@ -153,8 +155,10 @@ struct error *standalone_arm(struct standalone *standalone, struct probed_module
             layout_misses_entries(&moved.layout, module->moved_plan->sites.items[site].block);
 
     CLEANUP(map_image_release)
-    struct map_image image = {
-        .slots = slots, .has_counts = standalone->has_counts, .has_marks = standalone->mark_count, .image.moved = &moved};
+    struct map_image image = {.slots = slots,
+                              .has_counts = standalone->has_counts,
+                              .has_marks = standalone->mark_count,
+                              .image.moved = &moved};
     if (standalone->log.table)
         TRY(comparisons_list(module->plan, module->binary, &image.comparisons));
     uint64_t map_size = roundup(standalone->map_size, GAP), start;

@@ -80,7 +80,7 @@ def compare(name: str, source: str, seeds: dict[str, bytes], library: str = "") 
             show(f"fuzz {name}: {what}, {ours} / {theirs}",
                  averages.median(result[ours][index] / result[theirs][index] for result in rounds),
                  at_least=None if index else least,
-                 detail=" / ".join(f"{averages.median(result[side][index] for result in rounds):.0f}"
+                 detail=" / ".join(f"{averages.median(each[side][index] for each in rounds):.0f}"
                                    for side in (ours, theirs)))
 
 

@@ -58,14 +58,14 @@ def shared_memory(size: int) -> tuple[int, int]:
 
 
 class Fuzzer:
-    """Gives `ucov afl` inputs through a file, standard input or shared memory, as afl-fuzz would."""
+    """Gives `ucov afl` inputs through a file, standard input or shared memory, like afl-fuzz."""
 
     def __init__(self, arguments: Sequence[object], on_standard_input: bool, cmplog_size: int,
                  settings: Mapping[str, str]) -> None:
-        sizes = {"": MAP_SIZE, "_FUZZ": MAP_SIZE + 4, "_CMPLOG": cmplog_size}
-        names = {"": "__AFL_SHM_ID", "_FUZZ": "__AFL_SHM_FUZZ_ID", "_CMPLOG": "__AFL_CMPLOG_SHM_ID"}
+        sizes = {"SHM": MAP_SIZE, "SHM_FUZZ": MAP_SIZE + 4, "CMPLOG_SHM": cmplog_size}
         self.segments = {kind: shared_memory(size) for kind, size in sizes.items() if size}
-        self.map = self.segments[""][1]
+        self.map = self.segments["SHM"][1]
+        names = {f"__AFL_{kind}_ID": str(pair[0]) for kind, pair in self.segments.items()}
         self.file = open("input", "w+b", buffering=0)
         (their_requests, self.requests), (self.replies, their_replies) = os.pipe(), os.pipe()
         os.dup2(their_requests, 198)
@@ -73,8 +73,7 @@ class Fuzzer:
         self.process = subprocess.Popen(
             [UCOV, "afl", *map(str, arguments)], pass_fds=[198, 199], stdout=subprocess.DEVNULL,
             stdin=self.file if on_standard_input else subprocess.DEVNULL,
-            env={**os.environ, **{names[kind]: str(pair[0]) for kind, pair in self.segments.items()},
-                 **settings})
+            env={**os.environ, **names, **settings})
         for descriptor in their_requests, their_replies, 198, 199:
             os.close(descriptor)
         self.timed_out = self.shares_inputs = False
@@ -113,7 +112,7 @@ class Fuzzer:
             kill_signal: int = signal.SIGKILL) -> tuple[int, dict[int, int]]:
         """The exit code, or minus the signal, and the bytes of the map that are set."""
         if self.shares_inputs:
-            ctypes.memmove(self.segments["_FUZZ"][1], struct.pack("<I", len(content)) + content,
+            ctypes.memmove(self.segments["SHM_FUZZ"][1], struct.pack("<I", len(content)) + content,
                            4 + len(content))
         else:
             self.file.seek(0)

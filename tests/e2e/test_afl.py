@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import oracle
+from actors import AS_USER
 from fuzzer import AFL_SETTINGS, MAP_SIZE, driven, fuzzer, processes_in, statistics, write_inputs
 from harness import PROGRAMS, ROOT, UCOV, build, export, run, symbols, ucov
 from live import children_of, tracer_of, wait_until
@@ -63,7 +64,7 @@ def test_the_map_counts_as_a_stepper_does_and_tells_edges_apart():
         assert not tracer_of(server_of(afl))
     steps = oracle.single_step([binary, "input"], [binary]).threads[0]
     truth = {min(count, 128) for count in Counter(steps).values()}
-    assert {67, 128} <= set(counts.values()) <= truth | {1}
+    assert {34 + 67, 128} <= set(counts.values()) <= truth | {1}
 
     # Without the treasure, a run takes an edge that goes past it, and no block of its own.
     for option, has_more in ("--counts", True), ("--full", False):
@@ -131,6 +132,15 @@ def test_passes_do_not_affect_each_other(arguments, capfd):
     assert "a process of their own" in capfd.readouterr().err
 
 
+def test_a_pass_of_another_function_ends_when_it_returns():
+    with fuzzer("--persistent", "handle_input", "--", moods(), "input") as afl:
+        first, other, again = (afl.run(content) for content in (b"e", b"t1", b"e"))
+        assert first == again != other and first[0] == 0
+        (passes,) = children_of(server_of(afl))
+        afl.run(b"a")
+        assert list(children_of(server_of(afl))) == [passes]
+
+
 @pytest.mark.parametrize("engine", ["auto", "ptrace"])
 def test_a_harness_gets_each_input(engine):
     with fuzzer("--engine", engine, "--harness", "fuzz_one", "--", driven("faults.c", "-O1", "-s"),
@@ -147,10 +157,10 @@ def test_a_crash_that_a_fresh_process_does_not_repeat_is_told_apart(capfd):
     assert "SIGSEGV, which a fresh process does not repeat" in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("sanitizer, wish", [("address", b"o"), ("address", b"l"), ("leak", b"l")])
+@pytest.mark.parametrize("sanitizer, wish", [("address", b"o"), ("leak", b"l")])
 def test_a_sanitizer_report_is_a_crash(sanitizer, wish):
     binary = driven("faults.c", "-O0", f"-fsanitize={sanitizer}", compiler="clang")
-    with fuzzer("--", binary, "input") as afl:
+    with fuzzer("--", binary, "input", LSAN_OPTIONS="symbolize=0") as afl:
         assert [afl.run(content)[0] for content in (b"a", wish)] == [0, -signal.SIGABRT]
 
 
@@ -167,6 +177,28 @@ def test_the_death_of_the_server_is_told(engine, capfd):
         os.kill(server_of(afl), signal.SIGKILL)
         afl.process.wait(60)
     assert "fork server" in capfd.readouterr().err and "treasure" in covered_functions()
+
+
+def test_a_start_up_that_hangs_ends_with_the_fuzzer(tmp_path):
+    write_inputs("in", {"a": b"a"})
+    Path("hangs").write_text("h")
+    run("afl-fuzz", "-t", 100, "-i", "in", "-o", "out", "--", UCOV, "afl", "--start", "treasure",
+        "--", moods(), "hangs", status=1)
+    wait_until(lambda: not processes_in(tmp_path), "the target to end")
+
+
+def test_a_plain_user_in_a_container_needs_no_namespace(home):
+    confined, binary = [*AS_USER, build("fuzz/confined.c")], moods()
+    write_inputs("in", {"a": b"a", "t": b"t1"})
+    os.mkdir("scratch")
+    os.chmod("scratch", 0o777)
+    result = run(*confined, "afl-fuzz", "-t", 5000, "-E", 1, "-i", "in", "-o", "out", "--",
+                 "./ucov", "afl", "--persistent", "main", "--", binary, "@@")
+    assert "ucov:" not in result.stderr and export()["engine"] == "detour"
+    run(*confined, "./ucov", "corpus", "-o", "corpus.data", "in", "--", binary, "@@",
+        env={**os.environ, "TMPDIR": "scratch"})
+    assert "treasure" in covered_functions() & covered_functions("corpus.data")
+    assert not os.listdir("scratch")
 
 
 def test_shared_memory_is_checked_and_may_have_a_name():

@@ -18,8 +18,8 @@ pytestmark = pytest.mark.large
 SEED = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklm"
 ANSWERS = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGUSR2}
 
-# From cmplog.h of AFL++ 4.04c, 4.21c and 4.22a: a header's format and the bits of its fields; a row's
-# size; and the formats of its two kinds of entry, which give the operands and then their lengths.
+# From cmplog.h of AFL++ 4.04c, 4.21c and 4.22a: a header's format and the bits of its fields; a
+# row's size; the formats of its two kinds of entry; and where a call's operands and lengths are.
 LAYOUTS = {
     67633152: ("<Q", (0, 24), (48, 5), (54, 1), 1024, "<QQ16x", "31sB31sB", (0, 2, 1, 3)),
     88211456: ("<H", (0, 6), (6, 5), (11, 1), 1344, "<QQ26x", "32sB32sB", (0, 2, 1, 3)),
@@ -50,7 +50,7 @@ def test_operands_in_each_layout(size):
     with fuzzer("--", driven("riddles.c", "-O2", "-s", "-fno-builtin"), "input",
                 cmplog_size=size) as afl:
         assert afl.run(SEED)[0] == 0
-        found = logged(afl.segments["_CMPLOG"][1], size)
+        found = logged(afl.segments["CMPLOG_SHM"][1], size)
     narrow, choice, wide = struct.unpack_from("<IIQ", SEED)
     assert {(4, frozenset({narrow, 0xFEEDC0DE})), (8, frozenset({wide, 0x8BADF00D1BADB002})),
             (SEED[16:26], b"openSESAME", 0), (SEED[28:] + b"\0", b"swordfish\0", 1),
@@ -85,11 +85,11 @@ def solved():
 def test_a_plain_user_solves_every_riddle(compiler, flags, options, home):
     binary = driven("riddles.c", *flags, "-s", compiler=compiler)
     write_inputs("in", {"seed": SEED})
-    with subprocess.Popen([*AS_USER, "afl-fuzz", *"-s 1 -c 0 -t 1000 -E 20000 -i in -o out --".split(),
-                           "./ucov", "afl", *options, "--", binary, "@@"],
-                          env={**os.environ, **AFL_SETTINGS}, stdout=subprocess.DEVNULL) as campaign:
-        wait_until(lambda: solved().keys() == ANSWERS or campaign.poll() is not None, "the answers")
+    command = [*AS_USER, "afl-fuzz", *"-s 1 -c 0 -t 1000 -E 20000 -i in -o out --".split(),
+               "./ucov", "afl", *options, "--", binary, "@@"]
+    with subprocess.Popen(command, env={**os.environ, **AFL_SETTINGS},
+                          stdout=subprocess.DEVNULL) as campaign:
+        wait_until(lambda: solved().keys() == ANSWERS or campaign.poll() is not None, "answers")
         campaign.terminate()
-    print(solved())
     assert solved().keys() == ANSWERS and max(solved().values()) <= 20000
     assert float(statistics("out/default")["stability"].rstrip("%")) >= 95

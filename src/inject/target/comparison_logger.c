@@ -49,7 +49,8 @@ static uint8_t *add_entry(const struct log_site *site, unsigned size, bool has_b
     bool is_wide = layout->header_size == sizeof(uint64_t);
     uint64_t hits = (is_wide ? *(loose_64 *)header : *(loose_16 *)header) & mask;
     unsigned capacity = has_buffers ? layout->buffers_in_row : LOG_NUMBERS_IN_ROW;
-    /* A count that wraps to 0 would hide the row, and one above a short row's size would mislead. */
+    /* A count that wraps to 0 would hide the row, and one above a short row's size would mislead.
+     */
     uint64_t next = hits == mask ? mask + 1 - capacity : hits + 1;
     if (has_buffers && hits >= capacity)
         next = capacity;
@@ -93,7 +94,8 @@ static unsigned string_size(const uint8_t *buffer, unsigned size)
     return length;
 }
 
-static void log_buffers(const struct log_site *site, uint64_t first, uint64_t second, uint64_t length)
+static void log_buffers(const struct log_site *site, uint64_t first, uint64_t second,
+                        uint64_t length)
 {
     const struct comparison *comparison = &site->comparison;
     const struct log_layout *layout = &settings.layout;

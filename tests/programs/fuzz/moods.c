@@ -61,7 +61,8 @@ FUNCTION int handle_input(const char *path)
         repeat(input[1]);
         _exit(0);
     }
-    wait(NULL);
+    if (input[0] == 'f')
+        wait(NULL);
     if (input[0] == 'r')
         repeat(input[1]);
     if (input[0] == 'R')

@@ -54,7 +54,8 @@ static bool compares(unsigned group, const struct comparison *comparison, uint32
 {
     const struct operand *operands = comparison->operands;
     bool is_with_itself = operands[0].kind == OPERAND_REGISTER &&
-                          operands[1].kind == OPERAND_REGISTER && operands[0].base == operands[1].base;
+                          operands[1].kind == OPERAND_REGISTER &&
+                          operands[0].base == operands[1].base;
     return group == GROUP_COMPARE ||
            (!is_with_itself && group == GROUP_SUBTRACT && rest <= 6 &&
             operands[0].base != REGISTER_STACK) ||
@@ -75,8 +76,9 @@ unsigned comparisons_find(const uint8_t *bytes, uint32_t size, uint64_t address,
             found[count++] = keyword;
         for (unsigned index = last; is_branch(&encoding) && index < count; index++)
             found[index].comparison.relation = relation_of(encoding.opcode & 0xf);
-        tests_flags |= is_branch(&encoding) || (encoding.map == MAP_0F && !encoding.is_vector &&
-                                                (encoding.opcode >> 4 == 4 || encoding.opcode >> 4 == 9));
+        tests_flags |=
+            is_branch(&encoding) || (encoding.map == MAP_0F && !encoding.is_vector &&
+                                     (encoding.opcode >> 4 == 4 || encoding.opcode >> 4 == 9));
         if (encoding.map != MAP_PRIMARY || encoding.is_vector ||
             encoding.prefixes & (PREFIX_THREAD_SEGMENT | PREFIX_ADDRESS_SIZE | PREFIX_LOCK))
             continue;

@@ -30,8 +30,8 @@ static void note_load(struct value held[GENERAL_REGISTERS], const struct encodin
         held[register_number(encoding, opcode, REX_B)].operand =
             (struct operand){.kind = OPERAND_CONSTANT, .offset = (uint64_t)encoding->immediate};
     else if (size)
-        held[register_number(encoding, encoding_group(encoding), REX_R)] =
-            (struct value){modrm_operand(encoding, next, size), offset, encoding_is_relative(encoding)};
+        held[register_number(encoding, encoding_group(encoding), REX_R)] = (struct value){
+            modrm_operand(encoding, next, size), offset, encoding_is_relative(encoding)};
 }
 
 /* The parts come in the order of their addresses. Returns whether this is one. */
@@ -66,7 +66,7 @@ bool keyword_find(const uint8_t *bytes, uint32_t size, uint64_t address,
     for (uint32_t at = 0; at < size && encoding_decode(bytes + at, size - at, &encoding);
          at += encoding.size) {
         uint64_t next = address + at + encoding.size;
-        struct comparison xor;
+        struct comparison xor ;
         if (encoding.is_vector)
             continue;
         note_load(held, &encoding, next, at);
@@ -76,7 +76,8 @@ bool keyword_find(const uint8_t *bytes, uint32_t size, uint64_t address,
         for (unsigned side = 0; side < 2; side++)
             sides[side] = xor.operands[side].kind == OPERAND_REGISTER
                               ? held[xor.operands[side].base]
-                              : (struct value){xor.operands[side], at, xor.is_relative};
+                              : (struct value){
+                                    xor.operands[side], at, xor.is_relative};
         parts += add_part(found, &sides[0], &sides[1]) || add_part(found, &sides[1], &sides[0]);
     }
     return parts > 1;

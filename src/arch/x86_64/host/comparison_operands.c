@@ -11,7 +11,8 @@ uint8_t register_number(const struct encoding *encoding, unsigned field, enum re
 }
 
 /* For ah, ch, dh and bh, `offset` is the number of bits below them. */
-static struct operand register_operand(const struct encoding *encoding, uint8_t number, unsigned size)
+static struct operand register_operand(const struct encoding *encoding, uint8_t number,
+                                       unsigned size)
 {
     bool is_high = size == 1 && !encoding->rex && number >= 4;
     return (struct operand){.kind = OPERAND_REGISTER,
@@ -35,8 +36,9 @@ struct operand modrm_operand(const struct encoding *encoding, uint64_t next, uns
         operand.offset += next;
     } else if ((encoding->modrm & 7) == 4) {
         uint8_t index = register_number(encoding, encoding->sib >> 3, REX_X);
-        operand.base =
-            encoding_lacks_base(encoding) ? REGISTER_NONE : register_number(encoding, encoding->sib, REX_B);
+        operand.base = encoding_lacks_base(encoding)
+                           ? REGISTER_NONE
+                           : register_number(encoding, encoding->sib, REX_B);
         operand.index = index == NO_INDEX ? REGISTER_NONE : index;
         operand.scale = (uint8_t)(1 << (encoding->sib >> 6));
     }
@@ -44,7 +46,7 @@ struct operand modrm_operand(const struct encoding *encoding, uint64_t next, uns
 }
 
 unsigned decode_arithmetic(const struct encoding *encoding, uint64_t next,
-                                  struct comparison *comparison)
+                           struct comparison *comparison)
 {
     bool has_constant = encoding->opcode >= 0x80 && encoding->opcode <= 0x83;
     if (encoding->opcode >= 0x40 && !has_constant)
@@ -64,7 +66,7 @@ unsigned decode_arithmetic(const struct encoding *encoding, uint64_t next,
     comparison->operands[is_reversed] = modrm_operand(encoding, next, size);
     if (has_constant)
         return encoding_group(encoding);
-    comparison->operands[!is_reversed] =
-        register_operand(encoding, register_number(encoding, encoding_group(encoding), REX_R), size);
+    comparison->operands[!is_reversed] = register_operand(
+        encoding, register_number(encoding, encoding_group(encoding), REX_R), size);
     return encoding->opcode >> 3;
 }

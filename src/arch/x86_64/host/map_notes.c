@@ -34,7 +34,8 @@ static enum flag_use use_in_primary_map(const struct encoding *encoding)
         return group == 0 ? FLAGS_UNREAD : FLAGS_READ;
     case 0xf6 ... 0xf7: /* test, not, neg, mul, div */
         return group == 0 || group == 3 ? FLAGS_REPLACED : FLAGS_UNREAD;
-    case 0xfe ... 0xff: /* inc, dec, push; a function that is called by its address takes no flags */
+    case 0xfe ... 0xff: /* inc, dec, push; a function that is called by its address takes no flags
+                         */
         return group <= 1 || group == 6 ? FLAGS_UNREAD : group == 2 ? FLAGS_REPLACED : FLAGS_READ;
     case 0x50 ... 0x5f: /* push, pop */
     case 0x63:          /* movsxd */

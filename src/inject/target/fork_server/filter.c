@@ -23,8 +23,8 @@ static void decide(struct filter *filter, enum filter_verdict verdict)
     if (verdict == FILTER_REFUSE)
         add(filter, BPF_JMP | BPF_JA, 0, 0);
     else
-        add(filter, BPF_RET, verdict == FILTER_ALLOW ? SECCOMP_RET_ALLOW : SECCOMP_RET_ERRNO | ENOSYS,
-            0);
+        add(filter, BPF_RET,
+            verdict == FILTER_ALLOW ? SECCOMP_RET_ALLOW : SECCOMP_RET_ERRNO | ENOSYS, 0);
 }
 
 void filter_begin(struct filter *filter)

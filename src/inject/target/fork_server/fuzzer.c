@@ -33,8 +33,8 @@ void write_reply(int32_t word)
 }
 
 /*
- * The fuzzer's clock starts with the pid, so ucov's work comes before that. An input that the fuzzer
- * keeps is always followed by a request, to calibrate it.
+ * The fuzzer's clock starts with the pid, so ucov's work comes before that. An input that the
+ * fuzzer keeps is always followed by a request, to calibrate it.
  */
 void fuzzer_begin_run(bool has_request)
 {
@@ -69,7 +69,8 @@ void fuzzer_end_run(int32_t status)
 {
     *(uint8_t *)settings.map = 1;
     fuzzer_note_blocks();
-    /* The fuzzer may keep a crash or a hang, and end at once. Its last blocks may have only marks. */
+    /* The fuzzer may keep a crash or a hang, and end at once. Its last blocks may have only marks.
+     */
     if (WIFSIGNALED(status))
         ask(ASK_TO_SAVE, 0);
     write_reply(status);

@@ -1,7 +1,7 @@
 /*
- * Nobody follows the runs of a direct server. A filter and a few handlers notice when a run starts a
- * process, loads a module, patches its code, or takes a signal whose handler would see the address
- * of a copy. That run is abandoned, and ucov does it again under the supervisor.
+ * Nobody follows the runs of a direct server. A filter and a few handlers notice when a run starts
+ * a process, loads a module, patches its code, or takes a signal whose handler would see the
+ * address of a copy. That run is abandoned, and ucov does it again under the supervisor.
  */
 #include <errno.h>
 #include <sched.h>
@@ -71,7 +71,8 @@ static bool is_harmless(long number, const long arguments[6])
     }
 }
 
-/* Our two signals would kill a thread that blocks them. The return from the handler sets the mask. */
+/* Our two signals would kill a thread that blocks them. The return from the handler sets the mask.
+ */
 static void change_mask(ucontext_t *context, const long arguments[6])
 {
     uint64_t *mask = (uint64_t *)&context->uc_sigmask, before = *mask;

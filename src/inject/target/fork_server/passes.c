@@ -1,4 +1,5 @@
-/* A process with passes talks to the fuzzer itself. The server wakes only when that process ends. */
+/* A process with passes talks to the fuzzer itself. The server wakes only when that process ends.
+ */
 #include <stdatomic.h>
 #include <sys/wait.h>
 

@@ -80,7 +80,8 @@ enum filter_verdict {
 void filter_begin(struct filter *filter);
 void filter_call(struct filter *filter, long number, enum filter_verdict verdict);
 
-/* Only if the low half of an argument is in a BPF_JEQ, BPF_JGE or BPF_JSET `relation` to `value`. */
+/* Only if the low half of an argument is in a BPF_JEQ, BPF_JGE or BPF_JSET `relation` to `value`.
+ */
 void filter_call_if(struct filter *filter, long number, unsigned argument, unsigned relation,
                     uint32_t value, enum filter_verdict verdict);
 
