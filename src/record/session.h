@@ -8,7 +8,7 @@
 enum session_use {
     USE_RECORDING,
     USE_FUZZING,
-    USE_SELF,                /* the process that is traced is the calling one */
+    USE_SELF, /* the process that is traced is the calling one */
 };
 
 struct session {

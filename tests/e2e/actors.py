@@ -12,6 +12,7 @@ from harness import BUILD, ROOT, Result, build, run
 
 USER, GROUP = 61001, 61002
 AS_USER = ["setpriv", f"--reuid={USER}", f"--regid={GROUP}", "--clear-groups"]
+FUZZING = "afl", "corpus"
 TWO_CAPABILITIES = ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
 
 
@@ -24,11 +25,13 @@ class Actor:
     choice: str = "auto"
 
     def words(self, subcommand: str, *arguments: object) -> list[object]:
-        return [*self.launcher, "./ucov", subcommand, "--engine", self.choice, *arguments]
+        choice = "bpf" if subcommand in FUZZING and self.engine == "bpf" else self.choice
+        return [*self.launcher, "./ucov", subcommand, "--engine", choice, *arguments]
 
     def engine_of(self, route: str) -> str:
         """For their many runs, `afl` and `corpus` take detours where they have the choice."""
-        return "detour" if route in ("afl", "corpus") and self.choice == "auto" else self.engine
+        has_choice = self.choice == "auto" and self.engine != "bpf"
+        return "detour" if route in FUZZING and has_choice else self.engine
 
     def ucov(self, subcommand: str, *arguments: object, **options: Any) -> Result:
         return run(*self.words(subcommand, *arguments), **options)

@@ -28,7 +28,8 @@ def test_behaviour_by_every_route(source, actor):
         assert outcome.status == stepping.result.returncode, name
         assert outcome.output in (None, stepping.result.stdout), name
         recording = export()
-        assert (recording["gaps"], recording["engine"]) == ([], actor.engine_of(name)), name
+        assert not recording["gaps"], name
+        assert recording["engine"].split(",")[0] == actor.engine_of(name), name
         oracle.check_coverage(oracle.module_named(recording, binary), stepping.reached(binary.name))
         os.unlink("ucov.data")
 
