@@ -3,11 +3,14 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/rseq.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -184,6 +187,25 @@ static struct error *receive_file(struct remote_file *passed)
     return NULL;
 }
 
+/* In another pid namespace or root, that path would name another file. */
+static struct error *open_ours(struct remote_file *passed, int file)
+{
+    struct remote *remote = passed->remote;
+    char path[48] = "";
+    int64_t result;
+    snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), file);
+    TRY(memory_write(remote->memory, remote->scratch, path, sizeof(path)));
+    TRY(REMOTE_CALL(remote, &result, openat, (uint64_t)AT_FDCWD, remote->scratch,
+                    (fcntl(file, F_GETFL) & O_ACCMODE) | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    TRY(remote_check(result, "be sent a file"));
+    passed->descriptors[passed->count++] = (int)result;
+    struct stat ours, theirs;
+    snprintf(path, sizeof(path), "/proc/%d/fd/%d", remote->memory.tid, (int)result);
+    bool is_same = fstat(file, &ours) == 0 && stat(path, &theirs) == 0 &&
+                   ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    return remote_check(is_same ? 0 : -EPERM, "be sent a file");
+}
+
 /* The thread makes a pair of sockets, and we send the file through a copy of one end. */
 struct error *remote_file_pass(struct remote *remote, int file, struct remote_file *passed)
 {
@@ -200,6 +222,9 @@ struct error *remote_file_pass(struct remote *remote, int file, struct remote_fi
     passed->count = 2;
     AUTO_CLOSE int end =
         tracee_copy_descriptor(remote->process, remote->memory.tid, passed->descriptors[0]);
+    /* Docker refuses pidfd_getfd() by default. */
+    if (end < 0 && errno == EPERM)
+        return open_ours(passed, file);
     TRY(remote_check(end >= 0 && descriptor_send(end, file) ? 0 : -errno, "be sent a file"));
     return receive_file(passed);
 }
