@@ -19,22 +19,24 @@ static bool is_implied(const struct plan *plan, uint32_t block)
 }
 
 struct error *map_slots_assign(const struct plan *plan, bool has_edges, struct slot_counts *next,
-                               struct block_slots **slots)
+                               struct block_slots **result)
 {
     static const enum edge_kind kinds[OUTCOMES] = {EDGE_FALL, EDGE_JUMP};
     const struct graph *graph = plan->graph;
-    TRY(ALLOCATE(*slots, graph->blocks.count));
+    struct block_slots *slots;
+    TRY(ALLOCATE(slots, graph->blocks.count));
+    *result = slots;
     for (uint32_t id = 0; id < graph->blocks.count; id++) {
         if (!map_has_block(plan, id))
             continue;
         if (has_edges && is_implied(plan, id))
-            (*slots)[id].mark = (uint32_t)next->marks++;
+            slots[id].mark = (uint32_t)next->marks++;
         else
-            (*slots)[id].block = (uint32_t)next->bytes++;
+            slots[id].block = (uint32_t)next->bytes++;
         for (unsigned outcome = 0; has_edges && outcome < OUTCOMES; outcome++)
             if (graph->blocks.items[id].end == END_BRANCH &&
                 !tells_of_edge(plan, graph_successor(graph, id, kinds[outcome])))
-                (*slots)[id].edges[outcome] = (uint32_t)next->bytes++;
+                slots[id].edges[outcome] = (uint32_t)next->bytes++;
     }
     return NULL;
 }

@@ -28,6 +28,6 @@ static inline bool map_has_block(const struct plan *plan, uint32_t block)
            !(plan->graph->blocks.items[block].flags & BLOCK_UNTOUCHABLE);
 }
 
-/* Gives each block its slots, from `next` on, and advances that. The caller frees `slots`. */
+/* Gives each block its slots, from `next` on, and advances that. The caller frees them. */
 MUST_CHECK struct error *map_slots_assign(const struct plan *plan, bool has_edges,
-                                          struct slot_counts *next, struct block_slots **slots);
+                                          struct slot_counts *next, struct block_slots **result);

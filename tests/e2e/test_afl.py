@@ -198,7 +198,7 @@ def test_a_plain_user_in_a_container_needs_no_namespace(home):
     run(*confined, "./ucov", "corpus", "-o", "corpus.data", "in", "--", binary, "@@",
         env={**os.environ, "TMPDIR": "scratch"})
     assert "treasure" in covered_functions() & covered_functions("corpus.data")
-    assert not os.listdir("scratch")
+    assert not os.listdir("scratch") and export("corpus.data")["engine"] == "detour"
 
 
 def test_shared_memory_is_checked_and_may_have_a_name():

@@ -65,7 +65,6 @@ struct copy_request image_request(const struct layout *layout, uint32_t id)
         .next = moved_or_none(layout, next),
         .keeps_last = layout->flags[id] & MOVE_KEEPS_LAST,
         .is_checkpoint = layout->flags[id] & MOVE_IS_CHECKPOINT,
-        .pair = pair_site_of(moved, id),
     };
     request.precedes_next = request.next == id + 1;
     return request;
@@ -75,6 +74,7 @@ static struct error *copy_block(const struct moved_module *moved, uint32_t id,
                                 struct relocator *relocator)
 {
     struct copy_request request = image_request(&moved->layout, id);
+    request.pair = pair_site_of(moved, id);
     choose_note(moved, id, &request);
     return relocator_add_block(relocator, &request);
 }
