@@ -108,7 +108,7 @@ static void echo(void)
 /* As a table that hashes pointers does, takes a path that spells out an address. */
 static void hash_address(void)
 {
-    for (uintptr_t bits = (uintptr_t)malloc(1); bits; bits >>= 1)
+    for (uintptr_t bits = (uintptr_t)crash; bits; bits >>= 1)
         if (bits & 1)
             sink++;
 }
@@ -117,11 +117,12 @@ static void hash_address(void)
 static void find_self(void)
 {
     char path[4096];
-    ssize_t length = readlink("/proc/self/exe", path, sizeof(path));
+    ssize_t length = readlink("/proc/self/exe", path, sizeof(path) - sizeof("resource"));
     while (path[length - 1] != '/')
         length--;
-    if (getenv("SHOW_FOLDER"))
-        printf("%.*s\n", (int)length, path);
+    strcpy(path + length, "resource");
+    if (getenv("NEEDS_RESOURCE") && access(path, F_OK) < 0)
+        exit(4);
     crash();
 }
 
