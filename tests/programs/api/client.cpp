@@ -28,7 +28,9 @@ static ucov_error *obtain(char **words, ucov_recording **recording)
     ucov_options &options = grown.known;
     options.struct_size = is(words[0], "unsized") ? 0 : sizeof(grown);
     grown.later = is(words[0], "newer");
-    options.engine = is(words[1], "bpf") ? UCOV_ENGINE_BPF : UCOV_ENGINE_PTRACE;
+    options.engine = is(words[1], "bpf")      ? UCOV_ENGINE_BPF
+                     : is(words[1], "detour") ? UCOV_ENGINE_DETOUR
+                                              : UCOV_ENGINE_PTRACE;
     options.mode = is(words[0], "trace") ? UCOV_MODE_TRACE : UCOV_MODE_COUNT;
     options.output = is(words[0], "trace") ? "trace.data" : nullptr;
     if (is(words[0], "join")) {

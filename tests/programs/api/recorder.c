@@ -23,6 +23,7 @@ int main(int argc, const char **argv)
         .struct_size = sizeof(options),
         .engine = !strcmp(argv[1], "bpf")      ? UCOV_ENGINE_BPF
                   : !strcmp(argv[1], "ptrace") ? UCOV_ENGINE_PTRACE
+                  : !strcmp(argv[1], "detour") ? UCOV_ENGINE_DETOUR
                                                : UCOV_ENGINE_AUTO,
     };
     struct ucov_recording *recording;
