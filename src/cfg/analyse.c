@@ -3,6 +3,7 @@
 
 #include "binary/go_functions.h"
 #include "cfg/finder/finder.h"
+#include "cfg/main_function.h"
 
 enum {
     BASE_ALIGNMENT = 4096, /* the smallest page: a graph does not depend on the host */
@@ -131,6 +132,7 @@ struct error *analyse_binary_with_starts(const struct binary *binary, const addr
     restartable_flag(&finder, graph);
     exclusive_flag(&finder, graph);
     TRY(functions_build(&finder, graph));
+    TRY(main_function_name(binary, &finder.relocations, graph));
     *result = TAKE(graph);
     return NULL;
 }

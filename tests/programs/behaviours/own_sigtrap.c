@@ -3,8 +3,10 @@
 
 void trap(void);
 extern char after_traps[];
-ASSEMBLE(trap, X86_OR_ARM("inc %eax; int3; int3; after_traps: inc %eax; ret",
-                          "add w0, w0, 1; brk 0; brk 0; .globl after_traps; after_traps: add w0, w0, 1; ret"));
+ASSEMBLE(
+    trap,
+    X86_OR_ARM("inc %eax; int3; int3; after_traps: inc %eax; ret",
+               "add w0, w0, 1; brk 0; brk 0; .globl after_traps; after_traps: add w0, w0, 1; ret"));
 
 static volatile int traps, sent, in_place;
 
