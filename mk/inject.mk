@@ -12,7 +12,7 @@ INJECT_FLAGS += $(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mno-outl
 $(BUILD)/generated/comparison_logger.inc: INJECT_FLAGS += -mgeneral-regs-only
 
 $(INJECTED): $(BUILD)/generated/%.inc: src/inject/target/%.c \
-		$(wildcard src/inject/*.h src/inject/target/*.h src/inject/target/*/*) \
+		$(wildcard src/arch/*.h src/inject/*.h src/inject/target/*.h src/inject/target/*/*) \
 		| $(filter deps,$(MAKECMDGOALS))
 	$(call say,INJECT,$<)
 	$(Q)mkdir -p $(@D) && $(CC) -D_GNU_SOURCE -Isrc $(WARNINGS) $(INJECT_FLAGS) -o $@.so $< \
