@@ -170,8 +170,9 @@ struct error *family_handle_birth(struct supervisor *supervisor, struct thread *
     if (!is_native && tgkill(parent->process->pid, (pid_t)tid, 0) == 0)
         flags = CLONE_THREAD;
     TRY(adopt(supervisor, parent, (pid_t)tid, flags));
-    /* What earlier children have covered, later ones need not trap on. */
-    return thread_space(parent)->has_breakpoints ? sites_catch_up(parent) : NULL;
+    /* What earlier children have covered, later ones need not trap on. Some pages are private. */
+    return thread_space(parent)->has_breakpoints || !(flags & CLONE_THREAD) ? sites_catch_up(parent)
+                                                                            : NULL;
 }
 
 struct error *family_handle_death(struct supervisor *supervisor, struct thread *thread, int status)
