@@ -106,6 +106,9 @@ def test_go_with_preemption_and_nil_dereferences(mode):
     output = record("detour", mode, "--", binary).stdout
     assert output == run(binary).stdout and export()["engine"] == "detour"
     assert count_of(binary, "main.bump") == counts_in(output)[0]
+    ends = [block["count"] for block in export()["modules"][0]["blocks"]
+            if block["function"] == "runtime.goexit.abi0"]
+    assert ends[0] == 0 and ends[1] >= 4, "each goroutine returns to just past a nop"
     assert {"runtime.asyncPreempt2", "runtime.sigpanic"} <= covered_functions()
 
 

@@ -29,10 +29,24 @@ static struct error *add_stated(struct finder *finder, uint32_t position, unsign
     return descent_reach(finder, position, MARK_OPEN | MARK_ENTRY | marks);
 }
 
+/* Each goroutine returns to the second instruction of this function, though nothing calls it. */
+static struct error *add_end_of_goroutines(struct finder *finder, const struct symbol *symbol,
+                                           uint32_t position)
+{
+    struct instruction first;
+    bool is_it = position != NO_ID && (strcmp(symbol->name, "runtime.goexit") == 0 ||
+                                       strcmp(symbol->name, "runtime.goexit.abi0") == 0);
+    if (!is_it || !code_decode(&finder->code, position, &first) || !first.is_nop)
+        return NULL;
+    return descent_reach(finder, code_position(&finder->code, symbol->address + first.size),
+                         MARK_OPEN);
+}
+
 static struct error *add_symbols(struct finder *finder)
 {
     ARRAY_FOR(symbol, finder->symbols) {
         uint32_t position = code_position(&finder->code, symbol->address);
+        TRY(add_end_of_goroutines(finder, symbol, position));
         if (symbol->kind <= SYMBOL_RESOLVER)
             TRY(add_stated(finder, position, symbol->is_global ? MARK_CALLED : 0));
         else if (symbol->kind == SYMBOL_LABEL && symbol->is_global && !region_at(finder, position))
