@@ -163,7 +163,7 @@ static struct error *leave(struct followed_thread *thread, bool has_returned)
 struct error *follower_leave_call(struct follower *follower, pid_t tid, bool has_returned)
 {
     struct followed_thread *thread = find(follower, tid);
-    if (!thread || !thread->replay.journal || (!has_returned && !thread->replay.deadline))
+    if (!thread || !thread->replay.journal || (!has_returned && !thread->replay.own_pointer))
         return NULL;
     return unless_killed(thread->has_new_program ? start_program(follower, thread)
                                                  : leave(thread, has_returned));

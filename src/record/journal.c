@@ -11,6 +11,7 @@ enum {
 
 struct journal {
     uint64_t heap_slack;
+    struct journal_rules rules;
     uint32_t used;
     journal_link root;
 };
@@ -37,6 +38,11 @@ void journal_free(struct journal *journal)
 {
     if (journal)
         munmap(journal, JOURNAL_SIZE);
+}
+
+struct journal_rules *journal_rules(struct journal *journal)
+{
+    return &journal->rules;
 }
 
 uint64_t journal_heap_slack(const struct journal *journal)

@@ -4,8 +4,11 @@
  */
 #pragma once
 
+#include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
@@ -16,6 +19,18 @@ struct journal;
 MUST_CHECK struct error *journal_new(uint64_t heap_slack, struct journal **result);
 void journal_free(struct journal *journal);
 DEFINE_AUTO(journal, journal_free)
+
+/* What every run with this journal does, besides repeating the first. */
+struct journal_rules {
+    bool is_live; /* nothing is repeated, and only the rule below holds */
+    /* An exec of this file starts `stand_in` instead, unless that is empty. */
+    dev_t device;
+    ino_t inode;
+    char stand_in[PATH_MAX];
+};
+
+/* Zeroed at first. */
+struct journal_rules *journal_rules(struct journal *journal);
 
 uint64_t journal_heap_slack(const struct journal *journal);
 

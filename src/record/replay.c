@@ -100,10 +100,45 @@ static struct error *exchange_result(struct replay *replay, enum replay_stream s
     return tracee_set_registers(tid, &registers);
 }
 
+struct error *replay_lend_argument(struct replay *replay, struct memory memory, unsigned index,
+                                   const void *bytes, size_t size)
+{
+    struct registers registers;
+    TRY(tracee_get_registers(memory.tid, &registers));
+    uint64_t copy = (registers_stack(&registers) - RED_ZONE_SIZE - size) & ~7ULL;
+    if (error_discard(memory_write(memory, copy, bytes, size)))
+        return NULL;
+    replay->own_pointer = registers_argument(&registers, index);
+    replay->lent_argument = index;
+    registers_set_argument(&registers, index, copy);
+    return tracee_set_registers(memory.tid, &registers);
+}
+
+static struct error *restore_argument(struct replay *replay, pid_t tid)
+{
+    struct registers registers;
+    TRY(tracee_get_registers(tid, &registers));
+    registers_set_argument(&registers, replay->lent_argument, replay->own_pointer);
+    replay->own_pointer = 0;
+    return tracee_set_registers(tid, &registers);
+}
+
+struct error *replay_enter_call(struct replay *replay, struct memory memory, long number,
+                                const uint64_t arguments[CALL_ARGUMENTS])
+{
+    if (!replay->journal || replay->own_pointer)
+        return NULL;
+    return number == SYS_execve || number == SYS_execveat
+               ? replay_enter_exec(replay, memory, number, arguments)
+               : replay_clock_enter_call(replay, memory, number, arguments);
+}
+
 struct error *replay_leave_call(struct replay *replay, struct memory memory, long number,
                                 const uint64_t arguments[CALL_ARGUMENTS], int64_t result)
 {
-    if (!replay->journal)
+    if (replay->own_pointer)
+        return restore_argument(replay, memory.tid);
+    if (!replay->journal || journal_rules(replay->journal)->is_live)
         return NULL;
     switch (result < 0 ? -1 : number) {
     case SYS_getrandom:

@@ -31,8 +31,8 @@ struct replay {
     journal_link *cursors[REPLAY_STREAMS];
     int64_t latest[TIME_STREAMS]; /* nanoseconds, as last given */
     int64_t lag;                  /* by which the thread's clocks are behind the real ones */
-    uint64_t deadline;            /* the thread's own pointer, while its call has ours; or 0 */
-    unsigned deadline_argument;
+    uint64_t own_pointer;         /* the thread's, while its call has ours; or 0 */
+    unsigned lent_argument;
 };
 
 /* For the command's first thread. `journal` may be NULL. */
@@ -63,7 +63,18 @@ bool replay_exchange(struct replay *replay, enum replay_stream stream, void *byt
 void replay_exchange_memory(struct replay *replay, enum replay_stream stream, struct memory memory,
                             uint64_t address, uint64_t size);
 
-/* replay_clock.c: does nothing unless the call has told the time, or had a deadline. */
+/* Points an argument of the call at a copy of `bytes` below the stack, until the call returns. */
+MUST_CHECK struct error *replay_lend_argument(struct replay *replay, struct memory memory,
+                                              unsigned index, const void *bytes, size_t size);
+
+/* replay_exec.c: for execve() and execveat(). Applies the journal's rule. */
+MUST_CHECK struct error *replay_enter_exec(struct replay *replay, struct memory memory, long number,
+                                           const uint64_t arguments[CALL_ARGUMENTS]);
+
+/* replay_clock.c: they do nothing unless the call has a deadline, or has told the time. */
+MUST_CHECK struct error *replay_clock_enter_call(struct replay *replay, struct memory memory,
+                                                 long number,
+                                                 const uint64_t arguments[CALL_ARGUMENTS]);
 MUST_CHECK struct error *replay_clock_leave_call(struct replay *replay, struct memory memory,
                                                  long number,
                                                  const uint64_t arguments[CALL_ARGUMENTS],

@@ -100,13 +100,13 @@ static unsigned find_deadline(long number, const uint64_t arguments[CALL_ARGUMEN
 }
 
 /* The thread's own deadline may be shared or constant, so the call gets a copy below the stack. */
-struct error *replay_enter_call(struct replay *replay, struct memory memory, long number,
-                                const uint64_t arguments[CALL_ARGUMENTS])
+struct error *replay_clock_enter_call(struct replay *replay, struct memory memory, long number,
+                                      const uint64_t arguments[CALL_ARGUMENTS])
 {
     unsigned count, index = find_deadline(number, arguments, &count);
     struct timespec times[2], *deadline = &times[count - 1];
     size_t size = count * sizeof(*times);
-    if (!replay->lag || replay->deadline || !index || !arguments[index] ||
+    if (!replay->lag || !index || !arguments[index] ||
         error_discard(memory_read(memory, arguments[index], times, size)))
         return NULL;
     /* Zero disarms a timer. The rest is for ever, or for the kernel to refuse. */
@@ -115,31 +115,12 @@ struct error *replay_enter_call(struct replay *replay, struct memory memory, lon
         return NULL;
     int64_t moved = deadline->tv_sec * SECOND + deadline->tv_nsec + replay->lag;
     *deadline = (struct timespec){moved / SECOND, moved % SECOND};
-    struct registers registers;
-    TRY(tracee_get_registers(memory.tid, &registers));
-    uint64_t copy = (registers_stack(&registers) - RED_ZONE_SIZE - size) & ~7ULL;
-    if (error_discard(memory_write(memory, copy, times, size)))
-        return NULL;
-    replay->deadline = arguments[index];
-    replay->deadline_argument = index;
-    registers_set_argument(&registers, index, copy);
-    return tracee_set_registers(memory.tid, &registers);
-}
-
-static struct error *restore_deadline(struct replay *replay, pid_t tid)
-{
-    struct registers registers;
-    TRY(tracee_get_registers(tid, &registers));
-    registers_set_argument(&registers, replay->deadline_argument, replay->deadline);
-    replay->deadline = 0;
-    return tracee_set_registers(tid, &registers);
+    return replay_lend_argument(replay, memory, index, times, size);
 }
 
 struct error *replay_clock_leave_call(struct replay *replay, struct memory memory, long number,
                                       const uint64_t arguments[CALL_ARGUMENTS], int64_t result)
 {
-    if (replay->deadline)
-        return restore_deadline(replay, memory.tid);
     if (result < 0)
         return NULL;
     if (number == SYS_clock_gettime)

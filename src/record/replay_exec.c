@@ -1,11 +1,13 @@
-/* Replays what a new program finds: its auxiliary vector, and where its memory will come from. */
+/* Which file an exec starts, and what that finds: its auxiliary vector and its addresses. */
 #include <elf.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
@@ -17,6 +19,34 @@ enum {
     /* By this much a static program, and what ucov maps, may be larger than in the first run. */
     MAPPING_SLACK = 128 << 20,
 };
+
+/* Looks a name up as the thread would. An empty one stands for `folder` itself. */
+static bool find_file(pid_t tid, int folder, const char *name, struct stat *status)
+{
+    char path[PATH_MAX + 48];
+    if (*name == '/' || folder == AT_FDCWD)
+        snprintf(path, sizeof(path), "/proc/%d/%s/%s", tid, *name == '/' ? "root" : "cwd", name);
+    else
+        snprintf(path, sizeof(path), "/proc/%d/fd/%d%s%s", tid, folder, *name ? "/" : "", name);
+    return stat(path, status) == 0;
+}
+
+struct error *replay_enter_exec(struct replay *replay, struct memory memory, long number,
+                                const uint64_t arguments[CALL_ARGUMENTS])
+{
+    const struct journal_rules *rules = journal_rules(replay->journal);
+    unsigned index = number == SYS_execveat;
+    char name[PATH_MAX];
+    struct stat status;
+    if (!*rules->stand_in ||
+        error_discard(memory_read_string(memory, arguments[index], name, sizeof(name))) ||
+        !find_file(memory.tid, index ? (int)arguments[0] : AT_FDCWD, name, &status) ||
+        status.st_dev != rules->device || status.st_ino != rules->inode ||
+        !find_file(memory.tid, AT_FDCWD, rules->stand_in, &status))
+        return NULL;
+    return replay_lend_argument(replay, memory, index, rules->stand_in,
+                                strlen(rules->stand_in) + 1);
+}
 
 /* Moves past a list of pointers and the null that ends it. */
 static struct error *skip_list(struct memory memory, uint64_t *address)
@@ -119,7 +149,8 @@ static struct error *move_mappings(struct replay *replay, struct remote *remote)
 struct error *replay_exec(struct replay *replay, struct remote *remote)
 {
     struct registers registers;
-    if (!replay->journal)
+    replay->own_pointer = 0;
+    if (!replay->journal || journal_rules(replay->journal)->is_live)
         return NULL;
     TRY(tracee_get_registers(remote->memory.tid, &registers));
     if (!registers_are_native(&registers))

@@ -113,6 +113,20 @@ struct error *runner_start_replay(struct runner *runner, uint64_t heap_slack)
     return journal_new(heap_slack, &runner->journal);
 }
 
+struct error *runner_redirect_exec(struct runner *runner, const char *program, const char *stand_in)
+{
+    struct stat status;
+    if (stat(program, &status) < 0)
+        return error_errno("cannot open %s", program);
+    bool is_live = !runner->journal;
+    if (is_live)
+        TRY(journal_new(0, &runner->journal));
+    struct journal_rules *rules = journal_rules(runner->journal);
+    *rules = (struct journal_rules){is_live, status.st_dev, .inode = status.st_ino};
+    snprintf(rules->stand_in, sizeof(rules->stand_in), "%s", stand_in);
+    return NULL;
+}
+
 void runner_pause_replay(struct runner *runner, bool is_paused)
 {
     runner->is_replay_paused = is_paused;
@@ -189,7 +203,8 @@ struct record_options run_options(const struct runner *runner, const struct run 
     result.launch.streams = run->streams;
     result.journal = runner->is_replay_paused ? NULL : runner->journal;
     /* No other command has this id at the same time, so a file that is named by it is its own. */
-    result.launch.fixed_id = runner->journal ? gettid() : 0;
+    result.launch.fixed_id =
+        runner->journal && !journal_rules(runner->journal)->is_live ? gettid() : 0;
     return result;
 }
 

@@ -34,6 +34,13 @@ MUST_CHECK struct error *runner_take_input(struct runner *runner, int descriptor
  */
 MUST_CHECK struct error *runner_start_replay(struct runner *runner, uint64_t heap_slack);
 
+/*
+ * After that, or in its place: wherever a later run would start the file `program`, it starts
+ * `stand_in`. Every system call then stops the command, as in a replay.
+ */
+MUST_CHECK struct error *runner_redirect_exec(struct runner *runner, const char *program,
+                                              const char *stand_in);
+
 void runner_pause_replay(struct runner *runner, bool is_paused);
 
 /* A zeroed run is empty. */

@@ -141,8 +141,15 @@ static struct error *make_environment(struct command *command)
     return ARRAY_PUSH(command->environment, NULL);
 }
 
-struct error *command_open(const struct target *target, const struct runner *runner,
-                           const char *input, struct command *command)
+static bool may_start_programs(const struct binary *binary)
+{
+    static const char *const calls[] = {"exec",  "fexecve", "posix_spawn", "system",
+                                        "popen", "syscall", NULL};
+    return !binary->interpreter || dynamic_imports_any(binary, calls);
+}
+
+struct error *command_open(const struct target *target, struct runner *runner, const char *input,
+                           struct command *command)
 {
     const struct validate_options *options = target->options;
     command->target = target;
@@ -152,6 +159,9 @@ struct error *command_open(const struct target *target, const struct runner *run
         TRY(make_environment(command));
     } else {
         TRY(string_array_add(&command->words, options->paths[BEFORE]));
+        /* A program that starts itself by name, as by argv[0], must get the file under test. */
+        if (!options->is_live || may_start_programs(target->binaries[BEFORE]))
+            TRY(runner_redirect_exec(runner, target->real_paths[BEFORE], command->stand_in));
     }
     return inputs_fill_command(options->arguments, input, &command->words);
 }

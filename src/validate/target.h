@@ -40,7 +40,7 @@ struct command {
 };
 
 /* Puts `input`, unless NULL, in the place of each @@. */
-MUST_CHECK struct error *command_open(const struct target *target, const struct runner *runner,
+MUST_CHECK struct error *command_open(const struct target *target, struct runner *runner,
                                       const char *input, struct command *command);
 void command_release(struct command *command);
 

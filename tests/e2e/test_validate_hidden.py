@@ -1,0 +1,29 @@
+"""What a program does by itself hides no faulty rewrite, and the report says what happened."""
+
+import pytest
+
+from harness import build, private_copy, ucov
+from rewriting import flip_first_branch, validate
+
+
+def habits(*flags, name="habits"):
+    return build("validate/habits.c", "-g", *flags, name=name)
+
+
+def edited():
+    """One constant in work() is another."""
+    return habits("-DLIMIT=78", name="edited")
+
+
+def blamed(answer):
+    return answer["verdict"], (answer.get("first_divergence") or {}).get("function")
+
+
+@pytest.mark.parametrize("way, options", [("name", []), ("descriptor", []), ("shell", []),
+                                          ("name", ["--no-replay"])])
+def test_a_program_that_starts_itself_gets_the_file_under_test(way, options):
+    original = habits()
+    faulty = flip_first_branch(original, "work")
+    assert blamed(validate(*options, original, faulty, "--", way)) == ("differs", "work")
+    result = ucov("validate", *options, original, private_copy(original, "copy"), "--", way)
+    assert result.stdout.startswith("same") and " -m " not in result.stderr
