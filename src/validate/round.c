@@ -49,6 +49,7 @@ void round_release(struct round *round)
 {
     FOR_SIDES(side)
         trial_release(&round->trials[side]);
+    trial_release(&round->first);
     trial_release(&round->repeat);
     finding_release(&round->finding);
     finding_release(&round->variation);
@@ -288,6 +289,7 @@ static struct error *rule_out_layout(struct round *round)
         TRY(run_copy(round, AFTER, &rewritten, &changes[AFTER]));
     round->uses_copies = are_copies_faithful(round, &original, changes);
     if (round->uses_copies) {
+        SWAP(round->first, round->trials[BEFORE]);
         SWAP(round->trials[BEFORE], original);
         SWAP(round->trials[AFTER], rewritten);
         return judge_trials(round);
@@ -334,6 +336,8 @@ struct error *round_play(struct round *round)
         TRY(rule_out_unwinders(round));
     if (is_open(finding) && finding->symptoms)
         TRY(round_rule_out_chance(round));
+    if (finding->verdict == VALIDATION_SAME && (round->uses_copies || round->has_seen_chance))
+        TRY(round_rule_out_state(round));
     if (finding->verdict == VALIDATION_DIFFERS)
         TRY(round_rule_out_detours(round));
     finding->is_of_copies = round->uses_copies;

@@ -5,6 +5,7 @@
  *   slowness  the rewritten program hangs only while it is traced. It runs nearly untraced.
  *   layout    the path depends on where things lie. Copies with one layout and one name run.
  *   chance    the original differs from itself. Both run again and again (repeats.c).
+ *   state     only the first run differed, by what it left behind. It runs on (first_run.c).
  *   detours   ucov's own code disturbed a run. Both run without it (confirm.c).
  */
 #pragma once
@@ -51,6 +52,7 @@ struct round {
     struct noise noise;
     struct trial trials[SIDES];
     struct finding finding; /* of those two */
+    struct trial first;     /* of the original, once copies have taken the place of the files */
 
     uint64_t may_follow_name; /* symptoms that the files' paths could cause, as no copy could run */
 
@@ -96,4 +98,5 @@ MUST_CHECK struct error *round_judge(const struct round *round, const struct tri
                                      struct finding *finding);
 
 MUST_CHECK struct error *round_rule_out_chance(struct round *round);
+MUST_CHECK struct error *round_rule_out_state(struct round *round);
 MUST_CHECK struct error *round_rule_out_detours(struct round *round);

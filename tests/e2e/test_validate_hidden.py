@@ -27,3 +27,11 @@ def test_a_program_that_starts_itself_gets_the_file_under_test(way, options):
     assert blamed(validate(*options, original, faulty, "--", way)) == ("differs", "work")
     result = ucov("validate", *options, original, private_copy(original, "copy"), "--", way)
     assert result.stdout.startswith("same") and " -m " not in result.stderr
+
+
+@pytest.mark.parametrize("habit, verdict", [("cache", "differs"), ("greet", "same")])
+def test_a_first_run_that_is_like_no_other(habit, verdict):
+    words = [habits(), flip_first_branch(habits(), "work"), "--", habit]
+    answer = validate(*words)
+    assert answer["verdict"] == "inconclusive" and "--setup" in answer["reason"]
+    assert validate("--setup", "rm -f cache", *words)["verdict"] == verdict
