@@ -26,7 +26,7 @@ bool noise_has_unwound(const struct recording *recording)
  */
 struct unwinder_search {
     const struct recording *trace;
-    struct map unwinders;
+    struct map unwinders; /* of each function that was left last, whether it can be one */
     struct noise *noise;
 };
 
@@ -35,6 +35,15 @@ struct thread_history {
     uint32_t module;
     uint64_t unwinder; /* the key of the one that is at work, plus one */
 };
+
+/* Reading tables takes decisions. A stub, such as the one for lazy binding, only passes on. */
+static bool has_branch(const struct graph *graph, uint32_t function)
+{
+    ARRAY_FOR(block, graph->blocks)
+        if (block->function == function && block->end == END_BRANCH)
+            return true;
+    return false;
+}
 
 static bool leaves_function(const struct graph *graph, const struct block *block)
 {
@@ -52,7 +61,11 @@ static struct error *find_unwinder(struct unwinder_search *search, struct thread
         !leaves_function(search->trace->modules.items[history->module].graph, last) ||
         (history->module == module && last->function == block->function))
         return NULL;
-    return map_put(&search->unwinders, noise_key(history->module, last->function), 0);
+    uint64_t key = noise_key(history->module, last->function);
+    if (map_get(&search->unwinders, key) != NO_ID)
+        return NULL;
+    return map_put(&search->unwinders, key,
+                   has_branch(search->trace->modules.items[history->module].graph, last->function));
 }
 
 static struct error *find_helper(struct unwinder_search *search, struct thread_history *history,
@@ -62,7 +75,7 @@ static struct error *find_helper(struct unwinder_search *search, struct thread_h
     if (block->flags & BLOCK_LANDING_PAD)
         history->unwinder = 0;
     else if (!history->unwinder && block->flags & BLOCK_ENTRY &&
-             map_get(&search->unwinders, key) != NO_ID)
+             map_get(&search->unwinders, key) == true)
         history->unwinder = key + 1;
     if (!history->unwinder)
         return NULL;

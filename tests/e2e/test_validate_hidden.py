@@ -35,3 +35,12 @@ def test_a_first_run_that_is_like_no_other(habit, verdict):
     answer = validate(*words)
     assert answer["verdict"] == "inconclusive" and "--setup" in answer["reason"]
     assert validate("--setup", "rm -f cache", *words)["verdict"] == verdict
+
+
+def throws(*flags, name="throws"):
+    return build("validate/throws.cc", "-Wl,-z,lazy", *flags, name=name)
+
+
+def test_lazy_binding_is_no_unwinder():
+    answer = validate(throws(), throws("-DLIMIT=78", name="edited"))
+    assert (blamed(answer), answer["modules"][0]["left_out"]) == (("differs", "work"), [])
