@@ -77,8 +77,7 @@ static struct error *tally_rewritten(struct checked_module *checked, const struc
                              : translated->added_count;
         checked->added_blocks += counts && added;
         checked->added_instructions += has_counts ? added * module->counts[block] : 0;
-        checked->edited +=
-            counts && translated->kind == TRANSLATED_EDITED && !translated->is_guess && !added;
+        checked->edited += counts && translated_is_changed(translated);
         if (counts && (translated->is_guess || (is_unexplained && !has_come_back)))
             TRY(add_unmapped(checked, AFTER, module->graph, block));
     }

@@ -163,6 +163,29 @@ static struct error *leave_out_noise(const struct comparison *comparison, struct
     return NULL;
 }
 
+/* Whether a block with other instructions ran, and it or a way out of it was left out. */
+static bool has_edit_in_noise(const struct ledger *ledger)
+{
+    const struct translation *translation = ledger->translation;
+    const struct graph *graph = ledger->modules[BEFORE]->graph;
+    for (uint32_t block = 0; block < translation->block_counts[AFTER]; block++) {
+        const struct translated_block *translated = &translation->translated_blocks[block];
+        if (!ledger->modules[AFTER]->counts[block] || !translated_is_changed(translated))
+            continue;
+        for (uint32_t index = 0; index < translated->held_count; index++) {
+            uint32_t held = translation->held.items[translated->first_held + index];
+            if (account_of(ledger, held)->is_noise)
+                return true;
+            FOR_EDGES(edge, graph, held) {
+                uint32_t next = skip_layout(graph, edge->to);
+                if (next < translation->block_counts[BEFORE] && account_of(ledger, next)->is_noise)
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
 static struct error *compare_module(const struct comparison *comparison,
                                     const struct module_pair *pair, struct finding *finding)
 {
@@ -182,6 +205,7 @@ static struct error *compare_module(const struct comparison *comparison,
         credit_rewritten(&ledger, block);
 
     TRY(leave_out_noise(comparison, &ledger, pair->modules[BEFORE], finding));
+    finding->has_unchecked_edit |= has_edit_in_noise(&ledger);
 
     struct divergence *divergence = &finding->divergence;
     for (uint32_t block = 0; block < block_counts[BEFORE]; block++)

@@ -116,6 +116,9 @@ static const char *find_doubt(const struct comparison *comparison, const struct 
             return "a recording is incomplete";
     if (finding->has_guessed || ran_guess(comparison))
         return "code ran that no known kind of rewrite explains";
+    if (finding->has_unchecked_edit)
+        return "a block with other instructions ran where the path varies by itself, so its effect "
+               "is not known";
     return NULL;
 }
 

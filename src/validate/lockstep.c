@@ -419,5 +419,6 @@ struct error *lockstep_follow(const struct lockstep_rules *rules, const uint32_t
     finding->compared_blocks += reached > left_out ? reached - left_out : 0;
     finding->left_out_blocks += left_out;
     finding->has_guessed |= walker.has_guessed;
+    finding->has_unchecked_edit |= walker.has_passed_edit;
     return walker.error;
 }

@@ -208,6 +208,12 @@ static uint32_t find_holder(struct walker *walker)
     }
 }
 
+static void note_edit(struct walker *walker, uint32_t module, uint32_t rewritten)
+{
+    walker->has_passed_edit |=
+        translated_is_changed(&translation_of(walker, module)->translated_blocks[rewritten]);
+}
+
 /* The block is the next to be ticked off. At first, that is the one that did not agree. */
 static bool read_rewritten(struct rejoining *rejoining, bool is_first, struct location *at)
 {
@@ -228,6 +234,7 @@ static bool read_rewritten(struct rejoining *rejoining, bool is_first, struct lo
         const struct module_pairs *pairs = walker->rules->comparison->pairs;
         walker_begin_block(walker, &pairs->list.items[pairs->of_rewritten[step->module]]);
     }
+    note_edit(walker, progress->pair->modules[BEFORE], progress->block);
     *at = (struct location){progress->pair->modules[BEFORE],
                             progress->pair->translation->held.items[progress->next_held]};
     if (first != NO_ID && !is_first)
@@ -318,6 +325,7 @@ struct error *walker_rejoin(struct walker *walker, struct divergence *divergence
     struct location start = {last->modules[BEFORE], last->blocks[BEFORE]};
     CLEANUP(rejoining_free) struct rejoining rejoining = {walker, .divergence = divergence};
     TRY(rank_modules(walker));
+    note_edit(walker, start.module, last->blocks[AFTER]);
     FOR_SIDES(side) {
         rejoining.strands[side] = (struct strand){.side = side, .at = start};
         TRY(advance(&rejoining, &rejoining.strands[side], true));

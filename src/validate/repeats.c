@@ -179,3 +179,28 @@ struct error *round_rule_out_chance(struct round *round)
         finding->divergence.doubt = "the path varies from run to run";
     return NULL;
 }
+
+/* What is noise in the order need be none in the totals, so all but the unwinders is forgotten. */
+static struct error *judge_totals(struct round *round)
+{
+    const struct trial *original = &round->trials[BEFORE];
+    if (noise_has_unwound(original->run.recording))
+        TRY(noise_learn_unwinders(&round->noise, original->run.recording));
+    TRY(round_judge(round, original, AFTER, &round->trials[AFTER], &round->finding));
+    return round->finding.symptoms ? round_rule_out_chance(round) : NULL;
+}
+
+struct error *round_compare_totals(struct round *round)
+{
+    CLEANUP(finding_release) struct finding of_order = {0};
+    SWAP(round->finding, of_order);
+    map_free(&round->noise.causes);
+    round->noise = (struct noise){0};
+    round->excused = 0;
+    round->compares_totals = true;
+    TRY(judge_totals(round));
+    round->finding.is_of_totals = true;
+    if (round->finding.verdict != VALIDATION_DIFFERS)
+        SWAP(round->finding, of_order);
+    return NULL;
+}

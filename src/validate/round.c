@@ -128,7 +128,7 @@ struct error *round_judge(const struct round *round, const struct trial *origina
     TRY(module_pairs_prepare(&subject->pairs[side], recordings, side == AFTER ? subject->map : NULL,
                              subject->options));
     struct comparison comparison = {&subject->pairs[side],
-                                    subject->level,
+                                    round->compares_totals ? MODE_COUNT : subject->level,
                                     &round->noise,
                                     .is_repeat = side == BEFORE,
                                     .outputs = &subject->outputs,
@@ -336,6 +336,9 @@ struct error *round_play(struct round *round)
         TRY(rule_out_unwinders(round));
     if (is_open(finding) && finding->symptoms)
         TRY(round_rule_out_chance(round));
+    if (round->subject->level == MODE_TRACE && round->has_seen_chance && !finding->symptoms &&
+        !finding->divergence.exists && finding->left_out.count)
+        TRY(round_compare_totals(round));
     if (finding->verdict == VALIDATION_SAME && (round->uses_copies || round->has_seen_chance))
         TRY(round_rule_out_state(round));
     if (finding->verdict == VALIDATION_DIFFERS)

@@ -49,6 +49,7 @@ struct round {
     double seconds;     /* the limit of a run */
     bool ends_untraced; /* the rewritten program, although it has reached that limit */
     bool uses_copies;
+    bool compares_totals; /* although the runs have an order */
     struct noise noise;
     struct trial trials[SIDES];
     struct finding finding; /* of those two */
@@ -98,5 +99,8 @@ MUST_CHECK struct error *round_judge(const struct round *round, const struct tri
                                      struct finding *finding);
 
 MUST_CHECK struct error *round_rule_out_chance(struct round *round);
+
+/* Where noise has hidden the order, how often each block ran may still repeat, and differ. */
+MUST_CHECK struct error *round_compare_totals(struct round *round);
 MUST_CHECK struct error *round_rule_out_state(struct round *round);
 MUST_CHECK struct error *round_rule_out_detours(struct round *round);

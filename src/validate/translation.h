@@ -67,6 +67,13 @@ static inline bool translated_is_unexplained(const struct translated_block *tran
     return translated->kind == TRANSLATED_NONE && !translated->is_piece;
 }
 
+/* Whether it is known to stand for original blocks, but lacks some of their instructions. */
+static inline bool translated_is_changed(const struct translated_block *translated)
+{
+    return translated->kind == TRANSLATED_EDITED && !translated->is_guess &&
+           !translated->added_count;
+}
+
 /* Whether the original's trace shows nothing for it. */
 static inline bool translated_is_silent(const struct translated_block *translated)
 {

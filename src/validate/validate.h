@@ -89,7 +89,8 @@ struct divergence {
     /* With order: the original's thread, and how many of its blocks ran up to the last common. */
     uint32_t thread, process;
     uint64_t position;
-    /* Without: how often the original block in next[BEFORE] ran in each, and how many differ. */
+    /* Without, or where only the totals differ: how often the original block in next[BEFORE] ran in
+     * each, and how many differ. */
     uint64_t counts[SIDES];
     uint32_t differing_blocks;
 };
@@ -159,12 +160,14 @@ struct finding {
     ARRAY(struct noisy_function) left_out;     /* where the runs parted and met again */
     uint64_t compared_blocks, left_out_blocks; /* executions in the original */
     uint32_t threads;
-    bool has_guessed; /* unexplained code ran in the place of original blocks */
+    bool has_guessed;        /* unexplained code ran in the place of original blocks */
+    bool has_unchecked_edit; /* a block with other instructions ran in what was left out */
 
     /* How the verdict was reached. */
     bool was_read;                  /* the rewritten run has no path: see trampolines.c */
     uint32_t blocks_with_additions; /* then: those of the original that ran */
     bool is_of_copies;              /* see layout_copy.h */
+    bool is_of_totals;              /* counts were compared, as noise hid the order */
     uint32_t repeat_runs; /* further runs, in which only the rewritten program showed it */
     enum confirmation confirmation;
 };

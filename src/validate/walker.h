@@ -44,6 +44,7 @@ struct walker {
     uint64_t thunk_count; /* of those read, the ones that only a layout copy has */
     bool is_lost;         /* unexplained code ran since the last common block */
     bool has_guessed;     /* such code was taken for blocks of the original */
+    bool has_passed_edit; /* in noise, a block with other instructions */
     bool has_executed;    /* the last common step was an exec */
     /* If the rewritten run hung, more jumps in a row than there are blocks are that hang. */
     bool has_hung;

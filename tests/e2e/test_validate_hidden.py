@@ -44,3 +44,16 @@ def throws(*flags, name="throws"):
 def test_lazy_binding_is_no_unwinder():
     answer = validate(throws(), throws("-DLIMIT=78", name="edited"))
     assert (blamed(answer), answer["modules"][0]["left_out"]) == (("differs", "work"), [])
+
+
+def test_totals_are_compared_where_the_order_is_noise():
+    answer = validate(habits(), edited(), "--", "shuffle")
+    assert blamed(answer) == ("differs", "work") and answer["first_divergence"]["differing_blocks"]
+
+
+@pytest.mark.parametrize("level", ["order", "count"])
+def test_an_edited_block_in_noise_is_not_the_same(level):
+    words = ["--level", level, habits(), edited(), "--", "gamble"]
+    answer = validate(*words)
+    assert answer["verdict"] == "inconclusive" and "other instructions" in answer["reason"]
+    assert validate("--ignore", "work", *words)["verdict"] == "same"

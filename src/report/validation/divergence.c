@@ -266,7 +266,10 @@ static struct error *write_counts(struct page *page, enum mode level)
         else
             fprintf(page->out, "count %" PRIu64 "\n", divergence->counts[side]);
     }
-    fputs("  --level order finds the first divergence.\n", page->out);
+    fputs(page->finding->is_of_totals
+              ? "  The order varies from run to run, but these totals do not.\n"
+              : "  --level order finds the first divergence.\n",
+          page->out);
     return NULL;
 }
 
@@ -321,6 +324,6 @@ struct error *finding_write_blocks(const struct terminal *terminal, const struct
 {
     CLEANUP(page_free) struct page page = {terminal, terminal->out, finding, .sources = sources};
     if (finding->divergence.exists)
-        TRY(write_divergence(&page, finding->was_read ? MODE_TRACE : level));
+        TRY(write_divergence(&page, finding_level(finding, level)));
     return finding->failure.signal ? write_failure(&page) : NULL;
 }

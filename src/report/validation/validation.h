@@ -38,3 +38,9 @@ static inline const struct module *finding_module(const struct finding *finding,
 {
     return &finding->recordings[side]->modules.items[module];
 }
+
+/* The level whose form the finding's divergence has, if the validation's is `level`. */
+static inline enum mode finding_level(const struct finding *finding, enum mode level)
+{
+    return finding->was_read ? MODE_TRACE : finding->is_of_totals ? MODE_COUNT : level;
+}
