@@ -80,6 +80,13 @@ static const char *explain(const struct round *round, uint64_t symptoms)
                                        : REASON_NONDETERMINISTIC;
 }
 
+/* What a thread does by chance later on cannot have made it take another way before. */
+static bool comes_later(const struct divergence *variation, const struct divergence *divergence)
+{
+    return variation->exists && divergence->exists && variation->thread == divergence->thread &&
+           divergence->position && variation->position > divergence->position;
+}
+
 static struct error *repeat_original(struct round *round, struct series *series)
 {
     CLEANUP(trial_release) struct trial trial = {0};
@@ -92,6 +99,8 @@ static struct error *repeat_original(struct round *round, struct series *series)
     if (!finding_has_other_results(&round->finding) &&
         !part_alike(&before, &round->finding.divergence))
         *series = start_series(&round->finding);
+    if (comes_later(&variation.divergence, &round->finding.divergence))
+        variation.symptoms &= ~SYMPTOM_BIT(SYMPTOM_PATH);
     if (variation.symptoms & round->finding.symptoms & ~round->excused) {
         round->excused |= variation.symptoms;
         round->excuse = explain(round, variation.symptoms);

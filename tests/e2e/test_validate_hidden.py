@@ -57,3 +57,7 @@ def test_an_edited_block_in_noise_is_not_the_same(level):
     answer = validate(*words)
     assert answer["verdict"] == "inconclusive" and "other instructions" in answer["reason"]
     assert validate("--ignore", "work", *words)["verdict"] == "same"
+
+
+def test_later_chance_does_not_excuse_an_earlier_divergence():
+    assert blamed(validate(habits(), edited(), "--", "alarm")) == ("differs", "work")
