@@ -42,6 +42,12 @@ static bool may_make_namespace(int own)
            setns(own, CLONE_NEWPID) == 0;
 }
 
+bool pid_namespace_is_allowed(void)
+{
+    AUTO_CLOSE int own = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+    return may_make_namespace(own);
+}
+
 pid_t pid_namespace_fork(pid_t wanted, int *lifeline)
 {
     AUTO_CLOSE int own = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);

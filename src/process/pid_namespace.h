@@ -11,5 +11,8 @@
  */
 pid_t pid_namespace_fork(pid_t wanted, int *lifeline);
 
+/* Whether the caller may have one: it is root, outside a container. */
+bool pid_namespace_is_allowed(void);
+
 /* For a process in such a namespace: gives it a /proc that knows it by its id. */
 bool pid_namespace_mount_proc(void);

@@ -43,6 +43,7 @@ struct record_options {
     char *const *excludes;  /* globs: never these */
     bool probes_every_block;
     bool maps_no_module;    /* after its start, so what it maps need not be looked at */
+    bool has_fixed_modules; /* the user cannot choose others, so none are suggested */
     bool has_constant_code; /* even in a writable segment, so detours may serve that */
     size_t buffer_size;     /* of the ring for a trace: BPF's one, or each thread's of detours */
 

@@ -346,6 +346,6 @@ void selection_advise(const struct file_selection *selection)
                         "warning: no hit: the script %s ran no program from below its own folder "
                         "or the current one. Name what to trace with %s",
                         selection->script, option);
-    if (!selection->script || !has_match)
+    if ((!selection->script || !has_match) && !selection->options->has_fixed_modules)
         suggest_programs(selection);
 }
