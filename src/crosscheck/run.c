@@ -161,6 +161,9 @@ struct error *crosscheck_command(const struct runner *runner, const struct recor
         observer_notice(options->observer,
                         "the same blocks ran, but the command's output or exit status differed. "
                         "Unless that varies by itself, the probes or the witness disturbed it");
+    if ((!is_alike || (check->doubts.count && check->discrepancies.count)) &&
+        runner_lacks_equal_ids(runner))
+        observer_notice(options->observer, ADVICE_ON_IDS);
     *result = TAKE(check);
     return NULL;
 }

@@ -8,6 +8,9 @@ void checked_module_free(struct checked_module *module)
     ARRAY_FOR(block, module->unmapped)
         free(block->function);
     ARRAY_FREE(module->unmapped);
+    ARRAY_FOR(block, module->edited)
+        free(block->function);
+    ARRAY_FREE(module->edited);
     ARRAY_FOR(function, module->left_out)
         free(function->name);
     ARRAY_FREE(module->left_out);
@@ -16,16 +19,15 @@ void checked_module_free(struct checked_module *module)
     free(module->path);
 }
 
-static struct error *add_unmapped(struct checked_module *checked, enum side side,
-                                  const struct graph *graph, uint32_t id)
+static struct error *list_block(listed_block_array *list, enum side side, const struct graph *graph,
+                                uint32_t id)
 {
     const struct block *block = &graph->blocks.items[id];
-    TRY(ARRAY_RESERVE(checked->unmapped, 1));
+    TRY(ARRAY_RESERVE(*list, 1));
     char *function = strdup(graph_function_name(graph, block->function));
     if (!function)
         return error_no_memory();
-    checked->unmapped.items[checked->unmapped.count++] =
-        (struct unmapped_block){side, block->address, function};
+    list->items[list->count++] = (struct listed_block){side, block->address, function};
     return NULL;
 }
 
@@ -55,7 +57,7 @@ static struct error *tally_original(struct checked_module *checked, const struct
         checked->ignored += counts && translation->flags[block] & ORIGINAL_IGNORED;
         checked->unobserved += is_unobserved(module, block);
         if (counts && !translation->flags[block] && !has_place[translation->twins[block]])
-            TRY(add_unmapped(checked, BEFORE, module->graph, block));
+            TRY(list_block(&checked->unmapped, BEFORE, module->graph, block));
     }
     return NULL;
 }
@@ -77,9 +79,10 @@ static struct error *tally_rewritten(struct checked_module *checked, const struc
                              : translated->added_count;
         checked->added_blocks += counts && added;
         checked->added_instructions += has_counts ? added * module->counts[block] : 0;
-        checked->edited += counts && translated_is_changed(translated);
+        if (counts && translated_is_changed(translated))
+            TRY(list_block(&checked->edited, AFTER, module->graph, block));
         if (counts && (translated->is_guess || (is_unexplained && !has_come_back)))
-            TRY(add_unmapped(checked, AFTER, module->graph, block));
+            TRY(list_block(&checked->unmapped, AFTER, module->graph, block));
     }
     return NULL;
 }
@@ -105,6 +108,7 @@ struct error *tally_checked(const struct module_pairs *pairs, const struct findi
 {
     validation->compared_blocks += finding->is_repeat ? 0 : finding->compared_blocks;
     validation->left_out_blocks += finding->is_repeat ? 0 : finding->left_out_blocks;
+    validation->failed_inputs += !finding->is_repeat && finding_has_failed_alike(finding);
     ARRAY_FOR(pair, pairs->list) {
         const struct module *original =
             &finding->recordings[BEFORE]->modules.items[pair->modules[BEFORE]];

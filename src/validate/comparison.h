@@ -2,6 +2,7 @@
 #pragma once
 
 #include <regex.h>
+#include <stdatomic.h>
 
 #include "validate/e9patch.h"
 #include "validate/noise.h"
@@ -23,6 +24,8 @@ struct module_pairs {
 struct output_rules {
     char *const *files;
     ARRAY(regex_t) ignored_lines;
+    /* Over all runs, whether each has matched a line; and after those, whether a line was kept. */
+    atomic_bool *has_matched;
 };
 
 struct comparison {
@@ -72,6 +75,9 @@ MUST_CHECK struct error *compare_trampolines(const struct comparison *comparison
 MUST_CHECK struct error *output_rules_open(const struct validate_options *options,
                                            struct output_rules *rules);
 void output_rules_free(struct output_rules *rules);
+
+/* After all runs: tells of expressions that have matched no line, or together every line. */
+void output_rules_warn(const struct output_rules *rules, const struct validate_options *options);
 
 /* Records a run, and keeps those of the named files that it wrote. */
 MUST_CHECK struct error *trial_record(const struct runner *runner,

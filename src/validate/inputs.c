@@ -29,6 +29,7 @@ static struct error *take_result(struct tournament *tournament, uint32_t index, 
         validation->inputs.count ? &validation->inputs.items[index] : NULL;
     TRY(tally_checked(&tournament->subject.pairs[AFTER], &round->finding, validation));
     round_show_variation(round);
+    round_note_unreplayed(round);
     if (input) {
         input->verdict = round->finding.verdict;
         input->reason = round->finding.reason;
@@ -126,5 +127,7 @@ struct error *validate_by_running(const struct validate_options *options,
     if (options->inputs)
         TRY(list_inputs(validation, options->inputs));
     TRY(play(&tournament, 0, true));
-    return play_further_inputs(&tournament);
+    TRY(play_further_inputs(&tournament));
+    output_rules_warn(&tournament.subject.outputs, options);
+    return NULL;
 }

@@ -95,6 +95,17 @@ const char *symptoms_describe(uint64_t symptoms)
                                        : "the rewritten program takes another path";
 }
 
+static bool is_at_edit(const struct comparison *comparison, const struct divergence *divergence)
+{
+    if (!divergence->common_count)
+        return false;
+    const struct common_block *last = &divergence->common[divergence->common_count - 1];
+    const struct translation *translation =
+        comparison->pairs->list.items[last->modules[BEFORE]].translation;
+    return last->blocks[AFTER] < translation->block_counts[AFTER] &&
+           translated_is_changed(&translation->translated_blocks[last->blocks[AFTER]]);
+}
+
 static bool has_missed_code(const struct comparison *comparison)
 {
     return record_missed_code(comparison->recordings[BEFORE]) ||
@@ -159,6 +170,7 @@ struct error *judge(struct comparison comparison, const struct trial *original,
     else
         TRY((comparison.level == MODE_TRACE ? compare_order : compare_counts)(&comparison,
                                                                               finding));
+    finding->divergence.is_at_edit = is_at_edit(&comparison, &finding->divergence);
     TRY(find_failure(&comparison, &finding->failure));
     if (has_missed_code(&comparison) && finding->divergence.cause != CAUSE_CODE)
         finding->divergence = (struct divergence){0};

@@ -28,7 +28,7 @@ struct error *output_rules_open(const struct validate_options *options, struct o
         }
         rules->ignored_lines.count++;
     }
-    return NULL;
+    return ALLOCATE(rules->has_matched, rules->ignored_lines.count + 1);
 }
 
 void output_rules_free(struct output_rules *rules)
@@ -36,18 +36,36 @@ void output_rules_free(struct output_rules *rules)
     ARRAY_FOR(expression, rules->ignored_lines)
         regfree(expression);
     ARRAY_FREE(rules->ignored_lines);
+    free(rules->has_matched);
+}
+
+void output_rules_warn(const struct output_rules *rules, const struct validate_options *options)
+{
+    bool has_dropped = false;
+    for (uint32_t index = 0; index < rules->ignored_lines.count; index++) {
+        has_dropped |= rules->has_matched[index];
+        if (!rules->has_matched[index])
+            observer_notice(options->observer, "warning: --ignore-output '%s' matched no line",
+                            options->ignored_lines[index]);
+    }
+    if (has_dropped && !rules->has_matched[rules->ignored_lines.count])
+        observer_notice(options->observer,
+                        "warning: --ignore-output left out every line, so no output was compared");
 }
 
 static bool is_ignored(const struct output_rules *rules, const char *line, size_t size)
 {
     size -= size && line[size - 1] == '\n';
     size -= size && line[size - 1] == '\r';
+    bool is_matched = false;
     ARRAY_FOR(expression, rules->ignored_lines) {
         regmatch_t range = {0, (regoff_t)MIN(size, INT32_MAX)};
         if (regexec(expression, line, 1, &range, REG_STARTEND) == 0)
-            return true;
+            rules->has_matched[expression - rules->ignored_lines.items] = is_matched = true;
     }
-    return false;
+    if (!is_matched)
+        rules->has_matched[rules->ignored_lines.count] = true;
+    return is_matched;
 }
 
 static void close_stream(FILE **stream)

@@ -71,13 +71,27 @@ static struct error *learn_from(struct round *round, const struct trial *trial,
                                                             &round->trials[AFTER], &round->finding);
 }
 
-static const char *explain(const struct round *round, uint64_t symptoms)
+static const char *explain(uint64_t symptoms)
 {
-    if (has_other_addresses(round))
-        return REASON_NONDETERMINISTIC " at other addresses, and the rewrite has moved them";
     return symptoms >> SYMPTOM_OUTPUTS ? REASON_NONDETERMINISTIC
                ". --ignore-output leaves out lines that vary"
                                        : REASON_NONDETERMINISTIC;
+}
+
+/* A run at other addresses has shown `symptoms`. Those are the cause unless one in place does too.
+ */
+static struct error *blame_addresses(struct round *round, uint64_t symptoms)
+{
+    CLEANUP(trial_release) struct trial trial = {0};
+    CLEANUP(finding_release) struct finding variation = {0};
+    TRY(round_record(round, round_plan(round, BEFORE), &trial));
+    TRY(round_judge(round, &round->trials[BEFORE], BEFORE, &trial, &variation));
+    if (variation.divergence.exists)
+        variation.symptoms |= SYMPTOM_BIT(SYMPTOM_PATH);
+    if (symptoms & ~variation.symptoms)
+        round->excuse =
+            REASON_NONDETERMINISTIC " at other addresses, and the rewrite has moved them";
+    return NULL;
 }
 
 /* What a thread does by chance later on cannot have made it take another way before. */
@@ -103,7 +117,9 @@ static struct error *repeat_original(struct round *round, struct series *series)
         variation.symptoms &= ~SYMPTOM_BIT(SYMPTOM_PATH);
     if (variation.symptoms & round->finding.symptoms & ~round->excused) {
         round->excused |= variation.symptoms;
-        round->excuse = explain(round, variation.symptoms);
+        round->excuse = explain(variation.symptoms);
+        if (plan.is_displaced)
+            TRY(blame_addresses(round, variation.symptoms & round->finding.symptoms));
         SWAP(round->repeat, trial);
         SWAP(round->variation, variation);
     }
@@ -141,7 +157,7 @@ static struct error *excuse_identical(struct round *round)
     CLEANUP(finding_release) struct finding variation = {0};
     TRY(learn_from(round, &round->trials[AFTER], &variation));
     if (round->finding.symptoms)
-        finding_withdraw(&round->finding, explain(round, variation.symptoms));
+        finding_withdraw(&round->finding, explain(variation.symptoms));
     return NULL;
 }
 

@@ -355,3 +355,12 @@ void round_show_variation(struct round *round)
     SWAP(round->trials[AFTER], round->repeat);
     finding_withdraw(&round->finding, round->excuse);
 }
+
+void round_note_unreplayed(struct round *round)
+{
+    struct finding *finding = &round->finding;
+    if (finding->verdict != VALIDATION_INCONCLUSIVE || !round->has_seen_chance)
+        return;
+    finding->may_vary_by_ids = runner_lacks_equal_ids(round->runner);
+    finding->may_vary_by_random_device = round->subject->target.uses_random_device;
+}

@@ -72,6 +72,9 @@ MUST_CHECK struct error *round_play(struct round *round);
 
 /* Where the original's own variation is the reason for the verdict, makes that the finding. */
 void round_show_variation(struct round *round);
+
+/* If chance has left the round without a verdict, tells the finding what was not replayed. */
+void round_note_unreplayed(struct round *round);
 void round_release(struct round *round);
 
 /* How one run is made. round_plan() gives the usual way. */

@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/temporary.h"
 #include "process/launch.h"
+#include "process/pid_namespace.h"
 #include "store/load.h"
 
 enum {
@@ -127,6 +128,16 @@ struct error *runner_redirect_exec(struct runner *runner, const char *program, c
     return NULL;
 }
 
+static bool is_replaying(const struct runner *runner)
+{
+    return runner->journal && !journal_rules(runner->journal)->is_live;
+}
+
+bool runner_lacks_equal_ids(const struct runner *runner)
+{
+    return is_replaying(runner) && !pid_namespace_is_allowed();
+}
+
 void runner_pause_replay(struct runner *runner, bool is_paused)
 {
     runner->is_replay_paused = is_paused;
@@ -203,8 +214,7 @@ struct record_options run_options(const struct runner *runner, const struct run 
     result.launch.streams = run->streams;
     result.journal = runner->is_replay_paused ? NULL : runner->journal;
     /* No other command has this id at the same time, so a file that is named by it is its own. */
-    result.launch.fixed_id =
-        runner->journal && !journal_rules(runner->journal)->is_live ? gettid() : 0;
+    result.launch.fixed_id = is_replaying(runner) ? gettid() : 0;
     return result;
 }
 

@@ -41,6 +41,12 @@ MUST_CHECK struct error *runner_start_replay(struct runner *runner, uint64_t hea
 MUST_CHECK struct error *runner_redirect_exec(struct runner *runner, const char *program,
                                               const char *stand_in);
 
+#define ADVICE_ON_IDS                                                                              \
+    "Process ids differ from run to run: equal ones need root, outside a container"
+
+/* Whether the runs are replayed, but the caller lacks the privilege to give them equal ids. */
+bool runner_lacks_equal_ids(const struct runner *runner);
+
 void runner_pause_replay(struct runner *runner, bool is_paused);
 
 /* A zeroed run is empty. */

@@ -12,6 +12,7 @@
 #include "inject/substitute.h"
 
 #define AUDIT_PREFIX "LD_AUDIT="
+#define RANDOM_DEVICE "random_device"
 #define OWN_PATH "/proc/self/exe"
 
 enum {
@@ -62,6 +63,8 @@ struct error *target_open(const struct validate_options *options, struct target 
     target->asks_own_path = !target->is_library &&
                             strcmp(target->real_paths[BEFORE], target->real_paths[AFTER]) != 0 &&
                             memmem(original->bytes, original->size, OWN_PATH, strlen(OWN_PATH));
+    target->uses_random_device =
+        memmem(original->bytes, original->size, RANDOM_DEVICE, strlen(RANDOM_DEVICE));
     struct error *error = e9patch_read_mapping(rewritten, &target->real_mappings[AFTER]);
     if (error)
         return error_wrap(error, "cannot validate %s", options->paths[AFTER]);
@@ -203,6 +206,7 @@ struct error *command_select(struct command *command, enum side side, bool uses_
         .launch.environment = command->environment.items,
         .modules = target->is_library ? command->modules : NULL,
         .launch.user = target->options->user,
+        .has_fixed_modules = true,
         .has_constant_code = !has_writable_code(target->binaries[BEFORE]),
     };
     return NULL;

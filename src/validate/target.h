@@ -12,6 +12,7 @@ struct target {
     struct real_mapping real_mappings[SIDES]; /* empty unless the rewritten file is e9patch's */
     bool is_library;
     bool are_identical;
+    bool uses_random_device; /* the original holds the name of that class of C++ */
     bool asks_own_path;  /* the original holds the name of /proc/self/exe, and the paths differ */
     char *copies[SIDES]; /* or NULL */
     /* Whether the files, and their copies, have their segments and functions at equal addresses. */

@@ -83,6 +83,7 @@ struct divergence {
     bool exists;
     const char *doubt; /* why it may not be a real one, or NULL */
     enum cause cause;
+    bool is_at_edit; /* the last common block has other instructions */
     struct common_block common[MOST_COMMON_BLOCKS]; /* the latest last */
     uint32_t common_count;
     struct validation_step next[SIDES];
@@ -170,13 +171,18 @@ struct finding {
     bool is_of_totals;              /* counts were compared, as noise hid the order */
     uint32_t repeat_runs; /* further runs, in which only the rewritten program showed it */
     enum confirmation confirmation;
+
+    /* What no replay covered, and may explain that runs of one file vary. */
+    bool may_vary_by_ids, may_vary_by_random_device;
 };
 
-struct unmapped_block {
+struct listed_block {
     enum side side;
     uint64_t address;
     char *function;
 };
+
+typedef ARRAY(struct listed_block) listed_block_array;
 
 struct left_out_function {
     char *name;
@@ -190,8 +196,8 @@ struct checked_module {
     enum mapping_means means;
     uint32_t blocks, ran, unobserved; /* of the original */
     uint32_t ignored;                 /* of those that ran */
-    uint32_t edited;                  /* rewritten blocks that ran, and have other instructions */
-    ARRAY(struct unmapped_block) unmapped; /* that ran */
+    listed_block_array edited;        /* rewritten blocks that ran, and have other instructions */
+    listed_block_array unmapped;      /* that ran */
     ARRAY(struct left_out_function) left_out;
     uint32_t added_blocks; /* rewritten blocks that ran, and have code that the original lacks */
     uint64_t added_instructions; /* executions of that code; 0 at the level of sets */
@@ -213,6 +219,7 @@ struct validation {
     ARRAY(struct input_verdict) inputs;
     ARRAY(struct checked_module) modules;
     uint64_t compared_blocks, left_out_blocks;
+    uint32_t failed_inputs;     /* with the verdict `same`, on which both runs failed */
     struct trial trials[SIDES]; /* hold the finding's recordings */
 };
 
@@ -227,6 +234,13 @@ static inline double validation_share_left_out(const struct validation *validati
 {
     uint64_t total = validation->compared_blocks + validation->left_out_blocks;
     return total ? (double)validation->left_out_blocks / (double)total : 0;
+}
+
+static inline bool finding_has_failed_alike(const struct finding *finding)
+{
+    const struct recording *original = finding->recordings[BEFORE];
+    return finding->verdict == VALIDATION_SAME && original->has_wait_status &&
+           original->wait_status;
 }
 
 static inline bool finding_has_other_results(const struct finding *finding)

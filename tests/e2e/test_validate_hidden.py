@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import build, private_copy, ucov
+from actors import ACTORS
+from harness import build, private_copy, run, ucov
 from rewriting import flip_first_branch, validate
 
 
@@ -38,7 +39,7 @@ def test_a_first_run_that_is_like_no_other(habit, verdict):
 
 
 def throws(*flags, name="throws"):
-    return build("validate/throws.cc", "-Wl,-z,lazy", *flags, name=name)
+    return build("validate/throws.cc", "-Wl,-z,lazy", *flags, compiler="g++", name=name)
 
 
 def test_lazy_binding_is_no_unwinder():
@@ -61,3 +62,36 @@ def test_an_edited_block_in_noise_is_not_the_same(level):
 
 def test_later_chance_does_not_excuse_an_earlier_divergence():
     assert blamed(validate(habits(), edited(), "--", "alarm")) == ("differs", "work")
+
+
+def test_edited_blocks_are_named():
+    text = ucov("validate", habits(), edited(), "--", "child", status=1).stdout
+    assert "block has other instructions" in text and "data had differed" not in text
+    text = ucov("validate", "--setup", "rm -f cache", habits(), edited(), "--", "cache").stdout
+    assert text.split("with other instructions: 1\n")[1].splitlines()[0].endswith(" in work")
+
+
+def test_two_failures_are_pointed_out():
+    text = ucov("validate", habits(), edited(), "--", "fail").stdout
+    assert text.splitlines()[1] == "Both runs failed: exit status 1"
+
+
+def test_a_plain_user_is_told_about_process_ids(home):
+    user, words = ACTORS["user-ptrace"], ["--", "id"]
+    text = user.ucov("validate", habits(), habits("-no-pie", name="moved"), *words, status=2).stdout
+    assert "equal ones need root" in text and "addresses" not in text.splitlines()[0]
+    assert "equal ones need root" in user.ucov("crosscheck", "--", habits("-static"), "id",
+                                               status=None).stderr
+
+
+@pytest.mark.parametrize("pattern, warning", [("typo", "'typo' matched no line"),
+                                              (".", "left out every line")])
+def test_patterns_that_ignore_nothing_or_everything(pattern, warning):
+    assert warning in ucov("validate", "--ignore-output", pattern, "--setup", "rm -f cache",
+                           habits(), edited(), "--", "greet").stderr
+
+
+def test_a_way_out_of_random_device():
+    copy = throws(name="stripped")
+    run("strip", copy)
+    assert "fixed seed" in ucov("validate", throws(), copy, "--", "seed", status=2).stdout

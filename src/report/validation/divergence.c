@@ -174,7 +174,9 @@ static struct error *write_last_common(struct page *page, enum mode level)
     }
     if (divergence->cause == CAUSE_CODE)
         fputs("  Under the same conditions, the rewritten code leads elsewhere.\n", page->out);
-    if (divergence->cause == CAUSE_DATA)
+    else if (divergence->is_at_edit)
+        fputs("  The rewritten block has other instructions.\n", page->out);
+    else if (divergence->cause == CAUSE_DATA)
         fputs("  The branch found other flags, so the data had differed before.\n", page->out);
     return NULL;
 }

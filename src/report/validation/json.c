@@ -114,9 +114,12 @@ static struct error *write_divergence(struct json *json, const struct finding *f
         json_null(json, "function");
         json_null(json, "addr");
     }
-    json_string(json, "cause", causes[divergence->cause]);
+    json_string(json, "cause",
+                divergence->is_at_edit && divergence->cause != CAUSE_CODE
+                    ? "edit"
+                    : causes[divergence->cause]);
     json_string(json, "doubt", divergence->doubt);
-    if (divergence->exists && (level == MODE_TRACE || finding->was_read))
+    if (divergence->exists && finding_level(finding, level) == MODE_TRACE)
         TRY(write_order(json, finding));
     else if (divergence->exists)
         write_counts(json, finding);
@@ -177,6 +180,19 @@ static void write_gaps(struct json *json, const struct finding *finding)
     json_end(json);
 }
 
+static void write_blocks(struct json *json, const char *key, const listed_block_array *blocks)
+{
+    json_begin_array(json, key);
+    ARRAY_FOR(block, *blocks) {
+        json_begin_object(json, NULL);
+        json_string(json, "side", block->side == BEFORE ? "original" : "rewritten");
+        json_address(json, "addr", block->address);
+        json_string(json, "function", block->function);
+        json_end(json);
+    }
+    json_end(json);
+}
+
 static void write_checked(struct json *json, const struct checked_module *module)
 {
     static const char *const means[] = {
@@ -190,7 +206,7 @@ static void write_checked(struct json *json, const struct checked_module *module
     json_unsigned(json, "ran", module->ran);
     json_unsigned(json, "unobserved", module->unobserved);
     json_unsigned(json, "ignored", module->ignored);
-    json_unsigned(json, "edited", module->edited);
+    json_unsigned(json, "edited", module->edited.count);
     json_unsigned(json, "added_blocks", module->added_blocks);
     json_unsigned(json, "added_instructions", module->added_instructions);
     json_begin_array(json, "left_out");
@@ -202,15 +218,8 @@ static void write_checked(struct json *json, const struct checked_module *module
         json_end(json);
     }
     json_end(json);
-    json_begin_array(json, "unmapped");
-    ARRAY_FOR(block, module->unmapped) {
-        json_begin_object(json, NULL);
-        json_string(json, "side", block->side == BEFORE ? "original" : "rewritten");
-        json_address(json, "addr", block->address);
-        json_string(json, "function", block->function);
-        json_end(json);
-    }
-    json_end(json);
+    write_blocks(json, "edited_blocks", &module->edited);
+    write_blocks(json, "unmapped", &module->unmapped);
     json_end(json);
 }
 

@@ -3,10 +3,13 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "binary/demangle.h"
 #include "report/validation/validation.h"
 
 enum {
     MOST_LISTED = 10,
+    NAME_HEAD = 28,
+    NAME_TAIL = 38,
 };
 
 static void write_verdict(const struct terminal *terminal, const struct validation *validation)
@@ -31,6 +34,27 @@ static void write_verdict(const struct terminal *terminal, const struct validati
         escape_terminal(terminal->out, validation->input);
         fputc('\n', terminal->out);
     }
+}
+
+/* What a reader should know before acting on the verdict. */
+static void write_remarks(FILE *out, const struct validation *validation)
+{
+    const struct finding *finding = &validation->finding;
+    if (validation->inputs.count && validation->failed_inputs) {
+        fprintf(out, "Inputs on which both runs failed alike: %" PRIu32 "\n",
+                validation->failed_inputs);
+    } else if (finding_has_failed_alike(finding)) {
+        char ending[FIGURE_SIZE];
+        format_ending(ending, finding->recordings[BEFORE]);
+        fprintf(out, "Both runs failed: %s\n", ending);
+    }
+    if (finding->may_vary_by_ids)
+        fputs(ADVICE_ON_IDS "\n", out);
+    if (finding->may_vary_by_random_device)
+        fputs(
+            "The program has std::random_device, which asks the processor and cannot be replayed. "
+            "Give it a fixed seed, construct it with \"/dev/urandom\", or lower --level\n",
+            out);
 }
 
 static void write_output(FILE *out, const struct finding *finding,
@@ -91,19 +115,32 @@ static void write_inputs(FILE *out, const struct validation *validation)
     }
 }
 
-static void write_unmapped(const struct terminal *terminal, const struct checked_module *module)
+/* The end of a long name of C++ tells most. */
+static void write_short_name(FILE *out, const char *symbol)
 {
-    FILE *out = terminal->out;
-    fprintf(out, "  Blocks that ran and could not be mapped: %" PRIu32 "\n",
-            module->unmapped.count);
-    for (uint32_t index = 0; index < module->unmapped.count && index < MOST_LISTED; index++) {
-        const struct unmapped_block *block = &module->unmapped.items[index];
+    AUTO_FREE char *demangled = demangle(symbol);
+    size_t length = demangled ? strlen(demangled) : 0;
+    if (length > NAME_HEAD + NAME_TAIL + strlen("...")) {
+        demangled[NAME_HEAD] = 0;
+        escape_terminal(out, demangled);
+        fputs("...", out);
+        escape_terminal(out, demangled + length - NAME_TAIL);
+    } else {
+        escape_terminal(out, demangled ?: symbol);
+    }
+}
+
+static void write_blocks(FILE *out, const char *title, const listed_block_array *blocks)
+{
+    fprintf(out, "  %s: %" PRIu32 "\n", title, blocks->count);
+    for (uint32_t index = 0; index < blocks->count && index < MOST_LISTED; index++) {
+        const struct listed_block *block = &blocks->items[index];
         fprintf(out, "    %s 0x%" PRIx64 " in ", block->side == BEFORE ? "original" : "rewritten",
                 block->address);
-        terminal_name(terminal, block->function);
+        write_short_name(out, block->function);
         fputc('\n', out);
     }
-    if (module->unmapped.count > MOST_LISTED)
+    if (blocks->count > MOST_LISTED)
         fputs("    and more, which --json lists\n", out);
 }
 
@@ -116,7 +153,7 @@ static void write_left_out(const struct terminal *terminal, const struct checked
             module->left_out.count);
     for (uint32_t index = 0; index < module->left_out.count && index < MOST_LISTED; index++) {
         fputs("    ", out);
-        terminal_name(terminal, module->left_out.items[index].name);
+        write_short_name(out, module->left_out.items[index].name);
         fprintf(out, " %s\n", causes[module->left_out.items[index].cause]);
     }
     if (module->left_out.count > MOST_LISTED)
@@ -163,14 +200,14 @@ static void write_checked(const struct terminal *terminal, const struct checked_
         return;
     }
     fprintf(out, "  Mapped by %s\n", means[module->means]);
-    if (module->edited)
-        fprintf(out, "  Blocks that ran with other instructions: %" PRIu32 "\n", module->edited);
+    if (module->edited.count)
+        write_blocks(out, "Blocks that ran with other instructions", &module->edited);
     if (module->added_blocks)
         fprintf(out, "  Blocks that ran with added code: %" PRIu32 "\n", module->added_blocks);
     if (module->added_instructions)
         fprintf(out, "  Executions of added instructions: %" PRIu64 "\n",
                 module->added_instructions);
-    write_unmapped(terminal, module);
+    write_blocks(out, "Blocks that ran and could not be mapped", &module->unmapped);
     if (module->left_out.count)
         write_left_out(terminal, module);
 }
@@ -180,6 +217,7 @@ struct error *validation_write_text(const struct terminal *terminal,
 {
     const struct finding *finding = &validation->finding;
     write_verdict(terminal, validation);
+    write_remarks(terminal->out, validation);
     write_results(terminal->out, finding);
     TRY(finding_write_blocks(terminal, finding, validation->level, sources));
     if (validation->inputs.count)
