@@ -111,7 +111,7 @@ def test_a_block_that_only_one_ran_differs_at_the_level_of_sets(bpf):
 def test_state_is_not_blamed_and_setup_resets_it():
     programs = moods(), moods("-s", name="copy")
     answer = validate(*programs, "--", "remember")
-    assert (answer["verdict"], answer["copies"]) == ("same", True)
+    assert answer["verdict"] == "inconclusive" and "--setup" in answer["reason"]
     answer = validate("--setup", "rm -f state", *programs, "--", "remember")
     assert (answer["verdict"], answer["copies"]) == ("same", False)
     assert "status 7" in ucov("validate", "--setup", "exit 7", *programs, status=2).stderr

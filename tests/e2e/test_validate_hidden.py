@@ -78,7 +78,9 @@ def test_two_failures_are_pointed_out():
 
 def test_a_plain_user_is_told_about_process_ids(home):
     user, words = ACTORS["user-ptrace"], ["--", "id"]
-    text = user.ucov("validate", habits(), habits("-no-pie", name="moved"), *words, status=2).stdout
+    moved = habits(name="moved")
+    run("patchelf", "--set-rpath", "/nowhere" * 100, moved)
+    text = user.ucov("validate", habits(), moved, *words, status=2).stdout
     assert "equal ones need root" in text and "addresses" not in text.splitlines()[0]
     assert "equal ones need root" in user.ucov("crosscheck", "--", habits("-static"), "id",
                                                status=None).stderr
