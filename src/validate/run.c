@@ -48,9 +48,9 @@ static struct error *create(struct runner settings, const char *parent, struct r
         rmdir(folder);
         return error_no_memory();
     }
-    /* The user may pass through the folder, but must not swap the files that we trust. */
-    if (user && chmod(folder, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
-        return error_errno("cannot open %s to user %u", folder, user->uid);
+    /* Whoever the command is or becomes may pass through, but must not swap the files we trust. */
+    if ((user || geteuid() == 0) && chmod(folder, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
+        return error_errno("cannot open %s to the command", folder);
     TRY(temporary_file(&runner->input));
     *result = TAKE(runner);
     return NULL;

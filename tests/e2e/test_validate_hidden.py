@@ -1,5 +1,7 @@
 """What a program does by itself hides no faulty rewrite, and the report says what happened."""
 
+import os
+
 import pytest
 
 from actors import ACTORS
@@ -28,6 +30,14 @@ def test_a_program_that_starts_itself_gets_the_file_under_test(way, options):
     assert blamed(validate(*options, original, faulty, "--", way)) == ("differs", "work")
     result = ucov("validate", *options, original, private_copy(original, "copy"), "--", way)
     assert result.stdout.startswith("same") and " -m " not in result.stderr
+
+
+def test_it_does_so_after_giving_up_root(home):
+    if os.geteuid():
+        pytest.skip("only root can become another user")
+    answer = validate(habits(), flip_first_branch(habits(), "work"), "--", "user",
+                      env={**os.environ, "TMPDIR": str(home)})
+    assert blamed(answer) == ("differs", "work")
 
 
 @pytest.mark.parametrize("habit, verdict", [("cache", "differs"), ("greet", "same")])

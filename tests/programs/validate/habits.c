@@ -36,6 +36,12 @@ static void by_name(void)
     wait(NULL);
 }
 
+static void as_other_user(void)
+{
+    if (setuid(61001) == 0)
+        by_name();
+}
+
 static void by_descriptor(void)
 {
     fexecve(open(own_name, O_RDONLY), (char *[]){own_name, "child", NULL}, environ);
@@ -102,10 +108,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } habits[] = {{"child", child},     {"name", by_name},  {"descriptor", by_descriptor},
-                  {"shell", by_shell},  {"cache", cache},   {"greet", greet},
-                  {"shuffle", shuffle}, {"gamble", gamble}, {"alarm", await_alarm},
-                  {"id", own_id},       {"fail", fail}};
+    } habits[] = {{"child", child},        {"name", by_name},
+                  {"user", as_other_user}, {"descriptor", by_descriptor},
+                  {"shell", by_shell},     {"cache", cache},
+                  {"greet", greet},        {"shuffle", shuffle},
+                  {"gamble", gamble},      {"alarm", await_alarm},
+                  {"id", own_id},          {"fail", fail}};
     own_name = argv[0];
     for (size_t index = 0; argc > 1 && index < sizeof(habits) / sizeof(*habits); index++)
         if (strcmp(argv[1], habits[index].name) == 0)
