@@ -73,9 +73,10 @@ static void shuffle(void)
         work((int)((start + index) % 100));
 }
 
+/* The number of turns varies too, or two runs would now and then have the same totals. */
 static void gamble(void)
 {
-    for (unsigned index = 0; index < 400; index++)
+    for (unsigned left = 400 + (__builtin_ia32_rdtsc() * 0x9e3779b97f4a7c15 >> 53); left; left--)
         work((int)((__builtin_ia32_rdtsc() * 0x9e3779b97f4a7c15 >> 40) % 150));
 }
 
