@@ -170,7 +170,7 @@ static bool has_edit_in_noise(const struct ledger *ledger)
     const struct graph *graph = ledger->modules[BEFORE]->graph;
     for (uint32_t block = 0; block < translation->block_counts[AFTER]; block++) {
         const struct translated_block *translated = &translation->translated_blocks[block];
-        if (!ledger->modules[AFTER]->counts[block] || !translated_is_changed(translated))
+        if (!ledger->modules[AFTER]->counts[block] || !translation_doubts(translation, block))
             continue;
         for (uint32_t index = 0; index < translated->held_count; index++) {
             uint32_t held = translation->held.items[translated->first_held + index];

@@ -210,8 +210,7 @@ static uint32_t find_holder(struct walker *walker)
 
 static void note_edit(struct walker *walker, uint32_t module, uint32_t rewritten)
 {
-    walker->has_passed_edit |=
-        translated_is_changed(&translation_of(walker, module)->translated_blocks[rewritten]);
+    walker->has_passed_edit |= translation_doubts(translation_of(walker, module), rewritten);
 }
 
 /* The block is the next to be ticked off. At first, that is the one that did not agree. */

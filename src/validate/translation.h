@@ -74,6 +74,14 @@ static inline bool translated_is_changed(const struct translated_block *translat
            !translated->added_count;
 }
 
+/* The same for a rewritten block, unless the user has left its function out of the comparison. */
+static inline bool translation_doubts(const struct translation *translation, uint32_t block)
+{
+    const struct translated_block *translated = &translation->translated_blocks[block];
+    return translated_is_changed(translated) &&
+           !(translation->flags[translated->origin] & ORIGINAL_IGNORED);
+}
+
 /* Whether the original's trace shows nothing for it. */
 static inline bool translated_is_silent(const struct translated_block *translated)
 {
