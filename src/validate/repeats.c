@@ -71,13 +71,34 @@ static struct error *learn_from(struct round *round, const struct trial *trial,
                                                             &round->trials[AFTER], &round->finding);
 }
 
-static const char *explain(const struct round *round, uint64_t symptoms)
+static const char *explain(uint64_t symptoms)
 {
-    if (has_other_addresses(round))
-        return REASON_NONDETERMINISTIC " at other addresses, and the rewrite has moved them";
     return symptoms >> SYMPTOM_OUTPUTS ? REASON_NONDETERMINISTIC
                ". --ignore-output leaves out lines that vary"
                                        : REASON_NONDETERMINISTIC;
+}
+
+/* A run at other addresses has shown `symptoms`. Those are the cause unless one in place does too.
+ */
+static struct error *blame_addresses(struct round *round, uint64_t symptoms)
+{
+    CLEANUP(trial_release) struct trial trial = {0};
+    CLEANUP(finding_release) struct finding variation = {0};
+    TRY(round_record(round, round_plan(round, BEFORE), &trial));
+    TRY(round_judge(round, &round->trials[BEFORE], BEFORE, &trial, &variation));
+    if (variation.divergence.exists)
+        variation.symptoms |= SYMPTOM_BIT(SYMPTOM_PATH);
+    if (symptoms & ~variation.symptoms)
+        round->excuse =
+            REASON_NONDETERMINISTIC " at other addresses, and the rewrite has moved them";
+    return NULL;
+}
+
+/* What a thread does by chance later on cannot have made it take another way before. */
+static bool comes_later(const struct divergence *variation, const struct divergence *divergence)
+{
+    return variation->exists && divergence->exists && variation->thread == divergence->thread &&
+           divergence->position && variation->position > divergence->position;
 }
 
 static struct error *repeat_original(struct round *round, struct series *series)
@@ -92,9 +113,13 @@ static struct error *repeat_original(struct round *round, struct series *series)
     if (!finding_has_other_results(&round->finding) &&
         !part_alike(&before, &round->finding.divergence))
         *series = start_series(&round->finding);
+    if (comes_later(&variation.divergence, &round->finding.divergence))
+        variation.symptoms &= ~SYMPTOM_BIT(SYMPTOM_PATH);
     if (variation.symptoms & round->finding.symptoms & ~round->excused) {
         round->excused |= variation.symptoms;
-        round->excuse = explain(round, variation.symptoms);
+        round->excuse = explain(variation.symptoms);
+        if (plan.is_displaced)
+            TRY(blame_addresses(round, variation.symptoms & round->finding.symptoms));
         SWAP(round->repeat, trial);
         SWAP(round->variation, variation);
     }
@@ -132,7 +157,7 @@ static struct error *excuse_identical(struct round *round)
     CLEANUP(finding_release) struct finding variation = {0};
     TRY(learn_from(round, &round->trials[AFTER], &variation));
     if (round->finding.symptoms)
-        finding_withdraw(&round->finding, explain(round, variation.symptoms));
+        finding_withdraw(&round->finding, explain(variation.symptoms));
     return NULL;
 }
 
@@ -177,5 +202,30 @@ struct error *round_rule_out_chance(struct round *round)
     finding->repeat_runs = 2 * RUNS_OF_EACH;
     if (finding->symptoms & ~standing & SYMPTOM_BIT(SYMPTOM_PATH))
         finding->divergence.doubt = "the path varies from run to run";
+    return NULL;
+}
+
+/* What is noise in the order need be none in the totals, so all but the unwinders is forgotten. */
+static struct error *judge_totals(struct round *round)
+{
+    const struct trial *original = &round->trials[BEFORE];
+    if (noise_has_unwound(original->run.recording))
+        TRY(noise_learn_unwinders(&round->noise, original->run.recording));
+    TRY(round_judge(round, original, AFTER, &round->trials[AFTER], &round->finding));
+    return round->finding.symptoms ? round_rule_out_chance(round) : NULL;
+}
+
+struct error *round_compare_totals(struct round *round)
+{
+    CLEANUP(finding_release) struct finding of_order = {0};
+    SWAP(round->finding, of_order);
+    map_free(&round->noise.causes);
+    round->noise = (struct noise){0};
+    round->excused = 0;
+    round->compares_totals = true;
+    TRY(judge_totals(round));
+    round->finding.is_of_totals = true;
+    if (round->finding.verdict != VALIDATION_DIFFERS)
+        SWAP(round->finding, of_order);
     return NULL;
 }

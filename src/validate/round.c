@@ -49,6 +49,7 @@ void round_release(struct round *round)
 {
     FOR_SIDES(side)
         trial_release(&round->trials[side]);
+    trial_release(&round->first);
     trial_release(&round->repeat);
     finding_release(&round->finding);
     finding_release(&round->variation);
@@ -127,7 +128,7 @@ struct error *round_judge(const struct round *round, const struct trial *origina
     TRY(module_pairs_prepare(&subject->pairs[side], recordings, side == AFTER ? subject->map : NULL,
                              subject->options));
     struct comparison comparison = {&subject->pairs[side],
-                                    subject->level,
+                                    round->compares_totals ? MODE_COUNT : subject->level,
                                     &round->noise,
                                     .is_repeat = side == BEFORE,
                                     .outputs = &subject->outputs,
@@ -288,6 +289,7 @@ static struct error *rule_out_layout(struct round *round)
         TRY(run_copy(round, AFTER, &rewritten, &changes[AFTER]));
     round->uses_copies = are_copies_faithful(round, &original, changes);
     if (round->uses_copies) {
+        SWAP(round->first, round->trials[BEFORE]);
         SWAP(round->trials[BEFORE], original);
         SWAP(round->trials[AFTER], rewritten);
         return judge_trials(round);
@@ -334,6 +336,11 @@ struct error *round_play(struct round *round)
         TRY(rule_out_unwinders(round));
     if (is_open(finding) && finding->symptoms)
         TRY(round_rule_out_chance(round));
+    if (round->subject->level == MODE_TRACE && round->has_seen_chance && !finding->symptoms &&
+        !finding->divergence.exists && finding->left_out.count)
+        TRY(round_compare_totals(round));
+    if (finding->verdict == VALIDATION_SAME && (round->uses_copies || round->has_seen_chance))
+        TRY(round_rule_out_state(round));
     if (finding->verdict == VALIDATION_DIFFERS)
         TRY(round_rule_out_detours(round));
     finding->is_of_copies = round->uses_copies;
@@ -347,4 +354,13 @@ void round_show_variation(struct round *round)
     SWAP(round->finding, round->variation);
     SWAP(round->trials[AFTER], round->repeat);
     finding_withdraw(&round->finding, round->excuse);
+}
+
+void round_note_unreplayed(struct round *round)
+{
+    struct finding *finding = &round->finding;
+    if (finding->verdict != VALIDATION_INCONCLUSIVE || !round->has_seen_chance)
+        return;
+    finding->may_vary_by_ids = runner_lacks_equal_ids(round->runner);
+    finding->may_vary_by_random_device = round->subject->target.uses_random_device;
 }

@@ -5,6 +5,7 @@
  *   slowness  the rewritten program hangs only while it is traced. It runs nearly untraced.
  *   layout    the path depends on where things lie. Copies with one layout and one name run.
  *   chance    the original differs from itself. Both run again and again (repeats.c).
+ *   state     only the first run differed, by what it left behind. It runs on (first_run.c).
  *   detours   ucov's own code disturbed a run. Both run without it (confirm.c).
  */
 #pragma once
@@ -48,9 +49,11 @@ struct round {
     double seconds;     /* the limit of a run */
     bool ends_untraced; /* the rewritten program, although it has reached that limit */
     bool uses_copies;
+    bool compares_totals; /* although the runs have an order */
     struct noise noise;
     struct trial trials[SIDES];
     struct finding finding; /* of those two */
+    struct trial first;     /* of the original, once copies have taken the place of the files */
 
     uint64_t may_follow_name; /* symptoms that the files' paths could cause, as no copy could run */
 
@@ -69,6 +72,9 @@ MUST_CHECK struct error *round_play(struct round *round);
 
 /* Where the original's own variation is the reason for the verdict, makes that the finding. */
 void round_show_variation(struct round *round);
+
+/* If chance has left the round without a verdict, tells the finding what was not replayed. */
+void round_note_unreplayed(struct round *round);
 void round_release(struct round *round);
 
 /* How one run is made. round_plan() gives the usual way. */
@@ -96,4 +102,8 @@ MUST_CHECK struct error *round_judge(const struct round *round, const struct tri
                                      struct finding *finding);
 
 MUST_CHECK struct error *round_rule_out_chance(struct round *round);
+
+/* Where noise has hidden the order, how often each block ran may still repeat, and differ. */
+MUST_CHECK struct error *round_compare_totals(struct round *round);
+MUST_CHECK struct error *round_rule_out_state(struct round *round);
 MUST_CHECK struct error *round_rule_out_detours(struct round *round);

@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/temporary.h"
 #include "process/launch.h"
+#include "process/pid_namespace.h"
 #include "store/load.h"
 
 enum {
@@ -47,9 +48,9 @@ static struct error *create(struct runner settings, const char *parent, struct r
         rmdir(folder);
         return error_no_memory();
     }
-    /* The user may pass through the folder, but must not swap the files that we trust. */
-    if (user && chmod(folder, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
-        return error_errno("cannot open %s to user %u", folder, user->uid);
+    /* Whoever the command is or becomes may pass through, but must not swap the files we trust. */
+    if ((user || geteuid() == 0) && chmod(folder, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
+        return error_errno("cannot open %s to the command", folder);
     TRY(temporary_file(&runner->input));
     *result = TAKE(runner);
     return NULL;
@@ -111,6 +112,30 @@ struct error *runner_start_replay(struct runner *runner, uint64_t heap_slack)
 {
     journal_free(TAKE(runner->journal));
     return journal_new(heap_slack, &runner->journal);
+}
+
+struct error *runner_redirect_exec(struct runner *runner, const char *program, const char *stand_in)
+{
+    struct stat status;
+    if (stat(program, &status) < 0)
+        return error_errno("cannot open %s", program);
+    bool is_live = !runner->journal;
+    if (is_live)
+        TRY(journal_new(0, &runner->journal));
+    struct journal_rules *rules = journal_rules(runner->journal);
+    *rules = (struct journal_rules){is_live, status.st_dev, .inode = status.st_ino};
+    snprintf(rules->stand_in, sizeof(rules->stand_in), "%s", stand_in);
+    return NULL;
+}
+
+static bool is_replaying(const struct runner *runner)
+{
+    return runner->journal && !journal_rules(runner->journal)->is_live;
+}
+
+bool runner_lacks_equal_ids(const struct runner *runner)
+{
+    return is_replaying(runner) && !pid_namespace_is_allowed();
 }
 
 void runner_pause_replay(struct runner *runner, bool is_paused)
@@ -189,7 +214,7 @@ struct record_options run_options(const struct runner *runner, const struct run 
     result.launch.streams = run->streams;
     result.journal = runner->is_replay_paused ? NULL : runner->journal;
     /* No other command has this id at the same time, so a file that is named by it is its own. */
-    result.launch.fixed_id = runner->journal ? gettid() : 0;
+    result.launch.fixed_id = is_replaying(runner) ? gettid() : 0;
     return result;
 }
 

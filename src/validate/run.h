@@ -34,6 +34,19 @@ MUST_CHECK struct error *runner_take_input(struct runner *runner, int descriptor
  */
 MUST_CHECK struct error *runner_start_replay(struct runner *runner, uint64_t heap_slack);
 
+/*
+ * After that, or in its place: wherever a later run would start the file `program`, it starts
+ * `stand_in`. Every system call then stops the command, as in a replay.
+ */
+MUST_CHECK struct error *runner_redirect_exec(struct runner *runner, const char *program,
+                                              const char *stand_in);
+
+#define ADVICE_ON_IDS                                                                              \
+    "Process ids differ from run to run: equal ones need root, outside a container"
+
+/* Whether the runs are replayed, but the caller lacks the privilege to give them equal ids. */
+bool runner_lacks_equal_ids(const struct runner *runner);
+
 void runner_pause_replay(struct runner *runner, bool is_paused);
 
 /* A zeroed run is empty. */

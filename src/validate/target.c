@@ -12,6 +12,7 @@
 #include "inject/substitute.h"
 
 #define AUDIT_PREFIX "LD_AUDIT="
+#define RANDOM_DEVICE "random_device"
 #define OWN_PATH "/proc/self/exe"
 
 enum {
@@ -63,6 +64,8 @@ struct error *target_open(const struct validate_options *options, struct target 
     target->asks_own_path = !target->is_library &&
                             strcmp(target->real_paths[BEFORE], target->real_paths[AFTER]) != 0 &&
                             memmem(original->bytes, original->size, OWN_PATH, strlen(OWN_PATH));
+    target->uses_random_device =
+        memmem(original->bytes, original->size, RANDOM_DEVICE, strlen(RANDOM_DEVICE));
     struct error *error = e9patch_read_mapping(rewritten, &target->real_mappings[AFTER]);
     if (error)
         return error_wrap(error, "cannot validate %s", options->paths[AFTER]);
@@ -142,8 +145,15 @@ static struct error *make_environment(struct command *command)
     return ARRAY_PUSH(command->environment, NULL);
 }
 
-struct error *command_open(const struct target *target, const struct runner *runner,
-                           const char *input, struct command *command)
+static bool may_start_programs(const struct binary *binary)
+{
+    static const char *const calls[] = {"exec",  "fexecve", "posix_spawn", "system",
+                                        "popen", "syscall", NULL};
+    return !binary->interpreter || dynamic_imports_any(binary, calls);
+}
+
+struct error *command_open(const struct target *target, struct runner *runner, const char *input,
+                           struct command *command)
 {
     const struct validate_options *options = target->options;
     command->target = target;
@@ -153,6 +163,9 @@ struct error *command_open(const struct target *target, const struct runner *run
         TRY(make_environment(command));
     } else {
         TRY(string_array_add(&command->words, options->paths[BEFORE]));
+        /* A program that starts itself by name, as by argv[0], must get the file under test. */
+        if (!options->is_live || may_start_programs(target->binaries[BEFORE]))
+            TRY(runner_redirect_exec(runner, target->real_paths[BEFORE], command->stand_in));
     }
     return inputs_fill_command(options->arguments, input, &command->words);
 }
@@ -194,6 +207,7 @@ struct error *command_select(struct command *command, enum side side, bool uses_
         .launch.environment = command->environment.items,
         .modules = target->is_library ? command->modules : NULL,
         .launch.user = target->options->user,
+        .has_fixed_modules = true,
         .has_constant_code = !has_writable_code(target->binaries[BEFORE]),
     };
     return NULL;
