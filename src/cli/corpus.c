@@ -12,6 +12,7 @@
 #include "cli/scope.h"
 #include "cli/start_option.h"
 #include "cli/sudo.h"
+#include "fuzz/campaign.h"
 #include "fuzz/corpus.h"
 #include "fuzz/frontier.h"
 #include "record/output.h"
@@ -24,7 +25,8 @@ static const char help[] =
     "command, @@ stands for the input file; without it the input is standard input.\n"
     "\n"
     "Options:\n"
-    "  -o, --output FILE    where to save the total coverage (ucov.data)\n"
+    "  -o, --output FILE    where to save the total coverage (ucov.data); a campaign's\n"
+    "                       recording there is added to\n"
     "      --minimize OUT_DIR  copy a small subset with the same coverage there\n"
     "      --timeout SECONDS   after which an input counts as a hang (1)\n"
     "      --frontier COUNT    how many branches to list (10)\n"
@@ -184,7 +186,7 @@ static struct error *run(int argc, char **argv, int *status)
 
     AUTO(corpus) corpus = NULL;
     TRY(corpus_measure(&request.options, &corpus));
-    TRY(recording_output_finish(writer, request.output, corpus->recording, &cli_observer));
+    TRY(campaign_join_or_replace(writer, request.output, corpus->recording, &cli_observer));
     if (request.minimized)
         TRY(corpus_minimize(corpus, request.minimized, user));
     return show_results(corpus, &request);

@@ -50,14 +50,36 @@ static void drop_old_builds(struct recording *theirs, const struct recording *ou
     theirs->modules.count = kept;
 }
 
+/* NULL if the path holds no campaign's recording. */
+static struct recording *load_campaign(const char *path)
+{
+    struct stat status;
+    AUTO(recording) saved = NULL;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        error_discard(recording_load(path, &saved)) ||
+        strcmp(saved->label ?: "", CAMPAIGN_LABEL) != 0)
+        return NULL;
+    return TAKE(saved);
+}
+
+/* The lock lasts until `lock` is closed. */
+static struct error *lock_folder_of(const char *path, int *lock)
+{
+    AUTO_FREE char *folder = strdup(path);
+    if (!folder)
+        return error_no_memory();
+    *lock = open(dirname(folder), O_RDONLY | O_CLOEXEC);
+    TEMP_FAILURE_RETRY(flock(*lock, LOCK_EX));
+    return NULL;
+}
+
 static struct error *take_what_is_saved(struct campaign *campaign)
 {
     struct stat status;
-    AUTO(recording) theirs = NULL;
-    if (stat(campaign->path, &status) < 0 || !S_ISREG(status.st_mode) ||
-        file_is_unchanged(&campaign->saved, &status) ||
-        error_discard(recording_load(campaign->path, &theirs)) ||
-        strcmp(theirs->label ?: "", CAMPAIGN_LABEL) != 0)
+    if (stat(campaign->path, &status) == 0 && file_is_unchanged(&campaign->saved, &status))
+        return NULL;
+    AUTO(recording) theirs = load_campaign(campaign->path);
+    if (!theirs)
         return NULL;
     drop_old_builds(theirs, campaign->total);
     return campaign_add(campaign, theirs);
@@ -67,11 +89,8 @@ static struct error *save(struct campaign *campaign)
 {
     if (!campaign->has_changed)
         return NULL;
-    AUTO_FREE char *folder = strdup(campaign->path);
-    if (!folder)
-        return error_no_memory();
-    AUTO_CLOSE int lock = open(dirname(folder), O_RDONLY | O_CLOEXEC);
-    TEMP_FAILURE_RETRY(flock(lock, LOCK_EX));
+    AUTO_CLOSE int lock = -1;
+    TRY(lock_folder_of(campaign->path, &lock));
     TRY(take_what_is_saved(campaign));
     TRY(recording_set_label(campaign->total, CAMPAIGN_LABEL));
     TRY(recording_save(campaign->total, campaign->path));
@@ -99,4 +118,23 @@ struct error *campaign_finish(struct campaign *campaign)
     error_free(error);
     return recording_output_finish(campaign->reserve, campaign->path, campaign->total,
                                    campaign->observer);
+}
+
+struct error *campaign_join_or_replace(struct writer *writer, const char *path,
+                                       const struct recording *recording,
+                                       const struct observer *observer)
+{
+    AUTO_CLOSE int lock = -1;
+    TRY(lock_folder_of(path, &lock));
+    AUTO(recording) total = load_campaign(path);
+    if (!total)
+        return recording_output_finish(writer, path, recording, observer);
+    TRY(totals_add(&total, recording, &(bool){false}));
+    TRY(recording_set_label(total, CAMPAIGN_LABEL));
+    TRY(recording_output_finish(writer, path, total, observer));
+    observer_notice(observer,
+                    "%s holds a fuzzing campaign, so this coverage was added to it. Give -o "
+                    "another file to save it alone",
+                    path);
+    return NULL;
 }

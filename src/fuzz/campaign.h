@@ -30,3 +30,8 @@ MUST_CHECK struct error *campaign_add(struct campaign *campaign, const struct re
 void campaign_save(struct campaign *campaign);
 
 MUST_CHECK struct error *campaign_finish(struct campaign *campaign);
+
+/* As recording_output_finish(), but a campaign's recording at `path` is added to, with a notice. */
+MUST_CHECK struct error *campaign_join_or_replace(struct writer *writer, const char *path,
+                                                  const struct recording *recording,
+                                                  const struct observer *observer);

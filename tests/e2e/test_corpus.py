@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import oracle
-from fuzzer import driven, processes_in, write_inputs
+from fuzzer import driven, fuzzer, processes_in, write_inputs
 from harness import build, export, run, symbols, ucov
 from live import wait_until
 from recorder import check_certain
@@ -87,6 +87,25 @@ def test_a_heap_error_is_a_crash_at_its_place(flags, preload):
                   env={**os.environ, "AFL_PRELOAD": preload}).stdout
     ((place, _, inputs),) = crashes(output)
     assert " in overflow (" in place and inputs == ["o"]
+
+
+def test_a_campaigns_recording_is_added_to():
+    def campaign(content):
+        with fuzzer("--", "./moods", "input") as afl:
+            afl.run(content)
+        return covered("ucov.data")
+
+    write_inputs("in", {"r": b"r\x05"})
+    alone = ucov("corpus", "-o", "alone", "in", "--", moods(), "@@")
+    first = campaign(b"t1")
+    joined = ucov("corpus", "in", "--", "./moods", "@@")
+    assert "added to it" in joined.stderr and joined.stdout == alone.stdout
+    both = covered("ucov.data")
+    assert first < both == first | covered("alone") > covered("alone")
+    assert campaign(b"c") > both
+    before = export()["modules"][0]
+    ucov("corpus", "in", "--", "true")
+    assert before in export()["modules"] and len(export()["modules"]) == 2
 
 
 def test_minimized_corpus_has_the_same_coverage():
