@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -13,6 +14,7 @@
 #define PATIENCE_SECONDS 0.2
 
 static int parent_folder = -1; /* in /proc, if our messages go there */
+static int parent_handle = -1; /* its pidfd */
 static double start_time;
 
 static bool is_silenced(void)
@@ -31,20 +33,41 @@ enum parent_kind fuzzer_find_parent(void)
     if (read(file, name, sizeof(name) - 1) < 0 || strncmp(name, "afl-", 4) != 0)
         return PARENT_OTHER;
     start_time = clock_seconds();
-    if (is_silenced())
+    if (is_silenced()) {
         parent_folder = take_descriptor(&folder);
+        parent_handle = (int)syscall(SYS_pidfd_open, getppid(), 0);
+    }
     return strncmp(name, "afl-fuzz", 8) == 0 ? PARENT_FUZZER : PARENT_TOOL;
 }
 
+/* Closes `stream`. Returns false if that is -1. */
+static bool say_to(int stream, const char *text)
+{
+    AUTO_CLOSE int theirs = stream, ours = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (theirs < 0 || ours < 0 || dup2(theirs, STDERR_FILENO) < 0)
+        return false;
+    cli_message("%s", text);
+    dup2(ours, STDERR_FILENO);
+    return true;
+}
+
+/*
+ * Only the fuzzer's own open file moves its offset past our message. Yama or a container may refuse
+ * us that. The file is then opened anew, which may fail or be written over, so a copy goes to the
+ * fuzzer's output folder.
+ */
 void fuzzer_message(const char *text)
 {
-    AUTO_CLOSE int ours = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-    AUTO_CLOSE int theirs =
-        openat(parent_folder, "fd/2", O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    bool is_lent = ours >= 0 && dup2(theirs, STDERR_FILENO) >= 0;
-    cli_message("%s", text);
-    if (is_lent)
-        dup2(ours, STDERR_FILENO);
+    if (parent_folder < 0) {
+        cli_message("%s", text);
+        return;
+    }
+    if (say_to((int)syscall(SYS_pidfd_getfd, parent_handle, STDERR_FILENO, 0), text))
+        return;
+    int flags = O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC;
+    say_to(openat(parent_folder, "fd/2", flags), text);
+    AUTO_CLOSE int folder = open(getenv("__AFL_OUT_DIR") ?: "", O_DIRECTORY | O_CLOEXEC);
+    say_to(openat(folder, "ucov.log", flags | O_CREAT | O_NOFOLLOW, 0600), text);
 }
 
 static void show_notice(void *context, const char *message)

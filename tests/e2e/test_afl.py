@@ -201,6 +201,20 @@ def test_a_plain_user_in_a_container_needs_no_namespace(home):
     assert not os.listdir("scratch") and export("corpus.data")["engine"] == "detour"
 
 
+def test_messages_reach_the_fuzzers_log(home):
+    write_inputs("in", {"a": b"a"})
+    words = "--harness nosuch is no function"
+    campaign = ["afl-fuzz", "-i", "in", "-o", "out", "--", "./ucov", "afl", "--harness", "nosuch",
+                "--", moods()]
+    with open("log", "w") as log:
+        run(*AS_USER, *campaign, stdout=log, stderr=log, status=1)
+    assert words in Path("log").read_text()
+    assert words in run(*AS_USER, *campaign, status=1).stderr, "the pipe is root's"
+    assert not Path("out/default/ucov.log").exists()
+    run(*AS_USER, build("fuzz/confined.c"), *campaign, status=1)
+    assert words in Path("out/default/ucov.log").read_text()
+
+
 def test_shared_memory_is_checked_and_may_have_a_name():
     for name, words in ("12x", "neither the id"), ("/no such", "No such file"):
         assert words in ucov("afl", "--", moods(), env={"__AFL_SHM_ID": name}, status=2).stderr
