@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "binary/demangle.h"
+#include "process/tracee.h"
 #include "record/space.h"
 
 enum {
@@ -70,7 +71,7 @@ static void add_frame(struct walk *walk, uint64_t pointer)
     Dwfl_Module *file = dwfl_addrmodule(walk->session, pointer);
     GElf_Addr bias;
     if (!file || !dwfl_module_getelf(file, &bias)) {
-        put_string(walk->frames, "outside any file");
+        put_string(walk->frames, "code that belongs to no file");
         return;
     }
     const struct placement *placement = space_placement_at(walk->space, pointer);
@@ -112,6 +113,46 @@ static int visit(Dwfl_Frame *frame, void *context)
     return walk->count == FRAMES_MAX || ++walk->steps == STEPS_MAX ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
+static bool is_code(const struct mappings *mappings, uint64_t address)
+{
+    ARRAY_FOR(mapping, mappings->list)
+        if (mapping->is_executable && mapping->start <= address && address < mapping->end)
+            return true;
+    return false;
+}
+
+/*
+ * A call through a bad pointer ends where there are no unwind tables, but has only just left its
+ * return address. The thread is put back into that call for the walk.
+ */
+static void walk_from_caller(struct walk *walk, pid_t tid, const struct mappings *mappings,
+                             const struct registers *registers)
+{
+    put_string(walk->frames, "memory that holds no code");
+    walk->pointers[walk->count++] = registers_pointer(registers);
+    uint64_t caller = registers_link(registers);
+    if (!caller)
+        caller = (uint64_t)ptrace(PTRACE_PEEKDATA, tid, registers_stack(registers), NULL);
+    struct registers calling = *registers;
+    registers_pop(&calling);
+    registers_set_pointer(&calling, caller - 1);
+    if (!is_code(mappings, caller - 1) || error_discard(tracee_set_registers(tid, &calling)))
+        return;
+    dwfl_getthread_frames(walk->session, tid, visit, walk);
+    error_free(tracee_set_registers(tid, registers));
+}
+
+static void walk_stack(struct walk *walk, pid_t tid, const struct mappings *mappings)
+{
+    struct registers registers;
+    if (error_discard(tracee_get_registers(tid, &registers)))
+        return;
+    if (is_code(mappings, registers_pointer(&registers)))
+        dwfl_getthread_frames(walk->session, tid, visit, walk);
+    else
+        walk_from_caller(walk, tid, mappings, &registers);
+}
+
 void crash_stack_read(const struct thread *thread, struct buffer *frames, uint32_t *place)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_no_file};
@@ -120,7 +161,7 @@ void crash_stack_read(const struct thread *thread, struct buffer *frames, uint32
     if (walk.session && !error_discard(mappings_read(thread->tid, &mappings))) {
         report_files(walk.session, &mappings);
         if (dwfl_linux_proc_attach(walk.session, thread->process->pid, true) == 0)
-            dwfl_getthread_frames(walk.session, thread->tid, visit, &walk);
+            walk_stack(&walk, thread->tid, &mappings);
     }
     dwfl_end(walk.session);
     *place = walk.place == NO_ID ? 0 : walk.place;

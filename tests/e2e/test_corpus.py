@@ -78,6 +78,15 @@ def test_crashes_are_grouped_by_their_stacks(engine):
     assert deep[0] == flat[0] == f"SIGSEGV in store (faults+{address:#x}) at faults.c:{line}"
 
 
+def test_a_call_through_a_bad_pointer_has_its_callers(engine):
+    write_inputs("in", {"1": b"1", "2": b"2", "d": b"d"})
+    groups = crashes(ucov("corpus", "--engine", engine, "in", "--",
+                          build("fuzz/bad_calls.c", "-O1")).stdout)
+    assert [(place.split(" (")[0], stack[:3], inputs) for place, stack, inputs in groups] == [
+        ("SIGSEGV in one", ["memory", "one", "main"], ["1"]),
+        ("SIGSEGV in two", ["memory", "two", "main"], ["2", "d"])]
+
+
 @pytest.mark.parametrize("flags, preload", [(["-fsanitize=address"], ""), ([], DISLOCATOR)],
                          ids=["sanitizer", "libdislocator"])
 def test_a_heap_error_is_a_crash_at_its_place(flags, preload):
