@@ -35,9 +35,28 @@ struct error *executor_new(const struct target_options *options, struct executor
     return NULL;
 }
 
-/* A run dies with its server. */
+/* Waits for all processes but the server and the `spared`, and kills them at `deadline`. */
+static struct error *await_orphans(struct executor *executor, double deadline,
+                                   const struct map *spared)
+{
+    struct supervisor *supervisor = &executor->startup.supervisor;
+    for (;;) {
+        bool has_orphans = false, is_late = deadline && clock_seconds() >= deadline;
+        ARRAY_FOR(thread, supervisor->threads) {
+            pid_t pid = (*thread)->process->pid;
+            if (pid != executor->startup.server && map_get(spared, (uint64_t)pid) == NO_ID)
+                has_orphans |= !(is_late && kill(pid, SIGKILL) < 0);
+        }
+        if (!has_orphans)
+            return NULL;
+        TRY(supervisor_serve(supervisor, NULL, 0, is_late ? 0 : deadline));
+    }
+}
+
 void executor_free(struct executor *executor)
 {
+    if (executor->startup.server)
+        error_free(await_orphans(executor, clock_seconds(), &(struct map){0}));
     startup_release(&executor->startup);
     close_descriptor(&executor->socket);
     free(executor);
@@ -60,22 +79,6 @@ static struct error *take_word(struct executor *executor)
     executor->is_running = !executor->child;
     *(executor->child ? &executor->wait_status : &executor->child) = word;
     return NULL;
-}
-
-/* Otherwise their hits would be missed, or go to a later input. */
-static struct error *await_orphans(struct executor *executor, double deadline)
-{
-    struct supervisor *supervisor = &executor->startup.supervisor;
-    for (;;) {
-        bool has_orphans = false, is_late = deadline && clock_seconds() >= deadline;
-        ARRAY_FOR(thread, supervisor->threads) {
-            pid_t pid = (*thread)->process->pid;
-            has_orphans |= pid != executor->startup.server && !(is_late && kill(pid, SIGKILL) < 0);
-        }
-        if (!has_orphans)
-            return NULL;
-        TRY(supervisor_serve(supervisor, NULL, 0, is_late ? 0 : deadline));
-    }
 }
 
 /* The id of a process that we still follow cannot be another's yet. */
@@ -108,11 +111,17 @@ struct error *executor_run(struct executor *executor, double deadline, const int
     executor->child = 0;
     executor->is_running = true;
     *was_killed = false;
+    CLEANUP(map_free) struct map earlier = {0};
+    ARRAY_FOR(thread, startup->supervisor.threads)
+        TRY(map_put(&earlier, (uint64_t)(*thread)->process->pid, 0));
     if (send(executor->socket, &(uint32_t){0}, sizeof(uint32_t), MSG_NOSIGNAL) < 0)
         return server_is_gone(executor);
     TRY(await_status(executor, deadline, watched, was_killed));
+    /* Otherwise the hits of its children would be missed, or go to a later input. */
     if (startup->options.follows_all)
-        TRY(await_orphans(executor, deadline));
+        TRY(await_orphans(executor, deadline, &(struct map){0}));
+    else if (*was_killed)
+        TRY(await_orphans(executor, clock_seconds(), &earlier));
     return runs_take_results(&startup->supervisor, &startup->start);
 }
 

@@ -21,8 +21,9 @@ void executor_free(struct executor *executor);
 DEFINE_AUTO(executor, executor_free)
 
 /*
- * Runs an input. Standard input is rewound if it is a file. The run is killed at `deadline` (of
- * clock_seconds(), or 0), or when the other end of one of the two `watched` (or -1) is closed.
+ * Runs an input. Standard input is rewound if it is a file. The run is killed, with its children,
+ * at `deadline` (of clock_seconds(), or 0), or when the other end of one of the two `watched` (or
+ * -1) is closed.
  */
 MUST_CHECK struct error *executor_run(struct executor *executor, double deadline,
                                       const int watched[2], bool *was_killed);

@@ -11,6 +11,7 @@
 #include "binary/demangle.h"
 #include "fuzz/environment.h"
 #include "process/auxiliary.h"
+#include "process/tracee.h"
 #include "record/arming.h"
 #include "record/rendezvous.h"
 #include "record/standalone.h"
@@ -110,6 +111,9 @@ static struct error *reach_point(struct startup *startup)
     TRY(rendezvous_launch(supervisor, &startup->launch, &startup->thread));
     if (!startup->thread)
         return ended_early(supervisor->session, program);
+    /* However we end, what we follow ends too. Children inherit the option. */
+    TRY(tracee_request(PTRACE_SETOPTIONS, startup->thread->tid, 0,
+                       SUPERVISOR_PTRACE_OPTIONS | PTRACE_O_EXITKILL));
     struct auxiliary auxiliary;
     TRY(auxiliary_read(startup->launch.pid, &auxiliary));
     startup->pointer = auxiliary.entry;
@@ -163,6 +167,9 @@ struct error *startup_reach(struct startup *startup, const struct target_options
     struct session *session = &startup->session;
     startup->options = *options;
     TRY(launch_lending(startup, lent, lent_count));
+    /* The children of a direct server's runs are not followed, so they are found by their group. */
+    if (options->fuzzer)
+        setpgid(startup->launch.pid, 0);
     /* With probes, each run would pay a trap for every block. */
     session->options = &startup->options.record;
     if (options->record.engine == ENGINE_AUTO && relocator_is_available() &&
@@ -204,8 +211,11 @@ void startup_release(struct startup *startup)
     struct session *session = &startup->session;
     struct supervisor *supervisor = &startup->supervisor;
     pid_t server = session->command_pid ?: startup->server;
-    if (server && waiter_owns(server))
+    if (server && waiter_owns(server)) {
+        if (startup->options.fuzzer)
+            kill(-server, SIGKILL);
         kill(server, SIGKILL);
+    }
     while (session->command_pid && !error_discard(supervisor_serve(supervisor, NULL, 0, 0)))
         continue;
     if (supervisor->session)

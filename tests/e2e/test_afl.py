@@ -118,6 +118,28 @@ def test_any_signal_ends_a_hang(options, kill_signal):
         assert afl.run(b"a") == before
 
 
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_children_end_with_a_hang_or_with_the_campaign(engine, tmp_path):
+    with fuzzer("--engine", engine, "--", build("fuzz/lingering.c"), on_standard_input=True) as afl:
+        afl.run(b"o")
+        wait_until(Path("born").exists, "the child to start")
+        os.unlink("born")
+        before = len(processes_in(tmp_path))
+        while not Path("born").exists():
+            assert afl.run(b"s", seconds=0.2)[0] == -signal.SIGKILL
+        afl.run(b"a")
+        wait_until(lambda: len(processes_in(tmp_path)) == before, "the hang's child alone to end")
+    wait_until(lambda: not processes_in(tmp_path), "the other child to end")
+
+
+def test_children_of_runs_that_log_comparisons_end_with_the_campaign(tmp_path):
+    with fuzzer("--", build("fuzz/lingering.c"), on_standard_input=True,
+                cmplog_size=67633152) as afl:
+        afl.run(b"o")
+        wait_until(Path("born").exists, "the child to start")
+    wait_until(lambda: not processes_in(tmp_path), "the child to end")
+
+
 @pytest.mark.parametrize("arguments", [["input"], [Path(".cur_input")], []],
                          ids=["file", "shared memory to a file", "shared memory to standard input"])
 def test_passes_do_not_affect_each_other(arguments, capfd):

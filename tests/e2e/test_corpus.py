@@ -3,13 +3,14 @@
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import oracle
 from fuzzer import driven, fuzzer, processes_in, write_inputs
-from harness import build, export, run, symbols, ucov
+from harness import UCOV, build, export, run, symbols, ucov
 from live import wait_until
 from recorder import check_certain
 
@@ -153,6 +154,16 @@ def test_children_that_outlive_a_run_count_towards_it():
                   "sh", "-c", "sh $0 &", "@@").stdout
     assert [adds > 0 for adds, _ in rows(output).values()] == [True, False, False]
     wait_until(lambda: not processes_in(Path.cwd()), "the servers and orphans to end")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_children_end_with_ucov(number):
+    write_inputs("in", {"s": b"s"})
+    with subprocess.Popen([UCOV, "corpus", "--timeout", "300", "in", "--",
+                           build("fuzz/lingering.c")]) as corpus:
+        wait_until(Path("born").exists, "the child to start")
+        corpus.send_signal(number)
+    wait_until(lambda: not processes_in(Path.cwd()), "the child to end")
 
 
 def test_a_module_that_never_runs_gets_a_warning_and_sigchld_may_be_ignored():
