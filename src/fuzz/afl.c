@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "arch/relocator.h"
@@ -170,11 +171,44 @@ static struct error *serve_followed(struct afl *afl, bool has_request)
     }
 }
 
+/* NULL for a system call that has no words here. */
+static const char *deed_of(int32_t obstacle)
+{
+    switch (obstacle) {
+    case OBSTACLE_THREAD:
+        return "started a thread";
+#ifdef SYS_fork
+    case SYS_fork:
+    case SYS_vfork:
+#endif
+    case SYS_clone:
+    case SYS_clone3:
+        return "started a process";
+    case SYS_execve:
+    case SYS_execveat:
+        return "ran another program";
+    case SYS_mmap:
+        return "loaded code";
+    case SYS_mprotect:
+        return "changed the protection of code";
+    case SYS_rt_sigaction:
+        return "set a handler for SIGTRAP or SIGSYS";
+    case SYS_chdir:
+    case SYS_fchdir:
+        return "changed its folder";
+    default:
+        return NULL;
+    }
+}
+
 static void tell_of_obstacle(const struct afl *afl, const char *consequence, int32_t obstacle)
 {
     const struct observer *observer = afl->target.record.observer;
-    if (obstacle < 0)
-        observer_notice(observer, "%s: a run took a signal that needs the supervisor", consequence);
+    if (obstacle < OBSTACLE_SIGNAL)
+        observer_notice(observer, "%s: a run took SIG%s, which needs the supervisor", consequence,
+                        sigabbrev_np(OBSTACLE_SIGNAL - obstacle) ?: "RT");
+    else if (deed_of(obstacle))
+        observer_notice(observer, "%s: a run %s", consequence, deed_of(obstacle));
     else
         observer_notice(observer, "%s: a run made system call %d", consequence, obstacle);
 }

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -49,14 +50,26 @@ static void release(struct crew *crew)
     shared_memory_release(&crew->memory);
 }
 
+/* afl-fuzz leaves one among the crashes. Any other README.txt is an input. */
+static bool is_fuzzers_note(const char *path)
+{
+    static const char opening[] = "Command line used to find this crash:";
+    AUTO_FREE struct buffer text = {0};
+    return strcmp(path_file_name(path), "README.txt") == 0 &&
+           !error_discard(file_read(path, &text)) && text.size >= strlen(opening) &&
+           memcmp(text.bytes, opening, strlen(opening)) == 0;
+}
+
 static struct error *list_inputs(struct corpus *corpus, const char *folder)
 {
     CLEANUP(string_array_free) string_array paths = {0};
     TRY(inputs_list(folder, &paths));
     TRY(ARRAY_RESERVE(corpus->inputs, paths.count));
     ARRAY_FOR(path, paths)
-        corpus->inputs.items[corpus->inputs.count++] = (struct corpus_input){.path = TAKE(*path)};
-    return NULL;
+        if (!is_fuzzers_note(*path))
+            corpus->inputs.items[corpus->inputs.count++] =
+                (struct corpus_input){.path = TAKE(*path)};
+    return corpus->inputs.count ? NULL : error_new(ERROR_INVALID, "%s holds no input", folder);
 }
 
 static _Noreturn void become_job(const struct job *job)

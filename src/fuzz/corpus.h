@@ -36,7 +36,7 @@ struct corpus {
     struct recording *recording;
 };
 
-/* Runs every file in the folder and below it, but for hidden ones. */
+/* Runs every file in the folder and below it, but for hidden ones and afl-fuzz's README.txt. */
 MUST_CHECK struct error *corpus_measure(const struct corpus_options *options,
                                         struct corpus **result);
 void corpus_free(struct corpus *corpus);

@@ -65,7 +65,9 @@ enum fork_phase {
 /* Why a run was abandoned, unless it is the number of a system call. */
 enum {
     OBSTACLE_NONE = -1,
-    OBSTACLE_SIGNAL = -2, /* one that the copies cannot show as the program expects it */
+    OBSTACLE_THREAD = -2,
+    /* Less the number of a signal that the copies cannot show as the program expects it. */
+    OBSTACLE_SIGNAL = -3,
 };
 
 struct fork_shared {

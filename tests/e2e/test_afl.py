@@ -154,6 +154,15 @@ def test_passes_do_not_affect_each_other(arguments, capfd):
     assert "a process of their own" in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("wish, words", [(b"t", "started a thread"), (b"p", "started a process"),
+                                         (b"s", "took SIGBUS")])
+def test_what_slows_a_run_is_named(wish, words, capfd):
+    with fuzzer("--persistent", "main", "--", build("fuzz/obstacles.c", "-pthread"),
+                on_standard_input=True) as afl:
+        afl.run(wish)
+    assert f"a run {words}" in capfd.readouterr().err
+
+
 def test_a_pass_of_another_function_ends_when_it_returns():
     with fuzzer("--persistent", "handle_input", "--", moods(), "input") as afl:
         first, other, again = (afl.run(content) for content in (b"e", b"t1", b"e"))

@@ -173,6 +173,14 @@ def test_a_module_that_never_runs_gets_a_warning_and_sigchld_may_be_ignored():
     assert "no hit" in result.stderr
 
 
+def test_only_the_fuzzers_readme_is_left_out():
+    write_inputs("in", {"crashes/README.txt": b"Command line used to find this crash:\n\nafl-fuzz",
+                        "README.txt": b"e"})
+    output = ucov("corpus", "in", "--", moods(), "@@").stdout
+    assert "in/README.txt" in output and "crashes/README.txt" not in output
+    assert "no input" in ucov("corpus", "in/crashes", "--", "./moods", status=2).stderr
+
+
 def test_refusals():
     os.mkdir("empty")
     assert "no input" in ucov("corpus", "empty", "--", moods(), status=2).stderr

@@ -86,7 +86,7 @@ static int32_t run_in_child(void (*start)(void))
     SHARED->child = 0;
     /* Our signals kill where the program has blocked them. */
     if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGTRAP || WTERMSIG(status) == SIGSYS))
-        SHARED->obstacle = OBSTACLE_SIGNAL;
+        SHARED->obstacle = OBSTACLE_SIGNAL - WTERMSIG(status);
     return status;
 }
 

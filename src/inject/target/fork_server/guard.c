@@ -30,8 +30,8 @@ void guard_give_up(int32_t obstacle)
 
 static void on_fault(int signal, siginfo_t *information, void *context)
 {
-    (void)signal, (void)information, (void)context;
-    guard_give_up(OBSTACLE_SIGNAL);
+    (void)information, (void)context;
+    guard_give_up(OBSTACLE_SIGNAL - signal);
 }
 
 static void on_trap(int signal, siginfo_t *information, void *context)
@@ -71,6 +71,13 @@ static bool is_harmless(long number, const long arguments[6])
     }
 }
 
+static bool starts_thread(long number, const long arguments[6])
+{
+    if (number == SYS_clone3)
+        return arguments[0] && arguments[1] && *(const uint64_t *)arguments[0] & CLONE_THREAD;
+    return number == SYS_clone && arguments[0] & CLONE_THREAD;
+}
+
 /* Our two signals would kill a thread that blocks them. The return from the handler sets the mask.
  */
 static void change_mask(ucontext_t *context, const long arguments[6])
@@ -95,7 +102,8 @@ static void on_refusal(int signal, siginfo_t *information, void *context)
         return;
     }
     if (!is_harmless(number, arguments))
-        guard_give_up((int32_t)number & INT32_MAX);
+        guard_give_up(starts_thread(number, arguments) ? OBSTACLE_THREAD
+                                                       : (int32_t)number & INT32_MAX);
     if (rewind_is_on())
         rewind_before_call(number, arguments);
     long result = number == SYS_rt_sigaction
