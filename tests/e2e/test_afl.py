@@ -118,6 +118,28 @@ def test_any_signal_ends_a_hang(options, kill_signal):
         assert afl.run(b"a") == before
 
 
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_children_end_with_a_hang_or_with_the_campaign(engine, tmp_path):
+    with fuzzer("--engine", engine, "--", build("fuzz/lingering.c"), on_standard_input=True) as afl:
+        afl.run(b"o")
+        wait_until(Path("born").exists, "the child to start")
+        os.unlink("born")
+        before = len(processes_in(tmp_path))
+        while not Path("born").exists():
+            assert afl.run(b"s", seconds=0.2)[0] == -signal.SIGKILL
+        afl.run(b"a")
+        wait_until(lambda: len(processes_in(tmp_path)) == before, "the hang's child alone to end")
+    wait_until(lambda: not processes_in(tmp_path), "the other child to end")
+
+
+def test_children_of_runs_that_log_comparisons_end_with_the_campaign(tmp_path):
+    with fuzzer("--", build("fuzz/lingering.c"), on_standard_input=True,
+                cmplog_size=67633152) as afl:
+        afl.run(b"o")
+        wait_until(Path("born").exists, "the child to start")
+    wait_until(lambda: not processes_in(tmp_path), "the child to end")
+
+
 @pytest.mark.parametrize("arguments", [["input"], [Path(".cur_input")], []],
                          ids=["file", "shared memory to a file", "shared memory to standard input"])
 def test_passes_do_not_affect_each_other(arguments, capfd):
@@ -130,6 +152,15 @@ def test_passes_do_not_affect_each_other(arguments, capfd):
     assert results[0] == results[2] == results[3] == results[5] == results[7]
     assert list(Counter(Path("log").read_text().split()).values()) == [4, 1, 1]
     assert "a process of their own" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("wish, words", [(b"t", "started a thread"), (b"p", "started a process"),
+                                         (b"s", "took SIGBUS")])
+def test_what_slows_a_run_is_named(wish, words, capfd):
+    with fuzzer("--persistent", "main", "--", build("fuzz/obstacles.c", "-pthread"),
+                on_standard_input=True) as afl:
+        afl.run(wish)
+    assert f"a run {words}" in capfd.readouterr().err
 
 
 def test_a_pass_of_another_function_ends_when_it_returns():
@@ -199,6 +230,20 @@ def test_a_plain_user_in_a_container_needs_no_namespace(home):
         env={**os.environ, "TMPDIR": "scratch"})
     assert "treasure" in covered_functions() & covered_functions("corpus.data")
     assert not os.listdir("scratch") and export("corpus.data")["engine"] == "detour"
+
+
+def test_messages_reach_the_fuzzers_log(home):
+    write_inputs("in", {"a": b"a"})
+    words = "--harness nosuch is no function"
+    campaign = ["afl-fuzz", "-i", "in", "-o", "out", "--", "./ucov", "afl", "--harness", "nosuch",
+                "--", moods()]
+    with open("log", "w") as log:
+        run(*AS_USER, *campaign, stdout=log, stderr=log, status=1)
+    assert words in Path("log").read_text()
+    assert words in run(*AS_USER, *campaign, status=1).stderr, "the pipe is root's"
+    assert not Path("out/default/ucov.log").exists()
+    run(*AS_USER, build("fuzz/confined.c"), *campaign, status=1)
+    assert words in Path("out/default/ucov.log").read_text()
 
 
 def test_shared_memory_is_checked_and_may_have_a_name():

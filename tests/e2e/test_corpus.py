@@ -3,13 +3,14 @@
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import oracle
-from fuzzer import driven, processes_in, write_inputs
-from harness import build, export, run, symbols, ucov
+from fuzzer import driven, fuzzer, processes_in, write_inputs
+from harness import UCOV, build, export, run, symbols, ucov
 from live import wait_until
 from recorder import check_certain
 
@@ -78,6 +79,15 @@ def test_crashes_are_grouped_by_their_stacks(engine):
     assert deep[0] == flat[0] == f"SIGSEGV in store (faults+{address:#x}) at faults.c:{line}"
 
 
+def test_a_call_through_a_bad_pointer_has_its_callers(engine):
+    write_inputs("in", {"1": b"1", "2": b"2", "d": b"d"})
+    groups = crashes(ucov("corpus", "--engine", engine, "in", "--",
+                          build("fuzz/bad_calls.c", "-O1")).stdout)
+    assert [(place.split(" (")[0], stack[:3], inputs) for place, stack, inputs in groups] == [
+        ("SIGSEGV in one", ["memory", "one", "main"], ["1"]),
+        ("SIGSEGV in two", ["memory", "two", "main"], ["2", "d"])]
+
+
 @pytest.mark.parametrize("flags, preload", [(["-fsanitize=address"], ""), ([], DISLOCATOR)],
                          ids=["sanitizer", "libdislocator"])
 def test_a_heap_error_is_a_crash_at_its_place(flags, preload):
@@ -87,6 +97,25 @@ def test_a_heap_error_is_a_crash_at_its_place(flags, preload):
                   env={**os.environ, "AFL_PRELOAD": preload}).stdout
     ((place, _, inputs),) = crashes(output)
     assert " in overflow (" in place and inputs == ["o"]
+
+
+def test_a_campaigns_recording_is_added_to():
+    def campaign(content):
+        with fuzzer("--", "./moods", "input") as afl:
+            afl.run(content)
+        return covered("ucov.data")
+
+    write_inputs("in", {"r": b"r\x05"})
+    alone = ucov("corpus", "-o", "alone", "in", "--", moods(), "@@")
+    first = campaign(b"t1")
+    joined = ucov("corpus", "in", "--", "./moods", "@@")
+    assert "added to it" in joined.stderr and joined.stdout == alone.stdout
+    both = covered("ucov.data")
+    assert first < both == first | covered("alone") > covered("alone")
+    assert campaign(b"c") > both
+    before = export()["modules"][0]
+    ucov("corpus", "in", "--", "true")
+    assert before in export()["modules"] and len(export()["modules"]) == 2
 
 
 def test_minimized_corpus_has_the_same_coverage():
@@ -127,11 +156,29 @@ def test_children_that_outlive_a_run_count_towards_it():
     wait_until(lambda: not processes_in(Path.cwd()), "the servers and orphans to end")
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_children_end_with_ucov(number):
+    write_inputs("in", {"s": b"s"})
+    with subprocess.Popen([UCOV, "corpus", "--timeout", "300", "in", "--",
+                           build("fuzz/lingering.c")]) as corpus:
+        wait_until(Path("born").exists, "the child to start")
+        corpus.send_signal(number)
+    wait_until(lambda: not processes_in(Path.cwd()), "the child to end")
+
+
 def test_a_module_that_never_runs_gets_a_warning_and_sigchld_may_be_ignored():
     write_inputs("in", {"a": b"a"})
     result = ucov("corpus", "-m", moods(), "in", "--", "true",
                   preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
     assert "no hit" in result.stderr
+
+
+def test_only_the_fuzzers_readme_is_left_out():
+    write_inputs("in", {"crashes/README.txt": b"Command line used to find this crash:\n\nafl-fuzz",
+                        "README.txt": b"e"})
+    output = ucov("corpus", "in", "--", moods(), "@@").stdout
+    assert "in/README.txt" in output and "crashes/README.txt" not in output
+    assert "no input" in ucov("corpus", "in/crashes", "--", "./moods", status=2).stderr
 
 
 def test_refusals():
