@@ -263,8 +263,8 @@ bool run_decode(struct run_decoder *decoder, struct event *event)
 
 /* Takes the next token's step if that stays in the module. Gives the block, or NO_ID for a depth.
  */
-static inline bool decode_plain_step(struct run_decoder *decoder, struct successors *successors,
-                                     uint32_t last, uint32_t count, uint64_t *block)
+static inline bool decode_plain_step(struct run_decoder *decoder, uint32_t last, uint32_t count,
+                                     uint64_t *block)
 {
     struct reader *in = &decoder->in;
     if (decoder->step == STEP_OTHER && reader_left(in) && *in->at == EVENT_STACK_DEPTH) {
@@ -277,6 +277,9 @@ static inline bool decode_plain_step(struct run_decoder *decoder, struct success
     }
     if (decoder->step > STEP_BLOCK)
         return false;
+    /* Only now: looking at an empty slot fills it, and the encoder does so for no other step. */
+    struct successors *successors =
+        successors_of(decoder->predictor.slots, decoder->predictor.run, last);
     *block = decoder->step == STEP_EARLIER ? successors->earlier : last + (uint64_t)read_sleb(in);
     learn(successors, (uint32_t)*block);
     if (*block >= decoder->block_count)
@@ -300,7 +303,7 @@ uint32_t run_decode_blocks(struct run_decoder *decoder, uint32_t *restrict block
         decoder->repeats = repeats;
         uint64_t block;
         if (repeats || count == room || decoder->in.failed ||
-            !decode_plain_step(decoder, successors_of(slots, stamp, last), last, count, &block))
+            !decode_plain_step(decoder, last, count, &block))
             break;
         decoder->has_step = false;
         if (block != NO_ID && !decoder->in.failed)

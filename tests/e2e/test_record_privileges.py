@@ -59,8 +59,12 @@ def check_tree_with_libraries(launcher, mode, *options):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_user_without_privilege_gets_ptrace(mode, home):
-    check_fallback(check_tree_with_libraries(AS_USER, mode))
+def test_user_without_privilege_gets_ptrace_or_detours(mode, home):
+    result = check_tree_with_libraries(AS_USER, mode)
+    if mode == "hit" or os.uname().machine != "x86_64":
+        check_fallback(result)
+    else:
+        assert (result.stderr, export()["engine"]) == ("", "detour")
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -15,6 +15,7 @@
 
 enum {
     SIZE = 3 << 20,
+    PERIOD = 251, /* of the data. libc does the long loops, so that counting them is cheap */
     LIMIT_MILLISECONDS = 150,
 };
 
@@ -38,14 +39,17 @@ static double now(void)
 
 static void fill(void)
 {
-    for (long index = 0; index < SIZE; index++)
-        data[index] = (unsigned char)(index % 251);
+    for (long index = 0; index < PERIOD; index++)
+        data[index] = (unsigned char)index;
+    for (long done = PERIOD; done < SIZE; done *= 2)
+        memcpy(data + done, data, done < SIZE - done ? done : SIZE - done);
 }
 
 static void check_data(void)
 {
-    for (long index = 0; index < SIZE; index++)
-        REQUIRE(data[index] == index % 251);
+    for (long index = 0; index < PERIOD; index++)
+        REQUIRE(data[index] == index);
+    REQUIRE(!memcmp(data, data + PERIOD, SIZE - PERIOD));
 }
 
 /* The other end moves the bytes in pieces, with pauses. */
