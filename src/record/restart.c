@@ -301,10 +301,10 @@ void restart_look_at_call(struct thread *thread)
 
 void restart_recall(const struct thread *thread, struct registers *registers)
 {
-    const struct restart *restart = &thread->restart;
     if (!KERNEL_FORGETS_CALLS || !registers_have_returned(registers) ||
         registers_result(registers) == -RESTART_UNLESS_HANDLED)
         return;
+    const struct restart *restart = &thread->restart;
     bool is_same = registers_pointer(registers) == restart->pointer;
     for (unsigned index = 1; index < CALL_ARGUMENTS; index++)
         is_same &= registers_argument(registers, index) == restart->arguments[index];

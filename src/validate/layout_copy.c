@@ -106,7 +106,7 @@ static struct error *find_moves_in_code(struct copier *copier)
 
 static bool write_thunk(const struct copier *copier, uint64_t address, uint64_t function)
 {
-    if (HOST_ARCHITECTURE != ARCHITECTURE_X86_64)
+    if (HOST_ARCHITECTURE != ARCHITECTURE_X86_64) /* NOLINT(misc-redundant-expression) */
         return false;
     int64_t distance = (int64_t)(function - address - JUMP_SIZE);
     ARRAY_FOR(segment, copier->added) {

@@ -28,7 +28,7 @@ SEPARATE static void deep(void)
     {                                                                                              \
         calls_left--;                                                                              \
         if (condition)                                                                             \
-            (toss() ? heads : tails)(depth + 1);                                                   \
+            (toss() ? (heads) : (tails))(depth + 1);                                               \
         __asm__ volatile("# " #name);                                                              \
     }
 
