@@ -88,7 +88,7 @@ static struct error *start_job(struct crew *crew, struct job job)
     TRY(ARRAY_RESERVE(crew->jobs, 1));
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_errno("cannot start a job");
-    AUTO_CLOSE int theirs = ends[1];
+    AUTO_CLOSE int theirs __attribute__((unused)) = ends[1]; /* only the job keeps it open */
     job.results = memfd_create("results", MFD_CLOEXEC);
     job.recording = memfd_create("recording", MFD_CLOEXEC);
     struct started_job *started = &crew->jobs.items[crew->jobs.count++];
