@@ -13,7 +13,7 @@ from live import tracer_of
 from measure import Command, scratch_folder, show
 from recorder import program, repeatable
 
-RUN_SECONDS = 2.2
+RUN_SECONDS = 2.6  # the runs come out shorter if the machine was busy while they were sized
 ROUNDS = 3
 LIBRARIES = {"xz": "liblzma.so", "sqlite3": "libsqlite3.so"}
 JAVA = """public class Sum { public static void main(String[] words) {
