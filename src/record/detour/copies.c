@@ -11,7 +11,7 @@ enum {
      * This far from their module, copies are seldom where the target's own memory would go. A jump
      * to them that the program copies elsewhere then leads nowhere, and so is noticed.
      */
-    DISTANCE = JUMP_REACH / 4 * 3,
+    DISTANCE = JUMP_REACH / 64 * 63,
     STEP = 2 << 20,
     ATTEMPTS = 3, /* another thread may take the room that we found */
 };
