@@ -157,25 +157,44 @@ static void decode_run(const struct image *image, uint64_t time, struct code_run
     }
 }
 
-struct error *traced_code_run_at(struct traced_code *code, uint32_t image_id, uint64_t address,
-                                 uint64_t time, uint32_t *id)
+static uint32_t find_run(const struct traced_code *code, uint32_t image, uint64_t address,
+                         uint64_t time)
 {
-    struct image *image = &code->images.items[image_id];
-    uint32_t newest = map_get(&image->run_at, address);
-    for (*id = newest; *id != NO_ID; *id = code->runs.items[*id].older)
-        if (period_holds(code->runs.items[*id].period, time))
-            return NULL;
-    struct code_run run = {.address = address,
-                           .next = {NO_ID, NO_ID},
-                           .image = image_id,
-                           .block = NO_ID,
-                           .period = ALWAYS,
-                           .older = newest};
-    decode_run(image, time, &run);
-    run.is_patched = run.period.from || run.period.until != UINT64_MAX;
+    uint32_t id = map_get(&code->images.items[image].run_at, address);
+    while (id != NO_ID && !period_holds(code->runs.items[id].period, time))
+        id = code->runs.items[id].older;
+    return id;
+}
+
+static struct error *add_run(struct traced_code *code, struct code_run run, uint32_t *id)
+{
+    struct map *run_at = &code->images.items[run.image].run_at;
+    run.older = map_get(run_at, run.address);
     *id = code->runs.count;
     TRY(ARRAY_PUSH(code->runs, run));
-    return map_put(&image->run_at, address, *id);
+    return map_put(run_at, run.address, *id);
+}
+
+struct error *traced_code_run_at(struct traced_code *code, uint32_t image, uint64_t address,
+                                 uint64_t time, uint32_t *id)
+{
+    if ((*id = find_run(code, image, address, time)) != NO_ID)
+        return NULL;
+    struct code_run run = {.address = address,
+                           .next = {NO_ID, NO_ID},
+                           .image = image,
+                           .block = NO_ID,
+                           .period = ALWAYS};
+    decode_run(&code->images.items[image], time, &run);
+    run.is_patched = run.period.from || run.period.until != UINT64_MAX;
+    return add_run(code, run, id);
+}
+
+struct error *traced_code_adopt_run(struct traced_code *code, const struct code_run *run,
+                                    uint32_t *id)
+{
+    *id = find_run(code, run->image, run->address, 0);
+    return *id == NO_ID ? add_run(code, *run, id) : NULL;
 }
 
 bool traced_code_find_position(const struct traced_code *code, const struct code_run *run,

@@ -84,6 +84,10 @@ void traced_code_free(struct traced_code *code);
 MUST_CHECK struct error *traced_code_run_at(struct traced_code *code, uint32_t image,
                                             uint64_t address, uint64_t time, uint32_t *run);
 
+/* The same for a run that was decoded, at time 0, from a copy of one of the images. */
+MUST_CHECK struct error *traced_code_adopt_run(struct traced_code *code, const struct code_run *run,
+                                               uint32_t *id);
+
 /* Where an address lies in a run. */
 struct run_position {
     uint32_t instructions_before;

@@ -17,9 +17,8 @@ enum {
 
 struct error *pt_crew_start(struct pt_crew *crew, struct traced_code *code)
 {
-    crew->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (unsigned count = MIN(parallel_thread_count(), CREW_MAX_SIZE); count; count--)
-        TRY(ARRAY_PUSH(crew->members, (struct shortcuts){.code = code, .lock = &crew->lock}));
+        TRY(ARRAY_PUSH(crew->members, (struct shortcuts){.shared = code}));
     return NULL;
 }
 
@@ -116,8 +115,11 @@ static struct error *decode_ahead(struct pt_ahead *ahead, const struct decoding 
     TRY(pt_window_fill(window, ahead->span + PSB_SEARCH_SIZE));
     TRY(cut_into_parts(ahead, window));
     struct job job = {ahead, decoding, window, standpoint, 0};
-    return parallel_for(MIN(ahead->crew->members.count, ahead->part_count), decode_parts, &job,
-                        NULL, NULL);
+    TRY(parallel_for(MIN(ahead->crew->members.count, ahead->part_count), decode_parts, &job, NULL,
+                     NULL));
+    ARRAY_FOR(member, ahead->crew->members)
+        TRY(shortcuts_share_runs(member));
+    return NULL;
 }
 
 /* The stretch that starts at the standpoint, if what it assumed is so. */
@@ -144,7 +146,7 @@ static uint32_t last_run(const struct pt_part *part, const struct pt_stretch *st
 {
     uint32_t id = part->taken.items[stretch->first_shortcut + stretch->shortcut_count - 1];
     const struct shortcut *last = &part->shortcuts->list.items[id];
-    return part->shortcuts->runs.items[last->first_run + last->run_count - 1].run;
+    return shortcuts_shared_run(part->shortcuts, last->first_run + last->run_count - 1);
 }
 
 static struct error *write_blocks(const struct pt_part *part, const struct pt_stretch *stretch,
@@ -155,9 +157,10 @@ static struct error *write_blocks(const struct pt_part *part, const struct pt_st
     for (uint32_t index = 0; index < stretch->shortcut_count; index++) {
         const struct shortcut *shortcut =
             &shortcuts->list.items[part->taken.items[stretch->first_shortcut + index]];
-        const struct held_run *passed = &shortcuts->runs.items[shortcut->first_run];
-        for (unsigned count = shortcut->run_count; count; count--, passed++)
-            TRY(path_write_run(path, walker->thread, &path->code.runs.items[passed->run]));
+        for (unsigned passed = 0; passed < shortcut->run_count; passed++) {
+            uint32_t run = shortcuts_shared_run(shortcuts, shortcut->first_run + passed);
+            TRY(path_write_run(path, walker->thread, &path->code.runs.items[run]));
+        }
     }
     return NULL;
 }

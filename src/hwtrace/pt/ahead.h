@@ -7,9 +7,8 @@
 
 #include "hwtrace/pt/stretches.h"
 
-/* The threads' shortcuts, which all streams share. It must not move. */
+/* The threads' shortcuts, which all streams share. */
 struct pt_crew {
-    pthread_mutex_t lock;
     ARRAY(struct shortcuts) members;
 };
 

@@ -6,6 +6,11 @@ void shortcuts_free(struct shortcuts *shortcuts)
     ARRAY_FOR(map, shortcuts->of_image)
         map_free(map);
     ARRAY_FREE(shortcuts->of_image);
+    ARRAY_FOR(image, shortcuts->code.images)
+        map_free(&image->run_at);
+    ARRAY_FREE(shortcuts->code.images);
+    ARRAY_FREE(shortcuts->code.runs);
+    ARRAY_FREE(shortcuts->shared_ids);
     ARRAY_FREE(shortcuts->list);
     ARRAY_FREE(shortcuts->runs);
     ARRAY_FREE(shortcuts->calls);
@@ -13,8 +18,26 @@ void shortcuts_free(struct shortcuts *shortcuts)
 
 struct error *shortcuts_prepare(struct shortcuts *shortcuts)
 {
-    while (shortcuts->of_image.count < shortcuts->code->images.count)
-        TRY(ARRAY_PUSH(shortcuts->of_image, (struct map){0}));
+    for (uint32_t id = 0; id < shortcuts->shared->images.count; id++) {
+        if (id == shortcuts->of_image.count) {
+            TRY(ARRAY_PUSH(shortcuts->of_image, (struct map){0}));
+            TRY(ARRAY_PUSH(shortcuts->code.images, (struct image){0}));
+        }
+        struct image image = shortcuts->shared->images.items[id];
+        image.run_at = shortcuts->code.images.items[id].run_at;
+        shortcuts->code.images.items[id] = image;
+    }
+    return NULL;
+}
+
+struct error *shortcuts_share_runs(struct shortcuts *shortcuts)
+{
+    while (shortcuts->shared_ids.count < shortcuts->code.runs.count) {
+        uint32_t id;
+        TRY(traced_code_adopt_run(shortcuts->shared,
+                                  &shortcuts->code.runs.items[shortcuts->shared_ids.count], &id));
+        TRY(ARRAY_PUSH(shortcuts->shared_ids, id));
+    }
     return NULL;
 }
 
@@ -32,8 +55,8 @@ static struct error *walk(struct shortcuts *shortcuts, uint32_t image, unsigned 
     unsigned bit_count = 31 - (unsigned)__builtin_clz(bits);
     while (shortcut->end == SHORTCUT_STUCK && shortcut->run_count < UINT8_MAX) {
         struct held_run passed = {.entry = shortcut->next_entry, .way_out = RUN_EXIT_PLAIN};
-        TRY(traced_code_run_at(shortcuts->code, image, shortcut->next, 0, &passed.run));
-        const struct code_run *run = &shortcuts->code->runs.items[passed.run];
+        TRY(traced_code_run_at(&shortcuts->code, image, shortcut->next, 0, &passed.run));
+        const struct code_run *run = &shortcuts->code.runs.items[passed.run];
         if (run->barrier || run->is_patched || (run->transfer == TRANSFER_BRANCH && !bit_count))
             break;
         bool to_target = run->transfer != TRANSFER_NONE;
@@ -76,12 +99,9 @@ struct error *shortcuts_add(struct shortcuts *shortcuts, uint32_t image,
                                 .next_entry = (uint8_t)start.entry};
     TRY(ARRAY_RESERVE(shortcuts->runs, UINT8_MAX));
     TRY(ARRAY_RESERVE(shortcuts->calls, UINT8_MAX));
-    pthread_mutex_lock(shortcuts->lock);
-    struct error *error = walk(shortcuts, image, start.bits, &shortcut);
-    if (!error && shortcut.end == SHORTCUT_BRANCH && start.precedes_target)
-        error = walk_to_target(shortcuts, image, &shortcut);
-    pthread_mutex_unlock(shortcuts->lock);
-    TRY(error);
+    TRY(walk(shortcuts, image, start.bits, &shortcut));
+    if (shortcut.end == SHORTCUT_BRANCH && start.precedes_target)
+        TRY(walk_to_target(shortcuts, image, &shortcut));
     if (shortcut.end != SHORTCUT_STUCK) {
         shortcuts->runs.count += shortcut.run_count;
         shortcuts->calls.count += shortcut.call_count;
@@ -96,7 +116,8 @@ void shortcuts_add_counts(const struct shortcuts *shortcuts)
     ARRAY_FOR(shortcut, shortcuts->list) {
         for (unsigned index = 0; shortcut->count && index < shortcut->run_count; index++) {
             const struct held_run *passed = &shortcuts->runs.items[shortcut->first_run + index];
-            struct code_run *run = &shortcuts->code->runs.items[passed->run];
+            struct code_run *run =
+                &shortcuts->shared->runs.items[shortcuts->shared_ids.items[passed->run]];
             run->executions += shortcut->count;
             run->entries |= passed->entry;
             if (passed->way_out != RUN_EXIT_PLAIN)

@@ -1,10 +1,9 @@
 /*
  * Remembers where a few branch bits lead from an address, so that the code between is walked once.
- * Each decoding thread has shortcuts of its own, and counts how often it takes them.
+ * Each decoding thread has shortcuts and runs of its own, so that none waits for another, and
+ * counts how often it takes them.
  */
 #pragma once
-
-#include <pthread.h>
 
 #include "hwtrace/walker.h"
 
@@ -33,18 +32,28 @@ struct shortcut {
 };
 
 struct shortcuts {
-    struct traced_code *code;
-    pthread_mutex_t *lock; /* of code->runs, which all threads add to */
+    struct traced_code *shared;
+    struct traced_code code;    /* its images own nothing but their `run_at` */
+    ARRAY(uint32_t) shared_ids; /* of code.runs in shared->runs */
     ARRAY(struct map) of_image;
     ARRAY(struct shortcut) list;
-    ARRAY(struct held_run) runs;
-    address_array calls; /* the return addresses that they push */
+    ARRAY(struct held_run) runs; /* of `code` */
+    address_array calls;         /* the return addresses that they push */
 };
 
 void shortcuts_free(struct shortcuts *shortcuts);
 
-/* Makes room for the images that were added since the last call. */
+/* Takes in the images as they are now. */
 MUST_CHECK struct error *shortcuts_prepare(struct shortcuts *shortcuts);
+
+/* Finds the shared runs for those that are new. No other thread may be decoding. */
+MUST_CHECK struct error *shortcuts_share_runs(struct shortcuts *shortcuts);
+
+/* The shared run that an item of `runs` passes. */
+static inline uint32_t shortcuts_shared_run(const struct shortcuts *shortcuts, uint32_t index)
+{
+    return shortcuts->shared_ids.items[shortcuts->runs.items[index].run];
+}
 
 /* What decides where the next piece of the path leads. */
 struct shortcut_start {

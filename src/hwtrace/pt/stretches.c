@@ -161,7 +161,7 @@ static struct error *take_shortcuts(struct follower *follower, bool *is_stuck)
  */
 static struct error *follow_tail(struct follower *follower, bool *fits)
 {
-    struct traced_code *code = follower->part.shortcuts->code;
+    struct traced_code *code = &follower->part.shortcuts->code;
     const struct token *token = &follower->token;
     bool names_place = token->kind != TOKEN_TARGET && token->kind != TOKEN_DISABLE;
     *fits = false;
@@ -216,10 +216,7 @@ static struct error *confirm(struct follower *follower, bool *fits)
         *fits = true;
         return NULL;
     }
-    pthread_mutex_lock(follower->part.shortcuts->lock);
-    struct error *error = follow_tail(follower, fits);
-    pthread_mutex_unlock(follower->part.shortcuts->lock);
-    return error;
+    return follow_tail(follower, fits);
 }
 
 /* The token is the first after `address`. */
