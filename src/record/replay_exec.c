@@ -34,16 +34,19 @@ static bool find_file(pid_t tid, int folder, const char *name, struct stat *stat
 struct error *replay_enter_exec(struct replay *replay, struct memory memory, long number,
                                 const uint64_t arguments[CALL_ARGUMENTS])
 {
-    const struct journal_rules *rules = journal_rules(replay->journal);
+    struct journal_rules *rules = journal_rules(replay->journal);
     unsigned index = number == SYS_execveat;
     char name[PATH_MAX];
     struct stat status;
     if (!*rules->stand_in ||
         error_discard(memory_read_string(memory, arguments[index], name, sizeof(name))) ||
         !find_file(memory.tid, index ? (int)arguments[0] : AT_FDCWD, name, &status) ||
-        status.st_dev != rules->device || status.st_ino != rules->inode ||
-        !find_file(memory.tid, AT_FDCWD, rules->stand_in, &status))
+        status.st_dev != rules->device || status.st_ino != rules->inode)
         return NULL;
+    if (!find_file(memory.tid, AT_FDCWD, rules->stand_in, &status)) {
+        rules->was_out_of_reach = true;
+        return NULL;
+    }
     return replay_lend_argument(replay, memory, index, rules->stand_in,
                                 strlen(rules->stand_in) + 1);
 }

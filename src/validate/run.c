@@ -239,7 +239,14 @@ struct error *run_record_prepared(const struct runner *runner, const struct reco
     run->seconds = clock_seconds() - start;
     run->timed_out = result.timed_out;
     recording_free(result.recording);
-    return recording_load(path, &run->recording);
+    TRY(recording_load(path, &run->recording));
+    if (!options.journal || !journal_rules(options.journal)->was_out_of_reach)
+        return NULL;
+    journal_rules(options.journal)->was_out_of_reach = false;
+    return recording_add_gap(
+        run->recording,
+        "the original" GAP_UNTRACED
+        "a process started it where the file under test cannot be reached, as after a chroot");
 }
 
 struct error *run_record(const struct runner *runner, const struct record_options *options,

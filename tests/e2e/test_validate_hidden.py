@@ -40,6 +40,15 @@ def test_it_does_so_after_giving_up_root(home):
     assert blamed(answer) == ("differs", "work")
 
 
+def test_there_is_no_verdict_where_a_chroot_hides_the_file_under_test():
+    if os.geteuid():
+        pytest.skip("only root can chroot")
+    original = private_copy(habits("-static", name="static"), "habits")
+    for other in flip_first_branch(original, "work"), private_copy(original, "copy"):
+        answer = validate(original, other, "--", "chroot")
+        assert answer["verdict"] == "inconclusive" and "chroot" in str(answer["gaps"])
+
+
 @pytest.mark.parametrize("habit, verdict", [("cache", "differs"), ("greet", "same")])
 def test_a_first_run_that_is_like_no_other(habit, verdict):
     words = [habits(), flip_first_branch(habits(), "work"), "--", habit]

@@ -53,6 +53,13 @@ static void by_shell(void)
     exit(system("\"$PROGRAM\" child") != 0);
 }
 
+static void in_chroot(void)
+{
+    if (chroot(".") == 0)
+        execl("/habits", "habits", "child", NULL);
+    exit(9);
+}
+
 static void cache(void)
 {
     if (open("cache", O_CREAT | O_EXCL, 0600) >= 0)
@@ -114,7 +121,8 @@ int main(int argc, char **argv)
                   {"shell", by_shell},     {"cache", cache},
                   {"greet", greet},        {"shuffle", shuffle},
                   {"gamble", gamble},      {"alarm", await_alarm},
-                  {"id", own_id},          {"fail", fail}};
+                  {"chroot", in_chroot},   {"id", own_id},
+                  {"fail", fail}};
     own_name = argv[0];
     for (size_t index = 0; argc > 1 && index < sizeof(habits) / sizeof(*habits); index++)
         if (strcmp(argv[1], habits[index].name) == 0)
