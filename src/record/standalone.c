@@ -15,6 +15,9 @@ enum {
     DISTANCE_MAX = JUMP_REACH / 4 * 3,
     LOGGER_SIZE_MAX = 1 << 18,
     GAP = 1 << 16, /* to the program's memory, so that its overflows still fault */
+    /* A fork copies one entry for a huge page, and a run then needs one walk of the page tables. */
+    HUGE_PAGE_SIZE = 2 << 20,
+    HUGE_CODE_SIZE_MIN = 256 << 10,
 };
 
 /* Each fork copies the page tables, and the nearer the copies are, the fewer those are. */
@@ -44,12 +47,14 @@ static struct error *map_bytes(struct remote *remote, const void *bytes, size_t 
                                uint64_t code_size, uint64_t *start)
 {
     int64_t result;
-    TRY(REMOTE_CALL(remote, &result, mmap, *start, MAX(size, 1), PROT_READ | PROT_WRITE,
-                    MAP_ANONYMOUS | (code_size ? MAP_PRIVATE : MAP_SHARED) |
-                        (*start ? MAP_FIXED_NOREPLACE : 0),
-                    UINT64_MAX));
+    TRY(REMOTE_CALL(
+        remote, &result, mmap, *start, MAX(MAX(size, code_size), 1), PROT_READ | PROT_WRITE,
+        MAP_ANONYMOUS | (code_size ? MAP_PRIVATE : MAP_SHARED) | (*start ? MAP_FIXED_NOREPLACE : 0),
+        UINT64_MAX));
     TRY(remote_check(result, "map memory for ucov"));
     *start = (uint64_t)result;
+    if (code_size >= HUGE_PAGE_SIZE)
+        TRY(REMOTE_CALL(remote, &result, madvise, *start, code_size, MADV_HUGEPAGE));
     while (size && !((const uint8_t *)bytes)[size - 1])
         size--;
     TRY(memory_write(remote->memory, *start, bytes, size));
@@ -126,7 +131,9 @@ static struct error *install(struct standalone *standalone, const struct map_ima
     TRY(map_again(remote, standalone->marks, standalone->mark_count, standalone->near_marks));
     struct trap_table table = {layout->start + bias, layout->size, image->image.origin + bias, 0,
                                image->traps.count};
-    TRY(map_bytes(remote, code->bytes, code->size, MAX(code->size, 1), &table.copies));
+    uint64_t size =
+        code->size < HUGE_CODE_SIZE_MIN ? MAX(code->size, 1) : roundup(code->size, HUGE_PAGE_SIZE);
+    TRY(map_bytes(remote, code->bytes, code->size, size, &table.copies));
     TRY(map_bytes(remote, image->traps.items, table.entry_count * sizeof(struct trap_entry), 0,
                   &table.entries));
     standalone->traps.items[standalone->traps.count++] = table;
@@ -164,8 +171,11 @@ struct error *standalone_arm(struct standalone *standalone, struct probed_module
     uint64_t map_size = roundup(standalone->map_size, GAP), start;
     uint64_t map_room = map_size + roundup(standalone->mark_count, GAP);
     uint64_t head = map_room + (standalone->log.table ? LOGGER_SIZE_MAX : 0);
+    uint64_t limit = map_image_size_limit(&image);
+    uint64_t alignment = limit < HUGE_CODE_SIZE_MIN ? GAP : HUGE_PAGE_SIZE;
     TRY(find_room(memory.tid ?: getpid(), module->plan->graph, bias,
-                  head + roundup(map_image_size_limit(&image), GAP), &start));
+                  head + roundup(limit, alignment) + alignment - GAP, &start));
+    start = roundup(start + head, alignment) - head;
     image.map = start - bias;
     image.marks = image.map + map_size;
     image.image.origin = image.map + head;

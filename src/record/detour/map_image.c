@@ -1,6 +1,7 @@
 /*
  * A block's note comes first, so that a run that crashes in it has it. The note of a branch that is
- * taken lies after all copies, under the label of its block plus the number of blocks.
+ * taken lies after the next copy that does not run on into another, under the label of its block
+ * plus the number of blocks.
  */
 #include "record/detour/map_image.h"
 
@@ -109,6 +110,13 @@ static struct error *add_block_with_traps(struct map_image *image, uint32_t id, 
     return NULL;
 }
 
+/* Whether the next block's copy may have to follow this one's. */
+static bool runs_on(const struct map_image *image, uint32_t id)
+{
+    enum block_end end = graph_of(image)->blocks.items[id].end;
+    return id + 1 < graph_of(image)->blocks.count && end != END_RETURN && end != END_INDIRECT_JUMP;
+}
+
 static int compare_traps(const void *left, const void *right)
 {
     return COMPARE(((const struct trap_entry *)left)->original,
@@ -126,15 +134,15 @@ struct error *map_image_build(struct map_image *image)
     TRY(ALLOCATE(image->image.offsets, 2ULL * count));
     TRY(ALLOCATE(image->image.patched, layout_of(image)->size));
     image->relocator.origin = image->image.origin;
-    for (uint32_t id = 0; id < count; id++) {
+    for (uint32_t id = 0, waiting = 0; id < count; id++) {
         image->image.offsets[id] = (uint32_t)image->relocator.code.size;
         if (layout_moves(layout_of(image), id))
             TRY(add_block_with_traps(image, id, is_in_doubt[graph->blocks.items[id].function]));
-    }
-    for (uint32_t id = 0; id < count; id++) {
-        image->image.offsets[count + id] = (uint32_t)image->relocator.code.size;
-        if (image->slots[id].edges[OUTCOME_TAKEN])
-            TRY(add_taken_edge(image, id));
+        for (; waiting <= id && !runs_on(image, id); waiting++) {
+            image->image.offsets[count + waiting] = (uint32_t)image->relocator.code.size;
+            if (image->slots[waiting].edges[OUTCOME_TAKEN])
+                TRY(add_taken_edge(image, waiting));
+        }
     }
     relocator_link(&image->relocator, image->image.offsets);
     image_patch(&image->image);
