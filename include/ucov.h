@@ -1,5 +1,5 @@
 /*
- * libucov: basic-block coverage of unmodified ELF programs. docs/api.md is the manual.
+ * libucov: basic-block coverage of unmodified ELF programs. docs/library.md is the manual.
  *
  * A function that can fail returns an error, which the caller frees, or NULL. After an error, a
  * handle that it would have given is NULL. The library never prints or exits.

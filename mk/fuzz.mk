@@ -1,4 +1,4 @@
-# Checks under ASan and UBSan, which share one build by clang. docs/hardening.md describes them.
+# Checks under ASan and UBSan, which share one build by clang. docs/testing.md describes them.
 #   make test-sanitized   the unit tests, and each fuzzer on its seeds and past findings
 #   make fuzz             runs the FUZZERS for FUZZ_SECONDS each; -j runs several at once
 

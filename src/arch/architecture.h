@@ -1,6 +1,6 @@
 /*
  * All that depends on the instructions of a file, as one table for each architecture. Any host
- * has all the tables. docs/porting.md lists what a further architecture must supply.
+ * has all the tables. docs/architecture.md lists what a further one must supply.
  *
  * Every function is thread-safe. Those that take `bytes` read at most `available` of them, which
  * lie at `address`, and return false if they are no instruction.

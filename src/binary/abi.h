@@ -16,7 +16,7 @@ enum architecture_id {
 #elif defined(__aarch64__)
 #define HOST_ARCHITECTURE ARCHITECTURE_AARCH64
 #else
-#error "ucov runs on x86-64 and AArch64. docs/porting.md says how to add an architecture."
+#error "ucov runs on x86-64 and AArch64. docs/architecture.md says how to add another."
 #endif
 
 struct abi {

@@ -1,4 +1,4 @@
-/* A line table as the bytes that a recording keeps. docs/format.md describes them. */
+/* A line table as the bytes that a recording keeps. docs/formats.md describes them. */
 #pragma once
 
 #include "binary/lines.h"

@@ -1,7 +1,7 @@
 /*
  * What a recording keeps of the code itself, so that blocks can be matched when the file is gone.
  * The values are part of the file format. They are made from the bytes of the instructions and owe
- * nothing to a disassembler; docs/diff.md defines them.
+ * nothing to a disassembler; docs/formats.md defines them.
  *
  * `exact` and `loose` are sums over the instructions, and `sketch` is a union, so that the
  * signature of two blocks that were joined follows from theirs. Nops and direct jumps add nothing,

@@ -1,4 +1,4 @@
-/* Pairing the functions and blocks of two builds of a program. docs/diff.md gives the method. */
+/* Pairing the functions and blocks of two builds. docs/internals.md gives the method. */
 #pragma once
 
 #include "cfg/graph.h"

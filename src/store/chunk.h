@@ -18,7 +18,7 @@ enum {
 
 #define TAG(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 
-/* docs/format.md describes each. */
+/* docs/formats.md describes each. */
 enum chunk_tag {
     TAG_NONE = 0, /* the file ends, or is cut short, here */
     TAG_HEAD = TAG('H', 'E', 'A', 'D'),

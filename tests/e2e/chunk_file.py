@@ -1,4 +1,4 @@
-"""Takes recordings apart and puts them together, as docs/format.md describes and without ucov."""
+"""Takes recordings apart and puts them together, as docs/formats.md describes and without ucov."""
 
 import ctypes
 import struct

@@ -11,7 +11,7 @@ from listing import instructions
 
 LIBRARIES = ["-lelf", "-ldw", "-lcapstone", "-lzstd", "-lxxhash", "-llzma", "-liberty", "-pthread"]
 PADDING = re.compile(r"(data16 |cs )*(nop|int3|xchg +%ax,%ax|add +%al,\(%rax\))")
-# As objdump spells the table of instructions that are not probed, in docs/analysis.md.
+# As objdump spells the instructions that the allow-lists in src/arch/ leave out.
 UNPROBEABLE = re.compile(r"lock|notrack|rep|data16|[cdes]s |sys|int|ud[012]|hlt|cpuid|pushf|popf|"
                          r"xchg|nop|v|k|xgetbv|xbegin|xend|xabort|"
                          r"(svc|brk|udf|dmb|bti|(pac|aut)iasp|mrs|(ld|st)[al]?xr[bh]?)\b|ldr[^[]*$")

@@ -26,7 +26,7 @@ def environment_for(prefix: Path) -> dict[str, str]:
 
 
 def library_flags(prefix: Path, static: bool = False) -> list[str]:
-    """What docs/api.md says to compile and link with."""
+    """What docs/library.md says to compile and link with."""
     flags = run("pkg-config", "--cflags", "--libs", *["--static"] * static, "ucov",
                 env=environment_for(prefix)).stdout.split()
     if static:

@@ -82,7 +82,7 @@ def test_libraries_show_only_the_headers_symbols(prefix):
     assert dynamic == {f"{name}@@UCOV_{1 + ('feedback' in name)}" for name in declared} | {
         "UCOV_1", "UCOV_2"}
     assert "[libucov.so.1]" in run("readelf", "-d", prefix / "lib/libucov.so").stdout
-    manual = (ROOT / "docs/api.md").read_text()
+    manual = (ROOT / "docs/library.md").read_text()
     assert not {name for name in declared if name not in manual}
 
 

@@ -1,4 +1,4 @@
-"""Released recordings stay readable, and docs/format.md is enough to read them."""
+"""Released recordings stay readable, and docs/formats.md is enough to read them."""
 
 import ctypes
 import io

@@ -1,4 +1,4 @@
-/* What the libFuzzer harnesses, NAME_fuzzer.c, share. docs/hardening.md tells how to run them. */
+/* What the libFuzzer harnesses, NAME_fuzzer.c, share. docs/testing.md tells how to run them. */
 #pragma once
 
 #include "cfg/graph.h"

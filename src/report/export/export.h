@@ -1,4 +1,4 @@
-/* Writing a recording in other tools' formats. docs/exports.md describes each. */
+/* Writing a recording in other tools' formats. docs/formats.md describes each. */
 #pragma once
 
 #include <stdio.h>

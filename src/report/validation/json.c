@@ -1,4 +1,4 @@
-/* A validation as JSON. docs/validate.md lists the fields. */
+/* A validation as JSON. docs/formats.md lists the fields. */
 #include "base/json.h"
 
 #include "report/validation/validation.h"
