@@ -127,7 +127,7 @@ static struct error *arm_module(struct supervisor *supervisor, struct thread *th
                                 struct placement *placement)
 {
     struct probed_module *module = placement->module;
-    const struct space *space = thread_space(thread);
+    struct space *space = thread_space(thread);
     if (space->is_closed)
         return arming_note_miss(supervisor, module, space->closing_reason);
     bool is_fresh = thread->tid && !supervisor->joining && !thread->debuggee.debugger &&
@@ -137,7 +137,12 @@ static struct error *arm_module(struct supervisor *supervisor, struct thread *th
         sites_has_foreign_breakpoint(thread_memory(thread), placement))
         return arming_note_miss(supervisor, module,
                                 "a debugger or another tracer has breakpoints in it");
-    return try_engines(supervisor, thread, placement, is_fresh, NULL);
+    if (!module->may_patch_itself || supervisor->session->options->engine != ENGINE_AUTO)
+        return try_engines(supervisor, thread, placement, is_fresh, NULL);
+    space->needs_breakpoints = true;
+    return try_engines(supervisor, thread, placement, is_fresh,
+                       "it may change its code through /proc/self/mem. If it does not, --engine "
+                       "can choose a faster one");
 }
 
 struct error *arming_arm(struct supervisor *supervisor, struct thread *thread,
@@ -157,7 +162,7 @@ struct error *arming_arm(struct supervisor *supervisor, struct thread *thread,
         return NULL;
     TRY(hooks_plant(supervisor, thread, placement));
     bool may_need_more = file->names_mprotect || (file->module && file->module->may_map_itself);
-    return may_need_more ? hooks_follow_imports(thread) : NULL;
+    return may_need_more ? hooks_follow_imports(supervisor, thread) : NULL;
 }
 
 struct error *arming_replace_detours(struct supervisor *supervisor, struct thread *thread)
@@ -174,6 +179,40 @@ struct error *arming_replace_detours(struct supervisor *supervisor, struct threa
             if (!space->detours.is_stuck)
                 TRY(hooks_plant(supervisor, thread, placement));
         }
+    }
+    return NULL;
+}
+
+/*
+ * A uprobe runs its instruction as the file has it, and the kernel plants it again, over whatever
+ * is there, when the mapping is split. The file's pages come back with the bytes that the copy had,
+ * so the breakpoints stay, and are ours from then on.
+ */
+struct error *arming_replace_uprobes(struct supervisor *supervisor, struct thread *thread)
+{
+    struct space *space = thread_space(thread);
+    if (!space->must_drop_uprobes || space->is_closed || supervisor->is_leaving)
+        return NULL;
+    space->must_drop_uprobes = false;
+    moving_halt_space(supervisor, thread);
+    TRY(supervisor_take_hits(supervisor));
+    error_discard(bpf_engine.withdraw(supervisor, thread));
+    CLEANUP(mappings_free) struct mappings mappings = {0};
+    TRY(mappings_read(thread->tid, &mappings));
+    ARRAY_FOR(placement, space->placements) {
+        const struct mapping *mapping = mappings_find(&mappings, placement->start);
+        if (placement->engine != &bpf_engine || !mapping)
+            continue;
+        if (bpf_engine.owner(supervisor, mapping)) {
+            space->has_private_copies = true;
+            TRY(recording_add_gap(supervisor->session->recording,
+                                  "%s may have run its old instructions: " ARMING_WRITABLE
+                                  ", and its uprobes could not be replaced",
+                                  placement->module->path));
+            continue;
+        }
+        placement->inode = mapping->inode;
+        TRY(try_engines(supervisor, thread, placement, false, ARMING_WRITABLE));
     }
     return NULL;
 }

@@ -3,6 +3,8 @@
 
 #include "record/supervisor.h"
 
+#define ARMING_WRITABLE "the program made its code writable"
+
 /* Has the engine prepare each module of the recording, ahead of any stop. */
 MUST_CHECK struct error *arming_prepare_all(struct supervisor *supervisor);
 
@@ -17,6 +19,10 @@ MUST_CHECK struct error *arming_note_miss(struct supervisor *supervisor,
 /* Gives probes to a space whose detours have met an obstacle, if they have. The thread `can_call`.
  */
 MUST_CHECK struct error *arming_replace_detours(struct supervisor *supervisor,
+                                                struct thread *thread);
+
+/* The same for a space that `must_drop_uprobes`: it gets breakpoints in their place. */
+MUST_CHECK struct error *arming_replace_uprobes(struct supervisor *supervisor,
                                                 struct thread *thread);
 
 /* Takes all breakpoints and jumps out of a space. The placements stay, to explain traps under way.

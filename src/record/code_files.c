@@ -228,7 +228,7 @@ struct error *code_files_identify(struct code_files *files, struct session *sess
         TRY(judge(session, code, is_reached ? source : NULL, file));
     if ((code->is_program || code->may_be_guest) && is_reached && !file->was_searched_as_program)
         search_program(code, source, file);
-    if (is_reached && session->modules.hook_needs & HOOKS_FOR_DETOURS &&
+    if (is_reached && session->modules.hook_needs & HOOKS_ON_CHANGES &&
         !file->was_searched_for_imports)
         search_imports(code->mapping, source, file);
     if (file->module || !is_reached || !session->modules.has_hooks)

@@ -17,7 +17,7 @@ struct code_file {
     hook_array hooks;         /* unless it is a module */
     struct start_rate starts; /* of it as a program */
     bool was_searched, was_searched_as_loader, was_searched_as_program, was_searched_for_imports;
-    bool names_mprotect;   /* if detours are needed: it may call that through libc */
+    bool names_mprotect;   /* if changes to code matter: it may call that through libc */
     bool rivals_detours;   /* unless it is a module */
     bool is_program;       /* if it was searched as one */
     bool is_plain_program; /* see hooks_are_needless() */

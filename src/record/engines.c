@@ -91,7 +91,7 @@ bool engines_may_serve(const struct supervisor *supervisor, const struct engine 
     if (engine == &detour_engine)
         return space->detours.is_preferred && !(is_ordered && space->has_private_copies);
     if (engine == &bpf_engine)
-        return !space->detours.needs_breakpoints && !(is_ordered && space->detours.is_on);
+        return !space->needs_breakpoints && !(is_ordered && space->detours.is_on);
     return session->options->engine != ENGINE_BPF && session->use != USE_SELF;
 }
 
@@ -127,6 +127,9 @@ struct error *engines_choose(struct supervisor *supervisor)
         modules->hook_needs |= HOOKS_FOR_BREAKPOINTS;
     if (first == &detour_engine || may_switch_to_detours(supervisor))
         modules->hook_needs |= HOOKS_FOR_DETOURS;
+    if (first == &bpf_engine && supervisor->session->options->engine == ENGINE_AUTO &&
+        supervisor->session->use == USE_RECORDING && session_disarms(supervisor->session))
+        modules->hook_needs |= HOOKS_FOR_UPROBES;
     return session_name_engine(supervisor->session, first->name);
 }
 

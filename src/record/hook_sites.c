@@ -17,13 +17,17 @@ static struct error *find_call(const uint8_t *code, size_t size, uint64_t offset
                                hook_array *hooks)
 {
     for (const uint8_t *at = code; (at = machine_find_call(at, size - (size_t)(at - code), number));
-         at++)
-        TRY(ARRAY_PUSH(*hooks,
-                       (struct hook){offset + (uint64_t)(at - code), number, code_unit_at(at)}));
+         at++) {
+        size_t next = (size_t)(at - code) + CALL_NUMBER_SIZE,
+               length = sizeof(SYSTEM_CALL_BYTES) - 1;
+        bool is_next = next + length <= size && memcmp(code + next, SYSTEM_CALL_BYTES, length) == 0;
+        TRY(ARRAY_PUSH(*hooks, (struct hook){offset + (uint64_t)(at - code), number,
+                                             code_unit_at(at), is_next}));
+    }
     return NULL;
 }
 
-bool hook_is_for_detours(const struct hook *hook)
+bool hook_is_optional(const struct hook *hook)
 {
     return hook->call == SYS_mprotect || hook->call == SYS_mmap ||
            hook->call == relocator_rival_call();
@@ -46,8 +50,11 @@ struct error *hooks_find_calls(const uint8_t *code, size_t size, uint64_t offset
     if (hooks->count > before && !path_is_c_library(path))
         TRY(find_call(code, size, offset, SYS_clone, hooks));
     /* The loader makes these calls at each start, for ends of its own. */
-    if (needs & HOOKS_FOR_DETOURS && strncmp(path_file_name(path), "ld-linux", 8) != 0) {
+    if (strncmp(path_file_name(path), "ld-linux", 8) == 0)
+        needs &= ~HOOKS_ON_CHANGES;
+    if (needs & HOOKS_ON_CHANGES)
         TRY(find_call(code, size, offset, SYS_mprotect, hooks));
+    if (needs & HOOKS_FOR_DETOURS) {
         TRY(find_call(code, size, offset, SYS_mmap, hooks));
         TRY(find_call(code, size, offset, relocator_rival_call(), hooks));
     }
@@ -64,6 +71,12 @@ bool hooks_may_map_itself(const struct binary *module)
     static const uint8_t path[] = "/proc/self/maps";
     return !path_is_c_library(module->path) &&
            search_bytes(module->bytes, module->size, path, sizeof(path) - 1) != NULL;
+}
+
+bool hooks_may_miss_changes(const struct binary *module)
+{
+    static const uint8_t path[] = "/proc/self/mem";
+    return search_bytes(module->bytes, module->size, path, sizeof(path) - 1) != NULL;
 }
 
 bool hooks_are_needless(const struct binary *program)
@@ -88,6 +101,6 @@ struct error *hooks_find_loader(const struct binary *binary, hook_array *hooks)
     const uint8_t *code = symbol ? binary_bytes_at(binary, symbol->address, &available) : NULL;
     const uint8_t *end = code ? machine_find_lone_return(code, available) : NULL;
     return end ? ARRAY_PUSH(*hooks, (struct hook){(uint64_t)(end - binary->bytes), HOOK_LOADER,
-                                                  code_unit_at(end)})
+                                                  code_unit_at(end), false})
                : NULL;
 }

@@ -15,6 +15,7 @@ struct hook {
     uint64_t offset; /* in the file */
     uint32_t call;   /* the number of the system call that the instruction loads, or HOOK_LOADER */
     code_unit unit;  /* that the breakpoint replaces */
+    bool has_arguments; /* the call comes next, so they are in their registers */
 };
 
 typedef ARRAY(struct hook) hook_array;
@@ -23,10 +24,12 @@ typedef ARRAY(struct hook) hook_array;
 enum hook_need {
     HOOKS_FOR_BREAKPOINTS = 1 << 0, /* that a process becomes undumpable */
     HOOKS_FOR_DETOURS = 1 << 1,     /* that it maps or may change code, or takes their register */
+    HOOKS_FOR_UPROBES = 1 << 2,     /* that it may change code */
+    HOOKS_ON_CHANGES = HOOKS_FOR_DETOURS | HOOKS_FOR_UPROBES,
 };
 
-/* Whether it serves detours alone. No probe gives way to such a hook. */
-bool hook_is_for_detours(const struct hook *hook);
+/* Whether it is planted only where the target may need it. */
+bool hook_is_optional(const struct hook *hook);
 
 bool path_is_c_library(const char *path);
 
@@ -39,6 +42,9 @@ bool hooks_find_rival(const uint8_t *code, size_t size, unsigned needs);
 
 /* Whether a module looks for its own mapping, as V8 does to map part of its file a second time. */
 bool hooks_may_map_itself(const struct binary *module);
+
+/* Whether a module may write to its code through /proc, which no hook would see. */
+bool hooks_may_miss_changes(const struct binary *module);
 
 /* Whether a program has nothing but the C library, and no way to reach a hook in it. */
 bool hooks_are_needless(const struct binary *program);

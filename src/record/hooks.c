@@ -1,11 +1,19 @@
 /* A hook is passed by changing registers alone, so it needs no access to the target's memory. */
 #include "record/hooks.h"
 
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "record/detour/detours.h"
 #include "record/scan.h"
 #include "record/system_calls.h"
+
+enum {
+    /* They take about 50 ms. The C library makes one for each page that a thread's heap grows by.
+     */
+    PROTECTIONS_MAX = 4096,
+};
 
 static bool holds(const struct placement *placement, const struct hook *hook)
 {
@@ -17,7 +25,8 @@ static bool holds(const struct placement *placement, const struct hook *hook)
 static uint64_t pointer_of(const struct placement *placement, const struct hook *hook)
 {
     uint64_t pointer = placement->file_base + hook->offset;
-    if (hook_is_for_detours(hook) && placement_has_probes(placement))
+    if (hook_is_optional(hook) && placement_has_probes(placement) &&
+        !placement->module->hooks_replace_probes)
         return 0;
     return !holds(placement, hook)               ? 0
            : placement->engine == &detour_engine ? detours_find_instruction(placement, pointer)
@@ -58,22 +67,25 @@ static bool may_protect_code(const struct space *space)
     return space->is_static;
 }
 
-static bool is_wanted(const struct space *space, const struct hook *hook)
+static bool is_wanted(const struct supervisor *supervisor, const struct space *space,
+                      const struct placement *placement, const struct hook *hook)
 {
-    if (!hook_is_for_detours(hook))
+    if (!hook_is_optional(hook))
         return true;
+    if (supervisor->session->modules.hook_needs & HOOKS_FOR_UPROBES)
+        return placement->module || may_protect_code(space);
     return hook->call == SYS_mmap       ? may_map_module(space)
            : hook->call == SYS_mprotect ? space->detours.is_preferred && may_protect_code(space)
                                         : space->detours.is_preferred;
 }
 
-struct error *hooks_follow_imports(const struct thread *thread)
+struct error *hooks_follow_imports(const struct supervisor *supervisor, const struct thread *thread)
 {
     const struct space *space = thread_space(thread);
     ARRAY_FOR(placement, space->placements) {
         ARRAY_FOR(hook, *code_file_hooks(placement->file)) {
-            bool is_due =
-                placement->has_hooks && hook_is_for_detours(hook) && is_wanted(space, hook);
+            bool is_due = placement->has_hooks && hook_is_optional(hook) &&
+                          is_wanted(supervisor, space, placement, hook);
             uint64_t pointer = is_due ? pointer_of(placement, hook) : 0;
             if (pointer)
                 TRY(memory_write(thread_memory(thread), pointer, &(code_unit){BREAKPOINT},
@@ -109,7 +121,7 @@ struct error *hooks_plant(struct supervisor *supervisor, const struct thread *th
     ARRAY_FOR(hook, *hooks) {
         bool is_loader = hook->call == HOOK_LOADER;
         uint64_t pointer = pointer_of(placement, hook);
-        if (!pointer || !is_wanted(space, hook) ||
+        if (!pointer || !is_wanted(supervisor, space, placement, hook) ||
             (is_loader && supervisor->joining && !needs_loader(supervisor, placement) &&
              !space->detours.is_on))
             continue;
@@ -137,12 +149,30 @@ void hooks_remove(const struct thread *thread, const struct placement *placement
         remove_hook(thread, placement, hook);
 }
 
-struct error *hooks_pass(struct thread *thread, const struct hook *hook,
-                         struct registers *registers)
+/* The registers are those of an mprotect() that comes next. */
+static bool may_concern_code(const struct space *space, const struct registers *registers)
 {
+    uint64_t start = registers_argument(registers, 0);
+    uint64_t end = start + roundup(registers_argument(registers, 1), getpagesize());
+    ARRAY_FOR(placement, space->placements)
+        if (placement->engine && placement_overlaps(placement, start, end))
+            return true;
+    return space->detours.is_preferred && registers_argument(registers, 2) & PROT_EXEC;
+}
+
+struct error *hooks_pass(struct thread *thread, const struct placement *placement,
+                         const struct hook *hook, struct registers *registers)
+{
+    struct space *space = thread_space(thread);
     if (hook->call != HOOK_LOADER) {
         registers_load_call_number(registers, registers_pointer(registers), hook->call);
-        system_calls_watch(thread, 1);
+        if (hook->call != SYS_mprotect || !hook->has_arguments ||
+            may_concern_code(space, registers))
+            system_calls_watch(thread, 1);
+        /* Detours cannot do without it: copies that went stale would be run for ever. */
+        if (hook->call == SYS_mprotect && !space->detours.is_preferred &&
+            ++space->protections > PROTECTIONS_MAX)
+            remove_hook(thread, placement, hook);
         return NULL;
     }
     /* Any return instruction does, and keeps a shadow stack in step. */

@@ -101,12 +101,15 @@ static struct error *find_hooks(const struct modules *modules, struct probed_mod
     }
     module->may_map_itself =
         modules->hook_needs & HOOKS_FOR_DETOURS && hooks_may_map_itself(binary);
+    module->hooks_replace_probes = modules->hook_needs & HOOKS_FOR_UPROBES;
+    module->may_patch_itself =
+        modules->hook_needs & HOOKS_ON_CHANGES && hooks_may_miss_changes(binary);
     ARRAY_FOR(hook, module->hooks) {
         uint64_t address;
         uint32_t site = binary_address_of(binary, hook->offset, &address)
                             ? plan_site_at(module->plan, address)
                             : NO_ID;
-        if (site != NO_ID && !hook_is_for_detours(hook))
+        if (site != NO_ID && (!hook_is_optional(hook) || module->hooks_replace_probes))
             module->site_flags[site] |= SITE_HOOKED;
     }
     return NULL;

@@ -35,6 +35,8 @@ struct probed_module {
     id_array retired;           /* the sites, in the order in which they were */
     unsigned prepared;          /* a bit for each of the supervisor's engines that has done that */
     bool was_probed, was_moved; /* somewhere */
+    bool hooks_replace_probes;  /* the optional ones too; else they are left out beside probes */
+    bool may_patch_itself;      /* unseen: see hooks_may_miss_changes() */
     bool may_map_itself;        /* only found out for detours */
     bool rivals_detours;        /* see hooks_find_rival() */
     uint64_t detour_traps;      /* how often control entered its copies through a breakpoint */

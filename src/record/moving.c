@@ -62,6 +62,11 @@ static bool is_inside(const struct thread *other, const struct thread *thread)
     return other->detours.is_inside;
 }
 
+void moving_halt_space(struct supervisor *supervisor, const struct thread *thread)
+{
+    halt(supervisor, thread, shares_space);
+}
+
 void moving_halt_outdated(struct supervisor *supervisor, const struct thread *thread)
 {
     halt(supervisor, thread, shares_space_and_is_outdated);
@@ -232,7 +237,7 @@ void moving_end(struct supervisor *supervisor, struct thread *thread)
         detours_note_straggler(supervisor);
         return;
     }
-    halt(supervisor, thread, shares_space);
+    moving_halt_space(supervisor, thread);
     error_discard(supervisor_take_hits(supervisor));
     space->detours.is_on = false;
     space->detours.obstacle = space->detours.obstacle ?: "it has lost its detours";

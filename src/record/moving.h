@@ -6,6 +6,9 @@
 
 #include "record/supervisor.h"
 
+/* Returns once no other thread of the space can run before its next stop. */
+void moving_halt_space(struct supervisor *supervisor, const struct thread *thread);
+
 /* Returns once no thread of the space that is to get another area can run before its next stop. */
 void moving_halt_outdated(struct supervisor *supervisor, const struct thread *thread);
 

@@ -116,7 +116,7 @@ static struct error *follow_move(const struct scan *scan, const struct placement
     if (is_being_filled(scan, mapping))
         return NULL;
     scan->space->detours.obstacle = "the program mapped other code over a module";
-    scan->space->detours.needs_breakpoints = true;
+    scan->space->needs_breakpoints = true;
     return arming_note_miss(scan->supervisor, old->module,
                             "the program mapped other code over it, so the probed code is not "
                             "what ran");
@@ -367,7 +367,8 @@ static struct error *find_patches(const struct scan *scan)
                 parts += 1 + !!(mapping->protection & PROT_WRITE);
         if (parts > 1 && placement_has_probes(placement))
             sites_find_patched(thread_memory(scan->thread), placement);
-        else if (parts > 1 && !detours_are_intact(scan->thread, placement))
+        else if ((parts > 1 || (parts && placement->module->may_patch_itself)) &&
+                 !placement_has_probes(placement) && !detours_are_intact(scan->thread, placement))
             TRY(arming_note_miss(scan->supervisor, placement->module,
                                  "the program changed its code, and its copies did not follow"));
     }

@@ -250,7 +250,8 @@ static struct error *serve_thread(struct supervisor *supervisor, struct thread *
     struct error *error = handle_stop(supervisor, thread);
     /* A signal that is on its way, to the thread or to its debugger, would not survive a call. */
     if (!error && thread->can_call && !thread->delivery.signal && !thread->debuggee.status)
-        error = arming_replace_detours(supervisor, thread);
+        error = arming_replace_detours(supervisor, thread)
+                    ?: arming_replace_uprobes(supervisor, thread);
     /* If it was killed meanwhile, resuming it would skip its exit stop. */
     if (!is_ending && tracee_is_dying(thread->tid))
         return unless_about_thread(error);

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "arch/relocator.h"
+#include "binary/dynamic.h"
 #include "record/arming.h"
 #include "record/debugger.h"
 #include "record/detour/detours.h"
@@ -161,19 +162,26 @@ static void note_opened_name(struct supervisor *supervisor, const struct thread 
     error_discard(modules_load(&session->modules, source, path, &module));
 }
 
-/* Copies would not follow a change to the code, and a thread has one register for its area. */
-static void find_obstacle(struct space *space, const struct system_call *call)
+/* Neither copies nor uprobes follow a change to the code, and a thread has one register for its
+ * area. */
+static void find_obstacle(const struct session *session, struct space *space,
+                          const struct system_call *call)
 {
     if (relocator_sets_area(call->number, call->arguments[0]))
         space->detours.obstacle = DETOURS_RIVAL;
     if (call->number != SYS_mprotect || !(call->arguments[2] & PROT_WRITE))
         return;
     ARRAY_FOR(placement, space->placements) {
-        if (placement->engine == &detour_engine &&
-            placement_overlaps(placement, call->arguments[0],
-                               call->arguments[0] + roundup(call->arguments[1], getpagesize()))) {
-            space->detours.obstacle = "the program made its code writable";
-            space->detours.needs_breakpoints = true;
+        if (!placement_overlaps(placement, call->arguments[0],
+                                call->arguments[0] + roundup(call->arguments[1], getpagesize())))
+            continue;
+        if (placement->engine == &detour_engine) {
+            space->detours.obstacle = ARMING_WRITABLE;
+            space->needs_breakpoints = true;
+        } else if (placement->engine == &bpf_engine &&
+                   !(call->is_loaders && dynamic_relocates_code(placement->module->binary)) &&
+                   session->options->engine != ENGINE_BPF && session->use == USE_RECORDING) {
+            space->needs_breakpoints = space->must_drop_uprobes = true;
         }
     }
 }
@@ -189,7 +197,7 @@ static struct error *follow_result(struct supervisor *supervisor, struct thread 
                           result));
     TRY(restart_end_call(thread, result));
     if (!has_failed)
-        find_obstacle(thread_space(thread), call);
+        find_obstacle(supervisor->session, thread_space(thread), call);
     if (call->number == SYS_rt_sigprocmask || call->number == SYS_rt_sigreturn)
         TRY(sigtrap_note_mask(thread));
     if (call->number == SYS_rt_sigreturn)

@@ -46,12 +46,11 @@ struct mapped_arena {
 struct space_detours {
     ARRAY(struct mapped_image) images;
     ARRAY(struct mapped_arena) arenas;
-    uint64_t area_size;     /* that its modules need */
-    const char *obstacle;   /* why it may have no detours, or NULL. Probes replace those it has */
-    bool is_preferred;      /* its modules go to detours first */
-    bool is_on;             /* its threads are to run in the copies */
-    bool is_stuck;          /* its code could not be restored */
-    bool needs_breakpoints; /* its code changes, which uprobes would not follow */
+    uint64_t area_size;   /* that its modules need */
+    const char *obstacle; /* why it may have no detours, or NULL. Probes replace those it has */
+    bool is_preferred;    /* its modules go to detours first */
+    bool is_on;           /* its threads are to run in the copies */
+    bool is_stuck;        /* its code could not be restored */
 };
 
 /* An address space. Threads share one, and so does a child of vfork with its parent. */
@@ -72,7 +71,10 @@ struct space {
     bool awaits_patcher;   /* its program may begin by mapping code over its own */
     bool is_closed;        /* it is to have no probes and no hooks */
     const char *closing_reason;
-    bool is_cleared; /* and has no breakpoint left */
+    bool is_cleared;        /* and has no breakpoint left */
+    bool needs_breakpoints; /* its code changes, which uprobes would not follow */
+    bool must_drop_uprobes; /* for that reason, at the next chance */
+    uint32_t protections; /* how many of its calls of mprotect() have met a hook, without detours */
     bool has_loader_hook, has_private_copies;
     bool has_breakpoints; /* in a module, as the ptrace engine plants them */
 };

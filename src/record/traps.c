@@ -123,7 +123,7 @@ static struct error *take_trap(struct supervisor *supervisor, struct thread *thr
         TRY(moving_go_on(supervisor, thread, &place, place_starts_block(&place), &registers));
         TRY(tracee_set_pointer(thread->tid, registers_pointer(&registers)));
     } else if (trap->hook) {
-        TRY(hooks_pass(thread, trap->hook, &registers));
+        TRY(hooks_pass(thread, trap->placement, trap->hook, &registers));
         TRY(tracee_set_registers(thread->tid, &registers));
     } else {
         TRY(trap->placement->engine->take_trap(supervisor, thread, trap->placement, trap->site,

@@ -45,6 +45,21 @@ def test_awkward_program(what, mode):
     assert what != "remaps" or count_of(binary, "alone") == (1 if mode == "hit" else 2)
 
 
+@pytest.mark.parametrize("flags", [[], ["-static"], ["-DTHROUGH_PROC"]], ids=str)
+@pytest.mark.parametrize("actor", ["root-bpf", "user-ptrace"])
+def test_by_default_a_program_runs_the_code_that_it_has_patched(flags, actor, home):
+    binary = program("record/patches_jumps.c", *flags)
+    assert run(binary).stdout == "2 2\n"
+    assert ACTORS[actor].ucov("record", "--", binary).stdout == "2 2\n"
+    assert {"one", "two"} <= covered_functions() and export()["complete"]
+
+
+def test_a_write_to_proc_gets_no_detours_by_default_and_is_a_gap_with_them():
+    binary = program("record/patches_jumps.c", "-DTHROUGH_PROC")
+    assert record("auto", "count", "--", binary, status=None).stdout == "2 2\n"
+    assert "did not follow" in record("detour", "count", "--", binary, status=FAILED).stderr
+
+
 @pytest.mark.parametrize("mode, engine", [("hit", "bpf"), ("count", "detour"), ("trace", "detour")])
 def test_auto_counts_by_detours(mode, engine, bpf):
     assert ucov("record", "--mode", mode, "--", program("record/version.c")).stderr == ""
