@@ -92,7 +92,7 @@ struct ucov_options {
     /* Not for a tracer. */
     const char *output; /* save the recording here as well */
     double seconds;     /* after this time a command is killed, and a process is left alone */
-    size_t buffer_size; /* BPF: bytes for events that wait to be read, at most 2 GiB */
+    size_t buffer_size; /* for events that wait to be read: BPF's one ring, or each thread's */
 
     /* Only for a command. */
     const char *const *environment; /* instead of the caller's */

@@ -36,7 +36,9 @@ struct error *recording_output_finish(struct writer *writer, const char *path,
 {
     if (!covers_anything(recording) && has_coverage(path)) {
         observer_notice(
-            observer, "warning: no traced code ran, so %s still holds the earlier recording", path);
+            observer,
+            "warning: no traced code was seen to run, so %s still holds the earlier recording",
+            path);
         return NULL;
     }
     TRY(writer_finish(writer, recording));
