@@ -6,6 +6,7 @@
  *   BREAKPOINT            the unit that uprobes use too
  *   BREAKPOINT_ADVANCE    how far past a breakpoint the thread stands that has run it
  *   FAULTING_UNIT         an instruction that raises FAULTING_SIGNAL, and is no breakpoint
+ *   STEP_FLAG             that a step sets where FLAG_PUSHING_UNIT shows it to the program, or 0
  *   SYSTEM_CALL_BYTES, RETURN_BYTES
  *   CALL_NUMBER_SIZE      of the instruction that machine_find_call() finds
  *   RED_ZONE_SIZE         below the stack pointer, and the program's to use

@@ -49,6 +49,8 @@ static struct error *explain_failure(struct perf *perf)
     char text[300];
     perf_wait(perf);
     ssize_t size = pread(perf->messages, text, sizeof(text) - 1, 0);
+    const char *usage = size > 0 ? memmem(text, (size_t)size, "Usage:", strlen("Usage:")) : NULL;
+    size = usage ? usage - text : size;
     while (size > 0 && strchr("\n .", text[size - 1]))
         size--;
     text[size < 0 ? 0 : size] = 0;

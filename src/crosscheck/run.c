@@ -107,14 +107,36 @@ static bool cover_alike(const struct recording *left, const struct recording *ri
     return alike == left->modules.count && alike == right->modules.count;
 }
 
+/* What makes a program take other paths on the two sides, every time. NULL if there is nothing. */
+static const char *find_disturbance(const struct experiment *experiment,
+                                    const struct witness *witness)
+{
+    if (witness->has_threads)
+        return "the command has threads, which may meet differently at the witness's speed";
+    if (witness->has_timer_signals)
+        return "a timer's signal arrived, which depends on the witness's speed";
+    if (witness->sets_trap_action)
+        return "the command sets an action for SIGTRAP, which cannot stay blocked while it is "
+               "stepped";
+    if (runner_has_seen_tracing(experiment->runner))
+        return "the command reads its own mappings or state in /proc, where the probes and the "
+               "witness show";
+    return NULL;
+}
+
 /* Blocks that one side missed prove nothing unless each side gives the same result every time. */
 static struct error *rule_out_chance(const struct experiment *experiment, struct crosscheck *check,
                                      bool is_alike)
 {
     static const char advice[] =
         "so the command is not deterministic. --setup can reset what it depends on";
-    observer_notice(experiment->options.observer,
-                    "the two runs differ; running the command again to rule out chance");
+    const char *disturbance = find_disturbance(experiment, &check->witness);
+    if (disturbance)
+        return crosscheck_add_doubt(check, "%s", disturbance);
+    observer_notice(
+        experiment->options.observer,
+        "the two runs differ; running the command again, up to %d times, to rule out chance",
+        PROBE_REPEATS + 1);
     for (unsigned repeat = 1; repeat < PROBE_REPEATS; repeat++) {
         CLEANUP(run_release) struct run run = {0};
         TRY(run_record(experiment->runner, &experiment->options, &run));
@@ -131,9 +153,6 @@ static struct error *rule_out_chance(const struct experiment *experiment, struct
         !cover_alike(check->witnessed, again->witnessed))
         return crosscheck_add_doubt(check, "a second pair of runs covered different blocks, %s",
                                     advice);
-    if (check->witness.has_threads)
-        return crosscheck_add_doubt(
-            check, "the command has threads, which may meet differently at the witness's speed");
     return NULL;
 }
 
@@ -151,6 +170,9 @@ struct error *crosscheck_command(const struct runner *runner, const struct recor
         experiment.source = SOURCE_STEP;
         error = run_pair(&experiment, &check, &is_alike);
     }
+    if (error && experiment.source != SOURCE_STEP && !witness_hardware_exists(experiment.source))
+        return error_wrap(
+            error, "the kernel offers no such hardware (--source step works on any processor)");
     if (error && experiment.source != SOURCE_STEP)
         return error_wrap(error, "cannot use this witness (--source step works on any processor)");
     TRY(error);

@@ -59,6 +59,7 @@ struct image {
     struct binary *binary;
     char *path; /* under which it is recorded */
     bool has_run;
+    uint32_t misfits;          /* how often the trace did not fit it */
     uint32_t module;           /* NO_ID unless it has run and is recorded */
     const struct graph *graph; /* the module's */
     struct map run_at;

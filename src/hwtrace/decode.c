@@ -8,6 +8,10 @@
 #include "cfg/details.h"
 #include "hwtrace/formats.h"
 
+enum {
+    MISFITS_MAX = 10
+};
+
 static void decoding_free(struct decoding *decoding)
 {
     tasks_free(&decoding->tasks);
@@ -129,6 +133,24 @@ static void warn_of_unchecked_files(const struct decoding *decoding)
     }
 }
 
+/* BTS cannot tell a signal from a misfit. The blocks of another build would all be false. */
+static struct error *check_files_fit(const struct decoding *decoding)
+{
+    ARRAY_FOR(file, decoding->files.found) {
+        const struct image *image =
+            file->image == NO_ID ? NULL : &decoding->path.code.images.items[file->image];
+        if (image && file->is_unchecked && image->module != NO_ID && image->misfits > MISFITS_MAX &&
+            decoding->data->kind == TRACE_PT)
+            return error_new(
+                ERROR_FORMAT,
+                "%s does not fit the trace in %" PRIu32 " places, so it is not the %s that ran, "
+                "for which %s has no build id. Give the right file with --symfs, or choose "
+                "other modules with -m",
+                image->path, image->misfits, file->name, decoding->data->name);
+    }
+    return NULL;
+}
+
 static const char *engine_of(const struct perf_data *data)
 {
     return data->kind == TRACE_PT ? "pt" : "bts";
@@ -195,9 +217,11 @@ static struct error *decode_again(struct decoding *first, const struct decode_op
 static struct error *check_something_ran(const struct decoding *decoding)
 {
     const struct recording *recording = decoding->path.recording;
-    if (recording->modules.count)
+    if (count_covered_blocks(recording) || decoding->path.witness->surprises.count ||
+        (recording->modules.count && recording_is_complete(recording)))
         return NULL;
-    if (decoding->path.module_glob_count && decoding->path.witness->instructions)
+    if (!recording->modules.count && decoding->path.module_glob_count &&
+        decoding->path.witness->instructions)
         return error_new(ERROR_NOT_FOUND, "no module that matches -m %s could be decoded in %s",
                          decoding->path.module_globs[0], decoding->data->name);
     return error_new(ERROR_NOT_FOUND, "nothing in %s could be decoded%s", decoding->data->name,
@@ -230,6 +254,7 @@ struct error *decode_to_file(const struct decode_options *options, enum mode mod
                                          .adds_modules = true,
                                          .witness = witness}};
     TRY(run_decoding(&decoding, options));
+    TRY(check_files_fit(&decoding));
     TRY(check_something_ran(&decoding));
     warn_of_unchecked_files(&decoding);
     if (witness->surprises.count && is_writing) {
@@ -253,6 +278,7 @@ struct error *decode_into(const struct decode_options *options, struct recording
     CLEANUP(decoding_free)
     struct decoding decoding = {.data = data, .path = {.recording = recording, .witness = witness}};
     TRY(run_decoding(&decoding, options));
+    TRY(check_files_fit(&decoding));
     warn_of_unchecked_files(&decoding);
     return NULL;
 }

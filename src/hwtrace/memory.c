@@ -192,7 +192,8 @@ struct error *memory_report(struct decoding *decoding, const struct memory_range
                                  name_of(decoding, range));
     default:
         return recording_add_gap(recording,
-                                 "%s code ran at addresses for which the recording names no file",
+                                 "%s code ran at addresses for which the recording names no file, "
+                                 "or a file that has no code there",
                                  is_kernel_address(range->start) ? "kernel" : "user");
     }
 }

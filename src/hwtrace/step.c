@@ -15,6 +15,7 @@
 #include "hwtrace/exclusive.h"
 #include "hwtrace/free_run.h"
 #include "hwtrace/path.h"
+#include "hwtrace/step_traces.h"
 #include "process/launch.h"
 #include "process/mappings.h"
 #include "process/tracee.h"
@@ -33,6 +34,7 @@ enum {
 struct stepped_thread {
     pid_t tid;
     uint64_t address; /* of the next instruction */
+    uint64_t stack;   /* pointer, at its last stop */
     uint32_t run;     /* that holds it, or NO_ID outside the recorded modules */
     uint64_t bias;
     bool is_counted; /* the run has begun */
@@ -52,6 +54,7 @@ struct stepper {
     struct waiter waiter;
     struct follower follower;
     struct journal *journal;
+    trap_action_array trap_actions;
     uint64_t steps, blocks_seen, blocks_expected;
 };
 
@@ -66,6 +69,7 @@ static void stepper_free(struct stepper *stepper)
         continue;
     ARRAY_FREE(stepper->threads);
     ARRAY_FREE(stepper->follower.threads);
+    ARRAY_FREE(stepper->trap_actions);
     map_free(&stepper->image_of_file);
     path_free(&stepper->path);
     waiter_close(&stepper->waiter);
@@ -196,6 +200,37 @@ static bool is_fault(const siginfo_t *signal)
                                    number == SIGFPE || number == SIGTRAP || number == SIGSYS);
 }
 
+static bool is_from_timer(const siginfo_t *signal)
+{
+    int number = signal->si_signo;
+    return signal->si_code == SI_TIMER ||
+           (signal->si_code == SI_KERNEL &&
+            (number == SIGALRM || number == SIGVTALRM || number == SIGPROF || number == SIGXCPU));
+}
+
+/* The signal is the program's own. Gives it, unless it is not to be delivered now. */
+static int take_signal(struct stepper *stepper, const struct stepped_thread *thread,
+                       const siginfo_t *details)
+{
+    struct remote remote = {{-1, thread->tid}, &stepper->waiter, .vdso = thread->free_run.vdso};
+    stepper->path.witness->has_timer_signals |= is_from_timer(details);
+    return details->si_signo != SIGTRAP ||
+                   trap_actions_deliver(&stepper->trap_actions, &remote, PTRACE_OPTIONS)
+               ? details->si_signo
+               : 0;
+}
+
+static struct error *end_call(struct stepper *stepper, struct stepped_thread *thread,
+                              uint64_t address)
+{
+    uint64_t argument = 0;
+    long number = follower_last_call(&stepper->follower, thread->tid, &argument);
+    TRY(trap_actions_note_call(&stepper->trap_actions, thread->tid, number, argument));
+    stepper->generation++;
+    /* After a fork or an exec, that is no step. */
+    return address == thread->address ? NULL : take_step(stepper, thread, address, true);
+}
+
 /* Gives the signal that the thread is to get, if the stop was not the stepper's own. */
 static struct error *handle_signal(struct stepper *stepper, struct stepped_thread *thread,
                                    uint64_t address, int *signal)
@@ -212,13 +247,11 @@ static struct error *handle_signal(struct stepper *stepper, struct stepped_threa
     thread->is_reserved = false;
     bool ends_call = details.si_signo == SIGTRAP && machine_ends_stepped_call(&details);
     TRY(follower_leave_call(&stepper->follower, thread->tid, ends_call));
-    if (ends_call) { /* after a fork or an exec, that is no step */
-        stepper->generation++;
-        return address == thread->address ? NULL : take_step(stepper, thread, address, true);
-    }
+    if (ends_call)
+        return end_call(stepper, thread, address);
     if (code == SIGTRAP) /* the kernel has set up a handler's frame */
         return arrive(stepper, thread, address, RUN_ENTRY_OUTSIDE);
-    *signal = details.si_signo;
+    *signal = take_signal(stepper, thread, &details);
     if (is_fault(&details))
         count_run(stepper, thread);
     return address == thread->address ? NULL : arrive(stepper, thread, address, RUN_ENTRY_RESUME);
@@ -244,11 +277,16 @@ static void remove_thread(struct stepper *stepper, pid_t tid)
     *thread = stepper->threads.items[--stepper->threads.count];
 }
 
-static bool shares_memory_with_child(pid_t tid)
+static struct error *note_birth(struct stepper *stepper, struct stepped_thread *parent, int event)
 {
-    unsigned long child;
-    return error_discard(tracee_get_message(tid, &child)) ||
-           syscall(SYS_kcmp, tid, (pid_t)child, KCMP_VM, 0, 0) <= 0;
+    unsigned long child = 0;
+    error_discard(tracee_get_message(parent->tid, &child));
+    stepper->path.witness->has_threads |= event == PTRACE_EVENT_CLONE;
+    /* A parent stands still while the child of a vfork has its memory. */
+    if (event != PTRACE_EVENT_VFORK &&
+        syscall(SYS_kcmp, parent->tid, (pid_t)child, KCMP_VM, 0, 0) <= 0)
+        parent->owns_memory = false;
+    return trap_actions_note_birth(&stepper->trap_actions, parent->tid, (pid_t)child);
 }
 
 static struct error *add_thread(struct stepper *stepper, pid_t tid, uint64_t address,
@@ -293,12 +331,14 @@ static struct error *handle_stop(struct stepper *stepper, pid_t tid, int status)
         ptrace(PTRACE_GETEVENTMSG, tid, NULL, &former);
         remove_thread(stepper, (pid_t)former);
         remove_thread(stepper, tid);
+        trap_actions_note_exec(&stepper->trap_actions, tid);
     }
     struct stepped_thread *thread = find_thread(stepper, tid);
     if (thread && thread->free_run.is_on) {
         TRY(free_run_handle_stop(&thread->free_run, status));
         if (thread->free_run.is_on)
             return NULL;
+        thread->stack = stop.stack_pointer;
         TRY(arrive(stepper, thread, address, RUN_ENTRY_TRANSFER));
         return resume(stepper, thread, 0);
     }
@@ -306,11 +346,11 @@ static struct error *handle_stop(struct stepper *stepper, pid_t tid, int status)
         TRY(add_thread(stepper, tid, address, event == PTRACE_EVENT_EXEC));
         thread = &stepper->threads.items[stepper->threads.count - 1];
     }
-    stepper->path.witness->has_threads |= event == PTRACE_EVENT_CLONE;
-    /* A parent stands still while the child of a vfork has its memory. */
-    if ((event == PTRACE_EVENT_CLONE || event == PTRACE_EVENT_FORK) &&
-        shares_memory_with_child(tid))
-        thread->owns_memory = false;
+    if (event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE)
+        TRY(note_birth(stepper, thread, event));
+    if (STEP_FLAG && address == thread->address + 1 && stop.stack_pointer < thread->stack)
+        step_hide_flag(tid, thread->address, stop.stack_pointer);
+    thread->stack = stop.stack_pointer;
     if (!event)
         TRY(handle_signal(stepper, thread, address, &signal));
     if (event != PTRACE_EVENT_STOP || WSTOPSIG(status) == SIGTRAP)
@@ -385,6 +425,7 @@ struct error *step_into(const struct record_options *options, uint64_t blocks_ex
     sigaction(SIGCHLD, &inherited, NULL);
     show_progress(&stepper, true);
     TRY(error);
+    witness->sets_trap_action = stepper.trap_actions.count != 0;
     witness->is_lossy = !recording_is_complete(recording);
     return path_finish(&stepper.path);
 }

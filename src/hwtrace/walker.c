@@ -300,8 +300,10 @@ struct error *walker_doubt(struct walker *walker, const char *cause)
 
 struct error *walker_mismatch(struct walker *walker)
 {
-    if (walker_run(walker)->barrier != BARRIER_PATCH_SITE)
+    if (walker_run(walker)->barrier != BARRIER_PATCH_SITE) {
+        walker->decoding->path.code.images.items[walker_run(walker)->image].misfits++;
         return walker_doubt(walker, "the trace does not fit the code, which may have changed,");
+    }
     TRY(walker_pass(walker, RUN_EXIT_PLAIN));
     return walker_lose(
         walker, "vmlinux does not show how the kernel patched itself ('perf record --kcore' does)");

@@ -32,7 +32,8 @@ struct witness {
     struct packet_counts packets;
     uint64_t instructions, branch_instructions;
     uint32_t threads;
-    bool has_threads; /* some process had several threads */
+    bool has_threads;                         /* some process had several threads */
+    bool has_timer_signals, sets_trap_action; /* known only from single steps */
     /* Places reached first or after a branch instruction: blocks as the path alone shows them. */
     uint32_t block_starts;
     /* Some of the recorded modules' code may have run unseen. Not so for every gap. */

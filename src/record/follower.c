@@ -168,6 +168,17 @@ static struct error *leave(struct followed_thread *thread, bool has_returned)
                              arguments, has_returned ? registers_result(&registers) : -EINTR);
 }
 
+long follower_last_call(const struct follower *follower, pid_t tid, uint64_t *first_argument)
+{
+    const struct followed_thread *thread = find(follower, tid);
+    struct registers registers;
+    if (!thread || error_discard(tracee_get_registers(tid, &registers)))
+        return -1;
+    *first_argument =
+        KERNEL_FORGETS_CALLS ? thread->first_argument : registers_argument(&registers, 0);
+    return KERNEL_FORGETS_CALLS ? thread->call : registers_call(&registers);
+}
+
 struct error *follower_leave_call(struct follower *follower, pid_t tid, bool has_returned)
 {
     struct followed_thread *thread = find(follower, tid);

@@ -35,6 +35,9 @@ MUST_CHECK struct error *follower_enter_call(struct follower *follower, pid_t ti
 MUST_CHECK struct error *follower_before_step(struct follower *follower, pid_t tid,
                                               uint64_t pointer);
 
+/* For a thread that has stopped after a system call: its number or -1, and its first argument. */
+long follower_last_call(const struct follower *follower, pid_t tid, uint64_t *first_argument);
+
 /* For a thread that has stopped after a system call, or for a signal instead. */
 MUST_CHECK struct error *follower_leave_call(struct follower *follower, pid_t tid,
                                              bool has_returned);

@@ -27,6 +27,7 @@ struct journal_rules {
     dev_t device;
     ino_t inode;
     char stand_in[PATH_MAX];
+    bool has_seen_tracing; /* set by a run that opened a file of /proc in which tracing shows */
     bool was_out_of_reach; /* set by a run in which a process could not see `stand_in` */
 };
 

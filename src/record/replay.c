@@ -1,6 +1,7 @@
 /* A thread's streams, and the system calls whose answers are replayed as plain bytes. */
 #include "record/replay.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -78,6 +79,15 @@ static bool is_random_device(pid_t tid, int descriptor)
             status.st_rdev == makedev(MEMORY_DEVICES, URANDOM_DEVICE));
 }
 
+static bool shows_tracing(pid_t tid, int descriptor)
+{
+    char link[48], path[64];
+    snprintf(link, sizeof(link), "/proc/%d/fd/%d", tid, descriptor);
+    ssize_t length = readlink(link, path, sizeof(path) - 1);
+    path[MAX(length, 0)] = 0;
+    return fnmatch("/proc/[0-9]*/@(*maps|smaps_rollup|stat|statm|status)", path, FNM_EXTMATCH) == 0;
+}
+
 static void exchange_scattered(struct replay *replay, struct memory memory, uint64_t parts,
                                uint64_t size)
 {
@@ -141,6 +151,10 @@ struct error *replay_leave_call(struct replay *replay, struct memory memory, lon
     if (!replay->journal || journal_rules(replay->journal)->is_live)
         return NULL;
     switch (result < 0 ? -1 : number) {
+    case SYS_open:
+    case SYS_openat:
+        journal_rules(replay->journal)->has_seen_tracing |= shows_tracing(memory.tid, (int)result);
+        return NULL;
     case SYS_getrandom:
         replay_exchange_memory(replay, STREAM_RANDOM, memory, arguments[0], result);
         return NULL;

@@ -138,6 +138,11 @@ bool runner_lacks_equal_ids(const struct runner *runner)
     return is_replaying(runner) && !pid_namespace_is_allowed();
 }
 
+bool runner_has_seen_tracing(const struct runner *runner)
+{
+    return runner->journal && journal_rules(runner->journal)->has_seen_tracing;
+}
+
 void runner_pause_replay(struct runner *runner, bool is_paused)
 {
     runner->is_replay_paused = is_paused;

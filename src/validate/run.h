@@ -47,6 +47,9 @@ MUST_CHECK struct error *runner_redirect_exec(struct runner *runner, const char 
 /* Whether the runs are replayed, but the caller lacks the privilege to give them equal ids. */
 bool runner_lacks_equal_ids(const struct runner *runner);
 
+/* Whether a replayed run has opened a file of /proc that tells of its mappings or its tracer. */
+bool runner_has_seen_tracing(const struct runner *runner);
+
 void runner_pause_replay(struct runner *runner, bool is_paused);
 
 /* A zeroed run is empty. */

@@ -68,6 +68,16 @@ def test_racing_threads_never_differ():
     assert found["verdict"] != "differs" and found["blocks_in_both"] > 300
 
 
+@pytest.mark.parametrize("habit, verdict", [("traps", "same"), ("flags", "same"),
+                                            ("maps", "inconclusive"), ("timer", "inconclusive")])
+def test_ucov_is_not_blamed_for_being_noticed(habit, verdict):
+    program = build("hwtrace/notices.c", "-O1", "-D_GNU_SOURCE")
+    run(program, habit)
+    result = ucov("crosscheck", "--source", "step", "--engine", "detour", "--", program, habit,
+                  status=STATUSES[verdict])
+    assert result.stdout.startswith(verdict) and result.stderr == ""
+
+
 @pytest.mark.large
 def test_a_real_program_and_its_input():
     result = crosscheck("same", "--", private_copy("gzip"), input="some text " * 20)

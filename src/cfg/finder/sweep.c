@@ -177,7 +177,7 @@ struct error *sweep_code(struct finder *finder)
 {
     struct sweep sweep = {.finder = finder};
     struct error *error = cut_pieces(&sweep)
-        ?: parallel_for(sweep.pieces.count, sweep_piece, &sweep, finder->observer, "Decoding")
+        ?: parallel_for(sweep.pieces.count, sweep_piece, &sweep, finder->observer, "Analysing")
         ?: gather_data_starts(&sweep);
     ARRAY_FOR(piece, sweep.pieces)
         free(piece->data_starts.items);

@@ -7,6 +7,8 @@
 
 typedef uint32_t code_unit;
 
+#define STEP_FLAG 0
+#define FLAG_PUSHING_UNIT 0
 #define SYSTEM_CALL_BYTES "\x01\x00\x00\xd4"
 #define RETURN_BYTES "\xc0\x03\x5f\xd6"
 #define BREAKPOINT 0xd42000a0U /* brk #5 */

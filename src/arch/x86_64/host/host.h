@@ -7,6 +7,8 @@
 
 typedef uint8_t code_unit;
 
+#define STEP_FLAG 0x100
+#define FLAG_PUSHING_UNIT 0x9c /* pushf */
 #define SYSTEM_CALL_BYTES "\x0f\x05"
 #define RETURN_BYTES "\xc3"
 #define BREAKPOINT 0xccU    /* int3 */
