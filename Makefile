@@ -9,7 +9,11 @@ CLANG ?= clang
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 Q := $(if $(V),,@)
-say = $(if $(V),,@printf '  %-7s %s\n' '$1' '$2')
+say = $(if $(V),,@printf '  %-7s %s\n' '$1' $(call quote,$2))
+# One word for the shell, whatever it holds.
+quote = '$(subst ','\'',$1)'
+# Prints a file as the initialiser of an array of bytes.
+list_bytes = od -An -v -tu1 $1 | sed 's/[0-9][0-9]*/&,/g'
 
 .DEFAULT_GOAL := all
 include mk/cross.mk

@@ -1,21 +1,17 @@
-# From BPF source to object to the skeleton that embeds it.
+# From BPF source to object. NAME.bpf.inc lists its bytes for an array, which libbpf opens.
 
-BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+# -g gives the BTF that describes the maps. It also names files, and those names are kept relative.
 BPF_FLAGS = -target bpf -mcpu=v3 -D__$(HOST)__ -O2 -g -std=gnu11 -Wall -Wextra $(if $(WERROR),-Werror) \
-	-fdebug-prefix-map=$(CURDIR)=. $(SYSROOT:%=--sysroot=%) \
+	-fdebug-compilation-dir=. -fdebug-prefix-map=$(SYSROOT)/usr/= $(SYSROOT:%=--sysroot=%) \
 	-idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
-SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
-GENERATED += $(SKELETONS)
+BPF_PROGRAMS := $(patsubst bpf/%.c,$(BUILD)/generated/%.inc,$(wildcard bpf/*.bpf.c))
+GENERATED += $(BPF_PROGRAMS)
 
-$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h) | $(filter deps,$(MAKECMDGOALS))
+$(BPF_PROGRAMS): $(BUILD)/generated/%.inc: bpf/%.c $(wildcard bpf/*.h) \
+		| $(filter deps,$(MAKECMDGOALS))
 	$(call say,BPF,$<)
-	$(Q)mkdir -p $(@D) && $(CLANG) $(BPF_FLAGS) -c -o $@.dwarf $<
-	$(Q)$(BPFTOOL) gen object $@ $@.dwarf
+	$(Q)mkdir -p $(@D) && $(CLANG) $(BPF_FLAGS) -c -o $@.o $<
+	$(Q)$(call list_bytes,$@.o) >$@
 
-$(SKELETONS): $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
-	$(call say,SKEL,$@)
-	$(Q)mkdir -p $(@D) && $(BPFTOOL) gen skeleton $< name $*_bpf >$@
-
-$(filter $(BUILD)/src/record/bpf/%,$(LIBRARY_OBJECTS)): | $(SKELETONS)
+$(filter $(BUILD)/src/record/bpf/%,$(LIBRARY_OBJECTS)): | $(BPF_PROGRAMS)
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
-.SECONDARY: $(patsubst bpf/%.bpf.c,$(BUILD)/bpf/%.o,$(wildcard bpf/*.bpf.c))

@@ -17,6 +17,6 @@ $(INJECTED): $(BUILD)/generated/%.inc: src/inject/target/%.c \
 	$(call say,INJECT,$<)
 	$(Q)mkdir -p $(@D) && $(CC) -D_GNU_SOURCE -Isrc $(WARNINGS) $(INJECT_FLAGS) -o $@.so $< \
 		$(wildcard src/inject/target/$*/*.c)
-	$(Q)od -An -v -tu1 $@.so | sed 's/[0-9][0-9]*/&,/g' >$@
+	$(Q)$(call list_bytes,$@.so) >$@
 
 $(filter $(BUILD)/src/inject/%,$(LIBRARY_OBJECTS)): | $(INJECTED)

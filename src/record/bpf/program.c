@@ -1,6 +1,8 @@
 /* Loads the probe program, and keeps nothing of libbpf's. */
 #include "record/bpf/program.h"
 
+#include <bpf/libbpf.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -8,14 +10,16 @@
 #include "record/bpf/link.h"
 #include "shared.h"
 
-#include "probe.skel.h"
-
 enum {
     /* What libbpf opens for a moment. It takes a lack of them for a lack of kernel features. */
     LOADING_DESCRIPTORS = 16,
 };
 
-DEFINE_AUTO(probe_bpf, probe_bpf__destroy)
+static const _Alignas(Elf64_Ehdr) uint8_t probe_object[] = {
+#include "probe.bpf.inc"
+};
+
+DEFINE_AUTO(bpf_object, bpf_object__close)
 
 static struct error *check_descriptors(void)
 {
@@ -33,24 +37,28 @@ struct error *program_load(const struct channel *channel, const struct probe_set
 {
     *program = (struct program){.descriptor = -1, .capacity = capacity};
     TRY(check_descriptors());
-    AUTO(probe_bpf) skeleton = probe_bpf__open();
-    if (!skeleton)
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "ucov");
+    AUTO(bpf_object) object = bpf_object__open_mem(probe_object, sizeof(probe_object), &options);
+    if (!object)
         return bpf_failure("open the BPF program");
-    skeleton->rodata->settings = *settings;
-    TRY(channel_share(channel, skeleton->obj));
-    if (bpf_map__set_max_entries(skeleton->maps.counters, settings->sends_hits ? 1 : capacity) <
-            0 ||
-        bpf_program__set_expected_attach_type(skeleton->progs.on_probe,
-                                              (enum bpf_attach_type)ATTACH_UPROBE_MULTI) < 0 ||
-        probe_bpf__load(skeleton) < 0)
+    /* The settings are the program's only constant. libbpf refuses a value of another size. */
+    struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
+    struct bpf_map *counter_map = bpf_object__find_map_by_name(object, "counters");
+    struct bpf_program *on_probe = bpf_object__find_program_by_name(object, "on_probe");
+    enum bpf_attach_type attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI;
+    TRY(channel_share(channel, object));
+    if (bpf_map__set_initial_value(constants, settings, sizeof(*settings)) < 0 ||
+        bpf_map__set_max_entries(counter_map, settings->sends_hits ? 1 : capacity) < 0 ||
+        bpf_program__set_expected_attach_type(on_probe, attach_type) < 0 ||
+        bpf_object__load(object) < 0)
         return bpf_failure("load the BPF program");
-    program->descriptor = fcntl(bpf_program__fd(skeleton->progs.on_probe), F_DUPFD_CLOEXEC, 0);
+    program->descriptor = fcntl(bpf_program__fd(on_probe), F_DUPFD_CLOEXEC, 0);
     if (program->descriptor < 0)
         return bpf_failure("load the BPF program");
     if (settings->sends_hits)
         return NULL;
     void *counters = mmap(NULL, capacity * sizeof(struct site_hits), PROT_READ | PROT_WRITE,
-                          MAP_SHARED, bpf_map__fd(skeleton->maps.counters), 0);
+                          MAP_SHARED, bpf_map__fd(counter_map), 0);
     if (counters == MAP_FAILED)
         return bpf_failure("map the counters");
     program->counters = counters;
