@@ -6,11 +6,20 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Keeps libiberty from declaring basename() against glibc's. */
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
-
 #include "base/cleanup.h"
+
+/* The little that ucov needs of libiberty's demangle.h, which each distribution puts elsewhere. */
+enum {
+    DMGL_NO_OPTS = 0,
+    DMGL_PARAMS = 1 << 0,
+    DMGL_ANSI = 1 << 1,
+    DMGL_RET_DROP = 1 << 6,
+};
+
+typedef void demangle_callback(const char *text, size_t size, void *context);
+int rust_demangle_callback(const char *symbol, int options, demangle_callback *emit, void *context);
+int cplus_demangle_v3_callback(const char *symbol, int options, demangle_callback *emit,
+                               void *context);
 
 enum {
     NAME_MAX_SIZE = 1 << 15
