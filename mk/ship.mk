@@ -17,8 +17,9 @@ $(call $1,644,include/ucov.h,$(INCLUDEDIR),ucov.h)
 $(call $1,644,$(BUILD)/ucov.1,$(DATADIR)/man/man1,ucov.1)
 $(call $1,644,packaging/completion.bash,$(DATADIR)/bash-completion/completions,ucov)
 endef
-install_file = $(Q)install -D -m $1 $2 '$(DESTDIR)$3/$4'
-remove_file = $(Q)rm -f '$(DESTDIR)$3/$4'
+staged = $(call quote,$(DESTDIR)$1)
+install_file = $(Q)install -D -m $1 $2 $(call staged,$3/$4)
+remove_file = $(Q)rm -f $(call staged,$3/$4)
 # The loader finds a library in /usr/local/lib only through its cache.
 refresh_loader = $(Q)$(if $(DESTDIR)$(SUDO)$(filter-out /usr%,$(LIBDIR)),:,/sbin/ldconfig || :)
 
@@ -32,15 +33,16 @@ $(BUILD)/ucov.1: $(BUILD)/ucov $(wildcard packaging/manual*)
 install: all
 	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
 	$(call each_installed,install_file)
-	$(Q)ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libucov.so'
-	$(Q)sed -e 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@PREFIX@|$(PREFIX)|' \
-		-e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(filter-out $(if $(CROSS),-L%),$(ALL_LDLIBS))|' \
-		packaging/ucov.pc.in >'$(DESTDIR)$(LIBDIR)/pkgconfig/ucov.pc'
+	$(Q)ln -sf $(SONAME) $(call staged,$(LIBDIR)/libucov.so)
+	$(Q)packaging/pkgconfig.sh $(call quote,$(PREFIX)) $(call quote,$(LIBDIR)) \
+		$(call quote,$(INCLUDEDIR)) $(VERSION) \
+		$(call quote,$(filter-out $(if $(CROSS),-L%),$(ALL_LDLIBS))) \
+		>$(call staged,$(LIBDIR)/pkgconfig/ucov.pc)
 	$(refresh_loader)
 
 uninstall:
 	$(call each_installed,remove_file)
-	$(Q)rm -f '$(DESTDIR)$(LIBDIR)/libucov.so'
+	$(Q)rm -f $(call staged,$(LIBDIR)/libucov.so)
 	$(refresh_loader)
 
 deb: all
