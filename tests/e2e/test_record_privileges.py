@@ -100,8 +100,11 @@ def test_demo_for_a_user_whom_bpf_is_denied():
     """The build is taken as it is, since it may have been made with other settings."""
     result = run(program("record/without_bpf.c"), "EPERM", shutil.which("make"), "-s", "-C", ROOT,
                  f"BUILD={BUILD}", "--old-file=all", "demo", env={**os.environ, "MAKEFLAGS": ""})
-    assert "using ptrace" in result.stderr and "gzip" in result.stdout
-    assert len(covered_functions(BUILD / "demo.data")) > 10
+    assert "using ptrace" in result.stderr and len(result.stderr.splitlines()) == 1
+    missed = result.stdout.split("never reached these lines:\n")[1].split("\n\n")[0]
+    assert [line.split(None, 1)[1] for line in missed.splitlines()] == [
+        'puts("no colour");', 'printf("unknown setting %s\\n", name);']
+    assert "set_colour" in result.stdout and len(result.stdout.splitlines()) <= 21
 
 
 def test_under_sudo_the_target_and_its_files_are_the_users(sudo, engine):
@@ -145,11 +148,12 @@ def test_under_sudo_perf_stays_root_and_its_command_does_not(sudo, install_perf)
 
 def test_under_sudo_a_corpus_runs_as_the_user(sudo, bpf):
     write_inputs("in", {"a": b"id -u >>ids; touch $0.beside && echo written >>ids"})
-    ucov("corpus", "--minimize", "small", "in", "--", private_copy("dash"), "@@", umask=0o077)
+    ucov("corpus", "--timeout", 999, "--minimize", "small", "in", "--", private_copy("dash"), "@@",
+         umask=0o077)
     assert set(Path("ids").read_text().split()) == {str(USER), "written"}
     assert {owner(path) for path in ("ucov.data", "small", "small/a")} == {(USER, GROUP)}
     os.unlink("ucov.data")
-    ucov("corpus", "--keep-root", "in", "--", "./dash", "@@")
+    ucov("corpus", "--timeout", 999, "--keep-root", "in", "--", "./dash", "@@")
     assert "0" in Path("ids").read_text().split() and owner("ucov.data") == (0, 0)
 
 

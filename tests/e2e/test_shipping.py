@@ -62,6 +62,36 @@ def test_install_and_uninstall_with_a_staging_folder():
     assert files_under(stage) == {"opt/ucov/bin/other"}
 
 
+@pytest.mark.parametrize("prefix", ["/a&b|c", "/a b\\1\\\\c\\", "/it's \"#1\"\\#,@LIBDIR@"])
+def test_pkg_config_gives_back_any_prefix(prefix):
+    install_built("install", f"DESTDIR={Path.cwd()}/stage", f"PREFIX={prefix}")
+    assert files_under(Path(f"stage{prefix}")) == INSTALLED
+    shutil.copy(f"stage{prefix}/lib/pkgconfig/ucov.pc", ".")
+    flags = run("pkg-config", "--cflags", "--libs", "./ucov.pc").stdout
+    assert shlex.split(flags) == [f"-I{prefix}/include", f"-L{prefix}/lib", "-lucov"]
+    if "'" not in prefix:
+        assert run("pkg-config", "--variable=prefix", "./ucov.pc").stdout == f"{prefix}\n"
+
+
+def test_without_apt_deps_names_what_is_missing():
+    Path("bin").mkdir()
+    for tool in "make sh sed find id grep cat uname cc as ld clang pkg-config".split():
+        Path("bin", tool).symlink_to(shutil.which(tool))
+    command = ["bin/make", "-s", "-C", ROOT, "deps", "DEPS=build"]
+    environment = {"PATH": str(Path("bin").resolve())}
+    assert run(*command, env=environment).stderr == ""
+    Path("bin/clang").unlink()
+    message = run(*command, env=environment | {"PKG_CONFIG_LIBDIR": "/none"}, status=2).stderr
+    named = re.findall(r"^    (\w+)", message, re.MULTILINE)
+    assert named == "clang libbpf libelf libdw capstone libzstd libxxhash liblzma".split()
+
+
+def test_bpf_program_names_no_folder_of_the_build():
+    program = (BUILD / "generated/probe.bpf.inc.o").read_bytes()
+    assert program in UCOV.read_bytes() and b"bpf/probe.bpf.c" in program
+    assert bytes(ROOT) not in program and b"/usr/" not in program
+
+
 @pytest.mark.large
 def test_tool_of_a_deleted_clone_records(shipped, engine):
     check_records(shipped / "prefix/bin/ucov", engine)

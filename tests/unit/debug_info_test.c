@@ -18,6 +18,7 @@ static bool demangles_to(const char *symbol, const char *expected)
 TEST(demangle_knows_cpp_and_both_rust_schemes)
 {
     CHECK(demangles_to("_ZN5shape4areaEi", "shape::area(int)"));
+    CHECK(demangles_to("_Z5twiceIiET_RKS0_", "twice<int>(int const&)"));
     CHECK(demangles_to("_ZdlPv@plt", "operator delete(void*)@plt"));
     CHECK(demangles_to("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"));
     CHECK(demangles_to("_RNvCs1234_7mycrate3foo", "mycrate::foo"));
