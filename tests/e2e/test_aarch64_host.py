@@ -13,7 +13,7 @@ from harness import BUILD, PROGRAMS, ROOT, TARGET, build, export, private_copy, 
 from recorder import FAILED, MODES, covered_functions, judge, program, record, repeatable, stepped
 
 if platform.machine() != "aarch64" and not TARGET:
-    pytest.skip("no AArch64 processor; see `make test-kernels`", allow_module_level=True)
+    pytest.skip("no device: an AArch64 processor; see `make test-kernels`", allow_module_level=True)
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -77,7 +77,7 @@ def test_merge_and_diff_of_runs(greeter):
     assert {oracle.start_of(block) for block in result["lost"]} == (one - several) & starts
 
 
-@pytest.mark.skipif(platform.machine() == "aarch64", reason="no machine of another kind")
+@pytest.mark.skipif(platform.machine() == "aarch64", reason="no device: another processor")
 def test_two_architectures(greeter):
     record_by_qemu("arm.data", greeter, "word")
     run("gcc", "-O1", "-g", "greeter.c", "-o", "native")

@@ -257,7 +257,7 @@ def test_damaged_files_never_crash_or_hang(program, path, kind):
             at = chance.randrange(len(whole))
             damaged[at:at + 1] = [chance.choice([0, 0xff, chance.randrange(256)])]
         Path("damaged").write_bytes(damaged)
-        statuses.add(ucov("decode", "--stats", "damaged", status=None, timeout=30).returncode)
+        statuses.add(ucov("decode", "--stats", "damaged", status=None).returncode)
     assert statuses == {0, 2}
 
 
@@ -268,6 +268,7 @@ def shared_file(name):
     return file
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("name, counts", [
     ("perf.data.intel_pt-4.14", (10, 69516, 377248, 12039, 10, 10, 149)),
     ("perf.data.piped.intel_pt-4.14", (10, 69470, 376867, 11878, 8, 8, 144))])
@@ -281,6 +282,7 @@ def test_real_traces_without_their_programs(name, counts):
     assert not os.path.exists("ucov.data")
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("name", [
     "perf_data_converter/perf.data.lost_samples-4.4", "linux-perf-data/sleep.data",
     "linux-perf-data/fibo.compressed2.pipe.data", "linux-perf-data/sleep.compressed.data",

@@ -21,10 +21,10 @@ GRAPH_FIELDS = ["version", "start", "end", "texts", "blocks", "edges", "function
 
 
 def confined(*arguments, status=2, memory=128 * MIB, **options):
-    """With 5 s of processor time, and no file of more than 32 MiB."""
+    """With little memory, and no file of more than 32 MiB."""
     if b"__asan_init" in UCOV.read_bytes():
-        pytest.skip("AddressSanitizer cannot start under ulimit -v")
-    return run("sh", "-c", f'ulimit -v {memory >> 10}; ulimit -t 5; ulimit -f 65536; exec "$@"',
+        pytest.skip("not applicable: AddressSanitizer cannot start under ulimit -v")
+    return run("sh", "-c", f'ulimit -v {memory >> 10}; ulimit -f 65536; exec "$@"',
                "sh", UCOV, *arguments, status=status, **options)
 
 

@@ -84,7 +84,7 @@ def test_a_signal_at_every_instruction_sees_the_programs_own_state(seed, mode):
 
     traced = record("detour", mode, "--function", "generated_*", "--", binary, "break", status=None)
     if traced.returncode == NO_BREAKPOINTS:
-        pytest.skip("no privilege or device for hardware breakpoints")
+        pytest.skip(f"no {'privilege' if os.geteuid() else 'device'}: hardware breakpoints")
     assert traced.returncode == 0, traced.stderr
     *seen, last = traced.stdout.splitlines()
     assert last.split()[:2] == result.split()[:2]
