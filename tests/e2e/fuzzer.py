@@ -7,15 +7,20 @@ import select
 import signal
 import struct
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness import PROGRAMS, UCOV, WATCHDOG_SECONDS, build
+from live import wait_until
 
+# For AFL++'s time limits, where nothing is meant to reach them.
+WATCHDOG_MILLISECONDS = int(WATCHDOG_SECONDS * 1000)
 # They skip afl-fuzz's checks of the machine, and have nothing to do with ucov.
 AFL_SETTINGS = {"AFL_SKIP_CPUFREQ": "1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1",
-                "AFL_NO_AFFINITY": "1", "AFL_NO_UI": "1"}
+                "AFL_NO_AFFINITY": "1", "AFL_NO_UI": "1",
+                "AFL_FORKSRV_INIT_TMOUT": str(WATCHDOG_MILLISECONDS)}
 MAP_SIZE = 1 << 20
+PAUSE, CLOCK_NANOSLEEP = 34, 230
 NEW_GREETING = 0x41464C01
 LIBC = ctypes.CDLL(None, use_errno=True)
 LIBC.shmat.restype = ctypes.c_void_p
@@ -41,6 +46,16 @@ def processes_in(folder: Path) -> list[int]:
                     or (entry / "cwd").readlink() == folder):
                 found.append(int(entry.name))
     return [pid for pid in found if pid != os.getpid()]
+
+
+def is_waiting_in(call: int, program: Path) -> bool:
+    """Whether a process that runs this file is blocked in the system call of this number."""
+    for pid in processes_in(program.parent):
+        with contextlib.suppress(OSError):
+            if (Path(f"/proc/{pid}/exe").readlink() == program
+                    and Path(f"/proc/{pid}/syscall").read_text().startswith(f"{call} ")):
+                return True
+    return False
 
 
 def driven(source: str, *flags: object, compiler: str = "gcc", name: str = "") -> Path:
@@ -98,17 +113,14 @@ class Fuzzer:
             self.dictionary.add(tokens[1:1 + tokens[0]])
             tokens = tokens[1 + tokens[0]:]
 
-    def is_ready(self, seconds: float) -> bool:
-        return bool(select.select([self.replies], [], [], seconds)[0])
-
     def read(self) -> int:
-        assert self.is_ready(WATCHDOG_SECONDS), "ucov does not answer"
+        assert select.select([self.replies], [], [], WATCHDOG_SECONDS)[0], "ucov does not answer"
         return int(struct.unpack("<I", os.read(self.replies, 4))[0])
 
     def write(self, word: int) -> None:
         os.write(self.requests, struct.pack("<I", word))
 
-    def run(self, content: bytes, seconds: float = WATCHDOG_SECONDS,
+    def run(self, content: bytes, hangs_when: Callable[[], object] | None = None,
             kill_signal: int = signal.SIGKILL) -> tuple[int, dict[int, int]]:
         """The exit code, or minus the signal, and the bytes of the map that are set."""
         if self.shares_inputs:
@@ -122,8 +134,9 @@ class Fuzzer:
         self.write(self.timed_out)
         pid = self.read()
         assert pid > 0
-        self.timed_out = not self.is_ready(seconds)
-        if self.timed_out:
+        self.timed_out = hangs_when is not None
+        if hangs_when:
+            wait_until(hangs_when, "the run hangs")
             os.kill(pid, kill_signal)
         status = os.waitstatus_to_exitcode(self.read())
         values = ctypes.string_at(self.map, self.size)

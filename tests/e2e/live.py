@@ -23,6 +23,13 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.002)
 
 
+def growing_limits(seconds: float) -> Iterator[float]:
+    """For a test of a time limit, which tries again while this machine is too slow for one."""
+    while seconds <= WATCHDOG_SECONDS:
+        yield seconds
+        seconds *= 2
+
+
 class Live:
     """A process that is spoken to in lines. It has a session of its own, as under a terminal."""
 

@@ -154,5 +154,5 @@ def test_damaged_files_give_a_result_or_a_message():
         for _ in range(chance.choice([1, 10, 300])):
             contents[chance.randrange(20, 4096)] = chance.randrange(256)
         Path("damaged").write_bytes(contents)
-        result = ucov("blocks", "--json", "damaged", status=None, timeout=20)
+        result = ucov("blocks", "--json", "damaged", status=None)
         assert result.returncode == 0 or (result.returncode == 2 and "damaged" in result.stderr)

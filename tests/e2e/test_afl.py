@@ -11,8 +11,9 @@ import pytest
 
 import oracle
 from actors import AS_USER
-from fuzzer import AFL_SETTINGS, MAP_SIZE, driven, fuzzer, processes_in, statistics, write_inputs
-from harness import PROGRAMS, ROOT, UCOV, build, export, run, symbols, ucov
+from fuzzer import (AFL_SETTINGS, MAP_SIZE, PAUSE, WATCHDOG_MILLISECONDS, driven, fuzzer,
+                    is_waiting_in, processes_in, statistics, write_inputs)
+from harness import PROGRAMS, ROOT, UCOV, WATCHDOG_SECONDS, build, export, run, symbols, ucov
 from live import children_of, tracer_of, wait_until
 from recorder import check_certain, covered_functions, program, stepped
 
@@ -21,6 +22,7 @@ EXAMPLE = ROOT / "examples" / "afl-stripped"
 BEHAVIOURS = sorted({path.name for path in (PROGRAMS / "behaviours").iterdir()}
                     - {"outliving_child.c"})
 MOODS = b"a", b"t\x15", b"r\x09", b"r\xff", b"c", b"f\x03", b"e"
+NO_LIMIT = "-t", str(WATCHDOG_MILLISECONDS)
 
 
 @pytest.fixture(autouse=True)
@@ -111,9 +113,10 @@ def test_behaviour_under_a_direct_server(source):
                          ids=" ".join)
 @pytest.mark.parametrize("kill_signal", [signal.SIGKILL, signal.SIGTERM])
 def test_any_signal_ends_a_hang(options, kill_signal):
-    with fuzzer(*options, "--", moods(), "input") as afl:
+    binary = moods()
+    with fuzzer(*options, "--", binary, "input") as afl:
         before = afl.run(b"a")
-        status, blocks = afl.run(b"h", seconds=0.2, kill_signal=kill_signal)
+        status, blocks = afl.run(b"h", lambda: is_waiting_in(PAUSE, binary), kill_signal)
         assert status == -signal.SIGKILL and blocks.keys() - before[1].keys()
         assert afl.run(b"a") == before
 
@@ -125,8 +128,7 @@ def test_children_end_with_a_hang_or_with_the_campaign(engine, tmp_path):
         wait_until(Path("born").exists, "the child to start")
         os.unlink("born")
         before = len(processes_in(tmp_path))
-        while not Path("born").exists():
-            assert afl.run(b"s", seconds=0.2)[0] == -signal.SIGKILL
+        assert afl.run(b"s", hangs_when=Path("born").exists)[0] == -signal.SIGKILL
         afl.run(b"a")
         wait_until(lambda: len(processes_in(tmp_path)) == before, "the hang's child alone to end")
     wait_until(lambda: not processes_in(tmp_path), "the other child to end")
@@ -206,11 +208,12 @@ def test_the_death_of_the_server_is_told(engine, capfd):
     with fuzzer("--engine", engine, "--", moods(), "input", status=2) as afl:
         afl.run(b"t")
         os.kill(server_of(afl), signal.SIGKILL)
-        afl.process.wait(60)
+        afl.process.wait(WATCHDOG_SECONDS)
     assert "fork server" in capfd.readouterr().err and "treasure" in covered_functions()
 
 
-def test_a_start_up_that_hangs_ends_with_the_fuzzer(tmp_path):
+def test_a_start_up_that_hangs_ends_with_the_fuzzer(tmp_path, monkeypatch):
+    monkeypatch.delenv("AFL_FORKSRV_INIT_TMOUT")
     write_inputs("in", {"a": b"a"})
     Path("hangs").write_text("h")
     run("afl-fuzz", "-t", 100, "-i", "in", "-o", "out", "--", UCOV, "afl", "--start", "treasure",
@@ -223,11 +226,11 @@ def test_a_plain_user_in_a_container_needs_no_namespace(home):
     write_inputs("in", {"a": b"a", "t": b"t1"})
     os.mkdir("scratch")
     os.chmod("scratch", 0o777)
-    result = run(*confined, "afl-fuzz", "-t", 5000, "-E", 1, "-i", "in", "-o", "out", "--",
+    result = run(*confined, "afl-fuzz", *NO_LIMIT, "-E", 1, "-i", "in", "-o", "out", "--",
                  "./ucov", "afl", "--persistent", "main", "--", binary, "@@")
     assert "ucov:" not in result.stderr and export()["engine"] == "detour"
-    run(*confined, "./ucov", "corpus", "-o", "corpus.data", "in", "--", binary, "@@",
-        env={**os.environ, "TMPDIR": "scratch"})
+    run(*confined, "./ucov", "corpus", "--timeout", WATCHDOG_SECONDS, "-o", "corpus.data", "in",
+        "--", binary, "@@", env={**os.environ, "TMPDIR": "scratch"})
     assert "treasure" in covered_functions() & covered_functions("corpus.data")
     assert not os.listdir("scratch") and export("corpus.data")["engine"] == "detour"
 
@@ -315,20 +318,21 @@ def test_refusals(options, words, monkeypatch):
 def test_showmap_cmin_and_tmin():
     target = ["--", UCOV, "afl", "--", moods(), "@@"]
     write_inputs("in", {"a": b"r\x05", "b": b"r\x05b", "t": b"t\x01 and a long tail"})
-    run("afl-showmap", "-t", 5000, "-i", "in", "-o", "maps", *target)
-    run("afl-showmap", "-t", 20000, "-o", "single", *target[:-1], "in/t")
+    run("afl-showmap", *NO_LIMIT, "-i", "in", "-o", "maps", *target)
+    run("afl-showmap", *NO_LIMIT, "-o", "single", *target[:-1], "in/t")
     maps = {name: Path("maps", name).read_text() for name in "abt"}
     assert maps["a"] == maps["b"] != maps["t"] == Path("single").read_text()
-    run("afl-cmin", "-t", 20000, "-i", "in", "-o", "few", *target,
+    run("afl-cmin", *NO_LIMIT, "-i", "in", "-o", "few", *target,
         env={**os.environ, "AFL_ALLOW_TMP": "1"})
     assert sorted(os.listdir("few")) == ["a", "t"]
-    run("afl-tmin", "-t", 5000, "-i", "in/t", "-o", "least", *target)
+    run("afl-tmin", *NO_LIMIT, "-i", "in/t", "-o", "least", *target)
     assert Path("least").read_bytes() == b"t\x01"
     assert not Path("ucov.data").exists()
 
 
 def test_the_example_finds_the_crash():
-    output = run(EXAMPLE / "run.sh", env={**os.environ, "UCOV": str(UCOV)}, timeout=600).stdout
+    output = run(EXAMPLE / "run.sh", env={**os.environ, "UCOV": str(UCOV)},
+                 timeout=5 * WATCHDOG_SECONDS).stdout
     guided = statistics("out/default")
     assert "crash: unlock" in output and float(guided["stability"].rstrip("%")) >= 95
     assert "Crash 1: SIGABRT in " in output and int(guided["execs_done"]) < 20000
@@ -336,15 +340,16 @@ def test_the_example_finds_the_crash():
 
 def test_parallel_instances_resume_and_leave_nothing_when_killed(tmp_path):
     write_inputs("in", {"seed": b"aa", "other": b"t\x00"})
-    target = ["--", UCOV, "afl", "--", moods(), "@@"]
+    never_hangs = build("fuzz/moods.c", "-O1", "-pthread", "-Dpause=getpid")
+    target = ["--", UCOV, "afl", "--", never_hangs, "@@"]
 
     def start(*options):
-        return subprocess.Popen(["afl-fuzz", "-t", "200", "-o", "out", *options, *target],
+        return subprocess.Popen(["afl-fuzz", *NO_LIMIT, "-o", "out", *options, *target],
                                 stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
     pair = [start("-i", "in", "-E", "1500", role, name)
             for role, name in (("-M", "main"), ("-S", "second"))]
-    assert [instance.wait(300) for instance in pair] == [0, 0]
+    assert [instance.wait(3 * WATCHDOG_SECONDS) for instance in pair] == [0, 0]
     wait_until(lambda: not processes_in(tmp_path), "the instances to end")
     assert "treasure" in covered_functions()
     before = int(statistics("out/main")["corpus_count"])

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from actors import AS_USER
-from fuzzer import AFL_SETTINGS, driven, fuzzer, statistics, write_inputs
+from fuzzer import AFL_SETTINGS, WATCHDOG_MILLISECONDS, driven, fuzzer, statistics, write_inputs
 from live import wait_until
 
 pytestmark = pytest.mark.large
@@ -85,7 +85,8 @@ def solved():
 def test_a_plain_user_solves_every_riddle(compiler, flags, options, home):
     binary = driven("riddles.c", *flags, "-s", compiler=compiler)
     write_inputs("in", {"seed": SEED})
-    command = [*AS_USER, "afl-fuzz", *"-s 1 -c 0 -t 1000 -E 20000 -i in -o out --".split(),
+    command = [*AS_USER, "afl-fuzz", "-t", str(WATCHDOG_MILLISECONDS),
+               *"-s 1 -c 0 -E 20000 -i in -o out --".split(),
                "./ucov", "afl", *options, "--", binary, "@@"]
     with subprocess.Popen(command, env={**os.environ, **AFL_SETTINGS},
                           stdout=subprocess.DEVNULL) as campaign:

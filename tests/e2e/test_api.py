@@ -12,6 +12,7 @@ import pytest
 
 from harness import PROGRAMS, ROOT, build, export, private_copy, run, symbols, ucov
 from installation import environment_for, install_built, library_flags
+from live import growing_limits
 from oracle import check_coverage, emulate
 
 SOURCES = PROGRAMS / "api"
@@ -120,7 +121,10 @@ def test_records_a_running_process(client, engine):
     program = build("api/ticker.c")
     with subprocess.Popen([program, "for ever"]) as process:
         try:
-            text = run(client, "join", engine, process.pid).stdout
+            for seconds in growing_limits(0.25):
+                text = run(client, "join", engine, process.pid, seconds).stdout
+                if count_of(export("copy.data"), program, "tick"):
+                    break
             assert process.poll() is None
         finally:
             process.kill()
@@ -135,7 +139,7 @@ def test_records_a_running_process(client, engine):
     (["analyse", __file__], FORMAT, 0, "test_api.py"),
     (["count", "ptrace", "./missing"], CANNOT_RUN, errno.ENOENT, "./missing"),
     (["count", "ptrace"], INVALID, 0, "command"),
-    (["join", "ptrace", 0], INVALID, 0, "process id"),
+    (["join", "ptrace", 0, 1], INVALID, 0, "process id"),
     (["unsized", "ptrace", "true"], INVALID, 0, "struct_size"),
     (["newer", "ptrace", "true"], UNSUPPORTED, 0, "does not have"),
 ])

@@ -106,7 +106,7 @@ def test_restartable_sequence_is_found_and_spared(link, signature):
 def test_restartable_sequence_loses_no_update(mode, style, engine):
     binary = restartable()
     labels, threads, additions = symbols(binary), 4, 1000
-    result = record(engine, mode, *style, "--", stripped(binary), threads, additions, timeout=60)
+    result = record(engine, mode, *style, "--", stripped(binary), threads, additions)
     total, restarts = map(int, result.stdout.split())
     assert total == threads * additions
     recording = export()

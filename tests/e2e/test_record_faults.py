@@ -203,8 +203,8 @@ def check_full_disk(messages):
     assert "main" in covered_functions(messages.partition("was saved as ")[2].strip())
 
 
-@pytest.mark.parametrize("route", [["record"], ["record", "--mode", "trace"], ["corpus", "inputs"],
-                                   ["afl"]], ids=" ".join)
+@pytest.mark.parametrize("route", [["record"], ["record", "--mode", "trace"],
+                                   ["corpus", "--timeout=999", "inputs"], ["afl"]], ids=" ".join)
 def test_recording_outlives_its_folder(route, engine):
     os.mkdir("build")
     os.mkdir("inputs")

@@ -1,16 +1,19 @@
 """Recordings at scale: more probes than one link holds, and more events than any buffer."""
 
 import os
+import select
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from harness import UCOV, export
-from live import changed_code, check_counted, counted_addresses, recording
+from live import (changed_code, check_counted, counted_addresses, recording, thread_states,
+                  tracer_of, wait_until)
 from recorder import check_recording, program, stepped
+
+READING, RUNNING = ["0", "0x0"], ["running"]  # as /proc/PID/syscall has them
 
 PROBES_IN_A_LINK = 2**20
 BUFFERING_ENGINES = pytest.mark.parametrize("engine", ["bpf", "detour"], indirect=True)
@@ -52,11 +55,17 @@ def check_whole(server, counts):
     assert same, f"the order differs from block {len(os.path.commonprefix([recorded, expected]))}"
 
 
-def ask_while_paused(target, request, seconds):
-    target.process.send_signal(signal.SIGSTOP)
+def ask_while_paused(target, process, request):
+    """The supervisor is stopped until the target has answered, or has to wait for it."""
+    def is_held_back():
+        return Path(f"/proc/{process}/syscall").read_text().split()[:2] not in (READING, RUNNING)
+
+    wait_until(lambda: thread_states(process) == {"S"}, "the target reads")
+    os.kill(tracer_of(process), signal.SIGSTOP)
     target.tell(request)
-    time.sleep(seconds)
-    target.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: select.select([target.output], [], [], 0)[0] or is_held_back(),
+               "the target answers or is held back")
+    os.kill(tracer_of(process), signal.SIGCONT)
     return target.read()
 
 
@@ -73,8 +82,8 @@ def peak_memory(process):
 def test_trace_is_whole_when_a_small_buffer_fills(engine):
     server = program("record/server.c")
     with recording(engine, "trace", "--buffer-size", 1, "--", server) as target:
-        target.read()
-        counts = ask_while_paused(target, "path 100000", 0.5)
+        (process,) = target.read()
+        counts = ask_while_paused(target, process, "path 100000")
         target.finish()
     check_whole(server, counts)
 
@@ -84,13 +93,13 @@ def test_trace_is_whole_when_a_small_buffer_fills(engine):
 def test_twenty_million_blocks_on_one_processor_with_a_pause(engine, record_property):
     server = program("record/server.c")
     with recording(engine, "trace", "--", server, preexec_fn=on_one_processor) as target:
-        target.read()
-        ask_while_paused(target, "path 3000000", 2)
+        (process,) = target.read()
+        ask_while_paused(target, process, "path 3000000")
         target.snapshot().unlink()  # so that ucov has caught up
-        halfway = peak_memory(target.process.pid)
+        halfway = peak_memory(tracer_of(process))
         counts = target.ask("path 3700000")
         target.snapshot().unlink()
-        growth = peak_memory(target.process.pid) - halfway
+        growth = peak_memory(tracer_of(process)) - halfway
         target.finish()
     assert sum(counts) > 20_000_000
     check_whole(server, counts)

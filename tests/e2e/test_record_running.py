@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import export
-from live import (Live, attached, changed_code, check_counted, children_of, recording,
-                  thread_states, wait_until)
+from live import (Live, attached, changed_code, check_counted, children_of, growing_limits,
+                  recording, thread_states, wait_until)
 from recorder import MODES, covered_functions, plugins, program, record
 
 pytestmark = pytest.mark.parametrize("mode", MODES)
@@ -47,11 +47,19 @@ def test_attach_until_ctrl_c(server, mode, engine):
     check_counted(export(), server, [new - old for new, old in zip(after, before)])
 
 
+def record_until_busy_work_shows(engine, mode, processes):
+    for seconds in growing_limits(0.1):
+        result = record(engine, mode, "-p", processes, "--duration", seconds)
+        if "other_work" in covered_functions():
+            break
+    return result
+
+
 def test_attach_for_a_duration_to_a_busy_process(server, mode, engine):
     with Live(server) as target:
         (process,) = target.read()
         target.ask("busy", "busy")
-        record(engine, mode, "-p", process, "--duration", 0.2)
+        record_until_busy_work_shows(engine, mode, process)
         check_unharmed(target, process, server)
     assert "other_work" in covered_functions() and not called()
     assert "main" not in covered_functions()
@@ -298,7 +306,7 @@ def test_list_with_a_process_that_has_ended(server, mode, engine):
         ended.wait()
         (process,) = target.read()
         target.ask("busy")
-        result = record(engine, mode, "-p", f"{ended.process.pid} {process}", "--duration", 0.1)
+        result = record_until_busy_work_shows(engine, mode, f"{ended.process.pid} {process}")
         target.finish()
     assert f"no process {ended.process.pid}" in result.stderr
     assert "other_work" in covered_functions()

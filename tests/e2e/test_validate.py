@@ -4,12 +4,13 @@ import os
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
+from fuzzer import CLOCK_NANOSLEEP, is_waiting_in
 from harness import UCOV, build, private_copy, run, ucov
+from live import growing_limits, wait_until
 from recorder import program
 from rewriting import disassemble, flip_first_branch, validate
 
@@ -62,8 +63,11 @@ def test_the_report_of_a_crash(engine):
 
 def test_a_hang(engine):
     original = moods()
-    answer = validate("--engine", engine, "--timeout", 2, original,
-                      flip_first_branch(original, "spin"), "--", "spin")
+    for seconds in growing_limits(2):
+        answer = validate("--engine", engine, "--timeout", seconds, original,
+                          flip_first_branch(original, "spin"), "--", "spin")
+        if answer["verdict"] != "inconclusive":
+            break
     assert (answer["verdict"], answer["endings"]["rewritten"]) == ("differs", "time limit")
     assert answer["first_divergence"]["function"] == "spin"
     assert answer["hang"]["function"] in ("spin", "usleep@plt")
@@ -130,7 +134,7 @@ def test_ignored_functions(bpf, level):
 
 def test_a_path_that_depends_on_addresses_that_cannot_be_made_equal():
     if Path("/proc/sys/kernel/randomize_va_space").read_text().strip() != "2":
-        pytest.skip("the system does not randomise addresses")
+        pytest.skip("not applicable: the system does not randomise addresses")
     answer = validate(moods(), moods("-falign-functions=256", name="moved"), "--", "hash")
     assert answer["verdict"] == "same"
     assert [one["function"] for one in answer["modules"][0]["left_out"]] == ["hash_address"]
@@ -186,12 +190,16 @@ def test_inputs_share_the_cores_unless_they_share_files():
     Path("inputs").mkdir()
     for name in "abc":
         Path("inputs", name).touch()
-    script = "touch busy.${0#*/}; sleep 0.2; ls | grep -c busy >>seen; rm busy.${0#*/}"
+    script = "touch busy.${0#*/}; sleep $STAY; ls | grep -c busy >>seen; rm busy.${0#*/}"
     words = ["--level", "set", "--inputs", "inputs", private_copy("dash"), "dash", "--", "-c",
              script, "@@"]
     for setup, most in [([], "2"), (["--setup", "true"], "1")]:
-        answer = validate(*setup, *words, env={**os.environ, "UCOV_THREADS": "2"})
-        assert [one["verdict"] for one in answer["inputs"]] == ["same"] * 3
+        for seconds in growing_limits(0.2):
+            answer = validate(*setup, *words,
+                              env={**os.environ, "UCOV_THREADS": "2", "STAY": str(seconds)})
+            assert [one["verdict"] for one in answer["inputs"]] == ["same"] * 3
+            if max(Path("seen").read_text().split()) >= most:
+                break
         assert max(Path("seen").read_text().split()) == most
         Path("seen").unlink()
 
@@ -238,14 +246,13 @@ def test_code_mapped_over_the_probed_code_is_never_same(engine):
 def test_nothing_is_left_behind_when_interrupted(bpf, tmp_path):
     (tmp_path / "scratch").mkdir()
     original = moods()
+    hanging = Path(flip_first_branch(original, "spin")).resolve()
     with subprocess.Popen(
-        [UCOV, "validate", "--setup", "touch begun", flip_first_branch(original, "spin"), original,
-         "--", "spin"], stdin=subprocess.DEVNULL, start_new_session=True,
-        env={**os.environ, "TMPDIR": str(tmp_path / "scratch")},
+        [UCOV, "validate", hanging, original, "--", "spin"], stdin=subprocess.DEVNULL,
+        start_new_session=True, env={**os.environ, "TMPDIR": str(tmp_path / "scratch")},
     ) as process:
-        while not Path("begun").exists() and process.poll() is None:
-            time.sleep(0.01)
-        time.sleep(0.3)
+        wait_until(lambda: is_waiting_in(CLOCK_NANOSLEEP, hanging) or process.poll() is not None,
+                   "the first run hangs")
         os.killpg(process.pid, signal.SIGTERM)
         assert process.wait() == -signal.SIGTERM
     assert not list((tmp_path / "scratch").iterdir())

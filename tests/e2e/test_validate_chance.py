@@ -6,6 +6,7 @@ import pytest
 
 from actors import ACTORS, verdict_of
 from harness import build, private_copy, run, ucov
+from live import growing_limits
 from rewriting import disassemble, flip, flip_first_branch, validate
 
 
@@ -60,7 +61,7 @@ def test_addresses_though_the_sizes_differ(engine, flags):
 
 
 def test_deadlines_and_busy_waits_work_in_a_run_that_comes_later():
-    answer = validate("--setup", "[ ! -e ran ] || sleep 1.1; touch ran", chance(), stripped_copy(),
+    answer = validate("--setup", "[ ! -e ran ] || sleep 0.3; touch ran", chance(), stripped_copy(),
                       "--", "deadline")
     assert (answer["verdict"], answer["left_out"], answer["copies"]) == ("same", 0, False)
 
@@ -112,5 +113,12 @@ def test_runs_that_alternate_are_not_blamed():
 
 
 def test_a_rewrite_that_is_slow_only_while_traced_does_not_hang():
-    answer = validate("--timeout", 1, chance(), chance("-DROUNDS=4", name="other"), "--", "calls")
+    rounds = 4
+    for seconds in growing_limits(1):
+        answer = validate("--timeout", seconds, chance(),
+                          chance(f"-DROUNDS={rounds}", name="other"), "--", "calls")
+        if answer["endings"]["rewritten"] != "time limit":
+            rounds *= 3  # this machine is too fast
+        elif "only while" in (answer.get("reason") or ""):
+            break
     assert answer["verdict"] == "inconclusive" and "only while" in answer["reason"]

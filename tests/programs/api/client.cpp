@@ -34,7 +34,7 @@ static ucov_error *obtain(char **words, ucov_recording **recording)
     options.mode = is(words[0], "trace") ? UCOV_MODE_TRACE : UCOV_MODE_COUNT;
     options.output = is(words[0], "trace") ? "trace.data" : nullptr;
     if (is(words[0], "join")) {
-        options.seconds = 0.5;
+        options.seconds = std::strtod(words[3], nullptr);
         return ucov_record_process(std::atoi(words[2]), &options, recording);
     }
     return ucov_record_command(words + 2, &options, recording);

@@ -94,24 +94,27 @@ static void addresses(void)
     show((uintptr_t)stdout);
 }
 
-static void *post_late(void *semaphore)
+/* A clock that is not replayed. It counts hundredths of a second. */
+static double uptime(void)
 {
-    usleep(30000);
-    sem_post(semaphore);
-    return NULL;
+    char text[32] = "";
+    int file = open("/proc/uptime", O_RDONLY);
+    if (read(file, text, sizeof(text) - 1) <= 0)
+        abort();
+    close(file);
+    return strtod(text, NULL);
 }
 
 /* A deadline must lie as far ahead in a later run, whose clock is behind the real one. */
 static void deadline(void)
 {
     sem_t semaphore;
-    pthread_t thread;
-    struct timespec limit;
     sem_init(&semaphore, 0, 0);
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec++;
-    pthread_create(&thread, NULL, post_late, &semaphore);
-    printf("%d\n", sem_timedwait(&semaphore, &limit));
+    double start = uptime();
+    uint64_t limit = nanoseconds(CLOCK_REALTIME) + 200000000;
+    sem_timedwait(&semaphore,
+                  &(struct timespec){(time_t)(limit / 1000000000), (long)(limit % 1000000000)});
+    printf("waited long enough: %d\n", uptime() - start > 0.15);
     for (uint64_t end = nanoseconds(CLOCK_MONOTONIC) + 20000000;
          nanoseconds(CLOCK_MONOTONIC) < end;)
         sink++;
