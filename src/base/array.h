@@ -23,6 +23,9 @@
 typedef ARRAY(uint32_t) id_array;
 typedef ARRAY(uint64_t) address_array;
 
+/* Borrows its strings. */
+typedef ARRAY(const char *) word_array;
+
 /* Owns its strings, of which any may be NULL. */
 typedef ARRAY(char *) string_array;
 
