@@ -4,7 +4,7 @@
 #include "binary/binary.h"
 
 /* The values of --binary: files, and folders to look in. AUTO_FREE works on one. */
-typedef ARRAY(const char *) binary_places;
+typedef word_array binary_places;
 
 /*
  * Tries `places`, which may be NULL, the recorded path, the current folder and the system's
