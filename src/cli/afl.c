@@ -14,34 +14,6 @@
 #include "fuzz/afl.h"
 #include "store/writer.h"
 
-static const char help[] =
-    "Usage: ucov afl [OPTION]... -- COMMAND...\n"
-    "Stands between afl-fuzz and a program that was not built for it, and gives it maps,\n"
-    "comparisons (-c 0) and a dictionary. Without a fuzzer it runs the command once, as a check.\n"
-    "WHERE is a function or a 0xADDRESS; main is found in stripped programs too.\n"
-    "\n"
-    "Options:\n"
-    "      --persistent WHERE  run many inputs in one process, each from here to exit or return\n"
-    "      --harness WHERE  call this function for each input, with its address and length\n"
-    "      --start WHERE    start the fork server here, so that start-up runs once\n"
-    "      --counts         a map of blocks and edges with hit counts (default)\n"
-    "      --full           a map of blocks alone\n" SCOPE_HELP
-    "  -o, --output FILE    where to add the campaign's coverage (ucov.data)\n"
-    "\n"
-    "Example:\n"
-    "  afl-fuzz -c 0 -i in -o out -- ucov afl --persistent main -- ./stripped-target @@\n";
-
-static const struct option long_options[] = {
-    {"full", no_argument, NULL, 'U'},
-    {"counts", no_argument, NULL, 'C'},
-    {"start", required_argument, NULL, 'S'},
-    {"persistent", required_argument, NULL, 'P'},
-    {"harness", required_argument, NULL, 'H'},
-    {"output", required_argument, NULL, 'o'},
-    SCOPE_OPTIONS,
-    {0},
-};
-
 /*
  * afl-fuzz preloads AFL_PRELOAD into what it starts, which is us. We start again without it, before
  * any of its code has run. The C library is not yet set up here.
@@ -67,18 +39,24 @@ __attribute__((used, section(".preinit_array"))) static __typeof__(shed_preload)
 static struct error *read_options(int argc, char **argv, struct afl_options *options,
                                   struct scope *scope)
 {
-    bool asks_for_counts = false;
-    for (int option; (option = cli_next_option(argc, argv, "+o:m:", long_options)) != -1;) {
-        asks_for_counts |= option == 'C';
-        if (option == 'U' || option == 'C')
-            options->has_counts = asks_for_counts;
-        else if (option == 'S' || option == 'P' || option == 'H')
-            TRY(target_take_start(&options->target, option));
-        else if (option == 'o')
-            options->output = optarg;
-        else
-            TRY(scope_take_option(scope, option));
-    }
+    bool asks_for_counts = false, asks_for_full = false;
+    const struct cli_option table[] = {
+        {"persistent", "WHERE", "run many inputs in one process, each from here to exit or return",
+         .call = {take_persistent, &options->target}},
+        {"harness", "WHERE", "call this function for each input, with its address and length",
+         .call = {take_harness, &options->target}},
+        {"start", "WHERE", "start the fork server here, so that start-up runs once",
+         .call = {take_start, &options->target}},
+        {"counts", NULL, "a map of blocks and edges with hit counts (default)",
+         .is_given = &asks_for_counts},
+        {"full", NULL, "a map of blocks alone", .is_given = &asks_for_full},
+        SCOPE_OPTIONS(scope),
+        {"output", "FILE", "where to add the campaign's coverage (ucov.data)", .letter = 'o',
+         .text = &options->output},
+        {0},
+    };
+    TRY(cli_take_options(argc, argv, OPTIONS_FIRST, table));
+    options->has_counts = asks_for_counts || !asks_for_full;
     if (optind == argc)
         return cli_usage_error("give a command after --");
     if (options->output)
@@ -131,7 +109,7 @@ static struct error *run(int argc, char **argv, int *status)
 {
     bool is_listening = afl_is_listening();
     enum parent_kind parent = fuzzer_find_parent();
-    struct afl_options options = {.has_counts = true};
+    struct afl_options options = {0};
     CLEANUP(scope_release) struct scope scope = {.options = &options.target.record};
     struct error *error = read_options(argc, argv, &options, &scope);
     options.target.record.observer = &fuzzer_observer;
@@ -146,5 +124,13 @@ static struct error *run(int argc, char **argv, int *status)
     return NULL;
 }
 
-COMMAND(.name = "afl", .summary = "let afl-fuzz fuzz a program without its source", .help = help,
+COMMAND(.name = "afl", .summary = "let afl-fuzz fuzz a program without its source",
+        .usage =
+            "Usage: ucov afl [OPTION]... -- COMMAND...\n"
+            "Stands between afl-fuzz and a program that was not built for it, and gives it maps,\n"
+            "comparisons (-c 0) and a dictionary. Without a fuzzer it runs the command once, as a "
+            "check.\n"
+            "WHERE is a function or a 0xADDRESS; main is found in stripped programs too.\n",
+        .example =
+            "  afl-fuzz -c 0 -i in -o out -- ucov afl --persistent main -- ./stripped-target @@\n",
         .run = run);

@@ -13,18 +13,15 @@ struct request {
 
 static struct error *parse(int argc, char **argv, struct request *request)
 {
-    static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},
-        {"summary", no_argument, NULL, 's'},
-        {"dot", required_argument, NULL, 'd'},
+    const struct cli_option options[] = {
+        {"summary", NULL, "only the totals", .is_given = &request->wants_summary},
+        {"json", NULL, "every block, with its probe and its successors",
+         .is_given = &request->wants_json},
+        {"dot", "FUNCTION", "one function's graph for Graphviz, by name or 0xADDRESS",
+         .text = &request->function},
         {0},
     };
-    for (int option; (option = cli_next_option(argc, argv, "", options)) != -1;) {
-        request->wants_json |= option == 'j';
-        request->wants_summary |= option == 's';
-        if (option == 'd')
-            request->function = optarg;
-    }
+    TRY(cli_take_options(argc, argv, OPTIONS_ANYWHERE, options));
     if (request->wants_json + request->wants_summary + (request->function != NULL) > 1)
         return cli_usage_error("give only one of --summary, --json and --dot");
     if (argc - optind != 1)
@@ -54,13 +51,8 @@ static struct error *run(int argc, char **argv, int *status)
 }
 
 COMMAND(.name = "blocks", .summary = "list the functions and blocks of a program or library",
-        .help = "Usage: ucov blocks [--summary | --json | --dot FUNCTION] BINARY\n"
-                "Finds the functions and basic blocks of an ELF file without running it, and says\n"
-                "which bytes and indirect jumps it could not explain.\n\n"
-                "Options:\n"
-                "  --summary       Only the totals\n"
-                "  --json          Every block, with its probe and its successors\n"
-                "  --dot FUNCTION  One function's graph for Graphviz, by name or 0xADDRESS\n\n"
-                "Example:\n"
-                "  ucov blocks --dot main ./program | dot -Tsvg >main.svg\n",
-        .run = run);
+        .usage =
+            "Usage: ucov blocks [--summary | --json | --dot FUNCTION] BINARY\n"
+            "Finds the functions and basic blocks of an ELF file without running it, and says\n"
+            "which bytes and indirect jumps it could not explain.\n",
+        .example = "  ucov blocks --dot main ./program | dot -Tsvg >main.svg\n", .run = run);

@@ -1,12 +1,13 @@
 /* What the subcommands share: registration, options and messages. */
 #pragma once
 
-#include <getopt.h>
 #include <stdbool.h>
 #include <stdio.h>
 
 #include "base/error.h"
 #include "base/observer.h"
+#include "cli/options.h"
+#include "store/recording.h"
 
 #define DEFAULT_RECORDING "ucov.data"
 
@@ -21,8 +22,9 @@ enum {
 struct command {
     const char *name;
     const char *summary; /* one line, for the list of commands */
-    const char *help;    /* "Usage:", what it does, "Options:" and "Example:" */
-    int failure_status;  /* for errors; EXIT_TROUBLE if 0 */
+    /* The help. `usage` also says what it does; `notes`, which may be NULL, follow the options. */
+    const char *usage, *notes, *example;
+    int failure_status; /* for errors; EXIT_TROUBLE if 0 */
     /* argv[0] is the subcommand. `status` starts as 0. The caller prints the error. */
     struct error *(*run)(int argc, char **argv, int *status);
 };
@@ -34,28 +36,14 @@ struct command {
         used, section("ucov_commands"))) static const struct command *const registered_command =   \
         &this_command
 
-/*
- * getopt_long() that answers -h and --help and refuses a bad option, both by exiting. Returns -1
- * after the last option. A leading + in `letters` stops at the first operand.
- */
-int cli_next_option(int argc, char **argv, const char *letters, const struct option *options);
-
 /* An error that points to the subcommand's --help. */
 ERROR_RESULT struct error *cli_usage_error(const char *format, ...) PRINTF_LIKE(1);
 
-/* The index of `value` in `choices`, which ends with NULL. */
-MUST_CHECK struct error *cli_parse_choice(const char *option, const char *value,
-                                          const char *const *choices, int *index);
-
-MUST_CHECK struct error *cli_parse_number(const char *option, const char *value, double least,
-                                          double most, double *number);
-
-/* Takes decimal digits only. */
-MUST_CHECK struct error *cli_parse_whole(const char *option, const char *value, uint32_t least,
-                                         uint32_t most, uint32_t *number);
-
 /* One escaped line on standard error, after "ucov: ". */
 void cli_message(const char *format, ...) PRINTF_LIKE(1);
+
+/* Tells of each gap of a recording. */
+void cli_show_gaps(const struct recording *recording);
 
 /* Prints notices, and progress if standard error is a terminal. */
 extern const struct observer cli_observer;

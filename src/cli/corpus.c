@@ -18,38 +18,6 @@
 #include "record/output.h"
 #include "report/terminal.h"
 
-static const char help[] =
-    "Usage: ucov corpus [OPTION]... DIR -- COMMAND...\n"
-    "Runs every input in DIR through a fork server. Shows what each adds, which hang, where they\n"
-    "crash, the total coverage, and the branches that guard the most uncovered code. In the\n"
-    "command, @@ stands for the input file; without it the input is standard input.\n"
-    "\n"
-    "Options:\n"
-    "  -o, --output FILE    where to save the total coverage (ucov.data); a campaign's\n"
-    "                       recording there is added to\n"
-    "      --minimize OUT_DIR  copy a small subset with the same coverage there\n"
-    "      --timeout SECONDS   after which an input counts as a hang (1)\n"
-    "      --frontier COUNT    how many branches to list (10)\n"
-    "      --jobs COUNT     how many inputs run at once (one a core)\n"
-    "      --harness WHERE  call this function with the address and length of each input\n"
-    "      --keep-root      under sudo, run the command and write the results as root\n"
-    "      --start WHERE    start the fork server at this function or 0xADDRESS\n" SCOPE_HELP "\n"
-    "Example:\n"
-    "  ucov corpus --minimize small out/default/queue -- ./stripped-target @@\n";
-
-static const struct option long_options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"minimize", required_argument, NULL, 'Z'},
-    {"timeout", required_argument, NULL, 'T'},
-    {"frontier", required_argument, NULL, 'N'},
-    {"start", required_argument, NULL, 'S'},
-    {"harness", required_argument, NULL, 'H'},
-    {"jobs", required_argument, NULL, 'J'},
-    {"keep-root", no_argument, NULL, 'R'},
-    SCOPE_OPTIONS,
-    {0},
-};
-
 enum {
     JOBS_MAX = 256
 };
@@ -64,28 +32,35 @@ static struct error *read_request(int argc, char **argv, struct request *request
                                   struct scope *scope)
 {
     struct corpus_options *options = &request->options;
+    bool keeps_root = false;
+    const struct cli_option table[] = {
+        {"output", "FILE",
+         "where to save the total coverage (ucov.data); a campaign's recording there is added to",
+         .letter = 'o', .text = &request->output},
+        {"minimize", "OUT_DIR", "copy a small subset with the same coverage there",
+         .text = &request->minimized},
+        {"timeout", "SECONDS", "after which an input counts as a hang (1)",
+         .number = {&options->seconds, 0.001, 1e6}},
+        {"frontier", "COUNT", "how many branches to list (10)",
+         .whole = {&request->frontier_length, 0, UINT32_MAX}},
+        {"jobs", "COUNT", "how many inputs run at once (one a core)",
+         .whole = {&options->jobs, 1, JOBS_MAX}},
+        {"harness", "WHERE", "call this function with the address and length of each input",
+         .call = {take_harness, &options->target}},
+        {"keep-root", NULL, "under sudo, run the command and write the results as root",
+         .is_given = &keeps_root},
+        {"start", "WHERE", "start the fork server at this function or 0xADDRESS",
+         .call = {take_start, &options->target}},
+        SCOPE_OPTIONS(scope),
+        {0},
+    };
     /* Options may stand on either side of DIR. */
-    for (int option; (option = cli_next_option(argc, argv, "+o:m:", long_options)) != -1 ||
-                     (!options->folder && optind < argc && strcmp(argv[optind - 1], "--") != 0);) {
-        if (option == -1)
-            options->folder = argv[optind++];
-        else if (option == 'o')
-            request->output = optarg;
-        else if (option == 'Z')
-            request->minimized = optarg;
-        else if (option == 'T')
-            TRY(cli_parse_number("--timeout", optarg, 0.001, 1e6, &options->seconds));
-        else if (option == 'N')
-            TRY(cli_parse_whole("--frontier", optarg, 0, UINT32_MAX, &request->frontier_length));
-        else if (option == 'R')
-            options->target.record.launch.user = NULL;
-        else if (option == 'J')
-            TRY(cli_parse_whole("--jobs", optarg, 1, JOBS_MAX, &options->jobs));
-        else if (option == 'S' || option == 'H')
-            TRY(target_take_start(&options->target, option));
-        else
-            TRY(scope_take_option(scope, option));
+    TRY(cli_take_options(argc, argv, OPTIONS_FIRST, table));
+    if (optind < argc && strcmp(argv[optind - 1], "--") != 0) {
+        options->folder = argv[optind++];
+        TRY(cli_take_options(argc, argv, OPTIONS_FIRST, table));
     }
+    options->target.record.launch.user = keeps_root ? NULL : sudo_user();
     if (!options->folder || optind == argc)
         return cli_usage_error("give a folder of inputs, then -- and a command");
     TRY(output_check_recording(request->output, argv[optind]));
@@ -170,9 +145,7 @@ static struct error *show_results(const struct corpus *corpus, const struct requ
 static struct error *run(int argc, char **argv, int *status)
 {
     (void)status;
-    struct request request = {.options = {.seconds = 1,
-                                          .jobs = parallel_thread_count(),
-                                          .target.record.launch.user = sudo_user()},
+    struct request request = {.options = {.seconds = 1, .jobs = parallel_thread_count()},
                               .output = DEFAULT_RECORDING,
                               .frontier_length = 10};
     CLEANUP(scope_release) struct scope scope = {.options = &request.options.target.record};
@@ -192,5 +165,12 @@ static struct error *run(int argc, char **argv, int *status)
     return show_results(corpus, &request);
 }
 
-COMMAND(.name = "corpus", .summary = "measure and minimize a folder of inputs", .help = help,
+COMMAND(.name = "corpus", .summary = "measure and minimize a folder of inputs",
+        .usage = "Usage: ucov corpus [OPTION]... DIR -- COMMAND...\n"
+                 "Runs every input in DIR through a fork server. Shows what each adds, which hang, "
+                 "where they\n"
+                 "crash, the total coverage, and the branches that guard the most uncovered code. "
+                 "In the\n"
+                 "command, @@ stands for the input file; without it the input is standard input.\n",
+        .example = "  ucov corpus --minimize small out/default/queue -- ./stripped-target @@\n",
         .run = run);

@@ -6,65 +6,30 @@
 #include "cli/output.h"
 #include "hwtrace/decode.h"
 
-static const char help[] =
-    "Usage: ucov decode [-o FILE] [--stats] [--symfs DIR] [--vmlinux FILE] PERF_DATA\n"
-    "\n"
-    "Turns an Intel PT or BTS trace from 'perf record' into a recording. PERF_DATA is a file,\n"
-    "the folder that 'perf record --kcore' makes, or - for standard input. What cannot be\n"
-    "decoded is listed as a gap, and makes the recording incomplete.\n"
-    "\n"
-    "Options:\n"
-    "  -o, --output FILE   where to save the recording (default: " DEFAULT_RECORDING ")\n"
-    "      --mode MODE     trace (default) keeps the order; count and hit are faster and smaller\n"
-    "  -m, --module GLOB   record only the files of that name; may be repeated\n"
-    "      --symfs DIR     look for the traced files under DIR first\n"
-    "      --vmlinux FILE  the image of the traced kernel\n"
-    "      --stats         print packet and instruction counts\n"
-    "\n"
-    "Example:\n"
-    "  perf record -e intel_pt//u -- gzip -k notes.txt\n"
-    "  ucov decode perf.data && ucov report\n";
-
 struct request {
-    ARRAY(const char *) globs; /* first, for AUTO_FREE */
+    word_array globs; /* first, for AUTO_FREE */
     struct decode_options options;
     const char *output;
-    int mode;
+    enum mode mode;
 };
 
 static struct error *read_options(int argc, char **argv, struct request *request)
 {
-    enum {
-        MODE = 256,
-        SYMFS,
-        VMLINUX,
-        STATS
-    };
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"module", required_argument, NULL, 'm'},
-        {"mode", required_argument, NULL, MODE},
-        {"symfs", required_argument, NULL, SYMFS},
-        {"vmlinux", required_argument, NULL, VMLINUX},
-        {"stats", no_argument, NULL, STATS},
+    const struct cli_option options[] = {
+        {"output", "FILE", "where to save the recording (default: " DEFAULT_RECORDING ")",
+         .letter = 'o', .text = &request->output},
+        {"mode", "MODE", "trace (default) keeps the order; count and hit are faster and smaller",
+         .choice = {&request->mode, mode_names}},
+        {"module", "GLOB", "record only the files of that name (repeatable)", .letter = 'm',
+         .list = &request->globs},
+        {"symfs", "DIR", "look for the traced files under DIR first",
+         .text = &request->options.symfs},
+        {"vmlinux", "FILE", "the image of the traced kernel", .text = &request->options.vmlinux},
+        {"stats", NULL, "print packet and instruction counts",
+         .is_given = &request->options.counts_packets},
         {0},
     };
-    static const char *const modes[] = {
-        [MODE_HIT] = "hit", [MODE_COUNT] = "count", [MODE_TRACE] = "trace", NULL};
-    for (int option; (option = cli_next_option(argc, argv, "o:m:", options)) != -1;) {
-        if (option == 'o')
-            request->output = optarg;
-        else if (option == 'm')
-            TRY(ARRAY_PUSH(request->globs, optarg));
-        else if (option == MODE)
-            TRY(cli_parse_choice("--mode", optarg, modes, &request->mode));
-        else if (option == SYMFS)
-            request->options.symfs = optarg;
-        else if (option == VMLINUX)
-            request->options.vmlinux = optarg;
-        else
-            request->options.counts_packets = true;
-    }
+    TRY(cli_take_options(argc, argv, OPTIONS_ANYWHERE, options));
     if (argc - optind != 1)
         return cli_usage_error("give one perf.data file");
     TRY(output_check_recording(request->output, argv[optind]));
@@ -130,5 +95,14 @@ static struct error *run(int argc, char **argv, int *status)
     return error;
 }
 
-COMMAND(.name = "decode", .summary = "make a recording of an Intel PT or BTS trace", .help = help,
+COMMAND(.name = "decode", .summary = "make a recording of an Intel PT or BTS trace",
+        .usage =
+            "Usage: ucov decode [-o FILE] [--stats] [--symfs DIR] [--vmlinux FILE] PERF_DATA\n"
+            "\n"
+            "Turns an Intel PT or BTS trace from 'perf record' into a recording. PERF_DATA is a "
+            "file,\n"
+            "the folder that 'perf record --kcore' makes, or - for standard input. What cannot be\n"
+            "decoded is listed as a gap, and makes the recording incomplete.\n",
+        .example = "  perf record -e intel_pt//u -- gzip -k notes.txt\n"
+                   "  ucov decode perf.data && ucov report\n",
         .run = run);

@@ -3,23 +3,17 @@
 
 #include "base/parallel.h"
 #include "cli/cli.h"
+#include "cli/source_options.h"
 #include "report/diff/diff.h"
 #include "store/load.h"
 #include "store/places.h"
 
-enum format {
-    FORMAT_TEXT,
-    FORMAT_JSON,
-    FORMAT_MARKDOWN,
-};
-
 struct request {
-    ARRAY(const char *) paths; /* those of BEFORE, then those of AFTER */
+    word_array paths; /* those of BEFORE, then those of AFTER */
     ARRAY(struct recording *) recordings;
     uint32_t first_after;
-    enum format format;
     const char *html_folder;
-    bool has_pairs, fails_on_lost, has_threshold, has_line_threshold;
+    bool is_json, is_markdown, has_pairs, fails_on_lost, has_threshold, has_line_threshold;
     double threshold, line_threshold;
     binary_places binaries;
     source_map sources;
@@ -37,85 +31,64 @@ static void request_free(struct request *request)
     source_filter_free(&request->filter);
 }
 
-static struct error *set_format(struct request *request, enum format format)
+static struct error *take_versus(void *context, const char *value)
 {
-    if (request->format != FORMAT_TEXT && request->format != format)
-        return cli_usage_error("--json and --markdown both write to standard output: give one");
-    request->format = format;
+    (void)value;
+    struct request *request = context;
+    if (request->first_after != NO_ID)
+        return cli_usage_error("--versus divides two sides, so it can be given only once");
+    request->first_after = request->paths.count;
     return NULL;
 }
 
-static struct error *take_option(struct request *request, int option)
+static struct error *read_options(int argc, char **argv, struct request *request)
 {
-    switch (option) {
-    case 'v':
-        if (request->first_after != NO_ID)
-            return cli_usage_error("--versus divides two sides, so it can be given only once");
-        request->first_after = request->paths.count;
-        return NULL;
-    case 'j':
-        return set_format(request, FORMAT_JSON);
-    case 'm':
-        return set_format(request, FORMAT_MARKDOWN);
-    case 'p':
-        request->has_pairs = true;
-        return NULL;
-    case 'H':
-        request->html_folder = optarg;
-        return NULL;
-    case 'l':
-        request->fails_on_lost = true;
-        return NULL;
-    case 'u':
-        request->has_threshold = true;
-        return cli_parse_number("--fail-under", optarg, 0, 100, &request->threshold);
-    case 'U':
-        request->has_line_threshold = true;
-        return cli_parse_number("--fail-under-lines", optarg, 0, 100, &request->line_threshold);
-    case 'S':
-    case 'X':
-        return source_filter_add(&request->filter, optarg, option == 'X');
-    case 'b':
-        return ARRAY_PUSH(request->binaries, optarg);
-    default:
-        return source_map_add(&request->sources, optarg);
-    }
-}
-
-static struct error *read_request(int argc, char **argv, struct request *request)
-{
-    static const struct option options[] = {
-        {"versus", no_argument, NULL, 'v'},
-        {"json", no_argument, NULL, 'j'},
-        {"markdown", no_argument, NULL, 'm'},
-        {"pairs", no_argument, NULL, 'p'},
-        {"html", required_argument, NULL, 'H'},
-        {"fail-on-lost", no_argument, NULL, 'l'},
-        {"fail-under", required_argument, NULL, 'u'},
-        {"binary", required_argument, NULL, 'b'},
-        {"map-source", required_argument, NULL, 's'},
-        {"fail-under-lines", required_argument, NULL, 'U'},
-        {"source", required_argument, NULL, 'S'},
-        {"exclude-source", required_argument, NULL, 'X'},
+    const struct cli_option options[] = {
+        {"versus", NULL, "divides the recordings of the two sides", .call = {take_versus, request}},
+        option_source(&request->filter),
+        option_exclude_source(&request->filter),
+        {"json", NULL, "write JSON instead of text", .is_given = &request->is_json},
+        {"pairs", NULL, "with --json, list every pair of blocks", .is_given = &request->has_pairs},
+        {"markdown", NULL, "write a comment for a pull request instead of text",
+         .is_given = &request->is_markdown},
+        {"html", "DIR", "also write a side-by-side view to DIR/index.html",
+         .text = &request->html_folder},
+        {"fail-on-lost", NULL, "exit with 1 only if coverage was lost",
+         .is_given = &request->fails_on_lost},
+        {"fail-under", "PERCENT", "exit with 1 only if fewer of the new blocks are covered",
+         .is_given = &request->has_threshold, .number = {&request->threshold, 0, 100}},
+        {"fail-under-lines", "PERCENT", "the same for new and changed lines",
+         .is_given = &request->has_line_threshold, .number = {&request->line_threshold, 0, 100}},
+        {"binary", "PATH", "a binary, or a folder of them, for the disassembly",
+         .list = &request->binaries},
+        option_map_source(&request->sources),
         {0},
     };
     /* Operands are taken in their order, because it matters on which side of --versus they are. */
     for (bool has_options = true; optind < argc;) {
         int first = optind ?: 1;
-        int option = has_options ? cli_next_option(argc, argv, "+", options) : -1;
-        if (option != -1)
-            TRY(take_option(request, option));
-        else if (optind > first) /* after "--" */
+        const char *name = NULL;
+        if (has_options)
+            TRY(cli_take_option(argc, argv, OPTIONS_FIRST, options, &name));
+        if (!name && optind > first) /* after "--" */
             has_options = false;
-        else if (optind < argc)
+        else if (!name && optind < argc)
             TRY(ARRAY_PUSH(request->paths, argv[optind++]));
     }
+    return NULL;
+}
+
+static struct error *read_request(int argc, char **argv, struct request *request)
+{
+    TRY(read_options(argc, argv, request));
+    if (request->is_json && request->is_markdown)
+        return cli_usage_error("--json and --markdown both write to standard output: give one");
     if (request->first_after == NO_ID && request->paths.count == 2)
         request->first_after = 1;
     if (request->first_after == NO_ID || request->first_after == 0 ||
         request->first_after == request->paths.count)
         return cli_usage_error("give two recordings, or several with --versus between the sides");
-    if (request->has_pairs && request->format != FORMAT_JSON)
+    if (request->has_pairs && !request->is_json)
         return cli_usage_error("--pairs needs --json");
     return NULL;
 }
@@ -124,10 +97,10 @@ static struct error *write_diff(const struct request *request, const struct diff
 {
     if (request->html_folder)
         TRY(diff_write_html(request->html_folder, diff));
-    if (request->format == FORMAT_TEXT)
-        return diff_write_text(stdout, diff, cli_wants_colour(stdout));
-    if (request->format == FORMAT_MARKDOWN)
+    if (request->is_markdown)
         return diff_write_markdown(stdout, diff);
+    if (!request->is_json)
+        return diff_write_text(stdout, diff, cli_wants_colour(stdout));
     diff_write_json(stdout, diff, request->has_pairs);
     return NULL;
 }
@@ -205,30 +178,16 @@ static struct error *run(int argc, char **argv, int *status)
 }
 
 COMMAND(.name = "diff", .summary = "compare the coverage of two runs or two builds", .run = run,
-        .help = "Usage: ucov diff [OPTION]... BEFORE AFTER\n"
-                "       ucov diff [OPTION]... BEFORE... --versus AFTER...\n"
-                "\n"
-                "Shows the coverage that was gained and lost, and the code that was added and\n"
-                "removed, in lines where there are any and else in blocks. The recordings may be\n"
-                "of two builds, and neither binary is needed. With several runs a side, code that\n"
-                "varies is set apart as flaky.\n"
-                "The exit status is 0 if nothing changed, 1 if something did, 2 for trouble.\n"
-                "\n"
-                "Options:\n"
-                "  --source PATH         only source files in this folder, or that fit this glob\n"
-                "  --exclude-source PATH not these source files; both may be repeated\n"
-                "  --json                write JSON instead of text\n"
-                "  --pairs               with --json, list every pair of blocks\n"
-                "  --markdown            write a comment for a pull request instead of text\n"
-                "  --html DIR            also write a side-by-side view to DIR/index.html\n"
-                "  --fail-on-lost        exit with 1 only if coverage was lost\n"
-                "  --fail-under PERCENT  exit with 1 only if fewer of the new blocks are covered\n"
-                "  --fail-under-lines PERCENT  the same for new and changed lines\n"
-                "  --binary PATH         a binary, or a folder of them, for the disassembly\n"
-                "  --map-source OLD=NEW  look under NEW for source files that were under OLD\n"
-                "\n"
-                "Example:\n"
-                "  ucov record -o before.data -- ./app tests/\n"
-                "  git pull && make\n"
-                "  ucov record -o after.data -- ./app tests/\n"
-                "  ucov diff --source src/ --fail-on-lost before.data after.data\n");
+        .usage =
+            "Usage: ucov diff [OPTION]... BEFORE AFTER\n"
+            "       ucov diff [OPTION]... BEFORE... --versus AFTER...\n"
+            "\n"
+            "Shows the coverage that was gained and lost, and the code that was added and\n"
+            "removed, in lines where there are any and else in blocks. The recordings may be\n"
+            "of two builds, and neither binary is needed. With several runs a side, code that\n"
+            "varies is set apart as flaky.\n"
+            "The exit status is 0 if nothing changed, 1 if something did, 2 for trouble.\n",
+        .example = "  ucov record -o before.data -- ./app tests/\n"
+                   "  git pull && make\n"
+                   "  ucov record -o after.data -- ./app tests/\n"
+                   "  ucov diff --source src/ --fail-on-lost before.data after.data\n");

@@ -4,25 +4,18 @@
 #include "cli/doctor_hardware.h"
 #include "record/diagnose.h"
 
-static const char help[] =
-    "Usage: ucov doctor [--hardware]\n"
-    "Tries what this machine and this user allow, and says how to get the rest.\n"
-    "The exit status is 0 if some engine works, and 2 if none does.\n"
-    "\n"
-    "Options:\n"
-    "  --hardware  instead, check Intel PT and BTS against the probes on a known program,\n"
-    "              and print a result for a bug report. The exit status is 0 if all that\n"
-    "              the machine offers agrees, 1 if something differs, and 2 otherwise\n"
-    "\n"
-    "Example:\n"
-    "  ucov doctor\n";
-
 static struct error *run(int argc, char **argv, int *status)
 {
-    static const struct option options[] = {{"hardware", no_argument, NULL, 'H'}, {0}};
     bool checks_hardware = false;
-    while (cli_next_option(argc, argv, "", options) != -1)
-        checks_hardware = true;
+    const struct cli_option options[] = {
+        {"hardware", NULL,
+         "instead, check Intel PT and BTS against the probes on a known program, and print a "
+         "result for a bug report. The exit status is 0 if all that the machine offers agrees, 1 "
+         "if something differs, and 2 otherwise",
+         .is_given = &checks_hardware},
+        {0},
+    };
+    TRY(cli_take_options(argc, argv, OPTIONS_ANYWHERE, options));
     if (optind < argc)
         return cli_usage_error("doctor takes no arguments");
     if (checks_hardware)
@@ -44,4 +37,8 @@ static struct error *run(int argc, char **argv, int *status)
     return NULL;
 }
 
-COMMAND(.name = "doctor", .summary = "check what this machine allows", .help = help, .run = run);
+COMMAND(.name = "doctor", .summary = "check what this machine allows",
+        .usage = "Usage: ucov doctor [--hardware]\n"
+                 "Tries what this machine and this user allow, and says how to get the rest.\n"
+                 "The exit status is 0 if some engine works, and 2 if none does.\n",
+        .example = "  ucov doctor\n", .run = run);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cli/cli.h"
 #include "cli/output.h"
+#include "cli/source_options.h"
 #include "store/load.h"
 #include "store/places.h"
 #include "store/trace_pairs.h"
@@ -16,9 +17,9 @@ static struct error *(*const format_writers[])(FILE *, const struct export_job *
 };
 
 struct request {
-    int format;
+    unsigned format;
     const char *output;
-    ARRAY(const char *) globs;
+    word_array globs;
     source_map sources;
     struct source_filter filter;
     struct export_job job;
@@ -33,52 +34,33 @@ static void request_free(struct request *request)
     source_filter_free(&request->filter);
 }
 
-static struct error *parse_option(int option, struct request *request)
-{
-    struct export_job *job = &request->job;
-    job->shows_events |= option == 'e';
-    job->shows_system_ids |= option == 'i';
-    switch (option) {
-    case 'f':
-        return cli_parse_choice("--format", optarg, format_names, &request->format);
-    case 'o':
-        request->output = optarg;
-        return NULL;
-    case 'm':
-        return ARRAY_PUSH(request->globs, optarg);
-    case 'b':
-        return ARRAY_PUSH(job->places, optarg);
-    case 's':
-        return source_map_add(&request->sources, optarg);
-    case 'S':
-    case 'X':
-        return source_filter_add(&request->filter, optarg, option == 'X');
-    case 't':
-        return cli_parse_whole("--thread", optarg, 0, TRACE_MAX_THREADS - 1, &job->thread);
-    default:
-        return NULL;
-    }
-}
-
 static struct error *parse(int argc, char **argv, struct request *request)
 {
-    static const struct option options[] = {
-        {"format", required_argument, NULL, 'f'},
-        {"output", required_argument, NULL, 'o'},
-        {"module", required_argument, NULL, 'm'},
-        {"binary", required_argument, NULL, 'b'},
-        {"map-source", required_argument, NULL, 's'},
-        {"source", required_argument, NULL, 'S'},
-        {"exclude-source", required_argument, NULL, 'X'},
-        {"thread", required_argument, NULL, 't'},
-        {"events", no_argument, NULL, 'e'},
-        {"system-ids", no_argument, NULL, 'i'},
+    struct export_job *job = &request->job;
+    bool has_format = false;
+    const struct cli_option options[] = {
+        {"format", "FORMAT", "one of those above", .is_given = &has_format,
+         .choice = {&request->format, format_names}},
+        {"output", "OUT", "write to OUT instead of standard output", .letter = 'o',
+         .text = &request->output},
+        {"module", "GLOB", "only modules of this path or file name (repeatable)", .letter = 'm',
+         .list = &request->globs},
+        option_source(&request->filter),
+        option_exclude_source(&request->filter),
+        {"binary", "PATH",
+         "a module's file, or a folder that holds it, if it has moved (bolt; repeatable)",
+         .list = &job->places},
+        option_map_source(&request->sources),
+        {"thread", "N", "only the Nth thread created, from 0 (trace)",
+         .whole = {&job->thread, 0, TRACE_MAX_THREADS - 1}},
+        {"events", NULL, "also other events, as lines that start with # (trace)",
+         .is_given = &job->shows_events},
+        {"system-ids", NULL, "show the system's thread ids (trace)",
+         .is_given = &job->shows_system_ids},
         {0},
     };
-    for (int option; (option = cli_next_option(argc, argv, "o:m:", options)) != -1;)
-        TRY(parse_option(option, request));
-    struct export_job *job = &request->job;
-    if (request->format < 0)
+    TRY(cli_take_options(argc, argv, OPTIONS_ANYWHERE, options));
+    if (!has_format)
         return cli_usage_error("choose a format with --format");
     if (format_writers[request->format] != export_trace &&
         (job->shows_events || job->shows_system_ids || job->thread != ALL_THREADS))
@@ -144,8 +126,7 @@ static struct error *run(int argc, char **argv, int *status)
 {
     (void)status;
     CLEANUP(request_free)
-    struct request request = {.format = -1,
-                              .job = {.observer = &cli_observer, .thread = ALL_THREADS}};
+    struct request request = {.job = {.observer = &cli_observer, .thread = ALL_THREADS}};
     TRY(parse(argc, argv, &request));
     AUTO(recording) recording = NULL;
     TRY(recording_load(request.job.path, &recording));
@@ -164,27 +145,13 @@ static struct error *run(int argc, char **argv, int *status)
 }
 
 COMMAND(.name = "export", .summary = "write a recording in another tool's format",
-        .help = "Usage: ucov export --format FORMAT [OPTION]... [FILE]\n"
-                "Writes the recording FILE (ucov.data by default) in one of these formats:\n"
-                "  json       Every block with its state and count\n"
-                "  trace      One executed block a line, from a trace recording\n"
-                "  drcov      For Lighthouse, bncov, Cartographer and Dragondance\n"
-                "  modoff     MODULE+OFFSET lines, for Lighthouse and bncov\n"
-                "  lcov       Lines, functions and branches, for genhtml and Codecov\n"
-                "  cobertura  The same as XML, for GitLab and Jenkins\n"
-                "  bolt       A profile for llvm-bolt, from a count or trace recording\n\n"
-                "Options:\n"
-                "  -o, --output OUT      Write to OUT instead of standard output\n"
-                "  -m, --module GLOB     Only modules of this path or file name; may be repeated\n"
-                "  --source PATH         Only source files in this folder, or that fit this\n"
-                "                        glob; may be repeated\n"
-                "  --exclude-source PATH Not these source files; may be repeated\n"
-                "  --binary PATH         A module's file, or a folder that holds it, if it has\n"
-                "                        moved (bolt); may be repeated\n"
-                "  --map-source OLD=NEW  Replace the start of source paths; may be repeated\n"
-                "  --thread N            Only the Nth thread created, from 0 (trace)\n"
-                "  --events              Also other events, as lines that start with # (trace)\n"
-                "  --system-ids          Show the system's thread ids (trace)\n\n"
-                "Example:\n"
-                "  ucov export --format lcov --source src/ -o coverage.info\n",
-        .run = run);
+        .usage = "Usage: ucov export --format FORMAT [OPTION]... [FILE]\n"
+                 "Writes the recording FILE (ucov.data by default) in one of these formats:\n"
+                 "  json       Every block with its state and count\n"
+                 "  trace      One executed block a line, from a trace recording\n"
+                 "  drcov      For Lighthouse, bncov, Cartographer and Dragondance\n"
+                 "  modoff     MODULE+OFFSET lines, for Lighthouse and bncov\n"
+                 "  lcov       Lines, functions and branches, for genhtml and Codecov\n"
+                 "  cobertura  The same as XML, for GitLab and Jenkins\n"
+                 "  bolt       A profile for llvm-bolt, from a count or trace recording\n",
+        .example = "  ucov export --format lcov --source src/ -o coverage.info\n", .run = run);

@@ -54,7 +54,7 @@ static struct error *dispatch(int argc, char **argv, int *status)
         list_commands(stdout);
     } else if (wants_help) {
         TRY(find_command(argv[1]));
-        fputs(cli_command->help, stdout);
+        TRY(cli_command->run(2, (char *[]){argv[1], (char[]){"--help"}, NULL}, status));
     } else {
         TRY(find_command(argv[0]));
         TRY(cli_command->run(argc, argv, status));

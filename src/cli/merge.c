@@ -32,10 +32,15 @@ static struct error *open_output(const char *path, struct writer **writer)
 static struct error *run(int argc, char **argv, int *status)
 {
     (void)status;
-    static const struct option options[] = {{"output", required_argument, NULL, 'o'}, {0}};
     const char *output = NULL;
-    while (cli_next_option(argc, argv, "o:", options) != -1)
-        output = optarg;
+    const struct cli_option options[] = {
+        {"output", "OUT",
+         "where the result goes; it may be one of the FILEs, or - for standard output. A FILE of - "
+         "is standard input",
+         .letter = 'o', .text = &output},
+        {0},
+    };
+    TRY(cli_take_options(argc, argv, OPTIONS_ANYWHERE, options));
     if (!output)
         return cli_usage_error("name the result with -o");
     if (optind == argc)
@@ -56,13 +61,8 @@ static struct error *run(int argc, char **argv, int *status)
 }
 
 COMMAND(.name = "merge", .summary = "join recordings into one",
-        .help = "Usage: ucov merge -o OUT FILE...\n"
-                "Joins recordings of any mode and from any machine, with the same result in any\n"
-                "order and grouping. Modules are matched by content, so different builds stay\n"
-                "apart. Counts add up, traces become counts, and the weakest mode wins.\n\n"
-                "Options:\n"
-                "  -o, --output OUT  Where the result goes; it may be one of the FILEs, or - for\n"
-                "                    standard output. A FILE of - is standard input\n\n"
-                "Example:\n"
-                "  ucov merge -o ucov.data shard-*.data && ucov report\n",
-        .run = run);
+        .usage = "Usage: ucov merge -o OUT FILE...\n"
+                 "Joins recordings of any mode and from any machine, with the same result in any\n"
+                 "order and grouping. Modules are matched by content, so different builds stay\n"
+                 "apart. Counts add up, traces become counts, and the weakest mode wins.\n",
+        .example = "  ucov merge -o ucov.data shard-*.data && ucov report\n", .run = run);

@@ -25,6 +25,12 @@ void cli_message(const char *format, ...)
     free(text);
 }
 
+void cli_show_gaps(const struct recording *recording)
+{
+    ARRAY_FOR(gap, recording->gaps)
+        cli_message("the recording is incomplete: %s", gap->description);
+}
+
 int cli_fail(struct error *error)
 {
     cli_message("%s", error->message);

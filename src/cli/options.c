@@ -1,12 +1,19 @@
-/* Reading options. */
+/* Hands a table of options to getopt_long(), and stores their values. */
+#include "cli/options.h"
+
+#include <assert.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/cleanup.h"
-#include "cli/cli.h"
+#include "cli/help.h"
 #include "cli/suggest.h"
+
+enum {
+    OPTIONS_MAX = 32,
+    FIRST_WITHOUT_LETTER = 256, /* getopt_long() gives this plus the option's index */
+};
 
 const struct command *cli_command;
 
@@ -21,13 +28,13 @@ struct error *cli_usage_error(const char *format, ...)
 }
 
 /* `word` is a long option that getopt refused, perhaps with a value. */
-static struct error *explain_long_option(const char *word, const struct option *options)
+static struct error *explain_long_option(const char *word, const struct cli_option *options)
 {
     AUTO_FREE char *name = strndup(word + 2, strcspn(word + 2, "="));
     if (!name)
         return error_no_memory();
     struct suggestion guess = {.typed = name};
-    for (const struct option *option = options; option->name; option++)
+    for (const struct cli_option *option = options; option->name; option++)
         suggestion_offer(&guess, option->name);
     suggestion_offer(&guess, "help");
     if (!guess.nearest)
@@ -37,33 +44,25 @@ static struct error *explain_long_option(const char *word, const struct option *
     return error_new(ERROR_INVALID, "unknown option --%s. Did you mean --%s?", name, guess.nearest);
 }
 
-int cli_next_option(int argc, char **argv, const char *letters, const struct option *options)
+/* `first` is where getopt_long() started, and `result` what it returned. */
+static struct error *explain_refusal(char **argv, int first, int result,
+                                     const struct cli_option *options)
 {
-    /* The colon makes getopt quiet, and tell a missing value from an unknown option. */
-    char quiet_letters[64];
-    bool stops_early = letters[0] == '+';
-    snprintf(quiet_letters, sizeof(quiet_letters), "%s:%s", stops_early ? "+" : "",
-             letters + stops_early);
-    int first = optind;
-    int option = getopt_long(argc, argv, quiet_letters, options, NULL);
-    if (option != '?' && option != ':')
-        return option;
-
     /* In the middle of a group of letters, getopt has not moved past their word. */
     bool is_long = optind > first && strncmp(argv[optind - 1], "--", 2) == 0;
     const char letter[] = {'-', (char)optopt, 0};
     const char *word = is_long ? argv[optind - 1] : letter;
     if (strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0) {
-        fputs(cli_command->help, stdout);
+        help_print(cli_command, options);
         exit(fflush(stdout) ? cli_fail(error_errno("cannot write standard output")) : 0);
     }
-    exit(cli_fail(option == ':' ? cli_usage_error("%s needs a value", word)
-                  : is_long     ? explain_long_option(word, options)
-                                : cli_usage_error("unknown option %s", word)));
+    return result == ':' ? cli_usage_error("%s needs a value", word)
+           : is_long     ? explain_long_option(word, options)
+                         : cli_usage_error("unknown option %s", word);
 }
 
-struct error *cli_parse_choice(const char *option, const char *value, const char *const *choices,
-                               int *index)
+static struct error *parse_choice(const char *option, const char *value, const char *const *choices,
+                                  unsigned *index)
 {
     char list[256] = "";
     for (*index = 0; choices[*index]; (*index)++) {
@@ -75,8 +74,8 @@ struct error *cli_parse_choice(const char *option, const char *value, const char
     return cli_usage_error("%s takes one of %s, not '%s'", option, list, value);
 }
 
-struct error *cli_parse_number(const char *option, const char *value, double least, double most,
-                               double *number)
+static struct error *parse_number(const char *option, const char *value, double least, double most,
+                                  double *number)
 {
     char *end;
     *number = strtod(value, &end);
@@ -95,4 +94,67 @@ struct error *cli_parse_whole(const char *option, const char *value, uint32_t le
         return NULL;
     return cli_usage_error("%s takes a whole number from %" PRIu32 " to %" PRIu32 ", not '%s'",
                            option, least, most, value);
+}
+
+static struct error *store_value(const struct cli_option *option, const char *value)
+{
+    char name[64];
+    snprintf(name, sizeof(name), "--%s", option->name);
+    if (option->is_given)
+        *option->is_given = true;
+    if (option->text)
+        *option->text = value;
+    if (option->list)
+        return ARRAY_PUSH(*option->list, value);
+    if (option->choice.index)
+        return parse_choice(name, value, option->choice.names, option->choice.index);
+    if (option->number.result)
+        return parse_number(name, value, option->number.least, option->number.most,
+                            option->number.result);
+    if (option->whole.result)
+        return cli_parse_whole(name, value, option->whole.least, option->whole.most,
+                               option->whole.result);
+    return option->call.function ? option->call.function(option->call.context, value) : NULL;
+}
+
+struct error *cli_take_option(int argc, char **argv, enum option_order order,
+                              const struct cli_option *options, const char **name)
+{
+    struct option longs[OPTIONS_MAX + 1] = {0};
+    char letters[2 * OPTIONS_MAX + 3];
+    /* The colon makes getopt quiet, and tell a missing value from an unknown option. */
+    char *end = stpcpy(letters, order == OPTIONS_FIRST ? "+:" : ":");
+    for (int index = 0; options[index].name; index++) {
+        const struct cli_option *option = &options[index];
+        assert(index < OPTIONS_MAX);
+        longs[index] =
+            (struct option){option->name, option->value ? required_argument : no_argument, NULL,
+                            option->letter ?: FIRST_WITHOUT_LETTER + index};
+        if (option->letter)
+            end += sprintf(end, "%c%s", option->letter, option->value ? ":" : "");
+    }
+    int first = optind, result = getopt_long(argc, argv, letters, longs, NULL);
+    *name = NULL;
+    for (int index = 0; options[index].name; index++) {
+        if (longs[index].val == result) {
+            *name = options[index].name;
+            return store_value(&options[index], optarg);
+        }
+    }
+    return result == -1 ? NULL : explain_refusal(argv, first, result, options);
+}
+
+struct error *cli_take_options(int argc, char **argv, enum option_order order,
+                               const struct cli_option *options)
+{
+    for (const char *name = ""; name;)
+        TRY(cli_take_option(argc, argv, order, options, &name));
+    return NULL;
+}
+
+struct error *cli_end_list(word_array *list, char *const **words)
+{
+    TRY(ARRAY_PUSH(*list, NULL));
+    *words = (char *const *)list->items;
+    return NULL;
 }

@@ -1,8 +1,10 @@
 /* ucov report: coverage for people to read. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/escape.h"
 #include "cli/cli.h"
+#include "cli/source_options.h"
 #include "report/annotate.h"
 #include "report/call_graph.h"
 #include "report/covering.h"
@@ -13,25 +15,6 @@
 
 enum {
     TERMINAL_ROW_LIMIT = 40
-};
-
-enum option_id {
-    OPTION_FUNCTION = 256,
-    OPTION_BY,
-    OPTION_SORT,
-    OPTION_REVERSE,
-    OPTION_LIMIT,
-    OPTION_ANNOTATE,
-    OPTION_CALL_GRAPH,
-    OPTION_FOLDED,
-    OPTION_HTML,
-    OPTION_FAIL_UNDER,
-    OPTION_FAIL_UNDER_LINES,
-    OPTION_SOURCE,
-    OPTION_EXCLUDE_SOURCE,
-    OPTION_COVERING,
-    OPTION_BINARY,
-    OPTION_MAP_SOURCE,
 };
 
 struct request {
@@ -56,94 +39,69 @@ static void request_free(struct request *request)
     line_query_free(&request->query);
 }
 
-static struct error *read_table_option(struct request *request, int option)
+static struct error *take_line(void *context, const char *line)
+{
+    struct line_query *query = context;
+    return query->file ? cli_usage_error("--covering can be given only once")
+                       : line_query_parse(line, query);
+}
+
+/* `asks_for_report` tells of any option that does not go with --covering. */
+static struct error *read_options(int argc, char **argv, struct request *request,
+                                  bool *asks_for_report)
 {
     static const char *const kinds[] = {"function", "file", "module", NULL};
     static const char *const keys[] = {"missed", "coverage", "size", "count",
                                        "name",   "address",  NULL};
-    int choice = 0;
-    if (option == OPTION_BY) {
-        TRY(cli_parse_choice("--by", optarg, kinds, &choice));
-        request->tables |= 1U << choice;
-    } else if (option == OPTION_SORT) {
-        TRY(cli_parse_choice("--sort", optarg, keys, &choice));
-        request->order.key = (enum sort_key)choice;
-        request->has_sort = true;
-    } else if (option == OPTION_LIMIT) {
-        TRY(cli_parse_whole("--limit", optarg, 0, UINT32_MAX, &request->order.limit));
-        request->has_limit = true;
-    } else {
-        request->order.is_reversed = true;
-    }
-    return NULL;
-}
-
-static struct error *read_option(struct request *request, int option)
-{
-    switch (option) {
-    case 'm':
-        return ARRAY_PUSH(request->selection.modules, optarg);
-    case OPTION_FUNCTION:
-        return ARRAY_PUSH(request->selection.functions, optarg);
-    case OPTION_ANNOTATE:
-        request->annotates = true;
-        return NULL;
-    case OPTION_CALL_GRAPH:
-    case OPTION_FOLDED:
-        request->has_call_graph = true;
-        request->is_folded |= option == OPTION_FOLDED;
-        return NULL;
-    case OPTION_HTML:
-        request->html_folder = optarg;
-        return NULL;
-    case OPTION_FAIL_UNDER:
-        return cli_parse_number("--fail-under", optarg, 0, 100, &request->least_percent);
-    case OPTION_FAIL_UNDER_LINES:
-        request->has_line_gate = true;
-        return cli_parse_number("--fail-under-lines", optarg, 0, 100, &request->least_line_percent);
-    case OPTION_SOURCE:
-    case OPTION_EXCLUDE_SOURCE:
-        return source_filter_add(&request->filter, optarg, option == OPTION_EXCLUDE_SOURCE);
-    case OPTION_COVERING:
-        return request->query.file ? cli_usage_error("--covering can be given only once")
-                                   : line_query_parse(optarg, &request->query);
-    case OPTION_BINARY:
-        return ARRAY_PUSH(request->whereabouts.binaries, optarg);
-    case OPTION_MAP_SOURCE:
-        return source_map_add(&request->whereabouts.sources, optarg);
-    default:
-        return read_table_option(request, option);
+    enum table_kind kind = 0;
+    const struct cli_option options[] = {
+        option_source(&request->filter),
+        option_exclude_source(&request->filter),
+        {"function", "GLOB", "only these functions (repeatable)",
+         .list = &request->selection.functions},
+        {"module", "GLOB", "only these modules (repeatable)", .letter = 'm',
+         .list = &request->selection.modules},
+        {"by", "TABLE", "only this table: function, file or module (repeatable)",
+         .choice = {&kind, kinds}},
+        {"sort", "KEY", "missed (default), coverage, size, count, name or address",
+         .is_given = &request->has_sort, .choice = {&request->order.key, keys}},
+        {"reverse", NULL, "turn the order round", .is_given = &request->order.is_reversed},
+        {"limit", "N", "at most N rows, 0 for all (default: 40 on a terminal)",
+         .is_given = &request->has_limit, .whole = {&request->order.limit, 0, UINT32_MAX}},
+        {"annotate", NULL, "disassembly by block, with counts and source lines",
+         .is_given = &request->annotates},
+        {"call-graph", NULL, "the calls in a trace, as a tree",
+         .is_given = &request->has_call_graph},
+        {"folded", NULL, "the same as folded stacks, for flame graphs",
+         .is_given = &request->is_folded},
+        {"html", "DIR", "write static pages; open DIR/index.html", .text = &request->html_folder},
+        {"fail-under", "PERCENT", "exit with status 1 if fewer blocks are covered",
+         .number = {&request->least_percent, 0, 100}},
+        {"fail-under-lines", "PERCENT", "the same for source lines",
+         .is_given = &request->has_line_gate, .number = {&request->least_line_percent, 0, 100}},
+        {"covering", "FILE:LINE", "print the label or name of each recording that ran it",
+         .call = {take_line, &request->query}},
+        {"binary", "FILE_OR_DIR", "where a recorded file is now (repeatable)",
+         .list = &request->whereabouts.binaries},
+        option_map_source(&request->whereabouts.sources),
+        {0},
+    };
+    for (const char *name;;) {
+        TRY(cli_take_option(argc, argv, OPTIONS_ANYWHERE, options, &name));
+        if (!name)
+            return NULL;
+        if (strcmp(name, "by") == 0)
+            request->tables |= 1U << kind;
+        *asks_for_report |= strcmp(name, "covering") != 0 && strcmp(name, "binary") != 0 &&
+                            strcmp(name, "map-source") != 0;
     }
 }
 
 static struct error *read_request(int argc, char **argv, struct request *request)
 {
-    static const struct option options[] = {
-        {"module", required_argument, NULL, 'm'},
-        {"function", required_argument, NULL, OPTION_FUNCTION},
-        {"by", required_argument, NULL, OPTION_BY},
-        {"sort", required_argument, NULL, OPTION_SORT},
-        {"reverse", no_argument, NULL, OPTION_REVERSE},
-        {"limit", required_argument, NULL, OPTION_LIMIT},
-        {"annotate", no_argument, NULL, OPTION_ANNOTATE},
-        {"call-graph", no_argument, NULL, OPTION_CALL_GRAPH},
-        {"folded", no_argument, NULL, OPTION_FOLDED},
-        {"html", required_argument, NULL, OPTION_HTML},
-        {"fail-under", required_argument, NULL, OPTION_FAIL_UNDER},
-        {"fail-under-lines", required_argument, NULL, OPTION_FAIL_UNDER_LINES},
-        {"source", required_argument, NULL, OPTION_SOURCE},
-        {"exclude-source", required_argument, NULL, OPTION_EXCLUDE_SOURCE},
-        {"covering", required_argument, NULL, OPTION_COVERING},
-        {"binary", required_argument, NULL, OPTION_BINARY},
-        {"map-source", required_argument, NULL, OPTION_MAP_SOURCE},
-        {0},
-    };
     bool asks_for_report = false;
-    for (int option; (option = cli_next_option(argc, argv, "m:", options)) >= 0;) {
-        TRY(read_option(request, option));
-        asks_for_report |=
-            option != OPTION_COVERING && option != OPTION_BINARY && option != OPTION_MAP_SOURCE;
-    }
+    TRY(read_options(argc, argv, request, &asks_for_report));
+    request->has_call_graph |= request->is_folded;
     if (request->query.file)
         return asks_for_report
                    ? cli_usage_error("--covering goes only with --binary and --map-source")
@@ -200,8 +158,7 @@ static struct error *write_text(const struct request *request, const struct summ
 {
     struct terminal terminal = {stdout, cli_wants_colour(stdout)};
     if (request->has_call_graph) {
-        ARRAY_FOR(gap, summary->recording->gaps)
-            cli_message("the recording is incomplete: %s", gap->description);
+        cli_show_gaps(summary->recording);
         return write_call_graph(request, summary->recording);
     }
     if (request->annotates)
@@ -335,32 +292,11 @@ static struct error *run_report(int argc, char **argv, int *status)
 
 COMMAND(.name = "report", .summary = "show a recording as tables, disassembly or HTML",
         .run = run_report,
-        .help =
-            "Usage: ucov report [OPTION]... [FILE]\n"
-            "       ucov report --covering FILE:LINE RECORDING...\n"
-            "Shows the coverage in a recording (default: " DEFAULT_RECORDING
-            ") by function, source "
-            "file and module.\n\n"
-            "Options:\n"
-            "      --source PATH         only source files in this folder, or that fit this\n"
-            "                            glob, in the totals too (repeatable)\n"
-            "      --exclude-source PATH not these source files (repeatable)\n"
-            "      --function GLOB       only these functions, in the totals too (repeatable)\n"
-            "  -m, --module GLOB         only these modules (repeatable)\n"
-            "      --by TABLE            only this table: function, file or module (repeatable)\n"
-            "      --sort KEY            missed (default), coverage, size, count, name or address\n"
-            "      --reverse             turn the order round\n"
-            "      --limit N             at most N rows, 0 for all (default: 40 on a terminal)\n"
-            "      --annotate            disassembly by block, with counts and source lines\n"
-            "      --call-graph          the calls in a trace, as a tree\n"
-            "      --folded              the same as folded stacks, for flame graphs\n"
-            "      --html DIR            write static pages; open DIR/index.html\n"
-            "      --fail-under PERCENT  exit with status 1 if fewer blocks are covered\n"
-            "      --fail-under-lines PERCENT  the same for source lines\n"
-            "      --covering FILE:LINE  print the label or name of each recording that ran it\n"
-            "      --binary FILE_OR_DIR  where a recorded file is now (repeatable)\n"
-            "      --map-source OLD=NEW  look for the sources of folder OLD in NEW (repeatable)\n\n"
-            "Example:\n"
-            "  ucov report --sort coverage --limit 10\n"
-            "  ucov report --annotate --function 'parse_*'\n"
-            "  ucov report --source src/ --fail-under-lines 80 --html coverage\n");
+        .usage = "Usage: ucov report [OPTION]... [FILE]\n"
+                 "       ucov report --covering FILE:LINE RECORDING...\n"
+                 "Shows the coverage in a recording (default: " DEFAULT_RECORDING
+                 ") by function, source file and module.\n"
+                 "The options that choose sources, functions or modules narrow the totals too.\n",
+        .example = "  ucov report --sort coverage --limit 10\n"
+                   "  ucov report --annotate --function 'parse_*'\n"
+                   "  ucov report --source src/ --fail-under-lines 80 --html coverage\n");

@@ -3,45 +3,31 @@
 
 #include "cli/cli.h"
 
+struct cli_option option_engine(enum engine_choice *engine)
+{
+    static const char *const names[] = {[ENGINE_AUTO] = "auto",
+                                        [ENGINE_BPF] = "bpf",
+                                        [ENGINE_PTRACE] = "ptrace",
+                                        [ENGINE_DETOUR] = "detour",
+                                        NULL};
+    return (struct cli_option){"engine", "ENGINE", "auto (default), bpf, detour or ptrace",
+                               .choice = {engine, names}};
+}
+
 void scope_release(struct scope *scope)
 {
     free(scope->modules.items);
     free(scope->functions.items);
     free(scope->excludes.items);
-    free(scope->pids.items);
-}
-
-struct error *scope_take_option(struct scope *scope, int option)
-{
-    static const char *const engines[] = {"auto", "bpf", "ptrace", "detour", NULL};
-    int choice;
-    if (option == 'E') {
-        TRY(cli_parse_choice("--engine", optarg, engines, &choice));
-        scope->options->engine = (enum engine_choice)choice;
-        return NULL;
-    }
-    __auto_type list = option == 'm'   ? &scope->modules
-                       : option == 'F' ? &scope->functions
-                                       : &scope->excludes;
-    return ARRAY_PUSH(*list, optarg);
 }
 
 struct error *scope_finish(struct scope *scope, char **command)
 {
-    TRY(ARRAY_PUSH(scope->modules, NULL));
-    TRY(ARRAY_PUSH(scope->functions, NULL));
-    TRY(ARRAY_PUSH(scope->excludes, NULL));
     struct record_options *options = scope->options;
-    options->modules = scope->modules.items;
-    options->functions = scope->functions.items;
-    options->excludes = scope->excludes.items;
+    TRY(cli_end_list(&scope->modules, &options->modules));
+    TRY(cli_end_list(&scope->functions, &options->functions));
+    TRY(cli_end_list(&scope->excludes, &options->excludes));
     options->launch.command = command;
     options->observer = &cli_observer;
     return NULL;
-}
-
-void scope_show_gaps(const struct recording *recording)
-{
-    ARRAY_FOR(gap, recording->gaps)
-        cli_message("the recording is incomplete: %s", gap->description);
 }

@@ -5,7 +5,7 @@
 
 struct selection {
     /* Each is a list of globs; an empty one selects everything. */
-    ARRAY(const char *) modules, functions;
+    word_array modules, functions;
     /* The lines of the same modules and functions, and what narrowed them. Either may be NULL. */
     const struct source_coverage *lines;
     const struct source_filter *filter;

@@ -154,8 +154,9 @@ struct error *recording_add_gap(struct recording *recording, const char *format,
     return NULL;
 }
 
+const char *const mode_names[] = {"hit", "count", "trace", NULL};
+
 const char *mode_name(enum mode mode)
 {
-    static const char *const names[] = {"hit", "count", "trace"};
-    return names[mode];
+    return mode_names[mode];
 }

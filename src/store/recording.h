@@ -122,6 +122,8 @@ static inline bool recording_is_complete(const struct recording *recording)
     return recording->gaps.count == 0;
 }
 
+extern const char *const mode_names[]; /* ends with NULL */
+
 const char *mode_name(enum mode mode);
 
 /* Gives a module that has only its graph the arrays that `mode` needs, with nothing covered. */
