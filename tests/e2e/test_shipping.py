@@ -149,5 +149,5 @@ def test_completion():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_completion_offers_the_options_in_the_source(command):
     source = (ROOT / f"src/cli/{command}.c").read_text()
-    options = {f"--{name}" for name in re.findall(r'\{"([a-z-]+)", \w+_argument', source)}
-    assert complete(f"{command} --") >= options
+    options = {f"--{name}" for name in re.findall(r'\{"([a-z-]+)", (?:NULL|"[A-Z]+"),', source)}
+    assert options and complete(f"{command} --") >= options
