@@ -1,4 +1,14 @@
-/* What was observed of one module, and the results that follow from it. */
+/*
+ * What was observed of one module, and the results that follow from it.
+ *
+ * An engine adds to `hits`. Results are derived on the assumption that a thread which enters a
+ * block by an edge runs through it, so the collector reports each exception: tally_leave() where a
+ * thread stops, and tally_join() or tally_resume() where it goes on. For example, a thread that a
+ * signal kills before its block's probe has entered that block once more than the hits say.
+ *
+ * Addresses are the module's own. One that lies in no block is ignored. Nothing here is
+ * thread-safe.
+ */
 #pragma once
 
 #include "plan/plan.h"
@@ -19,9 +29,10 @@ struct tally {
     struct correction *corrections; /* for each block */
     bool has_unseen_stops; /* hit mode: threads may have stopped midway without a correction */
     bool has_every_signal; /* none was delivered without tally_leave() */
-    uint64_t (*own_hits)[OUTCOMES];
+    uint64_t (*own_hits)[OUTCOMES]; /* what `hits` was at first */
 };
 
+/* Starts with no hits. `plan` must outlive it. tally_release() works even after an error. */
 MUST_CHECK struct error *tally_init(struct tally *tally, const struct plan *plan);
 void tally_release(struct tally *tally);
 
@@ -44,8 +55,10 @@ void tally_turn_away(struct tally *tally, uint64_t address);
 void tally_reach(struct tally *tally, uint64_t address);
 
 /*
- * Sets the states and counts of `module`. `running` is the number of threads that may be between
- * two probes. Sets `contradiction` to a block where the hits contradict the graph, or to NO_ID.
+ * Sets the states and counts of `module`, which has the plan's graph and the arrays for its mode.
+ * `running` is the number of threads that may be between two probes. Sets `contradiction` to a
+ * block where the hits contradict the graph, or to NO_ID. Fails only if memory runs out. The tally
+ * is not changed, so this may be called again as hits come.
  */
 MUST_CHECK struct error *tally_derive(const struct tally *tally, uint32_t running,
                                       struct module *module, uint32_t *contradiction);

@@ -1,4 +1,16 @@
-/* Turns what is seen of each thread into tallies, crashes and the events of a trace. */
+/*
+ * Turns what is seen of each thread into tallies, crashes and the events of a trace.
+ *
+ * The supervisor and the engines tell it of each thread in the order in which things happened:
+ *
+ *     start_thread -> (hit or add_blocks or enter_signal or return_from_signal or mark)...
+ *                  -> end_thread or lose_thread
+ *
+ * `thread` is always the number that collector_start_thread() gave, which is also the thread's in
+ * the trace. A `place` is copied if it is needed later. A function fails only if memory runs out or
+ * the trace cannot be written; what it finds to be lost becomes a gap of the recording. It never
+ * stops or changes the target, and is not thread-safe.
+ */
 #pragma once
 
 #include "plan/route.h"
@@ -42,6 +54,7 @@ struct counter_id {
     uint32_t module, site, outcome;
 };
 
+/* The caller sets the first three fields and zeroes the rest. Both pointers are borrowed. */
 struct collector {
     struct recording *recording;
     struct writer *writer; /* NULL unless events are kept */
@@ -55,17 +68,26 @@ struct collector {
 
 void collector_release(struct collector *collector);
 
-/* `parent` is the creating thread or NO_ID. `sibling` is a thread of its process, or NO_ID. */
+/*
+ * Gives a new thread its number in `thread`. `parent` is the creating thread or NO_ID. `sibling` is
+ * a thread of its process, or NO_ID if it starts a new one.
+ */
 MUST_CHECK struct error *collector_start_thread(struct collector *collector, pid_t tid,
                                                 uint32_t parent, uint32_t sibling,
                                                 uint32_t *thread);
 
-/* `was_signalled` says that this thread, not another of its process, took the fatal signal. */
+/*
+ * The thread ended at `place`. If a signal killed it, its process gets a crash in the recording.
+ * `was_signalled` says that this thread, not another of its process, took that signal.
+ */
 MUST_CHECK struct error *collector_end_thread(struct collector *collector, uint32_t thread,
                                               int wait_status, bool was_signalled,
                                               const struct place *place);
 
-/* Counts a hit and, in trace mode, follows the thread's path to it. */
+/*
+ * Counts a hit on `site` of the module's plan and, in trace mode, writes the blocks that led to it.
+ * `stack` is the thread's stack pointer, or 0 if that is not known.
+ */
 MUST_CHECK struct error *collector_hit(struct collector *collector, uint32_t thread,
                                        struct probed_module *module, uint32_t site,
                                        enum outcome outcome, uint64_t stack);
@@ -73,7 +95,10 @@ MUST_CHECK struct error *collector_hit(struct collector *collector, uint32_t thr
 /* Trace mode: blocks that the thread reported itself. The stack pointers become depths. */
 MUST_CHECK struct error *collector_add_blocks(struct collector *collector, struct block_run *run);
 
-/* Hit mode: a signal struck here, and may take the thread elsewhere. */
+/*
+ * The thread stopped at `place`, and may not go on from there. Corrects the tally for the block
+ * that it has not finished. collector_resume() undoes that.
+ */
 MUST_CHECK struct error *collector_note_stop(struct collector *collector, uint32_t thread,
                                              const struct place *place);
 
@@ -82,7 +107,7 @@ MUST_CHECK struct error *collector_enter_signal(struct collector *collector, uin
                                                 int signal, const struct place *place);
 
 /*
- * A handler returned to `place`. Probes in hit mode do not need to hear of it. `is_entry` says
+ * A handler returned to `place`. Probes in hit mode do not need to hear of it. Sets `is_entry` to
  * whether a block that starts there is yet to be entered.
  */
 MUST_CHECK struct error *collector_return_from_signal(struct collector *collector, uint32_t thread,
@@ -91,15 +116,20 @@ MUST_CHECK struct error *collector_return_from_signal(struct collector *collecto
 /* Forgets the handlers that a thread, which is now at `stack`, has left by longjmp. */
 void collector_unwind_handlers(struct collector *collector, uint32_t thread, uint64_t stack);
 
-/* The thread goes on at `place` without having come there by the program's own flow. */
+/*
+ * The thread goes on at `place` without having come there by the program's own flow. With
+ * `is_entry`, a block that starts there is entered anew.
+ */
 void collector_resume(struct collector *collector, uint32_t thread, const struct place *place,
                       bool is_entry);
 
-/* EVENT_EXEC or EVENT_GAP; or EVENT_MODULE_LOAD or EVENT_MODULE_UNLOAD with its module. */
+/* Writes EVENT_EXEC or EVENT_GAP; or EVENT_MODULE_LOAD or EVENT_MODULE_UNLOAD with its module. */
 MUST_CHECK struct error *collector_mark(struct collector *collector, uint32_t thread,
                                         enum event_kind kind, uint32_t module);
 
-/* For runs without number: forgets the newest threads as far as they have ended, and all crashes.
+/*
+ * Forgets all crashes, and the newest threads as far as they have ended. A fuzzer starts processes
+ * without end, and the tables would otherwise grow with them.
  */
 void collector_forget_ended(struct collector *collector);
 
@@ -109,10 +139,10 @@ MUST_CHECK struct error *collector_lose_thread(struct collector *collector, uint
 /* Ends the trace of each thread that is still alive. */
 MUST_CHECK struct error *collector_finish(struct collector *collector);
 
-/* Adds the places of halted threads to the tallies. */
+/* Corrects the tallies for each thread that `is_halted`, as collector_note_stop() would. */
 void collector_note_halts(struct collector *collector);
 
-/* Takes them out again, as the threads go on. */
+/* Undoes that as the threads go on, and clears `is_halted`. */
 void collector_end_halts(struct collector *collector);
 
 /* How many live threads may be between two probes, not being blocked in the kernel. */

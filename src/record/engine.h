@@ -6,6 +6,11 @@
  *
  * Between `arm` and `withdraw`, record/sites.h disarms single sites and arms them again. Only
  * `arm`, `locate` and `withdraw` must be given.
+ *
+ * All calls come from the supervisor's one thread. An engine keeps its state in the supervisor, and
+ * borrows all else. After an error of `prepare` or `arm` the next engine is tried, unless the
+ * thread is gone (ESRCH). The message may then become the reason of a gap, as in "its code is
+ * writable".
  */
 #pragma once
 
