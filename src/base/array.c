@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/format.h"
+
 struct error *array_grow(void *items, uint32_t *capacity, uint64_t wanted, size_t item_size)
 {
     if (wanted >= NO_ID)
@@ -36,6 +38,12 @@ struct error *string_array_add(string_array *strings, const char *string)
         return error_no_memory();
     strings->items[strings->count++] = copy;
     return NULL;
+}
+
+struct error *string_array_format(string_array *strings, const char *format, ...)
+{
+    AUTO_FREE char *string = FORMAT_ARGUMENTS(format);
+    return string ? string_array_add(strings, string) : error_no_memory();
 }
 
 void string_array_free(string_array *strings)

@@ -29,8 +29,10 @@ typedef ARRAY(const char *) word_array;
 /* Owns its strings, of which any may be NULL. */
 typedef ARRAY(char *) string_array;
 
-/* Appends a copy. */
+/* Append a copy, or what printf would write. */
 MUST_CHECK struct error *string_array_add(string_array *strings, const char *string);
+MUST_CHECK struct error *string_array_format(string_array *strings, const char *format, ...)
+    PRINTF_LIKE(2);
 void string_array_free(string_array *strings);
 
 MUST_CHECK struct error *array_grow(void *items, uint32_t *capacity, uint64_t wanted,
@@ -66,23 +68,28 @@ void array_advise_large(void *memory, size_t size);
             qsort((array).items, (array).count, sizeof(*(array).items), compare);                  \
     } while (0)
 
-/* A binary search for how many leading items have `field` in that relation to `key`. */
-#define ARRAY_COUNT_LEADING(array, field, relation, key)                                           \
+/*
+ * A binary search. `test` is an expression in `index` that holds for the first of `count` indices
+ * and then for no more. Evaluates to how many those are.
+ */
+#define COUNT_LEADING(index, count, test)                                                          \
     ({                                                                                             \
-        uint32_t low_ = 0, high_ = (array).count;                                                  \
+        uint32_t low_ = 0, high_ = (count);                                                        \
         while (low_ < high_) {                                                                     \
-            uint32_t middle_ = low_ + (high_ - low_) / 2;                                          \
-            if ((array).items[middle_].field relation(key))                                        \
-                low_ = middle_ + 1;                                                                \
+            uint32_t(index) = low_ + (high_ - low_) / 2;                                           \
+            if (test)                                                                              \
+                low_ = (index) + 1;                                                                \
             else                                                                                   \
-                high_ = middle_;                                                                   \
+                high_ = (index);                                                                   \
         }                                                                                          \
         low_;                                                                                      \
     })
 
 /* In an array sorted by `field`, how many items have it at most `key`, or below `key`. */
-#define ARRAY_COUNT_UP_TO(array, field, key) ARRAY_COUNT_LEADING(array, field, <=, key)
-#define ARRAY_COUNT_BELOW(array, field, key) ARRAY_COUNT_LEADING(array, field, <, key)
+#define ARRAY_COUNT_UP_TO(array, field, key)                                                       \
+    COUNT_LEADING(middle_, (array).count, (array).items[middle_].field <= (key))
+#define ARRAY_COUNT_BELOW(array, field, key)                                                       \
+    COUNT_LEADING(middle_, (array).count, (array).items[middle_].field < (key))
 
 #define ARRAY_FREE(array)                                                                          \
     do {                                                                                           \

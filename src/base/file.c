@@ -82,6 +82,12 @@ const char *path_file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool path_leads_to(const char *path, const struct stat *file)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && files_are_same(&status, file);
+}
+
 bool folder_is_empty(const char *path)
 {
     DIR *folder = opendir(path);

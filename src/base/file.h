@@ -2,7 +2,7 @@
 #pragma once
 
 #include <stddef.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 
@@ -22,6 +22,14 @@ MUST_CHECK struct error *file_copy_stream(int from, int to, const char *magic, c
 
 /* What follows the last slash. */
 const char *path_file_name(const char *path);
+
+static inline bool files_are_same(const struct stat *left, const struct stat *right)
+{
+    return left->st_dev == right->st_dev && left->st_ino == right->st_ino;
+}
+
+/* Whether the path leads to that file, perhaps through symbolic links. */
+bool path_leads_to(const char *path, const struct stat *file);
 
 /* False also for what is no folder or cannot be read. */
 bool folder_is_empty(const char *path);

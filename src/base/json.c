@@ -2,7 +2,6 @@
 #include "base/json.h"
 
 #include <assert.h>
-#include <math.h>
 
 #include "base/digits.h"
 #include "base/escape.h"
@@ -99,21 +98,6 @@ void json_unsigned(struct json *json, const char *key, uint64_t value)
 {
     begin_value(json, key, false);
     print_digits(json->out, value, 10);
-}
-
-void json_signed(struct json *json, const char *key, int64_t value)
-{
-    write_word(json, key, value < 0 ? "-" : "");
-    print_digits(json->out, value < 0 ? -(uint64_t)value : (uint64_t)value, 10);
-}
-
-void json_real(struct json *json, const char *key, double value, int decimals)
-{
-    begin_value(json, key, false);
-    if (isfinite(value))
-        fprintf(json->out, "%.*f", decimals, value);
-    else
-        put_text(json->out, "null");
 }
 
 void json_address(struct json *json, const char *key, uint64_t address)

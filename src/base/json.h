@@ -40,10 +40,6 @@ void json_end(struct json *json);
 void json_string(struct json *json, const char *key, const char *text);
 
 void json_unsigned(struct json *json, const char *key, uint64_t value);
-void json_signed(struct json *json, const char *key, int64_t value);
-
-/* With `decimals` digits after the point. Infinity and NaN are written as null. */
-void json_real(struct json *json, const char *key, double value, int decimals);
 
 /* A string such as "0x1040", since many readers round numbers above 2^53. */
 void json_address(struct json *json, const char *key, uint64_t address);

@@ -39,8 +39,6 @@ struct error *name_set_add(struct name_set *set, const char *name, uint32_t *id)
 
 void name_set_free(struct name_set *set)
 {
-    ARRAY_FOR(name, set->names)
-        free(*name);
-    ARRAY_FREE(set->names);
+    string_array_free(&set->names);
     map_free(&set->id_of_hash);
 }

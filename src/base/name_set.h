@@ -4,7 +4,7 @@
 #include "base/map.h"
 
 struct name_set {
-    ARRAY(char *) names; /* copies */
+    string_array names;
     struct map id_of_hash;
 };
 

@@ -6,11 +6,15 @@
 
 #include "base/cleanup.h"
 
-struct error *temporary_file(int *descriptor)
+const char *temporary_folder(void)
 {
     const char *folder = getenv("TMPDIR");
-    if (!folder || !*folder)
-        folder = "/tmp";
+    return folder && *folder ? folder : "/tmp";
+}
+
+struct error *temporary_file(int *descriptor)
+{
+    const char *folder = temporary_folder();
     char *name;
     if (asprintf(&name, "%s/ucov.XXXXXX", folder) < 0)
         return error_no_memory();

@@ -65,7 +65,7 @@ static void print_stats(const struct recording *recording, const struct witness 
     print_count("instructions", witness->instructions);
     print_count("branch instructions", witness->branch_instructions);
     print_count("block starts", witness->block_starts);
-    print_count("blocks covered", count_covered_blocks(recording));
+    print_count("blocks covered", recording_count_covered(recording));
     print_count("blocks added", witness->surprises.count);
     print_count("gaps", recording->gaps.count);
 }
@@ -88,7 +88,7 @@ static struct error *run(int argc, char **argv, int *status)
         cli_message("gap: %s", gap->description);
     if (!error)
         cli_message("%" PRIu64 " blocks covered in %" PRIu32 " module%s; saved %s%s",
-                    count_covered_blocks(recording), recording->modules.count,
+                    recording_count_covered(recording), recording->modules.count,
                     recording->modules.count == 1 ? "" : "s", request.output,
                     recording_is_complete(recording) ? "" : ", which is incomplete");
     *status = 0;

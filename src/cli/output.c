@@ -5,24 +5,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool names_file(const char *path, const struct stat *file)
-{
-    struct stat named;
-    return stat(path, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
-}
+#include "base/file.h"
 
 bool output_is_standard(const char *path)
 {
     struct stat standard;
     return strcmp(path, "-") == 0 ||
-           (fstat(STDOUT_FILENO, &standard) == 0 && names_file(path, &standard));
+           (fstat(STDOUT_FILENO, &standard) == 0 && path_leads_to(path, &standard));
 }
 
 bool output_is_input(const char *output, const char *input)
 {
     struct stat file;
     int result = strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &file) : stat(input, &file);
-    return result == 0 && S_ISREG(file.st_mode) && names_file(output, &file);
+    return result == 0 && S_ISREG(file.st_mode) && path_leads_to(output, &file);
 }
 
 struct error *output_check_recording(const char *output, const char *source)

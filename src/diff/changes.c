@@ -85,13 +85,13 @@ static struct error *compare_in_one_build(struct search *search, uint32_t block)
 }
 
 /* The best that the other side says of any place where it has the block's code. */
-static enum verdict verdict_elsewhere(const struct search *search, enum side side, uint32_t block,
-                                      enum verdict verdict)
+static enum diff_verdict verdict_elsewhere(const struct search *search, enum side side,
+                                           uint32_t block, enum diff_verdict verdict)
 {
     uint32_t count;
     const struct holding *holdings = match_holdings(search->module->match, side, block, &count);
     for (uint32_t index = 0; index < count; index++) {
-        enum verdict found =
+        enum diff_verdict found =
             diff_observe(search->module, other_side(side), holdings[index].holder).verdict;
         if (found > verdict)
             verdict = found;
@@ -101,7 +101,7 @@ static enum verdict verdict_elsewhere(const struct search *search, enum side sid
 
 static struct error *compare_pair(struct search *search, struct change *change)
 {
-    enum verdict verdicts[SIDES];
+    enum diff_verdict verdicts[SIDES];
     FOR_SIDES(side)
         verdicts[side] = change->observations[side].verdict;
     FOR_SIDES(side)
@@ -112,7 +112,8 @@ static struct error *compare_pair(struct search *search, struct change *change)
     return add_change(search, change);
 }
 
-/* A copy speaks up only if it ran, and the pair that it belongs to stays silent. */
+/* A further copy of a block is compared only if it ran and the copy that has the partner did not.
+ */
 static bool is_spoken_for(const struct search *search, enum side side, const struct change *change)
 {
     enum side other = other_side(side);

@@ -1,18 +1,7 @@
 /* A diff from start to end: its steps are in steps.h, its notes and its order here. */
 #include "diff/diff.h"
 
-#include "base/format.h"
 #include "diff/steps.h"
-
-struct error *diff_add_note(struct diff *diff, const char *format, ...)
-{
-    TRY(ARRAY_RESERVE(diff->notes, 1));
-    char *note = FORMAT_ARGUMENTS(format);
-    if (!note)
-        return error_no_memory();
-    diff->notes.items[diff->notes.count++] = note;
-    return NULL;
-}
 
 static struct error *study_input(struct diff *diff, const struct diff_input *input)
 {
@@ -21,7 +10,8 @@ static struct error *study_input(struct diff *diff, const struct diff_input *inp
         diff->has_counts = diff->has_counts && recording->mode != MODE_HIT;
         diff->is_complete = diff->is_complete && recording_is_complete(recording);
         ARRAY_FOR(gap, recording->gaps)
-            TRY(diff_add_note(diff, "%s is incomplete: %s", input->names[run], gap->description));
+            TRY(string_array_format(&diff->notes, "%s is incomplete: %s", input->names[run],
+                                    gap->description));
     }
     return NULL;
 }
@@ -45,8 +35,9 @@ static struct error *note_limits(struct diff *diff, const struct diff_module *mo
         return NULL;
     const char *path = module->modules[AFTER]->path;
     if (is_filtered_differently(module))
-        TRY(diff_add_note(diff, "blocks of %s that a filter excluded on one side are not compared",
-                          path));
+        TRY(string_array_format(&diff->notes,
+                                "blocks of %s that a filter excluded on one side are not compared",
+                                path));
     if (module->is_same_build || source_filter_applies(diff->sources.filter))
         return NULL;
     uint64_t blocks = 0, unpaired = 0;
@@ -57,10 +48,11 @@ static struct error *note_limits(struct diff *diff, const struct diff_module *mo
     }
     if (unpaired <= blocks / 2)
         return NULL;
-    return diff_add_note(diff,
-                         "most blocks of %s have no partner in %s: these are other programs, or "
-                         "were built with other compilers or options",
-                         path, module->modules[BEFORE]->path);
+    return string_array_format(
+        &diff->notes,
+        "most blocks of %s have no partner in %s: these are other programs, or "
+        "were built with other compilers or options",
+        path, module->modules[BEFORE]->path);
 }
 
 static struct error *note_uncompared_files(struct diff *diff)
@@ -73,8 +65,8 @@ static struct error *note_uncompared_files(struct diff *diff)
     diff->misses_new_lines = count;
     if (!count || !diff->sides[BEFORE].has_lines)
         return NULL;
-    return diff_add_note(
-        diff,
+    return string_array_format(
+        &diff->notes,
         "%u source file%s compared by blocks, not lines, such as %s: it was missing, "
         "or edited after the build, when a side was recorded",
         count, count == 1 ? " is" : "s are", first);
@@ -87,10 +79,11 @@ static struct error *note_idle_edit(struct diff *diff)
         const struct file_version *before = file->versions[BEFORE], *after = file->versions[AFTER];
         if (diff->is_one_build && file->is_chosen && before && before->text && after &&
             after->text && !source_lines_equal(&before->text->lines, &after->text->lines))
-            return diff_add_note(diff,
-                                 "the sides are one build, but %s differs: it was not rebuilt, or "
-                                 "the edit changes no code",
-                                 after->path);
+            return string_array_format(
+                &diff->notes,
+                "the sides are one build, but %s differs: it was not rebuilt, or "
+                "the edit changes no code",
+                after->path);
     }
     return NULL;
 }
@@ -104,11 +97,11 @@ static struct error *note_stale_files(struct diff *diff, enum side side)
             first = version->path;
     if (!count)
         return NULL;
-    return diff_add_note(diff,
-                         "%s has %u source file%s edited but not rebuilt, such as %s: the diff "
-                         "shows the build, not the edit",
-                         diff->inputs[side].names[0], count,
-                         count == 1 ? " that was" : "s that were", first);
+    return string_array_format(
+        &diff->notes,
+        "%s has %u source file%s edited but not rebuilt, such as %s: the diff "
+        "shows the build, not the edit",
+        diff->inputs[side].names[0], count, count == 1 ? " that was" : "s that were", first);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -200,11 +193,9 @@ void diff_free(struct diff *diff)
     }
     ARRAY_FOR(function, diff->functions)
         ARRAY_FREE(function->changes);
-    ARRAY_FOR(note, diff->notes)
-        free(*note);
     free_lines(diff);
     ARRAY_FREE(diff->modules);
     ARRAY_FREE(diff->functions);
-    ARRAY_FREE(diff->notes);
+    string_array_free(&diff->notes);
     free(diff);
 }

@@ -13,7 +13,7 @@ struct diff_input {
 };
 
 /* What the recordings of one side say about a block or a line. */
-enum verdict {
+enum diff_verdict {
     VERDICT_ABSENT, /* this build does not have it */
     VERDICT_EXCLUDED,
     VERDICT_NOT_COVERED,
@@ -23,7 +23,7 @@ enum verdict {
 };
 
 struct observation {
-    enum verdict verdict;
+    enum diff_verdict verdict;
     uint64_t least, most; /* of the runs' counts; `most` is COUNT_UNKNOWN if there is no bound */
 };
 
@@ -86,7 +86,7 @@ struct diff_line {
     const char *function; /* or NULL */
     uint32_t covered_runs;
     uint16_t statements, missed_statements; /* in one copy */
-    enum verdict verdict;
+    enum diff_verdict verdict;
     enum change_kind kind; /* a pair's change is noted on the line of AFTER */
     bool is_unsure, is_shared;
     bool may_be_optimised_out; /* its function ran, but only in copies without code of it */
@@ -136,7 +136,7 @@ struct diff {
     struct diff_input inputs[SIDES];
     ARRAY(struct diff_module) modules;
     ARRAY(struct changed_function) functions; /* the most important first */
-    ARRAY(char *) notes;                      /* what limits the result, as sentences */
+    string_array notes;                       /* what limits the result, as sentences */
     uint64_t counts[CHANGE_KINDS];
     uint64_t paired_blocks, edited_blocks; /* not excluded; the first includes the second */
     bool has_counts;                       /* no recording is in hit mode */
@@ -171,7 +171,7 @@ struct diff_line *diff_line_at(const struct file_version *version, uint32_t numb
 uint32_t diff_partner_number(const struct diff_file *file, enum side side, uint32_t number);
 
 /* A line that has vanished stands for the new side, which does not cover it. */
-static inline enum verdict diff_line_verdict(const struct diff_line *line)
+static inline enum diff_verdict diff_line_verdict(const struct diff_line *line)
 {
     return line->has_vanished ? VERDICT_NOT_COVERED : line->verdict;
 }

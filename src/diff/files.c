@@ -68,7 +68,7 @@ static struct error *add_texts(struct diff_side *side, const struct recording *r
 /* Leaves one entry for each line. A run that lacks a line did not load the module that has it. */
 static void join_runs(struct file_version *version, uint32_t run_count)
 {
-    /* A line starts with its number, so the two compare alike. */
+    /* The first field of a line is its number, so it sorts as an id does. */
     ARRAY_SORT(version->lines, compare_ids);
     uint32_t kept = 0;
     ARRAY_FOR(line, version->lines) {

@@ -99,9 +99,10 @@ struct error *diff_pair_modules(struct diff *diff)
         /* Lines are compared across all modules, so a test program may come and go. */
         FOR_SIDES(side)
             if (!matched->of[other_side(side)] && !matched->of[side]->graph->line_table.size)
-                TRY(diff_add_note(diff, "%s was recorded only %s, so all its blocks count as %s",
-                                  matched->of[side]->path, side == BEFORE ? "before" : "after",
-                                  side == BEFORE ? "removed" : "added"));
+                TRY(string_array_format(
+                    &diff->notes, "%s was recorded only %s, so all its blocks count as %s",
+                    matched->of[side]->path, side == BEFORE ? "before" : "after",
+                    side == BEFORE ? "removed" : "added"));
     }
     return NULL;
 }

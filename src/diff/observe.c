@@ -1,7 +1,7 @@
 /* Summing up what several runs say about one block. */
 #include "diff/steps.h"
 
-static enum verdict verdict_of(unsigned states)
+static enum diff_verdict verdict_of(unsigned states)
 {
     if (states & (1U << STATE_COVERED | 1U << STATE_AT_LEAST))
         return states & 1U << STATE_NOT_COVERED ? VERDICT_FLAKY : VERDICT_COVERED;
@@ -32,7 +32,7 @@ struct observation diff_observe(const struct diff_module *module, enum side side
     return observation;
 }
 
-enum change_kind change_kind_of_pair(enum verdict before, enum verdict after)
+enum change_kind change_kind_of_pair(enum diff_verdict before, enum diff_verdict after)
 {
     if (before == VERDICT_FLAKY || after == VERDICT_FLAKY)
         return CHANGE_FLAKY;
@@ -46,7 +46,7 @@ enum change_kind change_kind_of_pair(enum verdict before, enum verdict after)
     return CHANGE_KINDS;
 }
 
-enum change_kind change_kind_of_unpaired(enum side side, enum verdict verdict)
+enum change_kind change_kind_of_unpaired(enum side side, enum diff_verdict verdict)
 {
     switch (verdict) {
     case VERDICT_COVERED:

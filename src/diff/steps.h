@@ -16,10 +16,8 @@ MUST_CHECK struct error *diff_find_vanished(struct diff *diff);
 MUST_CHECK struct error *diff_find_line_changes(struct diff *diff);
 
 /* observe.c: CHANGE_KINDS for no change. */
-enum change_kind change_kind_of_pair(enum verdict before, enum verdict after);
-enum change_kind change_kind_of_unpaired(enum side side, enum verdict verdict);
+enum change_kind change_kind_of_pair(enum diff_verdict before, enum diff_verdict after);
+enum change_kind change_kind_of_unpaired(enum side side, enum diff_verdict verdict);
 
 /* changes.c: matches the module's blocks, and appends to diff->functions. */
 MUST_CHECK struct error *diff_find_changes(struct diff *diff, uint32_t module);
-
-MUST_CHECK struct error *diff_add_note(struct diff *diff, const char *format, ...) PRINTF_LIKE(2);

@@ -344,9 +344,9 @@ static struct error *note_vanished(const struct vanished_search *search, bool ar
     if (!count)
         return NULL;
     AUTO_FREE char *name = demangle_bare(first);
-    return diff_add_note(search->diff,
-                         "no binary has %u unchanged function%s any more, such as %s: %s", count,
-                         count == 1 ? "" : "s", name ?: first, result);
+    return string_array_format(&search->diff->notes,
+                               "no binary has %u unchanged function%s any more, such as %s: %s",
+                               count, count == 1 ? "" : "s", name ?: first, result);
 }
 
 struct error *diff_find_vanished(struct diff *diff)

@@ -6,11 +6,11 @@ enum {
     LEAST_TELLING_INSTRUCTIONS = 4
 };
 
-bool may_pair_blocks(const struct matcher *matcher, struct pair blocks)
+bool may_pair_blocks(const struct matcher *matcher, struct id_pair blocks)
 {
     if (!are_single(matcher, blocks))
         return false;
-    struct pair functions = functions_of(matcher, blocks);
+    struct id_pair functions = functions_of(matcher, blocks);
     uint32_t partner = matcher->builds[BEFORE].function_partners[functions.of[BEFORE]];
     if (partner == functions.of[AFTER])
         return true;
@@ -21,7 +21,7 @@ bool may_pair_blocks(const struct matcher *matcher, struct pair blocks)
            matcher->builds[AFTER].function_partners[functions.of[AFTER]] == NO_ID;
 }
 
-static enum pairing pairing_of(const struct matcher *matcher, struct pair blocks)
+static enum pairing pairing_of(const struct matcher *matcher, struct id_pair blocks)
 {
     const struct build *before = &matcher->builds[BEFORE], *after = &matcher->builds[AFTER];
     if (signature_of(before, blocks.of[BEFORE], EXACT) ==
@@ -34,16 +34,16 @@ static enum pairing pairing_of(const struct matcher *matcher, struct pair blocks
 }
 
 /* Functions that paired blocks call are in the same place in the call graph. */
-static void learn_from_callees(struct matcher *matcher, struct pair blocks,
+static void learn_from_callees(struct matcher *matcher, struct id_pair blocks,
                                unsigned least_similarity)
 {
-    struct pair callees = {{matcher->builds[BEFORE].blocks[blocks.of[BEFORE]].callee,
-                            matcher->builds[AFTER].blocks[blocks.of[AFTER]].callee}};
+    struct id_pair callees = {{matcher->builds[BEFORE].blocks[blocks.of[BEFORE]].callee,
+                               matcher->builds[AFTER].blocks[blocks.of[AFTER]].callee}};
     if (callees.of[BEFORE] != NO_ID && callees.of[AFTER] != NO_ID)
         propose_functions(matcher, callees, least_similarity);
 }
 
-void pair_blocks(struct matcher *matcher, struct pair blocks)
+void pair_blocks(struct matcher *matcher, struct id_pair blocks)
 {
     enum pairing pairing = pairing_of(matcher, blocks);
     set_partners(matcher, blocks, pairing);
@@ -56,14 +56,14 @@ void pair_blocks(struct matcher *matcher, struct pair blocks)
         learn_from_operands(matcher, blocks, least);
 }
 
-void pair_if_alike(struct matcher *matcher, struct pair blocks, void *unused)
+void pair_if_alike(struct matcher *matcher, struct id_pair blocks, void *unused)
 {
     (void)unused;
     if (may_pair_blocks(matcher, blocks) && blocks_are_alike(matcher, blocks))
         pair_blocks(matcher, blocks);
 }
 
-static void pair_successors(struct matcher *matcher, struct pair blocks, void *unused)
+static void pair_successors(struct matcher *matcher, struct id_pair blocks, void *unused)
 {
     (void)unused;
     if (!may_pair_blocks(matcher, blocks))
@@ -77,7 +77,7 @@ static void pair_successors(struct matcher *matcher, struct pair blocks, void *u
 /* Successors have roles and predecessors have none, so the former always go first. */
 void spread_pairs(struct matcher *matcher)
 {
-    pair_array *frontier = &matcher->frontier;
+    id_pair_array *frontier = &matcher->frontier;
     for (uint32_t forwards = 0, backwards = 0; backwards < frontier->count;) {
         if (forwards < frontier->count)
             visit_successors(matcher, frontier->items[forwards++], pair_successors, NULL);
@@ -99,7 +99,7 @@ static bool is_telling(const struct build *build, uint32_t block)
            build->blocks[block].mentions || build->blocks[block].callee != NO_ID;
 }
 
-static void pair_anchors(struct matcher *matcher, struct pair functions, enum anchor anchor,
+static void pair_anchors(struct matcher *matcher, struct id_pair functions, enum anchor anchor,
                          enum strictness strictness)
 {
     match_keys_reset(&matcher->key_table,
@@ -141,8 +141,8 @@ static void pair_in_layout_order(struct matcher *matcher, uint32_t function)
     FOR_GROUP(block, before->members, function) {
         if (before->block_partners[*block] == NO_ID)
             continue;
-        struct pair next = {{next_in_layout(before, *block),
-                             next_in_layout(after, before->block_partners[*block])}};
+        struct id_pair next = {{next_in_layout(before, *block),
+                                next_in_layout(after, before->block_partners[*block])}};
         if (next.of[BEFORE] == NO_ID || next.of[AFTER] == NO_ID)
             continue;
         pair_if_alike(matcher, next, NULL);
@@ -158,9 +158,9 @@ static bool has_single_blocks(const struct build *build, uint32_t function)
     return false;
 }
 
-static void pair_blocks_of(struct matcher *matcher, struct pair functions)
+static void pair_blocks_of(struct matcher *matcher, struct id_pair functions)
 {
-    struct pair entries;
+    struct id_pair entries;
     FOR_SIDES(side)
         entries.of[side] = matcher->builds[side].graph->functions.items[functions.of[side]].entry;
     /* Both are reached exactly when the function is called, whatever they hold. */

@@ -35,7 +35,7 @@ void data_map_free(struct data_map *data)
 }
 
 /* Takes note that the same pointer leads to each of the blocks. */
-static void learn_from_pointers(struct matcher *matcher, struct pair blocks,
+static void learn_from_pointers(struct matcher *matcher, struct id_pair blocks,
                                 unsigned least_similarity)
 {
     if (starts_function(&matcher->builds[BEFORE], blocks.of[BEFORE]) &&
@@ -47,7 +47,7 @@ static void learn_from_addresses(struct matcher *matcher, struct datum datum,
                                  unsigned least_similarity)
 {
     struct data_map *data = &matcher->data;
-    struct pair blocks;
+    struct id_pair blocks;
     FOR_SIDES(side) {
         if (map_get(&data->addresses[side], datum.address[side]) != NO_ID)
             return;
@@ -64,7 +64,7 @@ static void learn_from_addresses(struct matcher *matcher, struct datum datum,
 }
 
 /* Equal blocks name the same things in the same order. */
-void learn_from_operands(struct matcher *matcher, struct pair blocks, unsigned least_similarity)
+void learn_from_operands(struct matcher *matcher, struct id_pair blocks, unsigned least_similarity)
 {
     const struct build *after = &matcher->builds[AFTER];
     uint32_t index = after->blocks[blocks.of[AFTER]].first_reference;
@@ -115,9 +115,9 @@ uint64_t function_surroundings(const struct matcher *matcher, enum side side, ui
     return sum;
 }
 
-static struct pair held_blocks(const struct matcher *matcher, struct pair slots)
+static struct id_pair held_blocks(const struct matcher *matcher, struct id_pair slots)
 {
-    struct pair blocks;
+    struct id_pair blocks;
     FOR_SIDES(side) {
         uint32_t block = matcher->data.slots[side].items[slots.of[side]].block;
         blocks.of[side] = matcher->builds[side].blocks[block].destination;
@@ -132,15 +132,15 @@ void pair_entry_points(struct matcher *matcher)
         if (!matcher->data.slots[side].count ||
             matcher->data.slots[side].items[0].address != matcher->builds[side].graph->base)
             return;
-    learn_from_pointers(matcher, held_blocks(matcher, (struct pair){{0, 0}}),
+    learn_from_pointers(matcher, held_blocks(matcher, (struct id_pair){{0, 0}}),
                         SIMILARITY_IN_UNCHANGED_PLACE);
 }
 
 /* Returns whether the slots hold the same code, so that those beside them may as well. */
-static bool pair_slots(struct matcher *matcher, struct pair slots)
+static bool pair_slots(struct matcher *matcher, struct id_pair slots)
 {
-    struct pair blocks = held_blocks(matcher, slots);
-    struct pair functions = functions_of(matcher, blocks);
+    struct id_pair blocks = held_blocks(matcher, slots);
+    struct id_pair functions = functions_of(matcher, blocks);
     if (matcher->data.is_walked[slots.of[BEFORE]] ||
         matcher->data.slots[BEFORE].items[slots.of[BEFORE]].hash !=
             matcher->data.slots[AFTER].items[slots.of[AFTER]].hash)
@@ -160,7 +160,7 @@ static bool pair_slots(struct matcher *matcher, struct pair slots)
 }
 
 /* Moves to the next slots if they lie equally far away, and no known object starts between. */
-static bool step_slots(const struct matcher *matcher, struct pair *slots, int step)
+static bool step_slots(const struct matcher *matcher, struct id_pair *slots, int step)
 {
     uint64_t distances[SIDES];
     FOR_SIDES(side) {
@@ -177,12 +177,12 @@ static bool step_slots(const struct matcher *matcher, struct pair *slots, int st
     return distances[BEFORE] == distances[AFTER] && distances[BEFORE] <= LONGEST_SLOT_STEP;
 }
 
-static void walk_table(struct matcher *matcher, struct pair start)
+static void walk_table(struct matcher *matcher, struct id_pair start)
 {
     if (!pair_slots(matcher, start))
         return;
     for (int step = -1; step <= 1; step += 2) {
-        struct pair slots = start;
+        struct id_pair slots = start;
         while (step_slots(matcher, &slots, step) && pair_slots(matcher, slots))
             continue;
     }
@@ -190,7 +190,7 @@ static void walk_table(struct matcher *matcher, struct pair start)
 
 static void walk_from_datum(struct matcher *matcher, struct datum datum)
 {
-    struct pair slots;
+    struct id_pair slots;
     uint64_t offsets[SIDES];
     FOR_SIDES(side) {
         slots.of[side] = ARRAY_COUNT_BELOW(matcher->data.slots[side], address, datum.address[side]);
@@ -228,8 +228,8 @@ static void count_slots(struct matcher *matcher)
 void pair_through_slots(struct matcher *matcher)
 {
     struct data_map *data = &matcher->data;
-    AUTO_FREE pair_array stalled = data->stalled;
-    data->stalled = (pair_array){0};
+    AUTO_FREE id_pair_array stalled = data->stalled;
+    data->stalled = (id_pair_array){0};
     ARRAY_FOR(slots, stalled)
         walk_table(matcher, *slots);
     while (data->walked_data < data->data.count)

@@ -17,7 +17,7 @@ static uint64_t block_identity(const struct matcher *matcher, enum side side, ui
     return hash_mix(0, side == BEFORE ? block : partner);
 }
 
-static unsigned surroundings_bonus(const struct matcher *matcher, struct pair blocks)
+static unsigned surroundings_bonus(const struct matcher *matcher, struct id_pair blocks)
 {
     uint64_t ahead[SIDES] = {0}, behind[SIDES] = {0};
     FOR_SIDES(side) {
@@ -41,7 +41,7 @@ static unsigned surroundings_bonus(const struct matcher *matcher, struct pair bl
     return bonus;
 }
 
-static void pair_if_similar(struct matcher *matcher, struct pair blocks, void *least)
+static void pair_if_similar(struct matcher *matcher, struct id_pair blocks, void *least)
 {
     if (!may_pair_blocks(matcher, blocks) || pair_if_joined(matcher, blocks))
         return;
@@ -50,7 +50,7 @@ static void pair_if_similar(struct matcher *matcher, struct pair blocks, void *l
         pair_blocks(matcher, blocks);
 }
 
-static void pair_stub(struct matcher *matcher, struct pair functions)
+static void pair_stub(struct matcher *matcher, struct id_pair functions)
 {
     const struct groups *before = &matcher->builds[BEFORE].members;
     const struct groups *after = &matcher->builds[AFTER].members;
@@ -58,8 +58,8 @@ static void pair_stub(struct matcher *matcher, struct pair functions)
     if (count != group_size(after, functions.of[AFTER]))
         return;
     for (uint32_t index = 0; index < count; index++) {
-        struct pair blocks = {{before->members[before->start[functions.of[BEFORE]] + index],
-                               after->members[after->start[functions.of[AFTER]] + index]}};
+        struct id_pair blocks = {{before->members[before->start[functions.of[BEFORE]] + index],
+                                  after->members[after->start[functions.of[AFTER]] + index]}};
         if (are_single(matcher, blocks) && blocks_end_alike(matcher, blocks))
             set_partners(matcher, blocks, PAIRING_LOOSE);
     }
@@ -72,14 +72,14 @@ void pair_import_stubs(struct matcher *matcher)
     for (uint32_t function = 0; function < before->graph->functions.count; function++)
         if (before->graph->functions.items[function].flags & FUNCTION_IMPORT &&
             before->function_partners[function] != NO_ID)
-            pair_stub(matcher, (struct pair){{function, before->function_partners[function]}});
+            pair_stub(matcher, (struct id_pair){{function, before->function_partners[function]}});
 }
 
 /* The surest pairs come first, since each one narrows the choice for its neighbours. */
 void pair_edited_blocks(struct matcher *matcher)
 {
     static const unsigned thresholds[] = {100, 85, 70};
-    pair_array *frontier = &matcher->frontier;
+    id_pair_array *frontier = &matcher->frontier;
     queue_borders(matcher);
     for (unsigned step = 0; step < LENGTH_OF(thresholds); step++) {
         unsigned least = thresholds[step];

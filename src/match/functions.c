@@ -22,7 +22,7 @@ static size_t stem_length(const char *name)
     return name[0] ? 1 + strcspn(name + 1, ".") : 0;
 }
 
-bool have_other_names(const struct matcher *matcher, struct pair functions)
+bool have_other_names(const struct matcher *matcher, struct id_pair functions)
 {
     const char *names[SIDES];
     FOR_SIDES(side) {
@@ -34,7 +34,7 @@ bool have_other_names(const struct matcher *matcher, struct pair functions)
     return length != stem_length(names[AFTER]) || memcmp(names[BEFORE], names[AFTER], length) != 0;
 }
 
-void pair_functions(struct matcher *matcher, struct pair functions)
+void pair_functions(struct matcher *matcher, struct id_pair functions)
 {
     FOR_SIDES(side)
         matcher->builds[side].function_partners[functions.of[side]] =
@@ -43,7 +43,7 @@ void pair_functions(struct matcher *matcher, struct pair functions)
     matcher_note(matcher, ARRAY_PUSH(matcher->new_functions, functions));
 }
 
-void propose_functions(struct matcher *matcher, struct pair functions, unsigned least_similarity)
+void propose_functions(struct matcher *matcher, struct id_pair functions, unsigned least_similarity)
 {
     if (!functions_are_single(matcher, functions))
         return;
@@ -124,7 +124,7 @@ static uint64_t key_of(const struct matcher *matcher, enum side side, uint32_t f
     return key;
 }
 
-static bool is_telling(const struct matcher *matcher, struct pair functions, unsigned traits)
+static bool is_telling(const struct matcher *matcher, struct id_pair functions, unsigned traits)
 {
     if (traits & (BY_NAME | BY_STEM))
         return true;

@@ -77,7 +77,7 @@ void propose_by_rare_features(struct matcher *matcher)
     ARRAY_FOR(entry, matcher->key_table.entries) {
         if (!match_key_is_unique(entry))
             continue;
-        struct pair functions = entry_pair(entry);
+        struct id_pair functions = entry_pair(entry);
         uint32_t count = map_get(&votes, pair_key(functions)) + 1;
         matcher_note(matcher, map_put(&votes, pair_key(functions), count));
         if (count < 2)
@@ -101,7 +101,7 @@ static uint32_t in_same_order(const struct matcher *matcher, uint32_t function, 
 
 static void propose_beside(struct matcher *matcher, uint32_t function, int step)
 {
-    struct pair functions = {{function, in_same_order(matcher, function, step)}};
+    struct id_pair functions = {{function, in_same_order(matcher, function, step)}};
     if (functions.of[AFTER] == NO_ID || !functions_are_single(matcher, functions))
         return;
     bool is_between = in_same_order(matcher, function, -step) == functions.of[AFTER];

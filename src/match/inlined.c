@@ -32,7 +32,7 @@ static struct error *list_calls(const struct matcher *matcher, enum side side, s
 
 /* Whether one build calls the function whose code the other has in the caller itself. */
 static bool was_inlined(const struct matcher *matcher, const struct map *calls,
-                        struct pair functions)
+                        struct id_pair functions)
 {
     FOR_SIDES(side) {
         enum side other = other_side(side);
@@ -76,7 +76,7 @@ void pair_moved_blocks(struct matcher *matcher)
 }
 
 /* Looks for the blocks of `side`'s function among the single ones of the other side's. */
-static bool note_inlined_blocks(struct matcher *matcher, enum side side, struct pair functions)
+static bool note_inlined_blocks(struct matcher *matcher, enum side side, struct id_pair functions)
 {
     match_keys_reset(&matcher->key_table,
                      group_size(&matcher->builds[BEFORE].members, functions.of[BEFORE]));

@@ -12,7 +12,7 @@ void add_holding(struct matcher *matcher, enum side side, uint32_t block, uint32
 }
 
 /* How many blocks of `side`, running on from its own, add up to the other side's; or 0. */
-static unsigned find_parts(const struct matcher *matcher, struct pair blocks, enum side side,
+static unsigned find_parts(const struct matcher *matcher, struct id_pair blocks, enum side side,
                            uint32_t parts[MOST_JOINED_PARTS])
 {
     const struct build *build = &matcher->builds[side];
@@ -43,7 +43,7 @@ static void join_parts(struct matcher *matcher, enum side side, const uint32_t *
     matcher_note(matcher, ARRAY_PUSH(matcher->frontier, pair_from(side, parts[count - 1], whole)));
 }
 
-bool pair_if_joined(struct matcher *matcher, struct pair blocks)
+bool pair_if_joined(struct matcher *matcher, struct id_pair blocks)
 {
     FOR_SIDES(side) {
         uint32_t parts[MOST_JOINED_PARTS];
@@ -58,7 +58,7 @@ bool pair_if_joined(struct matcher *matcher, struct pair blocks)
 }
 
 /* Blocks in the same place that are no partners, because one of them has other copies. */
-static void note_copy(struct matcher *matcher, struct pair blocks, void *seen)
+static void note_copy(struct matcher *matcher, struct id_pair blocks, void *seen)
 {
     if (are_partners(matcher, blocks) || map_get(seen, pair_key(blocks)) != NO_ID ||
         (starts_function(&matcher->builds[BEFORE], blocks.of[BEFORE]) &&
@@ -86,7 +86,7 @@ void find_copies(struct matcher *matcher)
     const struct build *before = &matcher->builds[BEFORE];
     AUTO_FREE struct map seen = {0};
     for (uint32_t block = 0; block < before->graph->blocks.count; block++) {
-        struct pair blocks = {{block, before->block_partners[block]}};
+        struct id_pair blocks = {{block, before->block_partners[block]}};
         if (blocks.of[AFTER] != NO_ID &&
             !functions_are_alike(matcher, functions_of(matcher, blocks), EXACT))
             matcher_note(matcher, ARRAY_PUSH(matcher->frontier, blocks));

@@ -43,7 +43,7 @@ uint64_t block_context(const struct matcher *matcher, enum side side, uint32_t b
     return hash_mix(hash_mix(block_content(matcher, side, block, strictness), ahead), behind);
 }
 
-bool blocks_are_alike(const struct matcher *matcher, struct pair blocks)
+bool blocks_are_alike(const struct matcher *matcher, struct id_pair blocks)
 {
     return block_content(matcher, BEFORE, blocks.of[BEFORE], LOOSE) ==
            block_content(matcher, AFTER, blocks.of[AFTER], LOOSE);
@@ -58,13 +58,13 @@ static uint8_t end_of(const struct build *build, uint32_t block)
     return end;
 }
 
-bool blocks_end_alike(const struct matcher *matcher, struct pair blocks)
+bool blocks_end_alike(const struct matcher *matcher, struct id_pair blocks)
 {
     return end_of(&matcher->builds[BEFORE], blocks.of[BEFORE]) ==
            end_of(&matcher->builds[AFTER], blocks.of[AFTER]);
 }
 
-static unsigned sketch_similarity(const struct matcher *matcher, struct pair blocks)
+static unsigned sketch_similarity(const struct matcher *matcher, struct id_pair blocks)
 {
     uint32_t before = matcher->builds[BEFORE].graph->signatures.items[blocks.of[BEFORE]].sketch;
     uint32_t after = matcher->builds[AFTER].graph->signatures.items[blocks.of[AFTER]].sketch;
@@ -82,7 +82,7 @@ static unsigned weigh_in(unsigned similarity, uint32_t before, uint32_t after)
     return before && after ? similarity / 2 : similarity * 3 / 4;
 }
 
-unsigned block_similarity(const struct matcher *matcher, struct pair blocks)
+unsigned block_similarity(const struct matcher *matcher, struct id_pair blocks)
 {
     if (blocks_are_alike(matcher, blocks))
         return 100;
@@ -100,7 +100,7 @@ unsigned block_similarity(const struct matcher *matcher, struct pair blocks)
     return blocks_end_alike(matcher, blocks) ? similarity : similarity * 2 / 3;
 }
 
-bool functions_are_alike(const struct matcher *matcher, struct pair functions,
+bool functions_are_alike(const struct matcher *matcher, struct id_pair functions,
                          enum strictness strictness)
 {
     const struct function_facts *before = &matcher->builds[BEFORE].functions[functions.of[BEFORE]];
@@ -121,7 +121,7 @@ static struct error *list_contents(const struct matcher *matcher, enum side side
     return NULL;
 }
 
-static uint64_t weight_of(const struct matcher *matcher, struct pair blocks)
+static uint64_t weight_of(const struct matcher *matcher, struct id_pair blocks)
 {
     return (uint64_t)block_of(&matcher->builds[BEFORE], blocks.of[BEFORE])->instruction_count +
            block_of(&matcher->builds[AFTER], blocks.of[AFTER])->instruction_count;
@@ -141,8 +141,8 @@ static uint64_t take_common(const struct matcher *matcher, address_array *before
         else if (right_content < left_content)
             after->items[right_kept++] = after->items[right++];
         else
-            shared += 100 * weight_of(matcher, (struct pair){{(uint32_t)before->items[left++],
-                                                              (uint32_t)after->items[right++]}});
+            shared += 100 * weight_of(matcher, (struct id_pair){{(uint32_t)before->items[left++],
+                                                                 (uint32_t)after->items[right++]}});
     }
     before->count = left_kept;
     after->count = right_kept;
@@ -157,7 +157,7 @@ static uint64_t take_similar(const struct matcher *matcher, const address_array 
     for (uint32_t left = 0; left < before->count; left++) {
         unsigned best = LEAST_BLOCK_SIMILARITY;
         uint32_t chosen = NO_ID;
-        struct pair blocks = {{(uint32_t)before->items[left], 0}};
+        struct id_pair blocks = {{(uint32_t)before->items[left], 0}};
         for (uint32_t right = 0; right < after->count; right++) {
             blocks.of[AFTER] = (uint32_t)after->items[right];
             unsigned similarity = block_similarity(matcher, blocks);
@@ -175,7 +175,7 @@ static uint64_t take_similar(const struct matcher *matcher, const address_array 
     return shared;
 }
 
-static struct error *measure(const struct matcher *matcher, struct pair functions,
+static struct error *measure(const struct matcher *matcher, struct id_pair functions,
                              uint32_t *similarity)
 {
     uint64_t weight = (uint64_t)matcher->builds[BEFORE].functions[functions.of[BEFORE]].weight +
@@ -191,7 +191,7 @@ static struct error *measure(const struct matcher *matcher, struct pair function
     return NULL;
 }
 
-unsigned function_similarity(struct matcher *matcher, struct pair functions)
+unsigned function_similarity(struct matcher *matcher, struct id_pair functions)
 {
     uint64_t before = matcher->builds[BEFORE].functions[functions.of[BEFORE]].weight;
     uint64_t after = matcher->builds[AFTER].functions[functions.of[AFTER]].weight;

@@ -7,19 +7,19 @@ enum {
     CONDITION_VOTE = 25
 };
 
-static struct pair successors_of(const struct matcher *matcher, struct pair blocks,
-                                 enum edge_kind before, enum edge_kind after)
+static struct id_pair successors_of(const struct matcher *matcher, struct id_pair blocks,
+                                    enum edge_kind before, enum edge_kind after)
 {
-    return (struct pair){{build_successor(&matcher->builds[BEFORE], blocks.of[BEFORE], before),
-                          build_successor(&matcher->builds[AFTER], blocks.of[AFTER], after)}};
+    return (struct id_pair){{build_successor(&matcher->builds[BEFORE], blocks.of[BEFORE], before),
+                             build_successor(&matcher->builds[AFTER], blocks.of[AFTER], after)}};
 }
 
-static bool is_whole(struct pair blocks)
+static bool is_whole(struct id_pair blocks)
 {
     return blocks.of[BEFORE] != NO_ID && blocks.of[AFTER] != NO_ID;
 }
 
-static int fit_of(const struct matcher *matcher, struct pair blocks)
+static int fit_of(const struct matcher *matcher, struct id_pair blocks)
 {
     if (!is_whole(blocks))
         return 0;
@@ -34,7 +34,7 @@ static int fit_of(const struct matcher *matcher, struct pair blocks)
     return are_single(matcher, blocks) ? fit : fit * 3 / 4;
 }
 
-static bool is_perfect_fit(const struct matcher *matcher, struct pair blocks)
+static bool is_perfect_fit(const struct matcher *matcher, struct id_pair blocks)
 {
     return is_whole(blocks) && (are_partners(matcher, blocks) ||
                                 (are_single(matcher, blocks) &&
@@ -43,8 +43,8 @@ static bool is_perfect_fit(const struct matcher *matcher, struct pair blocks)
 }
 
 /* Positive if the branches go the same way round, negative if not, and 0 if nothing tells. */
-static int lean_of(const struct matcher *matcher, struct pair blocks, const struct pair straight[2],
-                   const struct pair crossed[2])
+static int lean_of(const struct matcher *matcher, struct id_pair blocks,
+                   const struct id_pair straight[2], const struct id_pair crossed[2])
 {
     uint8_t before = block_of(&matcher->builds[BEFORE], blocks.of[BEFORE])->condition;
     uint8_t after = block_of(&matcher->builds[AFTER], blocks.of[AFTER])->condition;
@@ -58,16 +58,16 @@ static int lean_of(const struct matcher *matcher, struct pair blocks, const stru
     return conditions_are_inverse(before, after) ? lean - CONDITION_VOTE : lean;
 }
 
-static void visit_branches(struct matcher *matcher, struct pair blocks, pair_visitor *visit,
+static void visit_branches(struct matcher *matcher, struct id_pair blocks, pair_visitor *visit,
                            void *context)
 {
-    struct pair straight[] = {successors_of(matcher, blocks, EDGE_FALL, EDGE_FALL),
-                              successors_of(matcher, blocks, EDGE_JUMP, EDGE_JUMP)};
-    struct pair crossed[] = {{{straight[0].of[BEFORE], straight[1].of[AFTER]}},
-                             {{straight[1].of[BEFORE], straight[0].of[AFTER]}}};
+    struct id_pair straight[] = {successors_of(matcher, blocks, EDGE_FALL, EDGE_FALL),
+                                 successors_of(matcher, blocks, EDGE_JUMP, EDGE_JUMP)};
+    struct id_pair crossed[] = {{{straight[0].of[BEFORE], straight[1].of[AFTER]}},
+                                {{straight[1].of[BEFORE], straight[0].of[AFTER]}}};
     int lean = lean_of(matcher, blocks, straight, crossed);
     for (unsigned way = 0; way < 2 && lean; way++) {
-        struct pair next = lean > 0 ? straight[way] : crossed[way];
+        struct id_pair next = lean > 0 ? straight[way] : crossed[way];
         if (is_whole(next))
             visit(matcher, next, context);
     }
@@ -79,7 +79,7 @@ static uint32_t edge_destination(const struct build *build, uint32_t edge)
 }
 
 /* Walks both tables in step. A target that has its partner in the other table sets the step. */
-static void visit_tables(struct matcher *matcher, struct pair blocks, pair_visitor *visit,
+static void visit_tables(struct matcher *matcher, struct id_pair blocks, pair_visitor *visit,
                          void *context)
 {
     const struct build *before = &matcher->builds[BEFORE], *after = &matcher->builds[AFTER];
@@ -98,7 +98,7 @@ static void visit_tables(struct matcher *matcher, struct pair blocks, pair_visit
                 place = found;
         }
         if (place < end)
-            visit(matcher, (struct pair){{target, edge_destination(after, place++)}}, context);
+            visit(matcher, (struct id_pair){{target, edge_destination(after, place++)}}, context);
     }
 }
 
@@ -109,7 +109,7 @@ static uint32_t next_of(const struct build *build, uint32_t block)
     return next != NO_ID ? next : build_successor(build, block, EDGE_RESUME);
 }
 
-void visit_successors(struct matcher *matcher, struct pair blocks, pair_visitor *visit,
+void visit_successors(struct matcher *matcher, struct id_pair blocks, pair_visitor *visit,
                       void *context)
 {
     const struct build *before = &matcher->builds[BEFORE], *after = &matcher->builds[AFTER];
@@ -120,7 +120,7 @@ void visit_successors(struct matcher *matcher, struct pair blocks, pair_visitor 
     } else if (end == END_INDIRECT_JUMP && is_same_end) {
         visit_tables(matcher, blocks, visit, context);
     } else {
-        struct pair nexts[] = {
+        struct id_pair nexts[] = {
             {{next_of(before, blocks.of[BEFORE]), next_of(after, blocks.of[AFTER])}},
             successors_of(matcher, blocks, EDGE_CALL, EDGE_CALL),
             successors_of(matcher, blocks, EDGE_UNWIND, EDGE_UNWIND),
@@ -132,10 +132,10 @@ void visit_successors(struct matcher *matcher, struct pair blocks, pair_visitor 
 }
 
 /* Predecessors have no roles, so only content can tell them apart, unless there is just one. */
-void visit_predecessors(struct matcher *matcher, struct pair blocks, pair_visitor *visit,
+void visit_predecessors(struct matcher *matcher, struct id_pair blocks, pair_visitor *visit,
                         void *context)
 {
-    struct pair last = {{NO_ID, NO_ID}};
+    struct id_pair last = {{NO_ID, NO_ID}};
     uint32_t counts[SIDES] = {0};
     FOR_SIDES(side) {
         const struct build *build = &matcher->builds[side];
@@ -196,5 +196,5 @@ void queue_borders(struct matcher *matcher)
         if (marks[block])
             matcher_note(matcher,
                          ARRAY_PUSH(matcher->frontier,
-                                    (struct pair){{block, before->block_partners[block]}}));
+                                    (struct id_pair){{block, before->block_partners[block]}}));
 }

@@ -103,7 +103,7 @@ void pair_functions_by_kinship(struct matcher *matcher)
 }
 
 /* Whether two functions differ, while each has an identical one that is single too. */
-bool have_closer_twins(const struct matcher *matcher, struct pair functions)
+bool have_closer_twins(const struct matcher *matcher, struct id_pair functions)
 {
     return matcher->builds[BEFORE].functions[functions.of[BEFORE]].has_twin &&
            matcher->builds[AFTER].functions[functions.of[AFTER]].has_twin &&
@@ -130,7 +130,7 @@ static void pair_run(struct matcher *matcher, const struct keyed_function *run, 
     if (count % 2 || run[half - 1].side != BEFORE || run[half].side != AFTER)
         return;
     for (uint32_t index = 0; index < half; index++) {
-        struct pair functions = {{run[index].function, run[half + index].function}};
+        struct id_pair functions = {{run[index].function, run[half + index].function}};
         if (functions_are_single(matcher, functions) && !have_other_names(matcher, functions))
             pair_functions(matcher, functions);
         pair_blocks_of_new_functions(matcher);

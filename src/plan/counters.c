@@ -17,13 +17,13 @@ enum {
     NO_RANK = 0,
 };
 
-/* An edge that can be counted is named by its site, twice, plus 1 if it is the branch's fall. */
+/* Edge 2 * N is the block of site N, and edge 2 * N + 1 the way on if its branch is not taken. */
 struct forest {
     const struct plan *plan;
-    uint32_t *parents; /* node 0 stands for all that lies beyond what the plan can follow */
-    uint8_t *ranks;
+    uint8_t *ranks; /* for each edge */
 };
 
+/* Node 0 stands for all that lies beyond what the plan can follow. */
 static uint32_t node_before(const struct plan *plan, uint32_t block)
 {
     return block == NO_ID || (plan->traits[block] & (TRAIT_OPEN | TRAIT_PROBED)) != TRAIT_PROBED
@@ -117,7 +117,7 @@ struct error *plan_choose_counters(struct plan *plan, const uint8_t *costs, unsi
     uint32_t node_count = 2 * plan->sites.count + 1;
     TRY(ALLOCATE(parents, node_count));
     TRY(ALLOCATE(ranks, node_count));
-    struct forest forest = {plan, parents, ranks};
+    struct forest forest = {plan, ranks};
     TRY(rank_edges(&forest, costs, fall_cost));
     TRY(sort_edges(&forest, &edges));
     for (uint32_t node = 0; node < node_count; node++)

@@ -68,7 +68,7 @@ static struct error *take_blocks(void *context, const struct block_run *run)
     struct builder *builder = context;
     struct call_stack *stack;
     TRY(find_stack(builder, run->thread, &stack));
-    struct run_position position = {run, builder->briefs.items[run->module], 0, 0};
+    struct block_run_cursor position = {run, builder->briefs.items[run->module], 0, 0};
     while (position.index < run->count) {
         uint32_t first = position.index;
         TRY(call_stack_follow_run(stack, &position));

@@ -14,7 +14,7 @@ enum way {
 };
 
 /* A block that control has reached. */
-struct arrival {
+struct stack_arrival {
     uint32_t module, id;
     const struct block *block;
     int64_t depth;
@@ -67,8 +67,8 @@ static inline struct error *push(struct call_stack *stack, struct call_frame fra
     return ARRAY_PUSH(stack->frames, frame);
 }
 
-static inline struct error *push_function(struct call_stack *stack, const struct arrival *arrival,
-                                          bool is_tail)
+static inline struct error *push_function(struct call_stack *stack,
+                                          const struct stack_arrival *arrival, bool is_tail)
 {
     return push(stack, (struct call_frame){.kind = CALL_FUNCTION,
                                            .module = arrival->module,
@@ -83,13 +83,13 @@ static struct error *push_marker(struct call_stack *stack, enum call_kind kind, 
                            .kind = kind, .module = NO_ID, .function = signal, .is_entered = true});
 }
 
-static bool runs_in(const struct call_frame *frame, const struct arrival *arrival)
+static bool runs_in(const struct call_frame *frame, const struct stack_arrival *arrival)
 {
     return frame->module == arrival->module && frame->function == arrival->block->function;
 }
 
 static bool has_edge(const struct call_stack *stack, const struct call_frame *frame,
-                     const struct arrival *arrival, enum edge_kind kind)
+                     const struct stack_arrival *arrival, enum edge_kind kind)
 {
     if (frame->module != arrival->module || frame->block == NO_ID)
         return false;
@@ -100,7 +100,7 @@ static bool has_edge(const struct call_stack *stack, const struct call_frame *fr
 }
 
 static inline bool returns_to(const struct call_stack *stack, const struct call_frame *frame,
-                              const struct arrival *arrival)
+                              const struct stack_arrival *arrival)
 {
     const struct block *call = latest_block(stack, frame);
     if (!is_call(call) || frame->module != arrival->module ||
@@ -126,7 +126,7 @@ static inline uint32_t waiting_height(const struct call_stack *stack)
  * The height of the frame that a longjmp, an exception or an unmatched return comes back to, or 0.
  * Of several calls of one function, the innermost that fits the evidence wins.
  */
-static uint32_t unwound_height(const struct call_stack *stack, const struct arrival *arrival)
+static uint32_t unwound_height(const struct call_stack *stack, const struct stack_arrival *arrival)
 {
     uint32_t best = 0, innermost = 0;
     uint64_t best_distance = UINT64_MAX;
@@ -155,7 +155,7 @@ static uint32_t unwound_height(const struct call_stack *stack, const struct arri
 }
 
 /* A jump between functions. Coming round to one of the same chain again does not deepen it. */
-static struct error *follow_tail_call(struct call_stack *stack, const struct arrival *arrival)
+static struct error *follow_tail_call(struct call_stack *stack, const struct stack_arrival *arrival)
 {
     for (uint32_t height = stack->frames.count; height; height--) {
         struct call_frame *frame = &stack->frames.items[height - 1];
@@ -191,14 +191,14 @@ static uint32_t import_height(const struct call_stack *stack, uint32_t waiting)
 }
 
 /* A function starts, called by code that the trace does not show. */
-static struct error *follow_callback(struct call_stack *stack, const struct arrival *arrival)
+static struct error *follow_callback(struct call_stack *stack, const struct stack_arrival *arrival)
 {
     stack->frames.count = import_height(stack, waiting_height(stack));
     return push_function(stack, arrival, false);
 }
 
 /* Control is in the middle of a function that is not on the stack, as after a coroutine switch. */
-static struct error *start_afresh(struct call_stack *stack, const struct arrival *arrival)
+static struct error *start_afresh(struct call_stack *stack, const struct stack_arrival *arrival)
 {
     while (top_of(stack) && top_of(stack)->module != NO_ID)
         stack->frames.count--;
@@ -207,19 +207,19 @@ static struct error *start_afresh(struct call_stack *stack, const struct arrival
 
 /* Whether an indirect jump led straight to a function's entry, with no unseen code between. */
 static bool is_indirect_tail_call(const struct call_stack *stack, const struct call_frame *top,
-                                  const struct arrival *arrival)
+                                  const struct stack_arrival *arrival)
 {
     return !has_left_module(stack, top) || top->module != arrival->module;
 }
 
-static bool is_return_site(const struct arrival *arrival)
+static bool is_return_site(const struct stack_arrival *arrival)
 {
     return arrival->id && is_call(arrival->block - 1);
 }
 
 /* An indirect jump may be a tail call, after which the same function is called or returned to. */
 static bool stays_in_frame(const struct call_stack *stack, const struct call_frame *top,
-                           const struct arrival *arrival)
+                           const struct stack_arrival *arrival)
 {
     if (!runs_in(top, arrival))
         return false;
@@ -233,20 +233,21 @@ static bool stays_in_frame(const struct call_stack *stack, const struct call_fra
 
 /* With branch protection, a stub's first call leads to an entry elsewhere that binds it. */
 static bool is_lazy_binding(const struct call_stack *stack, const struct call_frame *top,
-                            const struct arrival *arrival)
+                            const struct stack_arrival *arrival)
 {
     return is_import(stack, top) && top->module == arrival->module &&
            arrival->block->end == END_JUMP && !is_return_site(arrival);
 }
 
-static inline void resume(struct call_stack *stack, uint32_t height, const struct arrival *arrival)
+static inline void resume(struct call_stack *stack, uint32_t height,
+                          const struct stack_arrival *arrival)
 {
     stack->frames.count = height;
     stack->frames.items[height - 1].resumed |= bit_of(arrival->id);
 }
 
 /* Moves the stack so that its top frame is the one in which the block runs. */
-static struct error *follow(struct call_stack *stack, const struct arrival *arrival)
+static struct error *follow(struct call_stack *stack, const struct stack_arrival *arrival)
 {
     struct call_frame *top = top_of(stack);
     const struct block *from = top ? latest_block(stack, top) : NULL;
@@ -295,8 +296,8 @@ static struct error *mark_gap(struct call_stack *stack)
 
 static inline struct error *add_block(struct call_stack *stack, uint32_t module, uint32_t block)
 {
-    struct arrival arrival = {module, block, &graph_of(stack, module)->blocks.items[block],
-                              stack->next_depth};
+    struct stack_arrival arrival = {module, block, &graph_of(stack, module)->blocks.items[block],
+                                    stack->next_depth};
     stack->next_depth = NO_DEPTH;
     TRY(mark_gap(stack) ?: follow(stack, &arrival));
     struct call_frame *top = &stack->frames.items[stack->frames.count - 1];
@@ -365,7 +366,7 @@ struct error *call_stack_brief(const struct graph *graph, struct block_brief **r
 }
 
 /* Gives the last of the run's depths that come before the block at `end`, or else `depth`. */
-static inline int64_t take_depths(struct run_position *position, uint32_t end, int64_t depth)
+static inline int64_t take_depths(struct block_run_cursor *position, uint32_t end, int64_t depth)
 {
     const struct block_run *run = position->run;
     while (position->stack_index < run->stack_count &&
@@ -376,13 +377,13 @@ static inline int64_t take_depths(struct run_position *position, uint32_t end, i
 
 /* What follow() would do for a plain call or return, which most steps between frames are. */
 static inline struct error *step_in_run(struct call_stack *stack,
-                                        const struct run_position *position)
+                                        const struct block_run_cursor *position)
 {
     uint32_t module = position->run->module, id = position->run->blocks[position->index];
     const struct block *blocks = graph_of(stack, module)->blocks.items;
     const struct call_frame *top = &stack->frames.items[stack->frames.count - 1];
     const struct block *from = &blocks[top->block];
-    struct arrival arrival = {module, id, &blocks[id], stack->next_depth};
+    struct stack_arrival arrival = {module, id, &blocks[id], stack->next_depth};
     bool is_entry = arrival.block->flags & BLOCK_ENTRY;
     if (from->end == END_RETURN && !is_entry && stack->frames.count > 1 &&
         top[-1].module == module && top[-1].block == id - 1 && is_return_site(&arrival) &&
@@ -397,7 +398,7 @@ static inline struct error *step_in_run(struct call_stack *stack,
     return NULL;
 }
 
-struct error *call_stack_follow_run(struct call_stack *stack, struct run_position *position)
+struct error *call_stack_follow_run(struct call_stack *stack, struct block_run_cursor *position)
 {
     const struct block_run *run = position->run;
     const struct block_brief *briefs = position->briefs;

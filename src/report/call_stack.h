@@ -47,7 +47,7 @@ struct block_brief {
 /* Gives one for each block. */
 MUST_CHECK struct error *call_stack_brief(const struct graph *graph, struct block_brief **result);
 
-struct run_position {
+struct block_run_cursor {
     const struct block_run *run;
     const struct block_brief *briefs; /* of its module */
     uint32_t index, stack_index;      /* of its next block and depth */
@@ -55,7 +55,7 @@ struct run_position {
 
 /* Takes the next block of the thread's run, and those after it that plainly run in its frame. */
 MUST_CHECK struct error *call_stack_follow_run(struct call_stack *stack,
-                                               struct run_position *position);
+                                               struct block_run_cursor *position);
 
 /* A thread's frames after its first `block_count` blocks. `recording` was loaded from `path`. */
 MUST_CHECK struct error *call_stack_at(const char *path, const struct recording *recording,

@@ -65,6 +65,3 @@ MUST_CHECK struct error *builder_finish(struct coverage_builder *builder);
 /* texts.c: compares the file with the disk, and takes out what its markers exclude. */
 MUST_CHECK struct error *coverage_apply_text(struct coverage_builder *builder,
                                              struct coverage_file *file);
-
-MUST_CHECK struct error *coverage_add_note(struct source_coverage *coverage, const char *format,
-                                           ...) PRINTF_LIKE(2);

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/file.h"
-#include "base/format.h"
 #include "source/builder.h"
 #include "source/module_lines.h"
 
@@ -20,16 +19,6 @@ static void builder_free(struct coverage_builder *builder)
     map_free(&builder->stray_of_place);
     map_free(&builder->line_of_place);
     map_free(&builder->function_of_key);
-}
-
-struct error *coverage_add_note(struct source_coverage *coverage, const char *format, ...)
-{
-    TRY(ARRAY_RESERVE(coverage->notes, 1));
-    char *note = FORMAT_ARGUMENTS(format);
-    if (!note)
-        return error_no_memory();
-    coverage->notes.items[coverage->notes.count++] = note;
-    return NULL;
 }
 
 /* The first of several things that one note is about, and how many there are. */
@@ -48,11 +37,11 @@ static struct error *add_note_about(struct source_coverage *coverage, struct cul
                                     const char *problem, const char *result)
 {
     if (culprits.count > 1)
-        return coverage_add_note(coverage, "%s and %u more have %s%s", culprits.first,
-                                 culprits.count - 1, problem, result);
-    return culprits.count
-               ? coverage_add_note(coverage, "%s has %s%s", culprits.first, problem, result)
-               : NULL;
+        return string_array_format(&coverage->notes, "%s and %u more have %s%s", culprits.first,
+                                   culprits.count - 1, problem, result);
+    return culprits.count ? string_array_format(&coverage->notes, "%s has %s%s", culprits.first,
+                                                problem, result)
+                          : NULL;
 }
 
 static struct error *add_modules(struct coverage_builder *builder)
@@ -119,12 +108,10 @@ void source_coverage_free(struct source_coverage *coverage)
         ARRAY_FREE(file->functions);
         ARRAY_FREE(file->branches);
     }
-    ARRAY_FOR(note, coverage->notes)
-        free(*note);
     ARRAY_FOR(blocks, coverage->chosen_blocks)
         free(*blocks);
     ARRAY_FREE(coverage->files);
-    ARRAY_FREE(coverage->notes);
+    string_array_free(&coverage->notes);
     ARRAY_FREE(coverage->chosen_blocks);
     name_set_free(&coverage->paths);
     name_set_free(&coverage->names);

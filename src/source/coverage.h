@@ -88,7 +88,7 @@ struct source_coverage {
     ARRAY(struct coverage_file) files; /* by folder, then by name; each has lines */
     struct source_totals totals;
     uint64_t marked_lines; /* taken out by LCOV_EXCL comments */
-    ARRAY(char *) notes;   /* what limits the result, as sentences without a full stop */
+    string_array notes;    /* what limits the result, as sentences without a full stop */
     bool has_lines;        /* some module has line information, whatever the filters left of it */
 
     struct name_set paths, names;

@@ -201,7 +201,7 @@ static void add_up(struct coverage_file *file)
 static struct error *finish_file(struct coverage_builder *builder, uint32_t id)
 {
     struct coverage_file *file = &builder->coverage->files.items[id];
-    /* A line starts with its number, so the two compare alike. */
+    /* The first field of a line is its number, so it sorts as an id does. */
     ARRAY_SORT(file->lines, compare_ids);
     ARRAY_SORT(file->functions, compare_functions);
     TRY(count_vanished_functions(builder, id));

@@ -16,7 +16,7 @@ static struct error *add_text(struct line_table *table, const char *string, size
     return buffer_check(&table->texts);
 }
 
-/* Recordings of ucov 0.1 have the first line of each block, and no more. */
+/* A recording without a line table has only the first line of each block. */
 static struct error *table_from_blocks(const struct graph *graph, struct line_table **result)
 {
     AUTO(line_table) table = NULL;

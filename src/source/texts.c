@@ -53,8 +53,9 @@ static struct error *apply_markers(struct source_coverage *coverage, struct cove
     for (unsigned set = 0; set < LENGTH_OF(marker_sets); set++) {
         uint32_t open = mark_lines(lines, &marker_sets[set], exclusions);
         if (open)
-            TRY(coverage_add_note(coverage, "the LCOV_EXCL_%s at %s:%u has no STOP, and is ignored",
-                                  marker_sets[set].start_name, file->path, open));
+            TRY(string_array_format(&coverage->notes,
+                                    "the LCOV_EXCL_%s at %s:%u has no STOP, and is ignored",
+                                    marker_sets[set].start_name, file->path, open));
     }
     uint32_t kept = 0;
     ARRAY_FOR(line, file->lines) {

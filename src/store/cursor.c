@@ -10,7 +10,7 @@ struct trace_cursor {
     const struct recording *recording;
     uint32_t thread;
     struct chunk_reader chunks; /* its file ends where the wanted events do */
-    run_array runs;             /* the wanted ones of the current batch */
+    batch_run_array runs;       /* the wanted ones of the current batch */
     uint32_t next_run;
     struct reader batch;
     uint32_t events_left; /* that the batch may still hold */
@@ -82,7 +82,7 @@ static struct error *start_run(struct trace_cursor *cursor)
     cursor->is_in_run = cursor->runs.count != 0;
     if (!cursor->is_in_run)
         return NULL;
-    const struct run *run = &cursor->runs.items[cursor->next_run++];
+    const struct batch_run *run = &cursor->runs.items[cursor->next_run++];
     struct reader batch = cursor->batch;
     read_bytes(&batch, run->offset);
     run_decoder_start(&cursor->decoder, cursor->recording, run->thread,

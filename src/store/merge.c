@@ -199,7 +199,7 @@ struct error *merge_finish(struct recording *sum, const struct observer *observe
 {
     ARRAY_FOR(module, sum->modules)
         module_settle(module, sum->mode);
-    /* A gap is its description, so the two compare alike. */
+    /* A gap has no field but its description, so it sorts as a string does. */
     ARRAY_SORT(sum->gaps, compare_strings);
     TRY(sort_modules(sum));
     tell_of_builds(sum, observer);

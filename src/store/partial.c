@@ -13,7 +13,7 @@ static bool names_file(const char *path, int descriptor)
 {
     struct stat named, opened;
     return lstat(path, &named) == 0 && fstat(descriptor, &opened) == 0 &&
-           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+           files_are_same(&named, &opened);
 }
 
 /* Only the holder of a file's lock removes its name, so the check cannot go stale. */

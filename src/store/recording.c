@@ -66,13 +66,6 @@ void module_free(struct module *module)
     *module = (struct module){0};
 }
 
-static void clear_command(struct recording *recording)
-{
-    ARRAY_FOR(word, recording->command)
-        free(*word);
-    ARRAY_FREE(recording->command);
-}
-
 void recording_free(struct recording *recording)
 {
     if (!recording)
@@ -80,7 +73,7 @@ void recording_free(struct recording *recording)
     free(recording->engine);
     free(recording->label);
     source_texts_free(&recording->texts);
-    clear_command(recording);
+    string_array_free(&recording->command);
     ARRAY_FOR(module, recording->modules)
         module_free(module);
     ARRAY_FOR(gap, recording->gaps)
@@ -125,17 +118,12 @@ struct error *recording_add_word(struct recording *recording, const char *word)
 {
     if (recording->command.count == RECORDING_MAX_WORDS)
         return error_new(ERROR_LIMIT, "the command has more than %d words", RECORDING_MAX_WORDS);
-    TRY(ARRAY_RESERVE(recording->command, 1));
-    char *copy = strdup(word);
-    if (!copy)
-        return error_no_memory();
-    recording->command.items[recording->command.count++] = copy;
-    return NULL;
+    return string_array_add(&recording->command, word);
 }
 
 struct error *recording_set_command(struct recording *recording, char *const *arguments)
 {
-    clear_command(recording);
+    string_array_free(&recording->command);
     for (; *arguments; arguments++)
         TRY(recording_add_word(recording, *arguments));
     return NULL;
@@ -152,6 +140,15 @@ struct error *recording_add_gap(struct recording *recording, const char *format,
     TRY(ARRAY_RESERVE(recording->gaps, 1));
     recording->gaps.items[recording->gaps.count++].description = TAKE(description);
     return NULL;
+}
+
+uint64_t recording_count_covered(const struct recording *recording)
+{
+    uint64_t covered = 0;
+    ARRAY_FOR(module, recording->modules)
+        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
+            covered += state_is_covered(module->states[block]);
+    return covered;
 }
 
 const char *const mode_names[] = {"hit", "count", "trace", NULL};

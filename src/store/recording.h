@@ -75,9 +75,9 @@ struct crash {
 
 struct recording {
     enum mode mode;
-    char *engine;          /* bpf, ptrace, pt, bts or step; a merge joins them with commas */
-    char *label;           /* the user's name for the run, or NULL */
-    ARRAY(char *) command; /* empty if not known */
+    char *engine;         /* bpf, ptrace, pt, bts or step; a merge joins them with commas */
+    char *label;          /* the user's name for the run, or NULL */
+    string_array command; /* empty if not known */
     bool has_wait_status;
     int wait_status; /* of the command */
     ARRAY(struct module) modules;
@@ -121,6 +121,9 @@ static inline bool recording_is_complete(const struct recording *recording)
 {
     return recording->gaps.count == 0;
 }
+
+/* Of the blocks of all modules. */
+uint64_t recording_count_covered(const struct recording *recording);
 
 extern const char *const mode_names[]; /* ends with NULL */
 

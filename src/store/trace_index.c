@@ -7,7 +7,7 @@
 #include "store/event_codec.h"
 #include "store/table.h"
 
-struct error *runs_read(struct chunk_reader *reader, run_array *runs)
+struct error *runs_read(struct chunk_reader *reader, batch_run_array *runs)
 {
     struct reader contents;
     TRY(chunk_contents(reader, &contents));
@@ -18,7 +18,7 @@ struct error *runs_read(struct chunk_reader *reader, run_array *runs)
     while (runs->count < count && !contents.failed) {
         uint32_t thread = read_id_delta(&contents, &previous, TRACE_MAX_THREADS);
         uint32_t size = read_below(&contents, CHUNK_MAX_SIZE - offset + 1);
-        TRY(ARRAY_PUSH(*runs, (struct run){thread, offset, size}));
+        TRY(ARRAY_PUSH(*runs, (struct batch_run){thread, offset, size}));
         offset += size;
     }
     return contents.failed ? chunk_damaged(reader, "has a value out of range") : NULL;
@@ -55,7 +55,7 @@ struct thread_span *trace_index_find(const struct trace_index *index, uint32_t t
 struct error *trace_index_add_batch(struct trace_index *index, struct chunk_reader *reader)
 {
     uint64_t start = reader->start;
-    AUTO_FREE run_array runs = {0};
+    AUTO_FREE batch_run_array runs = {0};
     TRY(runs_read(reader, &runs));
     TRY(chunk_next(reader));
     if (reader->tag != TAG_EVENTS)

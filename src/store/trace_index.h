@@ -20,14 +20,14 @@ struct trace_index {
 };
 
 /* One thread's part of a batch's events. */
-struct run {
+struct batch_run {
     uint32_t thread, offset, size;
 };
 
-typedef ARRAY(struct run) run_array;
+typedef ARRAY(struct batch_run) batch_run_array;
 
 /* Replaces `runs` with those that the current chunk, a list of threads, names. */
-MUST_CHECK struct error *runs_read(struct chunk_reader *reader, run_array *runs);
+MUST_CHECK struct error *runs_read(struct chunk_reader *reader, batch_run_array *runs);
 
 /* Keeps a duplicate of the descriptor. */
 MUST_CHECK struct error *trace_index_new(int descriptor, struct trace_index **result);

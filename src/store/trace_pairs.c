@@ -33,13 +33,13 @@ struct module_steps {
     struct map index_of;
 };
 
-struct place {
+struct last_block {
     uint32_t module, block; /* `module` is NO_ID where the order is broken */
 };
 
 struct finder {
     ARRAY(struct module_steps) modules;
-    ARRAY(struct place) latest;
+    ARRAY(struct last_block) latest;
     struct map latest_of_thread;
     uint32_t recent[1 << RECENT_BITS]; /* guesses at what `index_of` would give */
 };
@@ -57,7 +57,9 @@ static void finder_free(struct finder *finder)
     map_free(&finder->latest_of_thread);
 }
 
-/* A call through the slot of a symbol holds an address, the block's last, of which much is known.
+/*
+ * In `call *slot(%rip)` the slot is the last address that the block names. If that reference has a
+ * hash, the slot is a symbol's, and the call leaves the module.
  */
 static void find_calls_of_imports(const struct graph *graph, uint8_t *roles)
 {
@@ -130,10 +132,10 @@ static struct error *take_blocks(void *context, const struct block_run *run)
     uint32_t thread = map_get(&finder->latest_of_thread, run->thread);
     if (thread == NO_ID) {
         thread = finder->latest.count;
-        TRY(ARRAY_PUSH(finder->latest, (struct place){NO_ID, NO_ID}));
+        TRY(ARRAY_PUSH(finder->latest, (struct last_block){NO_ID, NO_ID}));
         TRY(map_put(&finder->latest_of_thread, run->thread, thread));
     }
-    struct place *latest = &finder->latest.items[thread];
+    struct last_block *latest = &finder->latest.items[thread];
     struct module_steps *steps = &finder->modules.items[run->module];
     const uint8_t *roles = steps->roles;
     const uint32_t *blocks = run->blocks;
@@ -142,7 +144,7 @@ static struct error *take_blocks(void *context, const struct block_run *run)
     for (uint32_t index = 1, count = run->count; index < count; index++)
         if (step_tells(roles[blocks[index - 1]], roles[blocks[index]]))
             TRY(take_step(finder, steps, blocks[index - 1], blocks[index]));
-    *latest = (struct place){run->module, blocks[run->count - 1]};
+    *latest = (struct last_block){run->module, blocks[run->count - 1]};
     return NULL;
 }
 
@@ -156,7 +158,10 @@ static struct error *take_other(void *context, const struct event *event)
     return NULL;
 }
 
-/* Probes may miss a block that is nothing but a call. That explains a callee that starts anew. */
+/*
+ * A function that returns and at once starts again was called by unseen code, as a comparison is by
+ * qsort. That does not follow if the block after the call is unknown: it may hold a second call.
+ */
 static bool is_callback(const struct module *module, const struct succession *step)
 {
     uint32_t next = graph_successor(module->graph, step->from, EDGE_RESUME);

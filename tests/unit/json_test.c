@@ -1,7 +1,6 @@
 /* Tests of the JSON writer. */
 #include "base/json.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -53,12 +52,8 @@ static void write_extremes(struct json *json)
 {
     json_begin_array(json, NULL);
     json_unsigned(json, NULL, UINT64_MAX);
-    json_signed(json, NULL, INT64_MIN);
-    json_signed(json, NULL, 0);
     json_address(json, NULL, UINT64_MAX);
     json_address(json, NULL, 0);
-    json_real(json, NULL, 2.0 / 3, 2);
-    json_real(json, NULL, NAN, 2);
     json_bool(json, NULL, false);
     json_string(json, NULL, NULL);
     json_end(json);
@@ -67,8 +62,7 @@ static void write_extremes(struct json *json)
 TEST(json_writes_extreme_values)
 {
     check_written(write_extremes, true,
-                  "[18446744073709551615,-9223372036854775808,0,\"0xffffffffffffffff\",\"0x0\","
-                  "0.67,null,false,null]");
+                  "[18446744073709551615,\"0xffffffffffffffff\",\"0x0\",false,null]");
 }
 
 static void write_users_text(struct json *json)

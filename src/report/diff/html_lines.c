@@ -19,7 +19,7 @@ struct line_writer {
     uint32_t written;
 };
 
-const char *verdict_class(enum verdict verdict)
+const char *verdict_class(enum diff_verdict verdict)
 {
     static const char *const classes[] = {
         [VERDICT_ABSENT] = "excluded",    [VERDICT_EXCLUDED] = "excluded",
@@ -29,7 +29,7 @@ const char *verdict_class(enum verdict verdict)
     return classes[verdict];
 }
 
-const char *verdict_words(enum verdict verdict)
+const char *verdict_words(enum diff_verdict verdict)
 {
     return verdict == VERDICT_NOT_COVERED ? "not covered" : diff_verdict_name(verdict);
 }

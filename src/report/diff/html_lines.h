@@ -9,5 +9,5 @@
 MUST_CHECK struct error *diff_write_html_lines(FILE *out, struct source_shelf *sources);
 
 /* The class in page.css, and the words, for a verdict. */
-const char *verdict_class(enum verdict verdict);
-const char *verdict_words(enum verdict verdict);
+const char *verdict_class(enum diff_verdict verdict);
+const char *verdict_words(enum diff_verdict verdict);

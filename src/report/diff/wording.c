@@ -25,7 +25,7 @@ const char *change_label(enum change_kind kind)
     return labels[kind];
 }
 
-const char *diff_verdict_name(enum verdict verdict)
+const char *diff_verdict_name(enum diff_verdict verdict)
 {
     static const char *const labels[] = {
         [VERDICT_ABSENT] = "absent",

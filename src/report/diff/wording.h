@@ -8,7 +8,7 @@ enum {
 };
 
 const char *change_label(enum change_kind kind);
-const char *diff_verdict_name(enum verdict verdict);
+const char *diff_verdict_name(enum diff_verdict verdict);
 
 /* Such as 12, 3-5 where runs differ, or 7+ for a lower bound. */
 const char *format_span(const struct observation *observation, char text[SPAN_TEXT_SIZE]);
