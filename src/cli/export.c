@@ -132,7 +132,7 @@ static struct error *run(int argc, char **argv, int *status)
     TRY(recording_load(request.job.path, &recording));
     request.job.recording = recording;
     TRY(places_check(&request.job.places, &request.job.recording, 1));
-    TRY(export_choose_modules(&request.job, request.globs.items, request.globs.count));
+    TRY(export_choose_modules(&request.job, &request.globs));
     if (format_writers[request.format] == export_bolt && request.job.modules.count == 1)
         TRY(trace_find_pairs(request.job.path, recording, &cli_observer));
     AUTO(source_coverage) coverage = NULL;

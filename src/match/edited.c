@@ -8,7 +8,7 @@ enum {
     SAME_LINE_BONUS = 15,
 };
 
-/* A number that a block shares with its partner alone; without one, with no block of the other. */
+/* The same number for a block and its partner, and another for every other block. */
 static uint64_t block_identity(const struct matcher *matcher, enum side side, uint32_t block)
 {
     uint32_t partner = matcher->builds[side].block_partners[block];

@@ -87,7 +87,10 @@ void propose_by_rare_features(struct matcher *matcher)
     settle_proposals(matcher);
 }
 
-/* The function of AFTER that lies `step` from the partner of the one `step` before, or NO_ID. */
+/*
+ * A guess from the order of functions: if the one before `function` has a partner, the function
+ * after that partner. A `step` of -1 looks the other way. NO_ID if there is none.
+ */
 static uint32_t in_same_order(const struct matcher *matcher, uint32_t function, int step)
 {
     const struct build *before = &matcher->builds[BEFORE];

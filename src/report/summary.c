@@ -49,22 +49,12 @@ static void sums_add(struct sums *sums, const struct module *module, uint32_t id
 struct error *selection_list_modules(const struct selection *selection,
                                      const struct recording *recording, id_array *modules)
 {
-    ARRAY_FOR(glob, selection->modules) {
-        bool is_used = false;
-        ARRAY_FOR(module, recording->modules)
-            is_used = is_used || module_matches(module, *glob);
-        if (!is_used)
-            return error_new(ERROR_NOT_FOUND,
-                             "no recorded module matches '%s'. '--by module' lists them", *glob);
-    }
-    for (uint32_t id = 0; id < recording->modules.count; id++) {
-        bool is_selected = !selection->modules.count;
-        ARRAY_FOR(glob, selection->modules)
-            is_selected = is_selected || module_matches(&recording->modules.items[id], *glob);
-        if (is_selected)
-            TRY(ARRAY_PUSH(*modules, id));
-    }
-    return NULL;
+    const char *unmatched;
+    TRY(recording_choose_modules(recording, &selection->modules, modules, &unmatched));
+    return unmatched
+               ? error_new(ERROR_NOT_FOUND,
+                           "no recorded module matches '%s'. '--by module' lists them", unmatched)
+               : NULL;
 }
 
 static bool selects_function(struct counter *counter, const char *name)

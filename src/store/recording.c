@@ -54,6 +54,27 @@ bool module_matches(const struct module *module, const char *glob)
     return resolved && strcmp(resolved, module->path) == 0;
 }
 
+struct error *recording_choose_modules(const struct recording *recording, const word_array *globs,
+                                       id_array *modules, const char **unmatched)
+{
+    *unmatched = NULL;
+    ARRAY_FOR(glob, *globs) {
+        bool is_used = false;
+        ARRAY_FOR(module, recording->modules)
+            is_used = is_used || module_matches(module, *glob);
+        if (!is_used && !*unmatched)
+            *unmatched = *glob;
+    }
+    for (uint32_t id = 0; id < recording->modules.count; id++) {
+        bool is_chosen = !globs->count;
+        ARRAY_FOR(glob, *globs)
+            is_chosen = is_chosen || module_matches(&recording->modules.items[id], *glob);
+        if (is_chosen)
+            TRY(ARRAY_PUSH(*modules, id));
+    }
+    return NULL;
+}
+
 void module_free(struct module *module)
 {
     free(module->path);

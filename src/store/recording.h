@@ -138,7 +138,15 @@ MUST_CHECK struct error *module_allocate_results(struct module *module, enum mod
  */
 bool module_matches(const struct module *module, const char *glob);
 
-/* The same, for the file name in `path` alone. */
+/*
+ * Appends the id of each module that one of the globs names; without globs, of all. Sets
+ * `unmatched` to the first glob that names none, or to NULL.
+ */
+MUST_CHECK struct error *recording_choose_modules(const struct recording *recording,
+                                                  const word_array *globs, id_array *modules,
+                                                  const char **unmatched);
+
+/* As module_matches(), for the file name in `path` alone. */
 bool module_name_matches(const char *path, const char *glob);
 
 /* Frees what the module holds. */

@@ -6,26 +6,13 @@
 
 #include "base/escape.h"
 
-struct error *export_choose_modules(struct export_job *job, const char *const *globs,
-                                    uint32_t glob_count)
+struct error *export_choose_modules(struct export_job *job, const word_array *globs)
 {
-    const struct recording *recording = job->recording;
-    for (uint32_t glob = 0; glob < glob_count; glob++) {
-        bool is_used = false;
-        ARRAY_FOR(module, recording->modules)
-            is_used |= module_matches(module, globs[glob]);
-        if (!is_used)
-            return error_new(ERROR_NOT_FOUND, "%s has no module '%s'. 'ucov report' lists them",
-                             job->path, globs[glob]);
-    }
-    for (uint32_t module = 0; module < recording->modules.count; module++) {
-        bool is_chosen = glob_count == 0;
-        for (uint32_t glob = 0; glob < glob_count; glob++)
-            is_chosen |= module_matches(&recording->modules.items[module], globs[glob]);
-        if (is_chosen)
-            TRY(ARRAY_PUSH(job->modules, module));
-    }
-    return NULL;
+    const char *unmatched;
+    TRY(recording_choose_modules(job->recording, globs, &job->modules, &unmatched));
+    return unmatched ? error_new(ERROR_NOT_FOUND, "%s has no module '%s'. 'ucov report' lists them",
+                                 job->path, unmatched)
+                     : NULL;
 }
 
 void export_warn_of_doubt(const struct export_job *job, const char *treatment)

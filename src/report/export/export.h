@@ -21,8 +21,7 @@ struct export_job {
 };
 
 /* Chooses the modules whose path or file name fits one of the globs; without globs, all. */
-MUST_CHECK struct error *export_choose_modules(struct export_job *job, const char *const *globs,
-                                               uint32_t glob_count);
+MUST_CHECK struct error *export_choose_modules(struct export_job *job, const word_array *globs);
 
 /* Warns of gaps and of unknown blocks, for a format that has no place for them. */
 void export_warn_of_doubt(const struct export_job *job, const char *treatment);
