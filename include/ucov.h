@@ -1,5 +1,5 @@
 /*
- * libucov: basic-block coverage of unmodified ELF programs. docs/api.md is the manual.
+ * libucov: basic-block coverage of unmodified ELF programs. docs/library.md is the manual.
  *
  * A function that can fail returns an error, which the caller frees, or NULL. After an error, a
  * handle that it would have given is NULL. The library never prints or exits.
@@ -92,7 +92,7 @@ struct ucov_options {
     /* Not for a tracer. */
     const char *output; /* save the recording here as well */
     double seconds;     /* after this time a command is killed, and a process is left alone */
-    size_t buffer_size; /* BPF: bytes for events that wait to be read, at most 2 GiB */
+    size_t buffer_size; /* for events that wait to be read: BPF's one ring, or each thread's */
 
     /* Only for a command. */
     const char *const *environment; /* instead of the caller's */
