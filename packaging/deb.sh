@@ -25,10 +25,11 @@ library=$(echo "$root"/usr/lib/*/libucov.so.*)
 "$strip" --strip-debug "$root"/usr/lib/*/libucov.a
 gzip -9n "$root/usr/share/man/man1/ucov.1"
 mkdir -p "$doc" "$root/DEBIAN"
-cp -R "$source/README.md" "$source/docs" "$source/examples" "$doc/"
+cp -R "$source/README.md" "$source/CHANGELOG.md" "$source/docs" "$source/examples" "$doc/"
 chmod -R u=rwX,go=rX "$doc"
 ln -s ../../../include "$doc/include"
 install -m 644 "$source/LICENSE" "$doc/copyright"
+ln -s copyright "$doc/LICENSE"
 gzip -9n <debian/changelog >"$doc/changelog.gz"
 
 echo "libucov ${library##*.} ucov (>= $version)" >"$root/DEBIAN/shlibs"

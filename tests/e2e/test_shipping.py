@@ -114,7 +114,8 @@ def test_package_names_its_version_files_and_needs(shipped):
     assert {row.split()[1] for row in rows} == {"root/root"}
     paths = {row.split()[5].replace("/x86_64-linux-gnu", "").removesuffix(".gz") for row in rows}
     assert paths >= {f"./usr/{name}" for name in INSTALLED}
-    assert "./usr/share/doc/ucov/examples/api-minimal/counts.c" in paths
+    assert paths >= {f"./usr/share/doc/ucov/{name}"
+                     for name in ("examples/api-minimal/counts.c", "CHANGELOG.md", "LICENSE")}
 
 
 @pytest.mark.parametrize("command", COMMANDS)
