@@ -55,14 +55,18 @@ struct error *scan_follow_old_code(struct scan *scan)
     uint32_t kept = 0;
     ARRAY_FOR(placement, scan->space->placements) {
         bool is_mapped = false, is_covered = false, has_data = false;
-        ARRAY_FOR(mapping, scan->mappings.list) {
-            bool is_its = is_mapping_of(scan, placement, mapping);
-            is_mapped |= is_its || (placement->engine && is_being_filled(scan, mapping) &&
-                                    mapping->is_executable &&
-                                    placement_overlaps(placement, mapping->start, mapping->end));
+        ARRAY_FOR(mapping, scan->mappings.list)
             has_data |= mapping->inode == placement->inode;
-            is_covered |= !is_its && mapping->is_executable &&
-                          placement_overlaps(placement, mapping->start, mapping->end);
+        ARRAY_FOR(mapping, scan->mappings.list) {
+            if (!placement_overlaps(placement, mapping->start, mapping->end))
+                continue;
+            bool is_its = is_mapping_of(scan, placement, mapping);
+            /* Where a whole library was unloaded, plain memory is just that. */
+            bool awaits_code = placement->engine && is_being_filled(scan, mapping) &&
+                               (mapping->is_executable || has_data);
+            placement->may_hold_data |= awaits_code;
+            is_mapped |= is_its || awaits_code;
+            is_covered |= !is_its && (mapping->is_executable || awaits_code);
         }
         if (placement->engine && is_covered && (is_mapped || has_data))
             TRY(ARRAY_PUSH(scan->overlaid, *placement));

@@ -55,6 +55,19 @@ void sites_mark(struct probed_module *module, uint64_t start, uint8_t *code, siz
     }
 }
 
+struct error *sites_update(struct memory memory, uint64_t start, const uint8_t *present,
+                           uint8_t *wanted, size_t size)
+{
+    CLEANUP(mappings_free) struct mappings mappings = {0};
+    TRY(mappings_read(memory.tid ?: getpid(), &mappings));
+    ARRAY_FOR(mapping, mappings.list) {
+        uint64_t first = MAX(mapping->start, start), end = MIN(mapping->end, start + size);
+        if (first < end && !mapping->inode && !mapping->is_executable)
+            memcpy(wanted + (first - start), present + (first - start), end - first);
+    }
+    return memory_update(memory, start, present, wanted, size);
+}
+
 struct error *sites_write(struct memory memory, struct placement *placement, bool is_armed)
 {
     size_t size = placement->end - placement->start;
@@ -65,7 +78,10 @@ struct error *sites_write(struct memory memory, struct placement *placement, boo
     uint8_t *wanted = memcpy(present + size, present, size);
     sites_mark(placement->module, placement->start - placement->bias, wanted, size, is_armed);
     placement->retired = placement->module->retired.count;
-    return memory_update(memory, placement->start, present, wanted, size);
+    /* The call that mapped such memory may have gone unseen. */
+    return placement->may_hold_data || !is_armed
+               ? sites_update(memory, placement->start, present, wanted, size)
+               : memory_update(memory, placement->start, present, wanted, size);
 }
 
 void sites_find_patched(struct memory memory, const struct placement *placement)
@@ -106,9 +122,11 @@ static struct error *swap_unit(struct memory memory, const struct placement *pla
         return NULL;
     code_unit present, wanted = arms ? BREAKPOINT : code_unit_at(original);
     TRY(memory_read(memory, pointer, &present, sizeof(present)));
-    return present == (arms ? code_unit_at(original) : BREAKPOINT)
-               ? memory_write(memory, pointer, &wanted, sizeof(wanted))
-               : NULL;
+    if (present != (arms ? code_unit_at(original) : BREAKPOINT))
+        return NULL;
+    return placement->may_hold_data ? sites_update(memory, pointer, (uint8_t *)&present,
+                                                   (uint8_t *)&wanted, sizeof(wanted))
+                                    : memory_write(memory, pointer, &wanted, sizeof(wanted));
 }
 
 struct error *sites_disarm(struct memory memory, const struct placement *placement, uint32_t site)

@@ -14,7 +14,11 @@
 void sites_mark(struct probed_module *module, uint64_t start, uint8_t *code, size_t size,
                 bool is_armed);
 
-/* The same in a placement's memory. */
+/* memory_update() that spares what the program has turned into data, by mapping memory over it. */
+MUST_CHECK struct error *sites_update(struct memory memory, uint64_t start, const uint8_t *present,
+                                      uint8_t *wanted, size_t size);
+
+/* sites_mark() in a placement's memory. */
 MUST_CHECK struct error *sites_write(struct memory memory, struct placement *placement,
                                      bool is_armed);
 

@@ -20,9 +20,10 @@ struct placement {
     int protection;
     uint32_t retired; /* how many of the module's retired sites have been restored here */
     bool has_hooks;
-    bool is_moved;   /* the program has copied the code, breakpoints and all, to this memory */
-    bool is_new;     /* the scan that made it is not over */
-    bool is_suspect; /* a system call is about to unmap, replace or discard some of it */
+    bool is_moved;      /* the program has copied the code, breakpoints and all, to this memory */
+    bool is_new;        /* the scan that made it is not over */
+    bool is_suspect;    /* a system call is about to unmap, replace or discard some of it */
+    bool may_hold_data; /* the program has mapped fresh memory over some of it */
 };
 
 /* Memory that we mapped into the target. It has a slot for a copy of each site's instruction. */

@@ -52,3 +52,28 @@ def test_death_that_cannot_be_prevented_is_owned_up_to(engine):
     run(copier(), "hopeless")
     result = record(engine, "hit", "--", copier(), "hopeless", status=FAILED)
     assert f"ucov caused a {'SIGSEGV' if engine == 'detour' else 'SIGTRAP'}" in result.stderr
+
+
+def refiller(is_whole):
+    """The page is a part of the program's code, or all of one segment."""
+    flags = ["-no-pie", "-Wl,--section-start=hot=0x900000"] if is_whole else []
+    return program("supervision/refills_code.c", *flags, name=f"refills_{is_whole}")
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("rights, is_whole", [("rw", False), ("rw", True), ("rwx", False)])
+def test_code_that_is_put_into_fresh_memory_at_its_place_is_followed(rights, is_whole, mode, engine):
+    binary = refiller(is_whole)
+    command = [binary, rights, "code"]
+    assert record(engine, mode, "--", *command).stdout == run(*command).stdout
+    counts = [block["count"] for block in export()["modules"][0]["blocks"]
+              if block["function"] == "hot_sum"]
+    # Two calls, for 5 and 8 rounds, of which 7 are odd.
+    assert counts[:5] == ([1] * 5 if mode == "hit" else [2, 13, 7, 13, 2])
+
+
+@pytest.mark.parametrize("mode", ["hit", "count"])
+@pytest.mark.parametrize("is_whole", [False, True])
+def test_data_that_is_mapped_over_code_stays_the_programs(is_whole, mode, engine):
+    command = [refiller(is_whole), "rw", "data"]
+    assert record(engine, mode, "--", *command, status=None).stdout == run(*command).stdout

@@ -104,6 +104,19 @@ static const char *path_seen_by(const struct thread *thread, const char *path)
                : path;
 }
 
+/* What the program has mapped there since, or the rights that it has given, must not be undone. */
+static struct error *check_is_as_placed(const struct thread *thread,
+                                        const struct placement *placement)
+{
+    CLEANUP(mappings_free) struct mappings mappings = {0};
+    TRY(mappings_read(thread->tid ?: getpid(), &mappings));
+    const struct mapping *mapping = mappings_find(&mappings, placement->start);
+    return mapping && mapping->end >= placement->end && mapping->inode == placement->inode &&
+                   mapping->protection == placement->protection
+               ? NULL
+               : error_new(ERROR_UNSUPPORTED, "the program has changed how its code is mapped");
+}
+
 struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
                            struct placement *placement, bool is_fresh)
 {
@@ -113,6 +126,8 @@ struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
         !threads_share_namespace(getpid(), thread->tid, "pid"))
         return error_new(ERROR_UNSUPPORTED, "BPF cannot name the threads of a pid namespace that "
                                             "lies within ucov's own");
+    if (!placement->is_new)
+        TRY(check_is_as_placed(thread, placement));
     uint64_t page = (uint64_t)getpagesize(), start = placement->start / page * page;
     CLEANUP(free_pages)
     struct pages pages = {module,

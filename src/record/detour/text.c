@@ -4,6 +4,7 @@
 
 #include "record/detour/detours.h"
 #include "record/detour/text.h"
+#include "record/sites.h"
 
 /* The part of a placement that an image covers. */
 struct text {
@@ -72,7 +73,7 @@ struct error *detours_restore(const struct thread *thread, const struct placemen
     TRY(read_text(thread, &text, &present));
     TRY(ALLOCATE(wanted, text.size));
     restore_bytes(&text, placement->image->patched + text.offset, present, wanted);
-    return memory_update(thread_memory(thread), text.start, present, wanted, text.size);
+    return sites_update(thread_memory(thread), text.start, present, wanted, text.size);
 }
 
 /* detours_show_instruction() leaves original bytes in place of breakpoints. */

@@ -10,7 +10,7 @@
 
 enum {
     /* Compilers load the arguments of one call no further apart than this. */
-    ARGUMENT_DISTANCE = 32,
+    ARGUMENT_DISTANCE = 512,
 };
 
 bool relocator_is_available(void)
