@@ -193,6 +193,9 @@ static const char *deed_of(int32_t obstacle)
         return "changed the protection of code";
     case SYS_rt_sigaction:
         return "set a handler for SIGTRAP or SIGSYS";
+    case SYS_socket:
+    case SYS_socketpair:
+        return "opened a socket";
     case SYS_chdir:
     case SYS_fchdir:
         return "changed its folder";

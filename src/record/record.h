@@ -51,6 +51,7 @@ struct record_options {
     const char *label;    /* the recording's */
     const int *control;   /* the reading end of a pipe of control_message */
     bool keeps_arguments; /* they may hold secrets, so otherwise only the program is stored */
+    bool expects_silence; /* so that a module of which nothing ran needs no warning */
     bool omits_modules;   /* from the result, which then tells only how the recording went */
     /*
      * The caller's process stands in for the command: on a terminal it is stopped while the command

@@ -282,7 +282,7 @@ void session_warn_of_silence(const struct session *session)
     ARRAY_FOR(module, session->recording->modules) {
         if (module->graph->blocks.count && !has_state(module, state_is_included))
             observer_notice(observer, "warning: the filters match no function of %s", module->path);
-        else if (!has_state(module, state_is_covered) &&
+        else if (!session->options->expects_silence && !has_state(module, state_is_covered) &&
                  !session->modules.list.items[module - session->recording->modules.items]
                       ->was_missed)
             observer_notice(observer, "warning: no hit in %s: none of its traced code ran",

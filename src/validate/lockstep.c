@@ -148,6 +148,8 @@ static bool skip_original(struct walker *walker)
         return false;
     const struct module_pair *pair = &walker->rules->comparison->pairs->list.items[step->module];
     uint8_t flags = pair->translation->flags[step->block];
+    flags |=
+        walker->rules->modules[step->module].may_be_unseen[step->block] ? ORIGINAL_OPTIONAL : 0;
     if (!(flags & ORIGINAL_OPTIONAL) && !(walker->is_lost && !(flags & ORIGINAL_HELD)))
         return false;
     walker->has_guessed |= !(flags & ORIGINAL_OPTIONAL);

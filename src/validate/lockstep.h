@@ -6,6 +6,7 @@
 struct module_rules {
     uint32_t block_count; /* of the original; a layout copy has thunks after them */
     bool *is_silent;      /* the original blocks that need not appear in a trace */
+    bool *may_be_unseen;  /* one of the rewritten blocks that hold it is not observed */
     uint32_t *ranks;      /* as loops.h gives them, once they have been needed */
 };
 

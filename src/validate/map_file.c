@@ -7,6 +7,7 @@
 #include "validate/address_map.h"
 
 enum {
+    FEWEST_MISSES = 4, /* that tell against a map */
     MOST_BYTES = 1 << 30,
     MOST_FIELDS = 3,
     MOST_DIGITS = 16,
@@ -122,8 +123,12 @@ static struct error *parse_pair(const struct line *line, bool is_reversed,
     for (unsigned index = 0; index < line->field_count && index < SIDES; index++) {
         struct field field = line->fields[index];
         if (!parse_address(field, &pair->addresses[index ^ is_reversed]))
-            return error_new(ERROR_FORMAT, "'%.*s' is not a hexadecimal address",
-                             field.size < MOST_QUOTED ? (int)field.size : MOST_QUOTED, field.text);
+            return error_new(
+                ERROR_FORMAT, "'%.*s' is not a hexadecimal address%s",
+                field.size < MOST_QUOTED ? (int)field.size : MOST_QUOTED, field.text,
+                index == 0 && line->field_count > SIDES
+                    ? ". If names come first, start the file with the line: name original rewritten"
+                    : "");
     }
     /* A name may follow. With a third number, which two are the addresses is not clear. */
     uint64_t third;
@@ -170,6 +175,28 @@ struct error *map_file_read(const char *path, struct map_file *file)
     return address_map_parse(reader_of(text.bytes, text.size), path, &file->pairs);
 }
 
+/* A function that was inlined may start anywhere, but most still start a block. */
+static struct error *check_starts(const struct map_file *file,
+                                  const struct graph *const graphs[SIDES])
+{
+    uint32_t functions = 0, misses = 0, line = 0;
+    ARRAY_FOR(pair, file->pairs) {
+        uint32_t block = graph_block_at(graphs[BEFORE], pair->addresses[BEFORE]);
+        if (block == NO_ID || !(graphs[BEFORE]->blocks.items[block].flags & BLOCK_ENTRY))
+            continue;
+        functions++;
+        if (graph_block_at(graphs[AFTER], pair->addresses[AFTER]) == NO_ID && !misses++)
+            line = pair->line;
+    }
+    return misses < FEWEST_MISSES || 2 * misses <= functions
+               ? NULL
+               : error_new(ERROR_FORMAT,
+                           "%s seems to be for another build: it puts %" PRIu32 " of %" PRIu32
+                           " functions where no block of the rewritten file starts, first in line "
+                           "%" PRIu32,
+                           file->path, misses, functions, line);
+}
+
 struct error *map_file_check(const struct map_file *file, const struct graph *const graphs[SIDES])
 {
     ARRAY_FOR(pair, file->pairs) {
@@ -183,5 +210,5 @@ struct error *map_file_check(const struct map_file *file, const struct graph *co
                                  side == BEFORE ? "original" : "rewritten");
         }
     }
-    return NULL;
+    return check_starts(file, graphs);
 }

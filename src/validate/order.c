@@ -24,6 +24,7 @@ static void order_free(struct order *order)
     struct module_rules *modules = order->rules.modules;
     for (uint32_t pair = 0; modules && pair < order->rules.comparison->pairs->list.count; pair++) {
         free(modules[pair].is_silent);
+        free(modules[pair].may_be_unseen);
         free(modules[pair].ranks);
     }
     free(modules);
@@ -57,23 +58,32 @@ enum cause cause_of_turn(const struct comparison *comparison, const struct commo
     return (is_taken[BEFORE] != is_taken[AFTER]) == is_inverted ? CAUSE_CODE : CAUSE_DATA;
 }
 
-/* A block that either recording could not observe is left out of both. */
+/*
+ * A block that either recording could not observe is left out of both. But old code that a rewriter
+ * has left behind is often unobserved, and must not hide the new copy.
+ */
 static struct error *find_silent(const struct comparison *comparison,
                                  const struct module_pair *pair, struct module_rules *rules)
 {
     const struct translation *translation = pair->translation;
-    bool *is_silent;
-    TRY(ALLOCATE(is_silent, translation->block_counts[BEFORE]));
-    *rules = (struct module_rules){translation->block_counts[BEFORE], .is_silent = is_silent};
-    for (uint32_t block = 0; block < translation->block_counts[BEFORE]; block++)
-        is_silent[block] = translation->flags[block] & (ORIGINAL_LAYOUT | ORIGINAL_IGNORED) ||
-                           is_unobserved(comparison_module(comparison, pair, BEFORE), block);
+    AUTO_FREE bool *is_observed = NULL;
+    *rules = (struct module_rules){.block_count = translation->block_counts[BEFORE]};
+    TRY(ALLOCATE(rules->is_silent, rules->block_count));
+    TRY(ALLOCATE(rules->may_be_unseen, rules->block_count));
+    TRY(ALLOCATE(is_observed, rules->block_count));
     for (uint32_t block = 0; block < translation->block_counts[AFTER]; block++) {
         const struct translated_block *translated = &translation->translated_blocks[block];
-        if (is_unobserved(comparison_module(comparison, pair, AFTER), block))
-            for (uint32_t index = 0; index < translated->held_count; index++)
-                is_silent[translation->held.items[translated->first_held + index]] = true;
+        bool *marks = is_unobserved(comparison_module(comparison, pair, AFTER), block)
+                          ? rules->may_be_unseen
+                          : is_observed;
+        for (uint32_t index = 0; index < translated->held_count; index++)
+            marks[translation->held.items[translated->first_held + index]] = true;
     }
+    for (uint32_t block = 0; block < rules->block_count; block++)
+        rules->is_silent[block] =
+            translation->flags[block] & (ORIGINAL_LAYOUT | ORIGINAL_IGNORED) ||
+            is_unobserved(comparison_module(comparison, pair, BEFORE), block) ||
+            (rules->may_be_unseen[block] && !is_observed[block]);
     return NULL;
 }
 

@@ -45,8 +45,10 @@ void output_rules_warn(const struct output_rules *rules, const struct validate_o
     for (uint32_t index = 0; index < rules->ignored_lines.count; index++) {
         has_dropped |= rules->has_matched[index];
         if (!rules->has_matched[index])
-            observer_notice(options->observer, "warning: --ignore-output '%s' matched no line",
-                            options->ignored_lines[index]);
+            observer_notice(options->observer, "warning: --ignore-output '%s' matched no line%s",
+                            options->ignored_lines[index],
+                            strstr(options->ignored_lines[index], "\\d") ? ". Write [0-9] for \\d"
+                                                                         : "");
     }
     if (has_dropped && !rules->has_matched[rules->ignored_lines.count])
         observer_notice(options->observer,

@@ -43,6 +43,27 @@ static bool is_asynchronous(const struct validation_step *step)
            signal != SIGFPE && signal != SIGTRAP && signal != SIGABRT;
 }
 
+/* The map file says that this is another block, but it has just the instructions that were due. */
+static bool contradicts_map(const struct walker *walker)
+{
+    const struct comparison *comparison = walker->rules->comparison;
+    uint32_t signatures[SIDES];
+    FOR_SIDES(side) {
+        const struct validation_step *step = &walker->steps[side];
+        if (step->kind != STEP_BLOCK)
+            return false;
+        signatures[side] = comparison->recordings[side]
+                               ->modules.items[step->module]
+                               .graph->signatures.items[step->block]
+                               .exact;
+    }
+    const struct validation_step *step = &walker->steps[AFTER];
+    const struct translation *translation =
+        comparison->pairs->list.items[step->origin_module].translation;
+    return translation->means == MEANS_FILE && signatures[BEFORE] == signatures[AFTER] &&
+           translated_is_changed(&translation->translated_blocks[step->block]);
+}
+
 static const char *find_doubt(const struct walker *walker)
 {
     const struct validation_step *original = &walker->steps[BEFORE],
@@ -50,9 +71,13 @@ static const char *find_doubt(const struct walker *walker)
     if (original->kind == STEP_GAP || rewritten->kind == STEP_GAP)
         return "a trace has a gap";
     if (walker->is_lost)
-        return "the rewritten program went into code that could not be mapped";
+        return "the rewritten program went into code that could not be mapped. --map, or BOLT's "
+               "--enable-bat, can say what it is";
+    if (contradicts_map(walker))
+        return "the map file disagrees with the code. It may be for another build";
     if (is_asynchronous(original) || is_asynchronous(rewritten))
-        return "a signal arrived at another point, which may be a matter of timing";
+        return "a signal arrived at another point, which may be a matter of timing. --level count "
+               "does not compare that";
     if (walker->has_executed && rewritten->kind != STEP_BLOCK)
         return "after an exec only the original ran traced code: it may have been started by name";
     return NULL;

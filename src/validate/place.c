@@ -251,6 +251,14 @@ struct error *follow_to(struct placer *placer, uint32_t block, struct position s
     return block == NO_ID ? NULL : place_promotion(placer, block, start);
 }
 
+static struct error *follow_or_note(struct placer *placer, uint32_t block, struct position start)
+{
+    TRY(follow_to(placer, block, start));
+    return block == NO_ID || is_placed(placer, block)
+               ? NULL
+               : ARRAY_PUSH(placer->misfits, (struct lead){block, start});
+}
+
 static struct error *follow_call(struct placer *placer, struct lead lead)
 {
     const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
@@ -265,11 +273,7 @@ static struct error *follow_call(struct placer *placer, struct lead lead)
                   (struct position){.block = callee}));
     TRY(follow_to(placer, graph_successor(rewritten, lead.last, EDGE_UNWIND),
                   moved(lead.end, graph_successor(original, caller, EDGE_UNWIND))));
-    uint32_t resumed = graph_successor(rewritten, lead.last, EDGE_RESUME);
-    TRY(follow_to(placer, resumed, after));
-    if (resumed == NO_ID || is_placed(placer, resumed))
-        return NULL;
-    return ARRAY_PUSH(placer->misfits, (struct lead){resumed, after});
+    return follow_or_note(placer, graph_successor(rewritten, lead.last, EDGE_RESUME), after);
 }
 
 static struct error *follow_lead(struct placer *placer, struct lead lead)
@@ -277,7 +281,7 @@ static struct error *follow_lead(struct placer *placer, struct lead lead)
     switch (placer_block(placer, AFTER, lead.last)->end) {
     case END_FALL:
     case END_JUMP:
-        return follow_to(placer, sure_successor(placer->graphs[AFTER], lead.last), lead.end);
+        return follow_or_note(placer, sure_successor(placer->graphs[AFTER], lead.last), lead.end);
     case END_BRANCH:
         return follow_branch(placer, lead);
     case END_INDIRECT_JUMP:

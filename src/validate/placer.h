@@ -43,9 +43,11 @@ struct placer {
     uint32_t *details[SIDES], *callees[SIDES];
     uint64_t *hints;      /* for each rewritten block, the original address of its start, or 0 */
     bool *is_vouched_for; /* its hint is not the matcher's */
+    bool lacks_names;     /* most functions have none that both files share */
     uint32_t call_signature, return_signature;
     ARRAY(struct lead) leads;
-    /* Blocks after calls and branches that fit nothing exactly, with what was expected there. */
+    /* Blocks after calls, jumps and branches that fit nothing exactly, with what was expected
+     * there. */
     ARRAY(struct lead) misfits;
 
     /* For recognising added code. */
@@ -133,6 +135,12 @@ uint32_t skip_added_code(const struct placer *placer, uint32_t block);
 void place_added_up_to(struct placer *placer, uint32_t block, uint32_t end);
 
 MUST_CHECK struct error *place_remaining_added_code(struct placer *placer);
+
+/* pointers.c */
+
+/* By the pointers that both files have at one address. `takes_held`: even if a block is there. */
+MUST_CHECK struct error *place_by_slots(struct placer *placer, bool takes_held);
+MUST_CHECK struct error *place_by_pointers(struct placer *placer);
 
 /* promotion.c: places the block if it starts the tests that replace an indirect call or jump. */
 MUST_CHECK struct error *place_promotion(struct placer *placer, uint32_t block,

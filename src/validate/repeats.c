@@ -74,7 +74,8 @@ static struct error *learn_from(struct round *round, const struct trial *trial,
 static const char *explain(uint64_t symptoms)
 {
     return symptoms >> SYMPTOM_OUTPUTS ? REASON_NONDETERMINISTIC
-               ". --ignore-output leaves out lines that vary"
+               ". --ignore-output leaves out lines that vary, and --setup removes what a run "
+               "leaves behind"
                                        : REASON_NONDETERMINISTIC;
 }
 

@@ -233,7 +233,7 @@ struct error *run_record_prepared(const struct runner *runner, const struct reco
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
     options.output = path;
-    options.omits_modules = true;
+    options.omits_modules = options.expects_silence = true;
 
     struct record_result result;
     double start = clock_seconds();

@@ -42,7 +42,8 @@ MUST_CHECK struct error *runner_redirect_exec(struct runner *runner, const char 
                                               const char *stand_in);
 
 #define ADVICE_ON_IDS                                                                              \
-    "Process ids differ from run to run: equal ones need root, outside a container"
+    "If it uses its process id: that differs from run to run, unless ucov is root outside a "      \
+    "container"
 
 /* Whether the runs are replayed, but the caller lacks the privilege to give them equal ids. */
 bool runner_lacks_equal_ids(const struct runner *runner);

@@ -126,7 +126,7 @@ static uint64_t name_key(const char *name)
  * A rewriter that moves or folds a function may leave the old code behind, but without its symbol.
  * That says nothing if most symbols are gone.
  */
-static struct error *find_moved_functions(const struct placer *placer, bool *has_moved)
+static struct error *find_moved_functions(struct placer *placer, bool *has_moved)
 {
     const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
     AUTO_FREE struct map names = {0};
@@ -143,7 +143,8 @@ static struct error *find_moved_functions(const struct placer *placer, bool *has
         named++;
         kept += map_get(&names, name_key(name)) != NO_ID;
     }
-    if (2 * kept <= named)
+    placer->lacks_names = 2 * kept <= named;
+    if (placer->lacks_names)
         memset(has_moved, 0, original->functions.count * sizeof(*has_moved));
     return NULL;
 }
@@ -270,23 +271,6 @@ static struct error *place_entries(struct placer *placer, const uint32_t *partne
     return follow_leads(placer);
 }
 
-/* Functions that the matcher could not tell apart, as by one name, may have pointers in data. */
-static struct error *place_by_slots(struct placer *placer)
-{
-    const struct graph *rewritten = placer->graphs[AFTER];
-    AUTO_FREE struct map block_of_slot = {0};
-    ARRAY_FOR(slot, placer->graphs[BEFORE]->references)
-        if (slot->kind == REFERENCE_SLOT && slot->address != placer->graphs[BEFORE]->base)
-            TRY(map_put(&block_of_slot, slot->address, slot->block));
-    ARRAY_FOR(slot, rewritten->references) {
-        uint32_t original = map_get(&block_of_slot, slot->address);
-        if (slot->kind == REFERENCE_SLOT && original != NO_ID &&
-            !(placer->translation->flags[original] & ORIGINAL_HELD))
-            TRY(place_exactly(placer, slot->block, (struct position){.block = original}));
-    }
-    return follow_leads(placer);
-}
-
 /* Looks again at every place where the code was expected, and takes added code this time. */
 static struct error *place_instrumented(struct placer *placer, const uint32_t *partners)
 {
@@ -301,7 +285,8 @@ static struct error *place_instrumented(struct placer *placer, const uint32_t *p
     placer->takes_added_code = true;
     placer->followed = 0;
     TRY(place_entries(placer, partners));
-    TRY(place_by_slots(placer));
+    /* The matcher cannot tell functions of one name apart. */
+    TRY(place_by_slots(placer, false));
     for (uint32_t block = 0; block < rewritten->blocks.count; block++) {
         if (placer->is_vouched_for[block] && rewritten->blocks.items[block].flags & BLOCK_OPEN)
             TRY(place_exactly(placer, block, hinted_position(placer, block)));
@@ -333,7 +318,7 @@ static struct error *place_by_matcher(struct placer *placer)
             placer->hints[block] = original->blocks.items[partner].address;
         TRY(follow_leads(placer));
     }
-    return NULL;
+    return has_unexplained(placer->translation) ? place_by_pointers(placer) : NULL;
 }
 
 /* Old code that a rewriter left behind can still run, and so can the middle of an instruction. */
@@ -362,15 +347,18 @@ static bool binds_lazily(const struct graph *graph, uint32_t id)
            !is_layout(graph, id) && sure_successor(graph, id) != NO_ID;
 }
 
-/* A function that was folded may keep its symbol, as _fini does, and then seems not to have moved.
+/*
+ * A function that was folded seems not to have moved if it keeps its symbol, as _fini does, or if
+ * there are no symbols.
  */
 static bool may_be_left_behind(const struct placer *placer, uint32_t id)
 {
     const struct graph *rewritten = placer->graphs[AFTER];
     const struct block *block = placer_block(placer, BEFORE, id);
     uint32_t there = graph_block_at(rewritten, block->address);
-    return rewritten->end > placer->graphs[BEFORE]->end && block->flags & BLOCK_ENTRY &&
-           block->end == END_RETURN && there != NO_ID && placer->hints[there] == block->address;
+    bool is_trivial = block->flags & BLOCK_ENTRY && block->end == END_RETURN;
+    return rewritten->end > placer->graphs[BEFORE]->end && (is_trivial || placer->lacks_names) &&
+           there != NO_ID && placer->hints[there] == block->address;
 }
 
 static void flag_originals(const struct placer *placer)

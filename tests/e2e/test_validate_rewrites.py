@@ -64,9 +64,50 @@ def test_reordering_and_splitting_without_the_map(bpf, flags):
     check_every_level(original, bolt(original, "rewritten")[0], "matcher")
 
 
-def test_calls_that_bypass_import_stubs(bpf):
+@pytest.mark.parametrize("flags", [FIXED, ["-O2", RELOCS]], ids=["fixed", "pie"])
+def test_stripped_output_whose_old_code_is_still_there(flags):
+    original = build("validate/workload.c", *flags)
+    rewritten, _ = bolt(original, "rewritten", "--icf")
+    faulty = flip_first_branch(rewritten, "distance")
+    run(Path(BOLT).with_name("llvm-strip"), rewritten, faulty)
+    check_same(validate(original, rewritten, input=TEXT), "matcher")
+    answer = validate(original, faulty, input=TEXT)
+    assert (answer["verdict"], answer["first_divergence"]["function"]) == ("differs", "distance")
+
+
+def test_code_that_moves_itself_to_huge_pages(engine):
+    original = build("validate/workload.c", "-O2", RELOCS)
+    run(BOLT, original, "-o", "rewritten", "--hugify")
+    ucov("record", "--engine", engine, "--", "./rewritten", input=TEXT)
+    if engine == "detour":  # its copying loop would stop at ten million probes
+        check_same(validate(original, "rewritten", input=TEXT), "matcher")
+
+
+def test_old_code_that_is_not_probed_hides_no_fault():
+    original = build("validate/workload.c", "-O2", RELOCS)
+    run(BOLT, original, "-o", "rewritten")
+    answer = validate(original, flip_first_branch(Path("rewritten"), "__do_global_dtors_aux"),
+                      input=TEXT)
+    assert answer["first_divergence"]["function"] == "__do_global_dtors_aux"
+
+
+@pytest.mark.parametrize("shift", [1, "to the next function"])
+def test_a_map_of_another_build_blames_nobody(shift):
+    original = build("validate/workload.c", *FIXED)
+    run(BOLT, original, "-o", "rewritten")
+    old, new = symbols(original), symbols("rewritten")
+    names = sorted((name for name in old if old[name] != new.get(name, old[name])),
+                   key=new.get)[:-3]  # the last ones mark the end of the file
+    places = [new[name] + 1 for name in names] if shift == 1 else map(new.get, names[1:])
+    Path("map").write_text("".join(f"{old[name]:x} {at:x}\n" for name, at in zip(names, places)))
+    result = ucov("validate", "--map", "map", original, "rewritten", input=TEXT, status=2)
+    assert "another build" in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("flags, mapping", [(["--enable-bat"], "bolt"), ([], "matcher")])
+def test_calls_that_bypass_import_stubs(bpf, flags, mapping):
     original = build("validate/workload.c", *FIXED, "-Wl,-z,now")
-    check_every_level(original, bolt(original, "rewritten", "--enable-bat", "--plt=all")[0], "bolt")
+    check_every_level(original, bolt(original, "rewritten", "--plt=all", *flags)[0], mapping)
 
 
 def test_exceptions_with_split_landing_pads(bpf):
