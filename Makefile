@@ -2,7 +2,7 @@
 #   V=1 shows commands, WERROR=1 makes warnings errors, SANITIZE=address,undefined instruments,
 #   CROSS=arm64 builds for AArch64.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build$(CROSS:%=/%)
 CFLAGS ?= -O2 -g
 CLANG ?= clang

@@ -6,7 +6,7 @@ GENERATED += $(INJECTED)
 INJECT_FLAGS := -std=gnu11 -O2 -fPIC -ffreestanding -fno-stack-protector -fvisibility=hidden \
 	-shared -nostdlib -s -Wl,-z,defs,-z,noexecstack,-z,noseparate-code
 # There is no libgcc to call.
-INJECT_FLAGS += $(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mno-outline-atomics)
+INJECT_FLAGS += $(if $(findstring aarch64,$(HOST)),-mno-outline-atomics)
 
 # It runs between two instructions of the program, and saves no vector register.
 $(BUILD)/generated/comparison_logger.inc: INJECT_FLAGS += -mgeneral-regs-only

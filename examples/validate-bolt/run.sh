@@ -4,8 +4,9 @@
 set -eu
 here=$(dirname "$0")
 ucov=${UCOV:-ucov}
-input=$here/words.c
+input=words.c
 
+cp "$here/words.c" . 2>/dev/null || test -e words.c
 "${CC:-cc}" -O2 -g -Wl,--emit-relocs -o words "$here/words.c"
 "$ucov" record --mode count -o words.data -- ./words "$input" >/dev/null
 "$ucov" export --format bolt -o words.fdata words.data

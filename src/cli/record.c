@@ -79,7 +79,7 @@ static struct error *read_options(int argc, char **argv, struct request *request
          .is_given = &options->keeps_arguments},
         {"buffer-size", "MIB", "the size of the buffer for a trace",
          .number = {&buffer_mib, 0.001, RECORD_MAX_BUFFER_SIZE >> 20}},
-        {"probe-every-block", NULL, "derive nothing from the graph that a probe could show",
+        {"probe-every-block", NULL, "also probe blocks whose result follows from others",
          .is_given = &options->probes_every_block},
         {0},
     };

@@ -114,6 +114,8 @@ static struct error *read_request(int argc, char **argv, struct request *request
     if (request->has_call_graph &&
         (request->selection.modules.count || source_filter_applies(&request->filter)))
         return cli_usage_error("--call-graph shows all modules and sources; --function narrows it");
+    if (request->has_call_graph && (request->has_limit || request->has_sort))
+        cli_message("warning: --limit and --sort are for tables; --function narrows a call graph");
     if (request->annotates && !request->has_sort)
         request->order.key = SORT_ADDRESS;
     if (!request->annotates && !request->has_limit && isatty(STDOUT_FILENO))

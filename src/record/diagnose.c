@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "arch/relocator.h"
 #include "process/private_folder.h"
@@ -37,7 +38,11 @@ static struct error *try_bpf_filter(void)
 static struct error *try_writing_code(void)
 {
     static const char read_only = 1;
+    /* Capabilities on ucov's file close its own memory, but not a target's. */
+    bool was_open = prctl(PR_GET_DUMPABLE) == 1;
+    prctl(PR_SET_DUMPABLE, 1);
     AUTO_CLOSE int descriptor = memory_open(0);
+    prctl(PR_SET_DUMPABLE, was_open);
     return memory_write((struct memory){descriptor, 0}, (uintptr_t)&read_only, &(char){read_only},
                         1);
 }

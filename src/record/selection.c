@@ -344,7 +344,7 @@ void selection_advise(const struct file_selection *selection)
     if (selection->script && !has_match && !selection->other_programs.names.count)
         observer_notice(observer,
                         "warning: no hit: the script %s ran no program from below its own folder "
-                        "or the current one. Name what to trace with %s",
+                        "or the current one, apart from the system's. Name what to trace with %s",
                         selection->script, option);
     if ((!selection->script || !has_match) && !selection->options->has_fixed_modules)
         suggest_programs(selection);

@@ -67,17 +67,34 @@ def test_user_without_privilege_gets_ptrace_or_detours(mode, home):
         assert (result.stderr, export()["engine"]) == ("", "detour")
 
 
+def require_user_namespaces():
+    if run(*AS_USER, "unshare", "--user", "true", status=None).returncode:
+        pytest.skip("no privilege to make a user namespace")
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_bpf_needs_only_two_capabilities(mode, home, bpf):
+    require_user_namespaces()
     check_tree_with_libraries(AS_USER + TWO_CAPABILITIES, mode, "--engine", bpf)
 
 
 def test_capabilities_on_the_file_are_not_passed_on(home, engine):
+    require_user_namespaces()
     run("setcap", "cap_bpf,cap_perfmon+ep", "ucov")
     check_tree_with_libraries(AS_USER, "count", "--engine", engine)
     result = run(*AS_USER, "./ucov", "record", "--engine", engine, "--", private_copy("grep"),
                  "-E", "^Cap(Prm|Eff|Amb)", "/proc/self/status")
     assert [int(word, 16) for word in result.stdout.split()[1::2]] == [0, 0, 0]
+
+
+def test_capabilities_on_the_file_take_nothing_from_what_doctor_finds(home):
+    def abilities():
+        text = run(*AS_USER, "./ucov", "doctor", status=None).stdout
+        return {line for line in text.splitlines() if line.startswith("yes")}
+
+    before = abilities()
+    run("setcap", "cap_bpf,cap_perfmon+ep", "ucov")
+    assert before and before <= abilities()
 
 
 def test_undumpable_target_of_a_user_is_let_go_and_reported(home):

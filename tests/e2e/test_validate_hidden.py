@@ -101,7 +101,7 @@ def test_a_plain_user_is_told_about_process_ids(home):
     run("patchelf", "--set-rpath", "/nowhere" * 100, moved)
     text = user.ucov("validate", habits(), moved, *words, status=2).stdout
     assert "unless ucov is root" in text and "addresses" not in text.splitlines()[0]
-    assert "equal ones need root" in user.ucov("crosscheck", "--", habits("-static"), "id",
+    assert "unless ucov is root" in user.ucov("crosscheck", "--", habits("-static"), "id",
                                                status=None).stderr
 
 
