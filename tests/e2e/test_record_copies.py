@@ -62,7 +62,7 @@ def refiller(is_whole):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("rights, is_whole", [("rw", False), ("rw", True), ("rwx", False)])
-def test_code_that_is_put_into_fresh_memory_at_its_place_is_followed(rights, is_whole, mode, engine):
+def test_code_that_is_put_back_into_fresh_memory_is_followed(rights, is_whole, mode, engine):
     binary = refiller(is_whole)
     command = [binary, rights, "code"]
     assert record(engine, mode, "--", *command).stdout == run(*command).stdout

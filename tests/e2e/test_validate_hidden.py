@@ -102,7 +102,7 @@ def test_a_plain_user_is_told_about_process_ids(home):
     text = user.ucov("validate", habits(), moved, *words, status=2).stdout
     assert "unless ucov is root" in text and "addresses" not in text.splitlines()[0]
     assert "unless ucov is root" in user.ucov("crosscheck", "--", habits("-static"), "id",
-                                               status=None).stderr
+                                              status=None).stderr
 
 
 @pytest.mark.parametrize("pattern, warning", [("typo", "'typo' matched no line"),
