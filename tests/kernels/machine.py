@@ -22,8 +22,10 @@ ARM_BUILD = BUILD / "arm64"
 ARM_ROOT_LOCK = threading.Lock()
 # What its tests run and record. The rest is what ucov links to.
 ARM_PACKAGES = ("bash binutils busybox-static coreutils dash grep gzip libc-bin lua5.4 "
-                "python3-pytest qemu-user sqlite3 util-linux xz-utils "
+                "libpython3.11 python3-pytest qemu-user sqlite3 util-linux xz-utils "
                 "libbpf1 libcapstone4 libdw1 libstdc++6 libxxhash0 libzstd1").split()
+# Unpacked without what it depends on, which is a compiler.
+ARM_FUZZER = "afl++"
 
 EMULATORS = {
     "amd64": ["qemu-system-x86_64", "-machine", "q35", "-cpu", "max,la57=off"],
@@ -54,16 +56,20 @@ def unpack(package: Path, folder: Path) -> None:
         raise SystemExit(f"cannot unpack a kernel from {package.name}")
 
 
-def fetch_arm_root() -> Path:
-    """Gives a folder with apt's lists for arm64, and a `root` with the programs that tests need."""
-    folder, wanted = KERNELS / "arm64", " ".join(ARM_PACKAGES)
+def fetch_arm_root() -> list[str]:
+    """Unpacks the programs that tests need into arm64/root. Gives apt's options for arm64."""
+    folder, wanted = KERNELS / "arm64", " ".join([*ARM_PACKAGES, ARM_FUZZER])
+    apt = ["-o", "APT::Architecture=arm64", "-o", f"Dir::State::lists={folder}/lists",
+           "-o", f"Dir::State::status={folder}/status", "-o", f"Dir::Cache={folder}"]
     if not (folder / "wanted").exists() or (folder / "wanted").read_text() != wanted:
         shutil.rmtree(folder, ignore_errors=True)
         run(ROOT / "packaging/sysroot.sh", "arm64", folder, *ARM_PACKAGES, timeout=None)
+        run("apt-get", *apt, "download", ARM_FUZZER, cwd=folder, timeout=None)
+        run("dpkg-deb", "--extract", next(folder.glob("*.deb")), folder / "root")
         compileall.compile_dir(folder / "root/usr/lib", quiet=2, stripdir=str(folder / "root"),
                                prependdir="/")
         (folder / "wanted").write_text(wanted)
-    return folder
+    return apt
 
 
 def fetch(meta_package: str) -> Path:
@@ -71,9 +77,7 @@ def fetch(meta_package: str) -> Path:
     apt = []
     if "arm64" in meta_package:
         with ARM_ROOT_LOCK:
-            state = fetch_arm_root()
-        apt = ["-o", "APT::Architecture=arm64", "-o", f"Dir::State::lists={state}/lists",
-               "-o", f"Dir::State::status={state}/status", "-o", f"Dir::Cache={state}"]
+            apt = fetch_arm_root()
     depends = run("apt-cache", *apt, "depends", meta_package, status=None).stdout
     if not (found := re.search(r": (linux-image-\d\S+)", depends)):
         raise SystemExit(f"apt does not know {meta_package}. This needs Debian 12 with its "
