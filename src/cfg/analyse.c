@@ -132,7 +132,7 @@ struct error *analyse_binary_with_starts(const struct binary *binary, const addr
     restartable_flag(&finder, graph);
     exclusive_flag(&finder, graph);
     TRY(functions_build(&finder, graph));
-    TRY(main_function_name(binary, &finder.relocations, graph));
+    TRY(main_function_name(&finder, graph));
     *result = TAKE(graph);
     return NULL;
 }

@@ -6,7 +6,7 @@
 #include "cfg/graph.h"
 
 /* Raise it whenever the same file would give another graph: cached analyses depend on it. */
-#define ANALYSER_VERSION 9
+#define ANALYSER_VERSION 10
 
 /* The graph has no details. */
 MUST_CHECK struct error *analyse_binary(const struct binary *binary,

@@ -58,6 +58,7 @@ def test_matrix(compiler, level, link, protection):
     binary = cross_build("finder/switches.c", level, *LINKS[link], *PROTECTIONS[protection],
                          *extra * is_clang, compiler=compiler)
     listing = check(binary, stripped(binary))
+    assert listing.of_function("main")[0] == labels_of(binary)["main"]
     if is_clang:
         targets = branch_targets(binary)
         assert len(targets) > 100
@@ -69,7 +70,15 @@ def test_matrix(compiler, level, link, protection):
 @pytest.mark.parametrize("compiler, level", [("gcc", "-O0"), ("gcc", "-O2"), ("clang-19", "-O2")])
 def test_no_unwind_tables_and_no_section_headers(compiler, level, link):
     binary = cross_build("finder/switches.c", level, *LINKS[link], *NO_UNWIND, compiler=compiler)
-    check(binary, without_sections(stripped(binary)))
+    listing = check(binary, without_sections(stripped(binary)))
+    assert listing.of_function("main")[0] == labels_of(binary)["main"]
+
+
+@pytest.mark.parametrize("flags", ["-static", "-static -Wa,--defsym,MUSL=1",
+                                   "-pie -Wa,--defsym,MUSL=1"])
+def test_main_of_other_c_libraries(flags):
+    binary = cross_build("aarch64/starts.s", "-nostdlib", *flags.split())
+    assert Listing(stripped(binary)).of_function("main") == [labels_of(binary)["main"]]
 
 
 @pytest.mark.parametrize("compiler, flags", [
@@ -82,6 +91,7 @@ def test_code_models_and_linkers(compiler, flags):
     binary = cross_build("finder/switches.c", "-O2", *flags.split(), compiler=compiler)
     listing = check(binary, stripped(binary))
     assert len(listing.module["unresolved"]) <= THREADED_JUMPS
+    assert listing.of_function("main")[0] == labels_of(binary)["main"]
     assert listing.module["content_hash"] == Listing(binary).module["content_hash"]
     assert "-fno-plt" in flags or listing.of_function("qsort@plt")
 
