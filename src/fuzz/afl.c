@@ -104,7 +104,12 @@ static struct error *start_server(struct afl *afl)
 {
     enum engine_choice engine = afl->target.record.engine;
     if (!relocator_is_available() && afl->links.cmplog)
-        return error_new(ERROR_UNSUPPORTED, "CmpLog needs detours, which this processor lacks");
+        return error_new(ERROR_UNSUPPORTED, "CmpLog needs detours, which this processor lacks. "
+                                            "Run afl-fuzz without -c");
+    if (!relocator_is_available() && afl->target.style != FORK_PLAIN)
+        observer_notice(afl->target.record.observer,
+                        "every input gets a process of its own, which is slower: passes need "
+                        "detours, which this processor lacks");
     if (!relocator_is_available() ||
         (!afl->links.cmplog && engine != ENGINE_AUTO && engine != ENGINE_DETOUR))
         return start_executor(afl);
