@@ -35,6 +35,19 @@ enum {
     CALL_ARGUMENTS = 6,
 };
 
+/* Minus these are the results by which an interrupted call asks the kernel to start it again. */
+enum restart_kind {
+    RESTART_IF_ALLOWED = 512,     /* ERESTARTSYS: unless a handler without SA_RESTART runs */
+    RESTART_ALWAYS = 513,         /* ERESTARTNOINTR */
+    RESTART_UNLESS_HANDLED = 514, /* ERESTARTNOHAND */
+    RESTART_BY_KERNEL = 516,      /* ERESTART_RESTARTBLOCK: the same, for the time that is left */
+};
+
+static inline bool result_asks_for_restart(int64_t result)
+{
+    return result <= -RESTART_IF_ALLOWED && result >= -RESTART_BY_KERNEL;
+}
+
 static inline code_unit code_unit_at(const uint8_t *bytes)
 {
     code_unit unit;
@@ -99,6 +112,9 @@ void registers_set_result(struct registers *registers, int64_t result);
 /* Sets the thread up to make a system call by the instruction at `pointer`. */
 void registers_prepare_call(struct registers *registers, uint64_t pointer, long number,
                             const uint64_t arguments[CALL_ARGUMENTS]);
+
+/* Flags for mmap() that the mapping at `address` has, and /proc/PID/maps does not show. */
+int machine_hidden_protection(pid_t tid, uint64_t address);
 
 /* Whether the system calls of this AUDIT_ARCH value have the numbers of <sys/syscall.h>. */
 bool machine_is_native(uint32_t audit_architecture);

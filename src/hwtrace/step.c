@@ -113,6 +113,8 @@ static struct error *read_regions(struct stepper *stepper, struct stepped_thread
             thread->free_run.vdso = mapping->start;
         if (mapping->is_executable && mapping->inode)
             TRY(find_image(stepper, thread->tid, mapping, &region.image));
+        if (region.image != NO_ID)
+            region.protection |= machine_hidden_protection(thread->tid, mapping->start);
         if (region.image != NO_ID &&
             mapping_bias(mapping, stepper->path.code.images.items[region.image].binary,
                          &region.bias))

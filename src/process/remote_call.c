@@ -85,12 +85,25 @@ struct error *remote_begin(struct remote *remote, long ptrace_options)
     return tracee_set_mask(tid, UINT64_MAX);
 }
 
+/*
+ * The kernel restarts a call with the first argument of the thread's latest. So the last that we
+ * make does nothing, and has the place and the first argument of the thread's own.
+ */
+static void imitate_own_call(struct remote *remote)
+{
+    int64_t result;
+    remote->instruction = registers_pointer(&remote->registers) - SYSTEM_CALL_SIZE;
+    error_discard(REMOTE_CALL(remote, &result, getpid, registers_argument(&remote->registers, 0)));
+}
+
 void remote_end(struct remote *remote)
 {
     pid_t tid = remote->memory.tid;
     if (!remote->is_open)
         return;
     remote->is_open = false;
+    if (remote->resumes_call)
+        imitate_own_call(remote);
     error_discard(
         memory_write(remote->memory, remote->scratch, remote->saved, REMOTE_SCRATCH_SIZE));
     if (remote->sequence)

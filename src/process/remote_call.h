@@ -17,6 +17,7 @@ struct remote {
     uint64_t vdso; /* where the process has it */
     bool ignores_seccomp;
     bool defers_stops; /* a SIGSTOP, which cannot be left pending, is sent again at the end */
+    bool resumes_call; /* see remote_end() */
     int signal;        /* that the thread was to be resumed with; it is left pending */
 
     uint64_t scratch; /* memory that the calls may use */
@@ -40,7 +41,9 @@ MUST_CHECK struct error *remote_begin(struct remote *remote, long ptrace_options
 
 /*
  * Gives the thread back its registers, mask and stack. It is then at the exit of a system call, so
- * a call of its own that was interrupted is restarted only if it pauses once more.
+ * a call of its own that was interrupted is restarted only if it pauses once more. Where
+ * KERNEL_FORGETS_CALLS, that call simply starts again, unless `resumes_call` says that `registers`
+ * have its true result.
  */
 void remote_end(struct remote *remote);
 

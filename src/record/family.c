@@ -7,8 +7,8 @@
 
 #include "record/debugger.h"
 #include "record/detour/detours.h"
+#include "record/last_call.h"
 #include "record/moving.h"
-#include "record/restart.h"
 #include "record/scan.h"
 #include "record/signals.h"
 #include "record/sigtrap.h"
@@ -141,6 +141,7 @@ static struct error *adopt(struct supervisor *supervisor, struct thread *parent,
     struct thread *child;
     TRY(add_thread(supervisor, tid, parent, flags, parent->id, &child));
     child->replay = replay_of_child(&parent->replay);
+    last_call_inherit(child, parent);
     struct space *space = thread_space(child);
     if (!(flags & CLONE_VM) && parent->process->users > 1)
         space->is_stale = supervisor->session->selection.wants_libraries;
@@ -192,7 +193,7 @@ static struct error *adopt_orphan(struct supervisor *supervisor, struct thread *
     struct registers registers;
     uint64_t flags;
     TRY(tracee_get_registers(thread->tid, &registers));
-    restart_recall(thread, &registers);
+    last_call_recall(thread, &registers);
     if (!find_clone_flags(thread, &registers, &flags) || flags & CLONE_THREAD ||
         !registers_have_returned(&registers) || registers_result(&registers) <= 0)
         return NULL;

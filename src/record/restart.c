@@ -2,7 +2,6 @@
 #include "record/restart.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,10 +10,9 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
+#include "record/last_call.h"
 
 enum {
-    /* The kernel's ERESTARTNOHAND: restart the call, or fail with EINTR if a handler runs. */
-    RESTART_UNLESS_HANDLED = 514,
     MEMORY_DEVICES = 1, /* the major number of /dev/zero and /dev/urandom */
 };
 
@@ -107,7 +105,8 @@ static struct error *restart_wait(struct supervisor *supervisor, struct thread *
         *deadline = 0;
     supervisor_set_wake_time(supervisor, thread, *deadline);
     thread->restart.is_moved_back = KERNEL_FORGETS_CALLS && !has_expired;
-    registers_set_result(registers, has_expired ? call->expired : -RESTART_UNLESS_HANDLED);
+    thread->restart.result = has_expired ? call->expired : -RESTART_UNLESS_HANDLED;
+    registers_set_result(registers, thread->restart.result);
     return tracee_set_registers(thread->tid, registers);
 }
 
@@ -242,7 +241,7 @@ struct error *restart_resume_call(struct supervisor *supervisor, struct thread *
     if (thread->debuggee.debugger || thread->restart.pending)
         return NULL;
     TRY(tracee_get_registers(thread->tid, &registers));
-    restart_recall(thread, &registers);
+    last_call_recall(thread, &registers);
     int64_t result = registers_result(&registers);
     const struct waiting_call *call = find_waiting_call(&registers);
     if (call &&
@@ -269,49 +268,9 @@ struct error *restart_cancel_wait(struct thread *thread)
     TRY(tracee_get_registers(thread->tid, &registers));
     if (registers_result(&registers) != -RESTART_UNLESS_HANDLED)
         return NULL;
+    thread->restart.result = -EINTR;
     registers_set_result(&registers, -EINTR);
     return tracee_set_registers(thread->tid, &registers);
-}
-
-void restart_enter_call(struct thread *thread, uint64_t pointer, const uint64_t *arguments)
-{
-    struct restart *restart = &thread->restart;
-    restart->is_moved_back = false;
-    if (restart->pending)
-        return;
-    restart->pointer = pointer;
-    memcpy(restart->arguments, arguments, sizeof(restart->arguments));
-}
-
-/* The file has the number, the arguments, the stack pointer and the instruction pointer. */
-void restart_look_at_call(struct thread *thread)
-{
-    char text[256] = "", *end = text;
-    uint64_t fields[CALL_ARGUMENTS + 3];
-    if (!KERNEL_FORGETS_CALLS || thread->restart.pointer)
-        return;
-    snprintf(text, sizeof(text), "/proc/%d/syscall", thread->tid);
-    AUTO_CLOSE int file = open(text, O_RDONLY | O_CLOEXEC);
-    ssize_t size = file < 0 ? -1 : read(file, text, sizeof(text) - 1);
-    text[size > 0 ? size : 0] = 0;
-    for (size_t index = 0; index < LENGTH_OF(fields); index++)
-        fields[index] = strtoull(end, &end, 0);
-    restart_enter_call(thread, fields[CALL_ARGUMENTS + 2], fields + 1);
-}
-
-void restart_recall(const struct thread *thread, struct registers *registers)
-{
-    if (!KERNEL_FORGETS_CALLS || !registers_have_returned(registers) ||
-        registers_result(registers) == -RESTART_UNLESS_HANDLED)
-        return;
-    const struct restart *restart = &thread->restart;
-    bool is_same = registers_pointer(registers) == restart->pointer;
-    for (unsigned index = 1; index < CALL_ARGUMENTS; index++)
-        is_same &= registers_argument(registers, index) == restart->arguments[index];
-    if (is_same)
-        registers_set_argument(registers, 0, restart->arguments[0]);
-    else
-        registers_forget_call(registers);
 }
 
 struct error *restart_accept_interruption(struct thread *thread)
@@ -330,6 +289,7 @@ struct error *restart_accept_interruption(struct thread *thread)
 struct error *restart_end_call(struct thread *thread, int64_t result)
 {
     struct restart *restart = &thread->restart;
+    restart->result = result;
     if (result != -EINTR && restart->deadline)
         restart->deadline = thread->wake_time = 0;
     if (!restart->pending)

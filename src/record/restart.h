@@ -22,14 +22,5 @@ MUST_CHECK struct error *restart_accept_interruption(struct thread *thread);
 /* A signal has come before a wait that we had restarted began. It fails with EINTR again. */
 MUST_CHECK struct error *restart_cancel_wait(struct thread *thread);
 
-/* The thread enters a system call, after which it will stand at `pointer`. */
-void restart_enter_call(struct thread *thread, uint64_t pointer, const uint64_t *arguments);
-
-/* We are about to interrupt a thread that may be in a call whose entry we did not see. */
-void restart_look_at_call(struct thread *thread);
-
-/* Gives the registers of a stopped thread what the kernel has forgotten of its call. */
-void restart_recall(const struct thread *thread, struct registers *registers);
-
 /* The thread is at the exit of a system call, or has entered a handler. */
 MUST_CHECK struct error *restart_end_call(struct thread *thread, int64_t result);

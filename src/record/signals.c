@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "record/detour/detours.h"
+#include "record/last_call.h"
 #include "record/moving.h"
 #include "record/places.h"
 #include "record/restart.h"
@@ -68,7 +69,7 @@ struct error *signals_deliver(struct supervisor *supervisor, struct thread *thre
     bool is_raised = is_fault(&information) || (signal == SIGTRAP && information.si_code > 0);
     TRY(detours_settle(supervisor, thread, is_raised ? NULL : &information));
     TRY(tracee_get_registers(thread->tid, &delivery->displaced));
-    restart_recall(thread, &delivery->displaced);
+    last_call_recall(thread, &delivery->displaced);
     struct registers registers = delivery->displaced;
     struct place *place = &delivery->place;
     *place = place_locate(
@@ -148,6 +149,7 @@ struct error *signals_find_place(struct supervisor *supervisor, struct thread *t
     struct registers registers;
     TRY(detours_settle(supervisor, thread, NULL));
     TRY(tracee_get_registers(thread->tid, &registers));
+    last_call_recall(thread, &registers);
     if (traps_is_unreported(thread, &registers))
         registers_set_pointer(&registers, registers_pointer(&registers) - BREAKPOINT_ADVANCE);
     *place = place_locate(supervisor, NULL, thread, false, false, &registers);

@@ -10,6 +10,7 @@
 #include "record/detour/detours.h"
 #include "record/exec.h"
 #include "record/family.h"
+#include "record/last_call.h"
 #include "record/moving.h"
 #include "record/restart.h"
 #include "record/scan.h"
@@ -22,7 +23,7 @@
 void stops_interrupt(struct thread *thread)
 {
     thread->is_disturbed = thread->id != NO_ID;
-    restart_look_at_call(thread);
+    last_call_look(thread);
     if (thread->is_disturbed)
         error_discard(tracee_request(PTRACE_INTERRUPT, thread->tid, 0, 0));
 }

@@ -9,6 +9,7 @@
 #include "record/debugger.h"
 #include "record/engines.h"
 #include "record/family.h"
+#include "record/last_call.h"
 #include "record/moving.h"
 #include "record/stops.h"
 
@@ -65,8 +66,11 @@ struct error *supervisor_begin_calls(struct supervisor *supervisor, struct threa
     remote->defers_stops = thread->debuggee.debugger;
     TRY(remote_begin(remote, debugger_ptrace_options(thread)));
     thread->signal = 0;
+    last_call_recall(thread, &remote->registers);
+    remote->resumes_call = KERNEL_FORGETS_CALLS && registers_have_returned(&remote->registers) &&
+                           result_asks_for_restart(registers_result(&remote->registers));
     /* Only from a pause does the kernel restart the thread's own call, or its group stop. */
-    thread->wants_pause |= WSTOPSIG(thread->status) != SYSTEM_CALL_STOP;
+    thread->wants_pause |= WSTOPSIG(thread->status) != SYSTEM_CALL_STOP || remote->resumes_call;
     thread->is_group_stopped = false;
     return NULL;
 }

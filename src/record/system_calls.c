@@ -15,6 +15,7 @@
 #include "record/debugger.h"
 #include "record/detour/detours.h"
 #include "record/exec.h"
+#include "record/last_call.h"
 #include "record/restart.h"
 #include "record/scan.h"
 #include "record/signals.h"
@@ -112,7 +113,7 @@ static struct error *enter_call(struct supervisor *supervisor, struct thread *th
                       information->instruction_pointer < space->loader_end,
     };
     memcpy(call->arguments, information->entry.args, sizeof(call->arguments));
-    restart_enter_call(thread, information->instruction_pointer, call->arguments);
+    last_call_enter(thread, information->instruction_pointer, call->arguments);
     thread->watched_calls -= thread->watched_calls > 0;
     /* Or each later call would stop. Should the handler return after all, a breakpoint tells. */
     if (thread->detours.is_inside && thread->id != NO_ID && call->number != SYS_rt_sigreturn)

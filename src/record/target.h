@@ -122,6 +122,8 @@ struct restart {
     struct registers registers; /* with which the transfer had returned */
     /* Where KERNEL_FORGETS_CALLS: the thread's last call, and the address after it or 0. */
     uint64_t arguments[CALL_ARGUMENTS], pointer;
+    int64_t result;
+    bool was_stopped;   /* when we joined it, so only `pointer` is known */
     bool is_moved_back; /* it had failed with EINTR, and is set up to start again */
 };
 

@@ -121,6 +121,7 @@ struct error *bpf_map_copy(struct supervisor *supervisor, struct thread *thread,
                           start - placement->file_base,
                           placement->protection,
                           NULL};
+    pages.protection |= machine_hidden_protection(thread->tid, start);
     if (!is_fresh || pages.protection & PROT_WRITE)
         TRY(read_pages(thread_memory(thread), &pages));
     if (pages.contents)
@@ -173,6 +174,7 @@ static struct error *map_original(struct remote *remote, const struct thread *th
     if (others_may_run && (pages.contents || pages.protection & PROT_WRITE))
         return NULL;
     CLEANUP(remote_file_close) struct remote_file file = {0};
+    pages.protection |= machine_hidden_protection(thread->tid, pages.start);
     TRY(remote_file_pass(remote, module->descriptor, &file));
     TRY(remote_file_map(&file, pages.start, pages.size, pages.protection, pages.offset));
     return write_pages(thread_memory(thread), &pages);

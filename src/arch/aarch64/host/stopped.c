@@ -5,7 +5,8 @@
  * the svc if the call may have to be restarted. The supervisor needs the state before that. So a
  * thread that stands just after an svc is taken to have returned from it, and one that stands at an
  * svc to be in it, with a result that asks for a restart. Writing such registers moves it back.
- * The first argument of a call that has returned is lost by then; record/restart.c remembers it.
+ * record/last_call.c corrects these guesses, and supplies the first argument of a call that has
+ * returned.
  */
 #include <elf.h>
 #include <errno.h>
@@ -23,10 +24,6 @@
 
 enum {
     CALL_NUMBER = 8, /* x8 */
-    /* The kernel's ERESTARTSYS, ERESTARTNOHAND and ERESTART_RESTARTBLOCK. */
-    RESTART_FIRST = 512,
-    RESTART_UNLESS_HANDLED = 514,
-    RESTART_BY_KERNEL = 516,
 };
 
 static bool transfer_set(enum __ptrace_request request, pid_t tid, uintptr_t set, void *bytes,
@@ -121,34 +118,35 @@ bool machine_get_registers(pid_t tid, struct registers *registers)
     return true;
 }
 
-/* At the exit of that very call, the kernel has yet to decide whether to restart it. */
+/* At the exit of a call from that place with that first argument, the kernel can restart it. */
 static bool is_leaving_call(pid_t tid, const struct registers *registers)
 {
     struct __ptrace_syscall_info stop = {0};
-    int number = -1;
-    return ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(stop), &stop) > 0 &&
+    uint64_t argument;
+    return registers->call >= 0 && ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(stop), &stop) > 0 &&
            stop.op == PTRACE_SYSCALL_INFO_EXIT &&
-           stop.instruction_pointer == registers->values.pc && get_call(tid, &number) &&
-           number == registers->call;
+           stop.instruction_pointer == registers->values.pc &&
+           read_first_argument(tid, &argument) && argument == registers->first_argument;
 }
 
 bool machine_set_registers(pid_t tid, const struct registers *registers)
 {
     struct user_regs_struct values = registers->values;
-    uint64_t error = -values.regs[0];
+    int64_t result = registers_result(registers);
     if (!registers->is_native) {
         errno = ENOTSUP;
         return false;
     }
-    if (registers->has_returned && error >= RESTART_FIRST && error <= RESTART_BY_KERNEL &&
-        !is_leaving_call(tid, registers)) {
+    bool must_restart = registers->has_returned && result_asks_for_restart(result);
+    bool kernel_restarts = must_restart && is_leaving_call(tid, registers);
+    if (must_restart && !kernel_restarts) {
         values.pc -= A64_SIZE;
         values.regs[0] = registers->first_argument;
-        if (error == RESTART_BY_KERNEL)
+        if (result == -RESTART_BY_KERNEL)
             values.regs[CALL_NUMBER] = SYS_restart_syscall;
     }
     return transfer_set(PTRACE_SETREGSET, tid, NT_PRSTATUS, &values, &(size_t){sizeof(values)}) &&
-           (!registers->is_entering || set_call(tid, (int)registers->call));
+           (!(registers->is_entering || kernel_restarts) || set_call(tid, (int)registers->call));
 }
 
 bool machine_set_pointer(pid_t tid, uint64_t pointer)

@@ -153,6 +153,12 @@ void registers_prepare_call(struct registers *registers, uint64_t pointer, long 
         registers_set_argument(registers, index, arguments[index]);
 }
 
+int machine_hidden_protection(pid_t tid, uint64_t address)
+{
+    (void)tid, (void)address;
+    return 0;
+}
+
 bool machine_is_native(uint32_t audit_architecture)
 {
     return audit_architecture == AUDIT_ARCH_X86_64;
