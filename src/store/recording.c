@@ -54,6 +54,27 @@ bool module_matches(const struct module *module, const char *glob)
     return resolved && strcmp(resolved, module->path) == 0;
 }
 
+struct error *recording_choose_modules(const struct recording *recording, const word_array *globs,
+                                       id_array *modules, const char **unmatched)
+{
+    *unmatched = NULL;
+    ARRAY_FOR(glob, *globs) {
+        bool is_used = false;
+        ARRAY_FOR(module, recording->modules)
+            is_used = is_used || module_matches(module, *glob);
+        if (!is_used && !*unmatched)
+            *unmatched = *glob;
+    }
+    for (uint32_t id = 0; id < recording->modules.count; id++) {
+        bool is_chosen = !globs->count;
+        ARRAY_FOR(glob, *globs)
+            is_chosen = is_chosen || module_matches(&recording->modules.items[id], *glob);
+        if (is_chosen)
+            TRY(ARRAY_PUSH(*modules, id));
+    }
+    return NULL;
+}
+
 void module_free(struct module *module)
 {
     free(module->path);
@@ -66,13 +87,6 @@ void module_free(struct module *module)
     *module = (struct module){0};
 }
 
-static void clear_command(struct recording *recording)
-{
-    ARRAY_FOR(word, recording->command)
-        free(*word);
-    ARRAY_FREE(recording->command);
-}
-
 void recording_free(struct recording *recording)
 {
     if (!recording)
@@ -80,7 +94,7 @@ void recording_free(struct recording *recording)
     free(recording->engine);
     free(recording->label);
     source_texts_free(&recording->texts);
-    clear_command(recording);
+    string_array_free(&recording->command);
     ARRAY_FOR(module, recording->modules)
         module_free(module);
     ARRAY_FOR(gap, recording->gaps)
@@ -125,17 +139,12 @@ struct error *recording_add_word(struct recording *recording, const char *word)
 {
     if (recording->command.count == RECORDING_MAX_WORDS)
         return error_new(ERROR_LIMIT, "the command has more than %d words", RECORDING_MAX_WORDS);
-    TRY(ARRAY_RESERVE(recording->command, 1));
-    char *copy = strdup(word);
-    if (!copy)
-        return error_no_memory();
-    recording->command.items[recording->command.count++] = copy;
-    return NULL;
+    return string_array_add(&recording->command, word);
 }
 
 struct error *recording_set_command(struct recording *recording, char *const *arguments)
 {
-    clear_command(recording);
+    string_array_free(&recording->command);
     for (; *arguments; arguments++)
         TRY(recording_add_word(recording, *arguments));
     return NULL;
@@ -154,8 +163,18 @@ struct error *recording_add_gap(struct recording *recording, const char *format,
     return NULL;
 }
 
+uint64_t recording_count_covered(const struct recording *recording)
+{
+    uint64_t covered = 0;
+    ARRAY_FOR(module, recording->modules)
+        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
+            covered += state_is_covered(module->states[block]);
+    return covered;
+}
+
+const char *const mode_names[] = {"hit", "count", "trace", NULL};
+
 const char *mode_name(enum mode mode)
 {
-    static const char *const names[] = {"hit", "count", "trace"};
-    return names[mode];
+    return mode_names[mode];
 }

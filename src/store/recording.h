@@ -75,9 +75,9 @@ struct crash {
 
 struct recording {
     enum mode mode;
-    char *engine;          /* bpf, ptrace, pt, bts or step; a merge joins them with commas */
-    char *label;           /* the user's name for the run, or NULL */
-    ARRAY(char *) command; /* empty if not known */
+    char *engine;         /* bpf, ptrace, pt, bts or step; a merge joins them with commas */
+    char *label;          /* the user's name for the run, or NULL */
+    string_array command; /* empty if not known */
     bool has_wait_status;
     int wait_status; /* of the command */
     ARRAY(struct module) modules;
@@ -122,6 +122,11 @@ static inline bool recording_is_complete(const struct recording *recording)
     return recording->gaps.count == 0;
 }
 
+/* Of the blocks of all modules. */
+uint64_t recording_count_covered(const struct recording *recording);
+
+extern const char *const mode_names[]; /* ends with NULL */
+
 const char *mode_name(enum mode mode);
 
 /* Gives a module that has only its graph the arrays that `mode` needs, with nothing covered. */
@@ -133,7 +138,15 @@ MUST_CHECK struct error *module_allocate_results(struct module *module, enum mod
  */
 bool module_matches(const struct module *module, const char *glob);
 
-/* The same, for the file name in `path` alone. */
+/*
+ * Appends the id of each module that one of the globs names; without globs, of all. Sets
+ * `unmatched` to the first glob that names none, or to NULL.
+ */
+MUST_CHECK struct error *recording_choose_modules(const struct recording *recording,
+                                                  const word_array *globs, id_array *modules,
+                                                  const char **unmatched);
+
+/* As module_matches(), for the file name in `path` alone. */
 bool module_name_matches(const char *path, const char *glob);
 
 /* Frees what the module holds. */

@@ -19,7 +19,7 @@ from recorder import (FAILED, MODES, blocks_by_address, covered_functions, judge
 from test_record_real import MOST_UNKNOWN, SETTINGS, WITH_SETTINGS, private_library
 
 if platform.machine() != "aarch64" and not TARGET:
-    pytest.skip("no AArch64 processor; see `make test-kernels`", allow_module_level=True)
+    pytest.skip("no device: an AArch64 processor; see `make test-kernels`", allow_module_level=True)
 
 
 @pytest.mark.parametrize("mode", MODES)
