@@ -51,9 +51,9 @@ def wait_for_state(process, state):
 
 
 def end_of_sleep():
-    """When the kernel will wake the process that sleeps longest."""
+    """When, with its slack, the kernel will wake the process that sleeps longest."""
     timers = Path("/proc/timer_list").read_text()
-    return max(map(int, re.findall(r"hrtimer_wakeup,.*\n # expires at (\d+)", timers)))
+    return max(map(int, re.findall(r"hrtimer_wakeup,.*\n # expires at \d+-(\d+)", timers)))
 
 
 @pytest.mark.parametrize("is_stopped", [False, True], ids=["asleep", "stopped"])
