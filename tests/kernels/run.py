@@ -82,9 +82,12 @@ def selection(target: Machine, is_short: bool, chosen: list[str]) -> list[str]:
 
 
 def job(target: Machine, tests: list[str]) -> str:
-    """Where BPF must work, CI makes a test fail that would skip for the lack of it."""
+    """Where BPF must work, CI makes a test fail that would skip for the lack of it.
+
+    The log also keeps what passing tests print, such as their figures.
+    """
     settings = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/scratch",
-                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "--tb=short",
+                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "--tb=short -raP",
                 "UCOV_BUILD": str(target.build), "UCOV_WATCHDOG_SECONDS": "600",
                 "UCOV_EXPECTED_ENGINE": "bpf" if target.has_multi_uprobes else "ptrace",
                 "CI": "true" if target.has_multi_uprobes else ""}
