@@ -5,6 +5,7 @@ import platform
 import random
 import re
 import signal
+import struct
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from harness import BUILD, PROGRAMS, ROOT, TARGET, build, export, private_copy, 
 from live import Live, attached, recording, thread_states, wait_until
 from recorder import (FAILED, MODES, blocks_by_address, covered_functions, judge, program, record,
                       repeatable, stepped)
+from test_afl_comparisons import LAYOUTS
 from test_record_real import MOST_UNKNOWN, SETTINGS, WITH_SETTINGS, private_library
 
 if platform.machine() != "aarch64" and not TARGET:
@@ -35,10 +37,16 @@ def test_branch_protection(source, mode, engine):
     judge(engine, mode, [f"./{binary.name}"], [binary])
 
 
-def test_auto_does_without_detours(bpf):
+def test_auto_falls_back(bpf):
     ucov("record", "--mode", "count", "--", "true")
     assert export()["engine"] == bpf
     assert "no detours" in record("detour", "count", "--", "true", status=FAILED).stderr
+
+
+def test_cmplog_is_refused(capfd):
+    with pytest.raises(struct.error), fuzzer("--", "true", cmplog_size=min(LAYOUTS)):
+        pass
+    assert "CmpLog needs detours" in capfd.readouterr().err
 
 
 @pytest.fixture
@@ -115,13 +123,26 @@ def test_code_stays_guarded(sleeper, engine):
 
 
 WITH_AND_WITHOUT_BPF = pytest.mark.parametrize("actor", ["root-bpf", "user-ptrace"], indirect=True)
+WITH_LIBRARY = [f"-I{ROOT}/include", BUILD / "libucov.so.1",
+                f"-Wl,-rpath,{BUILD},--allow-shlib-undefined"]
+
+
+def test_a_program_traces_itself(bpf):
+    subject = build("api/subject.c", "-shared", "-fPIC", "-ftls-model=initial-exec", "-Wl,-z,now",
+                    name="libsubject.so")
+    tracer = build("api/self.c", "-D_GNU_SOURCE", "-L.", "-lsubject", "-Wl,-rpath,$ORIGIN",
+                   *WITH_LIBRARY)
+    for scenario in "counts", "disarms", "follows_threads", "ignores_children", "saves":
+        assert run(tracer, scenario).stderr == ""
+    reached = oracle.emulate(tracer, "work").reached[subject]
+    for name in "hit.data", "count.data":
+        assert oracle.check_coverage(export(name)["modules"][0], reached) == 0
 
 
 @WITH_AND_WITHOUT_BPF
 def test_library_afl_and_corpus(actor):
     binary = program("behaviours/fork.c")
-    recorder = build("api/recorder.c", f"-I{ROOT}/include", BUILD / "libucov.so.1",
-                     f"-Wl,-rpath,{BUILD},--allow-shlib-undefined")
+    recorder = build("api/recorder.c", *WITH_LIBRARY)
     command = [f"./{binary.name}"]
     stepping = stepped(command, [binary])
     for route in (by_afl, by_corpus,
