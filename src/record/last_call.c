@@ -67,11 +67,11 @@ static enum restart_kind restart_of(long number, const uint64_t *arguments)
  */
 void last_call_look(struct thread *thread)
 {
+    if (!KERNEL_FORGETS_CALLS || thread->restart.pointer)
+        return;
     struct restart *restart = &thread->restart;
     char text[256] = "", *end = text;
     uint64_t fields[CALL_ARGUMENTS + 3];
-    if (!KERNEL_FORGETS_CALLS || restart->pointer)
-        return;
     snprintf(text, sizeof(text), "/proc/%d/syscall", thread->tid);
     AUTO_CLOSE int file = open(text, O_RDONLY | O_CLOEXEC);
     ssize_t size = file < 0 ? -1 : read(file, text, sizeof(text) - 1);
