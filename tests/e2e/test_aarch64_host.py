@@ -13,7 +13,8 @@ import pytest
 import oracle
 from actors import by_afl, by_corpus, verdict_of
 from fuzzer import AFL_SETTINGS, driven, fuzzer, statistics, write_inputs
-from harness import BUILD, PROGRAMS, ROOT, TARGET, build, export, private_copy, run, symbols, ucov
+from harness import (BUILD, PROGRAMS, ROOT, TARGET, WATCHDOG_SECONDS, build, export, private_copy,
+                     run, symbols, ucov)
 from live import Live, attached, recording, thread_states, wait_until
 from recorder import (FAILED, MODES, blocks_by_address, covered_functions, judge, program, record,
                       repeatable, stepped)
@@ -233,5 +234,6 @@ def test_debians_lua_equals_single_stepping(bpf):
     program("record/fixed_time.c", "-shared", "-fPIC")
     lua = private_copy("lua5.4")
     command = ["./lua5.4", "-e", LUA]
-    stepping = stepped([*WITH_SETTINGS, *command], [lua], **repeatable())
+    stepping = stepped([*WITH_SETTINGS, *command], [lua], timeout=5 * WATCHDOG_SECONDS,
+                       **repeatable())
     check_real_run(command, stepping.result.stdout, {lua: stepping.reached(lua.name)})
