@@ -132,10 +132,10 @@ static void disarms(void)
     start(UCOV_MODE_HIT);
     uint32_t tick = entry_of(0, subject_tick);
     for (int pass = 0; pass < 2; pass++) {
-        CHECK(*(volatile char *)subject_tick != original[0]);
+        CHECK(memcmp(original, code, sizeof(original)) != 0);
         subject_spin(5);
         CHECK(take_count(tick) == 1);
-        CHECK(*(volatile char *)subject_tick == original[0]);
+        CHECK(memcmp(original, code, sizeof(original)) == 0);
         subject_spin(5);
         CHECK(take_count(tick) == 0 && total_count(tick) == 1);
         must(ucov_tracer_reset(tracer));
