@@ -46,6 +46,22 @@ static void contradict(struct solver *solver, uint32_t block)
         solver->contradiction = block;
 }
 
+/* No true count comes near overflowing, but a target can write anything into its counters. */
+static int64_t add(struct solver *solver, uint32_t block, int64_t left, int64_t right)
+{
+    if (__builtin_add_overflow(left, right, &left))
+        contradict(solver, block);
+    return left;
+}
+
+static int64_t count_less(struct solver *solver, uint32_t block, int64_t part)
+{
+    int64_t rest;
+    if (__builtin_sub_overflow((int64_t)solver->counts[block], part, &rest))
+        contradict(solver, block);
+    return rest;
+}
+
 static void set_flow(struct solver *solver, uint32_t block, enum outcome outcome, int64_t value)
 {
     if (value < 0) {
@@ -77,7 +93,7 @@ static void add_term(struct solver *solver, struct sum *sum, bool is_zero, uint3
     if (is_zero)
         set_flow(solver, block, outcome, 0);
     if (solver->flows[outcome][block] != COUNT_UNKNOWN) {
-        sum->known += (int64_t)solver->flows[outcome][block];
+        sum->known = add(solver, block, sum->known, (int64_t)solver->flows[outcome][block]);
     } else {
         sum->unknown_count++;
         sum->unknown_block = block;
@@ -88,15 +104,16 @@ static void add_term(struct solver *solver, struct sum *sum, bool is_zero, uint3
 /* Applies: the block's count equals `sum`. */
 static void solve_equation(struct solver *solver, uint32_t block, const struct sum *sum)
 {
-    int64_t rest = (int64_t)solver->counts[block] - sum->known;
     if (solver->counts[block] == COUNT_UNKNOWN) {
         if (sum->unknown_count == 0)
             set_count(solver, block, sum->known);
-    } else if (sum->unknown_count == 0 && rest != 0) {
-        contradict(solver, block);
-    } else if (sum->unknown_count == 1 && solver->is_at_rest) {
-        set_flow(solver, sum->unknown_block, sum->unknown_outcome, rest);
+        return;
     }
+    int64_t rest = count_less(solver, block, sum->known);
+    if (sum->unknown_count == 0 && rest != 0)
+        contradict(solver, block);
+    else if (sum->unknown_count == 1 && solver->is_at_rest)
+        set_flow(solver, sum->unknown_block, sum->unknown_outcome, rest);
 }
 
 static void solve_entries(struct solver *solver, uint32_t block)
@@ -128,7 +145,7 @@ static void solve_exits(struct solver *solver, uint32_t block)
     struct sum sum = {.known = solver->tally->corrections[block].unending};
     bool is_counted = solver->counts[block] != COUNT_UNKNOWN;
     if (outcomes == 1 && is_counted)
-        set_flow(solver, block, OUTCOME_PLAIN, (int64_t)solver->counts[block] - sum.known);
+        set_flow(solver, block, OUTCOME_PLAIN, count_less(solver, block, sum.known));
     bool never_ends = is_counted && (int64_t)solver->counts[block] == sum.known;
     for (unsigned outcome = 0; outcome < outcomes; outcome++)
         add_term(solver, &sum, never_ends, block, outcome);
@@ -150,7 +167,8 @@ static void take_measurements(struct solver *solver)
             continue;
         int64_t plain = (int64_t)hits[OUTCOME_PLAIN], taken = (int64_t)hits[OUTCOME_TAKEN];
         set_count(solver, site->block,
-                  plain + taken + solver->tally->corrections[site->block].unseen);
+                  add(solver, site->block, add(solver, site->block, plain, taken),
+                      solver->tally->corrections[site->block].unseen));
         if (site->condition != CONDITION_OTHER) {
             set_flow(solver, site->block, OUTCOME_PLAIN, plain);
             set_flow(solver, site->block, OUTCOME_TAKEN, taken);
