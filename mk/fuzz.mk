@@ -20,6 +20,7 @@ fuzz:
 
 WRAPPED := open
 $(BUILD)/fuzz/bolt_fuzzer: WRAPPED += bolt_map_find
+$(BUILD)/fuzz/target_fuzzer: WRAPPED += file_read detour_keeper_start lender_map
 
 $(FUZZERS:%=$(BUILD)/fuzz/%_fuzzer): $(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%.o \
 		$(BUILD)/tests/fuzz/fuzz.o $(BUILD)/internal.a

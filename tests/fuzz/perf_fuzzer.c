@@ -15,7 +15,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     AUTO(recording) recording = NULL;
     AUTO(recording) saved = NULL;
     AUTO_FREE struct witness witness = {0};
-    if (error_discard(decode_to_file(&options, MODE_TRACE, output, &recording, &witness)))
+    /* Records are whole words, so the lowest bits of the size seldom change. */
+    enum mode mode = size / sizeof(uint64_t) % 2 ? MODE_COUNT : MODE_TRACE;
+    if (error_discard(decode_to_file(&options, mode, output, &recording, &witness)))
         return 0;
     fuzz_require_ok(recording_load(output, &saved));
     unlink(output);
