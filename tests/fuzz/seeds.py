@@ -161,6 +161,8 @@ def perf() -> Seeds:
     program = build_bare("mixed.c")
     kernel = build_bare("kernel.s", f"-Wl,-Ttext={KERNEL_TEXT:#x}", "-Wa,--defsym,TABLE=1")
     yield from perf_of_patched_kernel(kernel)
+    kcore = build_bare("kernel.s", SMALL, "-s", f"-Wl,-Ttext={KERNEL_TEXT:#x}", name="seed")
+    yield kcore.read_bytes() + b"\0%x T _text\n%x t poll\t[ext4]\n" % (KERNEL_TEXT, KERNEL_TEXT + 5)
     path = true_path(program)[:400]
     yield from perf_of_rare_packets(program, path)
     traces = {"pt": PtEncoder(period=64).follow(path).finish(),
@@ -227,11 +229,16 @@ def perf_of_patched_kernel(kernel: Path) -> Seeds:
 
 
 def bolt() -> Seeds:
+    """A whole file of an even size stands for the original, and of an odd one for the other."""
     original = build("validate/workload.c", "-O2", "-Wl,--emit-relocs", name="original")
+    yield original.read_bytes()
     for flags in "--split-functions --split-strategy=random2", "--reorder-blocks=reverse":
-        run("llvm-bolt-19", original, "-o", "rewritten", "--enable-bat", *flags.split())
+        run("llvm-bolt-19", original, "-o", "rewritten", "--enable-bat", "--no-huge-pages",
+            *flags.split())
         run("objcopy", "--dump-section", ".note.bolt_bat=seed", "rewritten", os.devnull)
         yield Path("seed").read_bytes()
+        whole = Path("rewritten").read_bytes()
+        yield whole.ljust(len(whole) | 1, b"\0")
 
 
 def map_file() -> Seeds:
