@@ -16,13 +16,13 @@
 #include <sys/xattr.h>
 
 #include "base/cleanup.h"
+#include "base/format.h"
 
 #define ACCESS_LIST "system.posix_acl_access"
 
 enum {
     PUBLIC_MODE = 0666,
     PRIVATE_MODE = 0600,
-    DESCRIPTOR_PATH_SIZE = 32,
 };
 
 struct error *file_read_at_most(const char *path, size_t limit, struct buffer *contents)
@@ -106,14 +106,11 @@ static struct error *choose_temporary_path(struct output_file *file)
     if (getrandom(&random, sizeof(random), 0) < 0)
         return error_errno("cannot write %s", file->path);
     int folder_length = (int)(path_file_name(file->path) - file->path);
-    char *path;
-    if (asprintf(&path, "%.*s.ucov-%016llx", folder_length, file->path, random) < 0)
-        return error_no_memory();
-    file->temporary_path = path;
-    return NULL;
+    return format_text(&file->temporary_path, "%.*s.ucov-%016llx", folder_length, file->path,
+                       random);
 }
 
-static void name_descriptor(char path[DESCRIPTOR_PATH_SIZE], int descriptor)
+void descriptor_path(char path[DESCRIPTOR_PATH_SIZE], int descriptor)
 {
     snprintf(path, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", descriptor);
 }
@@ -209,7 +206,7 @@ struct error *output_file_copy(const struct output_file *file, off_t size, const
 {
     TRY(create(path, PRIVATE_MODE, copy));
     char original[DESCRIPTOR_PATH_SIZE];
-    name_descriptor(original, file->descriptor);
+    descriptor_path(original, file->descriptor);
     if (!copy->is_published)
         copy_permissions(original, access == COPY_PRIVATE ? PRIVATE_MODE : ACCESSPERMS,
                          copy->descriptor);
@@ -223,7 +220,7 @@ struct error *output_file_copy(const struct output_file *file, off_t size, const
 bool output_file_link(const struct output_file *file, const char *path)
 {
     char source[DESCRIPTOR_PATH_SIZE];
-    name_descriptor(source, file->descriptor);
+    descriptor_path(source, file->descriptor);
     return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 }
 

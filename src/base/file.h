@@ -20,6 +20,13 @@ MUST_CHECK struct error *file_write_all(int descriptor, const void *bytes, size_
  */
 MUST_CHECK struct error *file_copy_stream(int from, int to, const char *magic, const char *name);
 
+enum {
+    DESCRIPTOR_PATH_SIZE = 32
+};
+
+/* The path by which this process can open one of its descriptors again. */
+void descriptor_path(char path[DESCRIPTOR_PATH_SIZE], int descriptor);
+
 /* What follows the last slash. */
 const char *path_file_name(const char *path);
 

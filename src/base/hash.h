@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 {
@@ -17,4 +18,9 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size)
     for (size_t index = 0; index < size; index++)
         hash = hash * 0x100000001b3 + ((const uint8_t *)bytes)[index];
     return hash_mix(hash, size);
+}
+
+static inline uint64_t hash_text(const char *text)
+{
+    return hash_bytes(text, strlen(text));
 }

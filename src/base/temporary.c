@@ -2,9 +2,9 @@
 #include "base/temporary.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "base/cleanup.h"
+#include "base/format.h"
 
 const char *temporary_folder(void)
 {
@@ -15,10 +15,8 @@ const char *temporary_folder(void)
 struct error *temporary_file(int *descriptor)
 {
     const char *folder = temporary_folder();
-    char *name;
-    if (asprintf(&name, "%s/ucov.XXXXXX", folder) < 0)
-        return error_no_memory();
-    AUTO_FREE char *path = name;
+    AUTO_FREE char *path = NULL;
+    TRY(format_text(&path, "%s/ucov.XXXXXX", folder));
     *descriptor = mkostemp(path, O_CLOEXEC);
     if (*descriptor < 0)
         return error_errno("cannot create a file in %s (TMPDIR chooses the folder)", folder);

@@ -91,7 +91,7 @@ static struct error *add_change(struct diff *diff, const struct diff_file *file,
                                 const struct diff_line *line, struct map *passages)
 {
     const char *name = line->function ?: "";
-    uint64_t key = hash_bytes(name, strlen(name));
+    uint64_t key = hash_text(name);
     if (map_get(passages, key) == NO_ID) {
         TRY(map_put(passages, key, diff->passages.count));
         TRY(ARRAY_PUSH(diff->passages,

@@ -17,7 +17,7 @@ struct observation diff_observe(const struct diff_module *module, enum side side
     ARRAY_FOR(run, module->runs[side]) {
         enum block_state state = *run ? (*run)->states[block] : STATE_NOT_COVERED;
         states |= 1U << state;
-        if (state == STATE_UNKNOWN || state == STATE_EXCLUDED)
+        if (!state_is_observed(state))
             continue;
         uint64_t count = *run ? (*run)->counts[block] : 0;
         uint64_t most = state == STATE_AT_LEAST ? COUNT_UNKNOWN : count;

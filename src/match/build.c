@@ -81,7 +81,7 @@ static void study_blocks(struct build *build)
         if ((graph->functions.items[facts->callee].flags & FUNCTION_IMPORT) &&
             block_of(build, block)->end != END_BRANCH) {
             const char *name = graph_function_name(graph, facts->callee);
-            facts->mentions += (uint32_t)hash_bytes(name, strlen(name));
+            facts->mentions += (uint32_t)hash_text(name);
         }
     }
 }

@@ -101,7 +101,7 @@ static uint64_t hash_source_file(const struct graph *graph, uint32_t function)
     if (!graph->lines.count || !graph->lines.items[entry].line)
         return 0;
     const char *name = path_file_name(graph_text(graph, graph->lines.items[entry].file));
-    return hash_bytes(name, strlen(name));
+    return hash_text(name);
 }
 
 static uint64_t key_of(const struct matcher *matcher, enum side side, uint32_t function,

@@ -29,7 +29,7 @@ static uint64_t place_of(const struct build *build, uint32_t block)
     if (!line->line)
         return 0;
     const char *name = path_file_name(graph_text(build->graph, line->file));
-    return hash_bytes(name, strlen(name)) << 32 | line->line;
+    return hash_text(name) << 32 | line->line;
 }
 
 static bool is_in_changed_function(const struct matcher *matcher, enum side side, uint32_t block)

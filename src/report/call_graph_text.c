@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/format.h"
 #include "base/map.h"
 #include "binary/demangle.h"
 #include "report/call_graph.h"
@@ -78,9 +79,8 @@ static struct error *make_name(const struct printer *printer, const struct call_
         name->is_wanted |= symbol_matches(printer->globs[glob], symbol);
     AUTO_FREE char *demangled = demangle(symbol);
     bool has_several = recording->modules.count > 1;
-    if (asprintf(&name->text, "%s%s%s", has_several ? path_file_name(module->path) : "",
-                 has_several ? "`" : "", demangled ?: symbol) < 0)
-        return error_no_memory();
+    TRY(format_text(&name->text, "%s%s%s", has_several ? path_file_name(module->path) : "",
+                    has_several ? "`" : "", demangled ?: symbol));
     /* A semicolon, as in Rust's [u8; 4], would split a folded frame in two. */
     for (char *at = name->text; printer->format == CALL_GRAPH_FOLDED && (at = strchr(at, ';'));)
         *at = ':';

@@ -43,7 +43,7 @@ void format_share(char text[FIGURE_SIZE], const struct sums *sums)
 void format_count(char text[FIGURE_SIZE], const struct module *module, uint32_t block)
 {
     enum block_state state = module->states[block];
-    if (state == STATE_UNKNOWN || state == STATE_EXCLUDED)
+    if (!state_is_observed(state))
         snprintf(text, FIGURE_SIZE, state == STATE_UNKNOWN ? "?" : "-");
     else
         snprintf(text, FIGURE_SIZE, "%s%" PRIu64, state == STATE_AT_LEAST ? ">=" : "",

@@ -9,9 +9,8 @@ static struct error *check_file(const char *path, const struct recording *const 
     AUTO(binary) binary = NULL;
     TRY(binary_open(path, &binary));
     for (unsigned index = 0; index < count; index++)
-        ARRAY_FOR(module, recordings[index]->modules)
-            if (identity_compare(&module->identity, &binary->identity) == 0)
-                return NULL;
+        if (recording_find_module(recordings[index], &binary->identity))
+            return NULL;
     return error_new(ERROR_INVALID,
                      "%s is another build than any that was recorded: its build id or its code "
                      "differs. Give the recorded file, or record again",

@@ -97,10 +97,8 @@ void recording_free(struct recording *recording)
     string_array_free(&recording->command);
     ARRAY_FOR(module, recording->modules)
         module_free(module);
-    ARRAY_FOR(gap, recording->gaps)
-        free(gap->description);
+    recording_clear_gaps(recording);
     free(recording->modules.items);
-    free(recording->gaps.items);
     free(recording->crashes.items);
     trace_index_free(recording->trace);
     free(recording);
@@ -160,6 +158,22 @@ struct error *recording_add_gap(struct recording *recording, const char *format,
             return NULL;
     TRY(ARRAY_RESERVE(recording->gaps, 1));
     recording->gaps.items[recording->gaps.count++].description = TAKE(description);
+    return NULL;
+}
+
+void recording_clear_gaps(struct recording *recording)
+{
+    ARRAY_FOR(gap, recording->gaps)
+        free(gap->description);
+    ARRAY_FREE(recording->gaps);
+}
+
+struct module *recording_find_module(const struct recording *recording,
+                                     const struct identity *identity)
+{
+    ARRAY_FOR(module, recording->modules)
+        if (identity_compare(&module->identity, identity) == 0)
+            return module;
     return NULL;
 }
 

@@ -25,6 +25,12 @@ static inline bool state_is_covered(enum block_state state)
     return state == STATE_COVERED || state == STATE_AT_LEAST;
 }
 
+/* Whether the recording can tell if the block ran. */
+static inline bool state_is_observed(enum block_state state)
+{
+    return state != STATE_UNKNOWN && state != STATE_EXCLUDED;
+}
+
 #define COUNT_UNKNOWN UINT64_MAX
 
 enum {
@@ -117,10 +123,16 @@ MUST_CHECK struct error *recording_add_word(struct recording *recording, const c
 MUST_CHECK struct error *recording_add_gap(struct recording *recording, const char *format, ...)
     PRINTF_LIKE(2);
 
+void recording_clear_gaps(struct recording *recording);
+
 static inline bool recording_is_complete(const struct recording *recording)
 {
     return recording->gaps.count == 0;
 }
+
+/* The module with that identity, or NULL. */
+struct module *recording_find_module(const struct recording *recording,
+                                     const struct identity *identity);
 
 /* Of the blocks of all modules. */
 uint64_t recording_count_covered(const struct recording *recording);

@@ -6,6 +6,7 @@
 #include <sys/random.h>
 
 #include "base/array.h"
+#include "base/format.h"
 
 static struct error *copy_to_folder(const struct output_file *file, const struct rescue *rescue,
                                     const char *folder, struct output_file *copy)
@@ -14,10 +15,8 @@ static struct error *copy_to_folder(const struct output_file *file, const struct
     uint64_t random;
     if (!real_folder || getrandom(&random, sizeof(random), 0) < 0)
         return error_errno("cannot write to %s", folder);
-    char *text;
-    if (asprintf(&text, "%s/ucov-%012" PRIx64 ".data", real_folder, random >> 16) < 0)
-        return error_no_memory();
-    AUTO_FREE char *path = text;
+    AUTO_FREE char *path = NULL;
+    TRY(format_text(&path, "%s/ucov-%012" PRIx64 ".data", real_folder, random >> 16));
     TRY(output_file_copy(file, rescue->written, path, COPY_PRIVATE, copy));
     TRY(file_write_all(copy->descriptor, rescue->bytes, rescue->size, path));
     return rescue->publishes ? output_file_publish(copy) : NULL;

@@ -20,7 +20,7 @@ static void write_results(struct json *json, const struct module *module, uint32
         [STATE_AT_LEAST] = "covered",
     };
     enum block_state state = module->states[block];
-    bool is_known = state != STATE_UNKNOWN && state != STATE_EXCLUDED;
+    bool is_known = state_is_observed(state);
     write_count(json, "count", module->counts[block], is_known);
     json_string(json, "state", states[state]);
     if (state == STATE_AT_LEAST)
