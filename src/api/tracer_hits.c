@@ -58,10 +58,7 @@ static struct error *check_owner(const struct ucov_tracer *tracer)
 static struct error *snapshot(struct ucov_tracer *tracer)
 {
     TRY(check_owner(tracer));
-    struct recording *recording = tracer->session.recording;
-    ARRAY_FOR(gap, recording->gaps)
-        free(gap->description);
-    recording->gaps.count = 0;
+    recording_clear_gaps(tracer->session.recording);
 
     struct thread_status status;
     TRY(thread_status_read(getpid(), &status));

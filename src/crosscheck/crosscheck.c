@@ -71,11 +71,6 @@ static struct error *add_surprise(struct crosscheck *check, const struct surpris
                                                                   : DISCREPANCY_TARGET});
 }
 
-static bool is_observed(enum block_state state)
-{
-    return state != STATE_UNKNOWN && state != STATE_EXCLUDED;
-}
-
 static struct error *compare_module(struct crosscheck *check, uint32_t id)
 {
     const struct module *probed = &check->probes->modules.items[id];
@@ -93,7 +88,7 @@ static struct error *compare_module(struct crosscheck *check, uint32_t id)
         const struct block *block = &probed->graph->blocks.items[index];
         bool by_probes = state_is_covered(probed->states[index]),
              by_witness = state_is_covered(witnessed[index]);
-        if (!is_observed(probed->states[index]) || !is_observed(witnessed[index])) {
+        if (!state_is_observed(probed->states[index]) || !state_is_observed(witnessed[index])) {
             check->blocks_skipped++;
             continue;
         }

@@ -56,7 +56,7 @@ static struct error *run_witness(const struct experiment *experiment, struct run
     TRY(run_prepare(experiment->runner, run));
     struct record_options options = run_options(experiment->runner, run, &experiment->options);
     return experiment->source == SOURCE_STEP
-               ? step_into(&options, count_covered_blocks(check->probes), check->witnessed,
+               ? step_into(&options, recording_count_covered(check->probes), check->witnessed,
                            &check->witness)
                : witness_with_perf(experiment, &options, check);
 }

@@ -42,7 +42,7 @@ static void drop_old_builds(struct recording *theirs, const struct recording *ou
         bool is_replaced = false;
         ARRAY_FOR(own, ours->modules)
             is_replaced |= strcmp(own->path, module->path) == 0;
-        if (is_replaced && !totals_find(ours, &module->identity))
+        if (is_replaced && !recording_find_module(ours, &module->identity))
             module_free(module);
         else
             theirs->modules.items[kept++] = *module;

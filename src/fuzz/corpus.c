@@ -141,8 +141,8 @@ static struct error *take_features(struct crew *crew, struct reader *reader, uin
 
 static struct error *take_results(struct crew *crew, const struct job *job, struct corpus *corpus)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", job->results);
+    char path[DESCRIPTOR_PATH_SIZE];
+    descriptor_path(path, job->results);
     AUTO_FREE struct buffer results = {0};
     TRY(file_read(path, &results));
     for (struct reader reader = reader_of(results.bytes, results.size); reader_left(&reader);) {

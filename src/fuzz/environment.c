@@ -2,7 +2,6 @@
 #include "fuzz/environment.h"
 
 #include <fnmatch.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -19,12 +18,8 @@ static const struct {
 static struct error *add(string_array *environment, const char *name, const char *first,
                          const char *second)
 {
-    TRY(ARRAY_RESERVE(*environment, 1));
-    if (asprintf(&environment->items[environment->count], "%s=%s%s%s", name, first,
-                 second ? ":" : "", second ?: "") < 0)
-        return error_no_memory();
-    environment->count++;
-    return NULL;
+    return string_array_format(environment, "%s=%s%s%s", name, first, second ? ":" : "",
+                               second ?: "");
 }
 
 static bool is_replaced(const char *entry)
@@ -40,13 +35,9 @@ static bool is_replaced(const char *entry)
 
 struct error *environment_for_target(string_array *environment)
 {
-    for (char **entry = environ; *entry; entry++) {
-        if (is_replaced(*entry))
-            continue;
-        TRY(ARRAY_RESERVE(*environment, 1));
-        if (!(environment->items[environment->count++] = strdup(*entry)))
-            return error_no_memory();
-    }
+    for (char **entry = environ; *entry; entry++)
+        if (!is_replaced(*entry))
+            TRY(string_array_add(environment, *entry));
     for (size_t index = 0; index < LENGTH_OF(sanitizers); index++)
         TRY(add(environment, sanitizers[index].name, sanitizers[index].settings,
                 getenv(sanitizers[index].name)));

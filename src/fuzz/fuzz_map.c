@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "arch/map_notes.h"
-#include "fuzz/totals.h"
 #include "inject/fork_protocol.h"
 
 struct error *fuzz_map_make(struct fuzz_map *map, const struct modules *modules, bool has_counts)
@@ -42,7 +41,8 @@ static uint8_t byte_of(const struct fuzz_map *map, uint64_t count)
 void fuzz_map_write(const struct fuzz_map *map, const struct recording *results, uint8_t *bytes)
 {
     ARRAY_FOR(mapped, map->modules) {
-        const struct module *module = totals_find(results, &mapped->module->binary->identity);
+        const struct module *module =
+            recording_find_module(results, &mapped->module->binary->identity);
         for (uint32_t block = 0; module && block < module->graph->blocks.count; block++) {
             const struct block_slots *slots = &mapped->slots[block];
             if (!state_is_covered(module->states[block]))

@@ -9,7 +9,9 @@
 #include <sys/param.h>
 
 #include "base/file.h"
+#include "base/format.h"
 #include "base/inputs.h"
+#include "base/temporary.h"
 #include "process/private_folder.h"
 
 #define INPUT_NAME "input"
@@ -21,12 +23,8 @@ enum {
 /* A container may refuse the namespaces that a folder in memory needs. */
 static struct error *make_temporary_folder(struct input_place *place, int *folder)
 {
-    const char *parent = getenv("TMPDIR");
     AUTO_FREE char *path = NULL;
-    if (asprintf(&path, "%s/ucov.XXXXXX", parent && *parent ? parent : "/tmp") < 0) {
-        path = NULL;
-        return error_no_memory();
-    }
+    TRY(format_text(&path, "%s/ucov.XXXXXX", temporary_folder()));
     if (!mkdtemp(path))
         return error_errno("cannot create %s for the inputs (TMPDIR chooses the folder)", path);
     *folder = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

@@ -10,14 +10,6 @@
 #include "store/merge.h"
 #include "store/writer.h"
 
-struct module *totals_find(const struct recording *recording, const struct identity *identity)
-{
-    ARRAY_FOR(module, recording->modules)
-        if (identity_compare(&module->identity, identity) == 0)
-            return module;
-    return NULL;
-}
-
 /* A campaign saves its total for each new block, and the graph is most of the file. */
 static struct error *keep_encoding(struct graph *graph)
 {
@@ -54,7 +46,7 @@ static bool has_room_for(const struct recording *total, const struct recording *
         engine += length;
     }
     ARRAY_FOR(module, recording->modules) {
-        const struct module *sum = totals_find(total, &module->identity);
+        const struct module *sum = recording_find_module(total, &module->identity);
         if (!sum || sum->graph->analyser_version != module->graph->analyser_version ||
             sum->graph->blocks.count != module->graph->blocks.count)
             return false;
@@ -88,7 +80,7 @@ struct error *totals_add(struct recording **total, const struct recording *recor
         return merge_copy(total, recording);
     }
     ARRAY_FOR(module, recording->modules)
-        add_states(totals_find(*total, &module->identity), module, has_grown);
+        add_states(recording_find_module(*total, &module->identity), module, has_grown);
     uint32_t gaps = (*total)->gaps.count;
     ARRAY_FOR(gap, recording->gaps)
         TRY(recording_add_gap(*total, "%s", gap->description));

@@ -9,6 +9,3 @@
  */
 MUST_CHECK struct error *totals_add(struct recording **total, const struct recording *recording,
                                     bool *has_grown);
-
-/* The recording's module with that identity, or NULL. */
-struct module *totals_find(const struct recording *recording, const struct identity *identity);

@@ -217,7 +217,7 @@ static struct error *decode_again(struct decoding *first, const struct decode_op
 static struct error *check_something_ran(const struct decoding *decoding)
 {
     const struct recording *recording = decoding->path.recording;
-    if (count_covered_blocks(recording) || decoding->path.witness->surprises.count ||
+    if (recording_count_covered(recording) || decoding->path.witness->surprises.count ||
         (recording->modules.count && recording_is_complete(recording)))
         return NULL;
     if (!recording->modules.count && decoding->path.module_glob_count &&

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/distinct.h"
 #include "base/file.h"
 #include "base/format.h"
 #include "store/cache.h"
@@ -273,17 +274,6 @@ static int compare_surprises(const void *left_pointer, const void *right_pointer
     return COMPARE(left->module, right->module) ?: COMPARE(left->address, right->address);
 }
 
-/* Patched code, or two files of one identity, can give the same surprise twice. */
-static void sort_surprises(surprise_array *surprises)
-{
-    ARRAY_SORT(*surprises, compare_surprises);
-    uint32_t kept = 0;
-    ARRAY_FOR(surprise, *surprises)
-        if (!kept || compare_surprises(surprise, &surprises->items[kept - 1]))
-            surprises->items[kept++] = *surprise;
-    surprises->count = kept;
-}
-
 static uint32_t count_block_starts(struct traced_code *code)
 {
     ARRAY_FOR(run, code->runs) {
@@ -310,7 +300,8 @@ struct error *path_finish(struct path *path)
     }
     ARRAY_FOR(module, path->recording->modules)
         settle_states(module, path->recording->mode, witness->is_lossy);
-    sort_surprises(&witness->surprises);
+    /* Patched code, or two files of one identity, can give the same surprise twice. */
+    ARRAY_SORT_DISTINCT(witness->surprises, compare_surprises);
     witness->block_starts = count_block_starts(&path->code);
     if (!path->unlisted_gaps)
         return NULL;

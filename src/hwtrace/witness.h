@@ -40,15 +40,6 @@ struct witness {
     bool is_lossy;
 };
 
-static inline uint64_t count_covered_blocks(const struct recording *recording)
-{
-    uint64_t covered = 0;
-    ARRAY_FOR(module, recording->modules)
-        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
-            covered += state_is_covered(module->states[block]);
-    return covered;
-}
-
 /* How much of a trace has been read. */
 struct decode_progress {
     const struct observer *observer;

@@ -27,7 +27,7 @@ static void finder_free(struct finder *finder)
 
 static uint64_t key_of(const struct symbol *symbol)
 {
-    return hash_bytes(symbol->name, strlen(symbol->name));
+    return hash_text(symbol->name);
 }
 
 static struct error *make_indexes(struct finder *finder)

@@ -47,7 +47,7 @@ static inline const struct module *comparison_module(const struct comparison *co
 
 static inline bool is_unobserved(const struct module *module, uint32_t block)
 {
-    return module->states[block] == STATE_UNKNOWN || module->states[block] == STATE_EXCLUDED;
+    return !state_is_observed(module->states[block]);
 }
 
 /* module_pairs.c. If `pairs` is made already, only checks that it fits. `map` may be NULL. */

@@ -61,15 +61,6 @@ static struct error *find_failure(const struct comparison *comparison, struct fa
     return NULL;
 }
 
-static bool ran_anything(const struct recording *recording)
-{
-    ARRAY_FOR(module, recording->modules)
-        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
-            if (state_is_covered(module->states[block]))
-                return true;
-    return false;
-}
-
 /* Other unexplained code has come back to where it left, or the paths would have parted. */
 static bool ran_guess(const struct comparison *comparison)
 {
@@ -116,9 +107,9 @@ static const char *find_doubt(const struct comparison *comparison, const struct 
 {
     if (has_missed_code(comparison))
         return "the probed code is not what ran, as when the program maps other code over its own";
-    if (!ran_anything(comparison->recordings[BEFORE]))
+    if (!recording_count_covered(comparison->recordings[BEFORE]))
         return "none of the original's code ran";
-    if (!finding->was_read && !ran_anything(comparison->recordings[AFTER]))
+    if (!finding->was_read && !recording_count_covered(comparison->recordings[AFTER]))
         return "none of the rewritten code was seen to run";
     if (finding->divergence.exists)
         return finding->divergence.doubt;
@@ -177,7 +168,7 @@ struct error *judge(struct comparison comparison, const struct trial *original,
     if (finding->failure.signal && !finding->timed_out[AFTER])
         finding->symptoms |= SYMPTOM_BIT(SYMPTOM_CRASH);
     if (finding->divergence.exists && !finding->divergence.doubt &&
-        (finding->was_read || ran_anything(finding->recordings[AFTER])))
+        (finding->was_read || recording_count_covered(finding->recordings[AFTER])))
         finding->symptoms |= SYMPTOM_BIT(SYMPTOM_PATH);
     finding->reason =
         finding->symptoms ? symptoms_describe(finding->symptoms) : find_doubt(&comparison, finding);

@@ -81,9 +81,7 @@ static struct error *record_unprobed(const struct round *round, struct record_op
     options.observer = NULL;
     options.maps_no_module = !round->subject->target.is_library;
     TRY(trial_record(round->runner, &options, &round->subject->outputs, trial));
-    ARRAY_FOR(gap, trial->run.recording->gaps)
-        free(gap->description);
-    trial->run.recording->gaps.count = 0;
+    recording_clear_gaps(trial->run.recording);
     return NULL;
 }
 

@@ -59,9 +59,7 @@ static struct error *create(struct runner settings, const char *parent, struct r
 struct error *runner_new(const char *setup, const struct launch_user *user,
                          const struct observer *observer, struct runner **result)
 {
-    const char *parent = getenv("TMPDIR");
-    return create((struct runner){setup, user, .observer = observer},
-                  parent && *parent ? parent : "/tmp", result);
+    return create((struct runner){setup, user, .observer = observer}, temporary_folder(), result);
 }
 
 struct error *runner_new_inside(const struct runner *parent, struct runner **result)
@@ -199,8 +197,8 @@ struct error *run_prepare(const struct runner *runner, struct run *run)
     if (runner->setup)
         TRY(run_setup(runner));
     /* Opened anew, so that it has its own position and cannot be written. */
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", runner->input);
+    char path[DESCRIPTOR_PATH_SIZE];
+    descriptor_path(path, runner->input);
     run->streams[STDIN_FILENO] = open(path, O_RDONLY | O_CLOEXEC);
     if (run->streams[STDIN_FILENO] < 0)
         return error_errno("cannot replay standard input");
@@ -230,8 +228,8 @@ struct error *run_record_prepared(const struct runner *runner, const struct reco
     /* A file without a name is closed to others, and is not left behind if we are killed. */
     AUTO_CLOSE int file = -1;
     TRY(temporary_file(&file));
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+    char path[DESCRIPTOR_PATH_SIZE];
+    descriptor_path(path, file);
     options.output = path;
     options.omits_modules = true;
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/format.h"
 #include "base/inputs.h"
 #include "binary/dynamic.h"
 #include "inject/substitute.h"
@@ -85,10 +86,7 @@ uint64_t target_heap_slack(const struct target *target)
 
 static struct error *name_file(const struct runner *runner, const char *name, char **path)
 {
-    if (asprintf(path, "%s/%s", runner_folder(runner), name) >= 0)
-        return NULL;
-    *path = NULL;
-    return error_no_memory();
+    return format_text(path, "%s/%s", runner_folder(runner), name);
 }
 
 static struct error *write_code(const struct target *target, const char *path, const void *bytes,
@@ -133,15 +131,12 @@ void command_release(struct command *command)
 static struct error *make_environment(struct command *command)
 {
     const char *others = getenv("LD_AUDIT");
-    char *setting;
-    if (asprintf(&setting, AUDIT_PREFIX "%s%s%s", command->substitute, others ? ":" : "",
-                 others ?: "") < 0)
-        return error_no_memory();
-    command->audit_setting = setting;
+    TRY(format_text(&command->audit_setting, AUDIT_PREFIX "%s%s%s", command->substitute,
+                    others ? ":" : "", others ?: ""));
     for (char **entry = environ; *entry; entry++)
         if (strncmp(*entry, AUDIT_PREFIX, strlen(AUDIT_PREFIX)) != 0)
             TRY(ARRAY_PUSH(command->environment, *entry));
-    TRY(ARRAY_PUSH(command->environment, setting));
+    TRY(ARRAY_PUSH(command->environment, command->audit_setting));
     return ARRAY_PUSH(command->environment, NULL);
 }
 

@@ -56,7 +56,7 @@ static void hash_details(const struct graph *graph, uint32_t *details, uint32_t 
             callee = graph_successor(graph, block, EDGE_JUMP);
         const char *name = callee == NO_ID ? NULL : symbol_of(graph, callee);
         if (name)
-            callees[block] = (uint32_t)hash_bytes(name, strlen(name));
+            callees[block] = (uint32_t)hash_text(name);
     }
 }
 
@@ -117,11 +117,6 @@ static struct error *placer_init(struct placer *placer)
     return find_twins(original, translation->twins);
 }
 
-static uint64_t name_key(const char *name)
-{
-    return hash_bytes(name, strlen(name));
-}
-
 /*
  * A rewriter that moves or folds a function may leave the old code behind, but without its symbol.
  * That says nothing if most symbols are gone.
@@ -131,7 +126,7 @@ static struct error *find_moved_functions(const struct placer *placer, bool *has
     const struct graph *original = placer->graphs[BEFORE], *rewritten = placer->graphs[AFTER];
     AUTO_FREE struct map names = {0};
     ARRAY_FOR(function, rewritten->functions)
-        TRY(map_put(&names, name_key(graph_text(rewritten, function->name)), function->entry));
+        TRY(map_put(&names, hash_text(graph_text(rewritten, function->name)), function->entry));
     uint32_t named = 0, kept = 0;
     for (uint32_t id = 0; id < original->functions.count; id++) {
         const struct function *function = &original->functions.items[id];
@@ -141,7 +136,7 @@ static struct error *find_moved_functions(const struct placer *placer, bool *has
         uint32_t there = graph_block_at(rewritten, original->blocks.items[function->entry].address);
         has_moved[id] = there == NO_ID || strcmp(symbol_of(rewritten, there) ?: "", name) != 0;
         named++;
-        kept += map_get(&names, name_key(name)) != NO_ID;
+        kept += map_get(&names, hash_text(name)) != NO_ID;
     }
     if (2 * kept <= named)
         memset(has_moved, 0, original->functions.count * sizeof(*has_moved));

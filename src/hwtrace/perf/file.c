@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
+#include "base/format.h"
 #include "base/temporary.h"
 #include "hwtrace/perf/parser.h"
 
@@ -319,11 +320,8 @@ struct error *perf_data_open(const char *path, struct perf_data **result)
                            path, path);
     AUTO(perf_data) data = NULL;
     TRY(perf_data_open_descriptor(inner, path, &data));
-    if (faccessat(descriptor, "kcore_dir/kcore", F_OK, 0) == 0 &&
-        asprintf(&data->kcore_path, "%s/kcore_dir/kcore", path) < 0) {
-        data->kcore_path = NULL;
-        return error_no_memory();
-    }
+    if (faccessat(descriptor, "kcore_dir/kcore", F_OK, 0) == 0)
+        TRY(format_text(&data->kcore_path, "%s/kcore_dir/kcore", path));
     *result = TAKE(data);
     return NULL;
 }
