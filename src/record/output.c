@@ -13,28 +13,19 @@ struct error *recording_output_open(const char *path, const struct launch_user *
     return user ? writer_set_owner(*writer, user->uid, user->gid) : NULL;
 }
 
-static bool covers_anything(const struct recording *recording)
-{
-    ARRAY_FOR(module, recording->modules)
-        for (uint32_t block = 0; block < module->graph->blocks.count; block++)
-            if (state_is_covered(module->states[block]))
-                return true;
-    return false;
-}
-
 static bool has_coverage(const char *path)
 {
     struct stat status;
     AUTO(recording) earlier = NULL;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           !error_discard(recording_load(path, &earlier)) && covers_anything(earlier);
+           !error_discard(recording_load(path, &earlier)) && recording_count_covered(earlier);
 }
 
 struct error *recording_output_finish(struct writer *writer, const char *path,
                                       const struct recording *recording,
                                       const struct observer *observer)
 {
-    if (!covers_anything(recording) && has_coverage(path)) {
+    if (!recording_count_covered(recording) && has_coverage(path)) {
         observer_notice(
             observer,
             "warning: no traced code was seen to run, so %s still holds the earlier recording",
