@@ -63,7 +63,7 @@ struct error *path_enter_image(struct path *path, uint32_t id)
     return NULL;
 }
 
-struct error *path_add_event(struct path *path, struct event event)
+static struct error *add_event(struct path *path, struct event event)
 {
     return path->writer ? writer_add_event(path->writer, path->recording, &event) : NULL;
 }
@@ -73,11 +73,11 @@ struct error *path_start_thread(struct path *path, uint32_t process, uint32_t pa
 {
     *thread = path->threads.count;
     TRY(ARRAY_PUSH(path->threads, (struct path_thread){0}));
-    return path_add_event(path, (struct event){.kind = EVENT_THREAD_START,
-                                               .thread = *thread,
-                                               .process = process,
-                                               .parent = parent,
-                                               .value = system_id});
+    return add_event(path, (struct event){.kind = EVENT_THREAD_START,
+                                          .thread = *thread,
+                                          .process = process,
+                                          .parent = parent,
+                                          .value = system_id});
 }
 
 /* A run is counted when it begins. One that faults at its first instruction was reached too. */
@@ -99,14 +99,13 @@ struct error *path_end_thread(struct path *path, uint32_t id, int64_t status)
     thread->has_ended = true;
     if (thread->is_suspended)
         TRY(count_unbegun_run(path, id, thread->suspension.run));
-    return path_add_event(path,
-                          (struct event){.kind = EVENT_THREAD_END, .thread = id, .value = status});
+    return add_event(path, (struct event){.kind = EVENT_THREAD_END, .thread = id, .value = status});
 }
 
 struct error *path_exec(struct path *path, uint32_t thread)
 {
     path->threads.items[thread] = (struct path_thread){0};
-    return path_add_event(path, (struct event){.kind = EVENT_EXEC, .thread = thread});
+    return add_event(path, (struct event){.kind = EVENT_EXEC, .thread = thread});
 }
 
 void path_suspend(struct path *path, uint32_t thread, struct suspension suspension)
@@ -139,7 +138,7 @@ static struct error *leave_handlers(struct path *path, uint32_t thread, uint32_t
 {
     for (uint32_t *count = &path->threads.items[thread].interruption_count; *count > count_left;
          --*count)
-        TRY(path_add_event(path, (struct event){.kind = EVENT_SIGNAL_RETURN, .thread = thread}));
+        TRY(add_event(path, (struct event){.kind = EVENT_SIGNAL_RETURN, .thread = thread}));
     return NULL;
 }
 
@@ -161,7 +160,7 @@ static struct error *enter_handler(struct path *path, uint32_t id, uint64_t addr
         memmove(thread->interruptions, thread->interruptions + 1,
                 --thread->interruption_count * sizeof(from));
     thread->interruptions[thread->interruption_count++] = from;
-    return path_add_event(path, (struct event){.kind = EVENT_SIGNAL_ENTER, .thread = id});
+    return add_event(path, (struct event){.kind = EVENT_SIGNAL_ENTER, .thread = id});
 }
 
 struct error *path_resume(struct path *path, uint32_t id, uint64_t address, enum run_entry *entry)
@@ -193,7 +192,7 @@ struct error *path_lose(struct path *path, uint32_t id)
     if (thread->is_suspended && thread->suspension.run != NO_ID)
         path->code.runs.items[thread->suspension.run].is_doubtful = true;
     *thread = (struct path_thread){.is_lost = true};
-    return path_add_event(path, (struct event){.kind = EVENT_GAP, .thread = id});
+    return add_event(path, (struct event){.kind = EVENT_GAP, .thread = id});
 }
 
 struct error *path_add_gap(struct path *path, const char *format, ...)

@@ -48,8 +48,6 @@ bool path_wants_module(const struct path *path, const char *name);
 /* Call it before asking for an image's runs. */
 MUST_CHECK struct error *path_enter_image(struct path *path, uint32_t image);
 
-MUST_CHECK struct error *path_add_event(struct path *path, struct event event);
-
 /* Threads are numbered in the order of these calls. */
 MUST_CHECK struct error *path_start_thread(struct path *path, uint32_t process, uint32_t parent,
                                            uint32_t system_id, uint32_t *thread);

@@ -119,12 +119,11 @@ struct perf_data {
     bool is_cut_short; /* the file ends early, or perf never finished it */
 };
 
-/* `path` is a file, the folder of `perf record --kcore`, or - for standard input. */
+/*
+ * `path` is a file, the folder of `perf record --kcore`, or - for standard input. Fails
+ * unless it holds a branch trace.
+ */
 MUST_CHECK struct error *perf_data_open(const char *path, struct perf_data **result);
-
-/* The same from a descriptor, which stays open. Fails unless there is a branch trace. */
-MUST_CHECK struct error *perf_data_open_descriptor(int descriptor, const char *name,
-                                                   struct perf_data **result);
 
 void perf_data_free(struct perf_data *data);
 DEFINE_AUTO(perf_data, perf_data_free)

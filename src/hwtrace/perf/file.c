@@ -280,7 +280,7 @@ static void parser_free(struct perf_parser *parser)
     ZSTD_freeDCtx(parser->decompressor);
 }
 
-struct error *perf_data_open_descriptor(int descriptor, const char *name, struct perf_data **result)
+static struct error *open_descriptor(int descriptor, const char *name, struct perf_data **result)
 {
     AUTO(perf_data) data = NULL;
     TRY(ALLOCATE(data, 1));
@@ -306,20 +306,20 @@ struct error *perf_data_open_descriptor(int descriptor, const char *name, struct
 struct error *perf_data_open(const char *path, struct perf_data **result)
 {
     if (strcmp(path, "-") == 0)
-        return perf_data_open_descriptor(STDIN_FILENO, "standard input", result);
+        return open_descriptor(STDIN_FILENO, "standard input", result);
     AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status))
         return error_errno("cannot open %s", path);
     if (!S_ISDIR(status.st_mode))
-        return perf_data_open_descriptor(descriptor, path, result);
+        return open_descriptor(descriptor, path, result);
 
     AUTO_CLOSE int inner = openat(descriptor, "data", O_RDONLY | O_CLOEXEC);
     if (inner < 0)
         return error_errno("%s is a folder, but not one of 'perf record': cannot open %s/data",
                            path, path);
     AUTO(perf_data) data = NULL;
-    TRY(perf_data_open_descriptor(inner, path, &data));
+    TRY(open_descriptor(inner, path, &data));
     if (faccessat(descriptor, "kcore_dir/kcore", F_OK, 0) == 0)
         TRY(format_text(&data->kcore_path, "%s/kcore_dir/kcore", path));
     *result = TAKE(data);

@@ -2,7 +2,7 @@
  * The program that 'ucov doctor --hardware' records. It takes the same path in every run, has every
  * kind of near transfer, and runs long enough for PT to synchronise more than once.
  */
-#include "inject/target/system_call.h"
+#include <sys/syscall.h>
 
 #define SEPARATE __attribute__((noinline))
 
@@ -12,6 +12,18 @@ enum {
 };
 
 static volatile unsigned sink;
+
+static inline long system_call(long number, long argument)
+{
+#ifdef __aarch64__
+    register long x0 __asm__("x0") = argument, x8 __asm__("x8") = number;
+    __asm__ volatile("svc #0" : "+r"(x0) : "r"(x8) : "memory");
+    return x0;
+#else
+    __asm__ volatile("syscall" : "+a"(number) : "D"(argument) : "rcx", "r11", "memory");
+    return number;
+#endif
+}
 
 SEPARATE static unsigned descend(unsigned depth) /* NOLINT(misc-no-recursion) */
 {
@@ -33,7 +45,7 @@ SEPARATE static unsigned choose(unsigned value)
     case 4:
         return sink << 2;
     case 5:
-        return value % 64 ? 0 : system_call(SYS_getpid, 0, 0, 0, 0) > 0;
+        return value % 64 ? 0 : system_call(SYS_getpid, 0) > 0;
     default:
         return 1;
     }
@@ -56,5 +68,5 @@ void _start(void)
     }
     descend(DEPTH);
     for (;;)
-        system_call(SYS_exit_group, 0, 0, 0, 0);
+        system_call(SYS_exit_group, 0);
 }
