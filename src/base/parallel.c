@@ -5,6 +5,9 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+
+#define THREADS_VARIABLE "UCOV_THREADS"
 
 enum {
     MAX_THREADS = 256
@@ -18,10 +21,29 @@ struct job {
     struct error *error;
 };
 
+/* 0 if the variable is unset or empty, and -1 if it holds no positive number. */
+static long read_setting(void)
+{
+    const char *setting = getenv(THREADS_VARIABLE);
+    if (!setting || !*setting)
+        return 0;
+    char *end;
+    long wanted = strtol(setting, &end, 10);
+    return wanted < 1 || end[strspn(end, " \t\r\n")] ? -1 : wanted;
+}
+
+void parallel_check_setting(const struct observer *observer)
+{
+    if (read_setting() < 0)
+        observer_notice(observer,
+                        "warning: " THREADS_VARIABLE
+                        " takes a whole number from 1 on, not '%s', so all cores are used",
+                        getenv(THREADS_VARIABLE));
+}
+
 unsigned parallel_thread_count(void)
 {
-    const char *setting = getenv("UCOV_THREADS");
-    long wanted = setting ? strtol(setting, NULL, 10) : 0;
+    long wanted = read_setting();
     cpu_set_t cpus;
     if (wanted < 1)
         wanted = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;

@@ -6,6 +6,9 @@
 /* The most threads that parallel_for() uses: one a core, or UCOV_THREADS. */
 unsigned parallel_thread_count(void);
 
+/* Warns if UCOV_THREADS holds no positive number, and so has no effect. */
+void parallel_check_setting(const struct observer *observer);
+
 typedef struct error *parallel_task(void *context, uint32_t piece);
 
 /*

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/parallel.h"
 #include "cli/cli.h"
 #include "cli/suggest.h"
 
@@ -57,6 +58,7 @@ static struct error *dispatch(int argc, char **argv, int *status)
         TRY(cli_command->run(2, (char *[]){argv[1], (char[]){"--help"}, NULL}, status));
     } else {
         TRY(find_command(argv[0]));
+        parallel_check_setting(&cli_observer);
         TRY(cli_command->run(argc, argv, status));
     }
     return fflush(stdout) || ferror(stdout) ? error_errno("cannot write standard output") : NULL;
