@@ -162,7 +162,8 @@ def perf() -> Seeds:
     kernel = build_bare("kernel.s", f"-Wl,-Ttext={KERNEL_TEXT:#x}", "-Wa,--defsym,TABLE=1")
     yield from perf_of_patched_kernel(kernel)
     kcore = build_bare("kernel.s", SMALL, "-s", f"-Wl,-Ttext={KERNEL_TEXT:#x}", name="seed")
-    yield kcore.read_bytes() + b"\0%x T _text\n%x t poll\t[ext4]\n" % (KERNEL_TEXT, KERNEL_TEXT + 5)
+    kallsyms = b"%x T _text\n%x t poll\t[ext4]\n" % (KERNEL_TEXT, KERNEL_TEXT + 5)
+    yield kcore.read_bytes() + b"\0" + kallsyms
     path = true_path(program)[:400]
     yield from perf_of_rare_packets(program, path)
     traces = {"pt": PtEncoder(period=64).follow(path).finish(),
@@ -256,7 +257,7 @@ def area_writes(*writes: tuple[int, bytes]) -> bytes:
 def target() -> Seeds:
     """The first byte is the enum part of target_fuzzer.c."""
     at = symbols(build_bare("mixed.c", "-g", name="target"))
-    yield b"\0" + b"400000-401000 r-xp 00001000 fe:01 77    /a b (deleted)\n7f00-8000 rw-s 0 0:0 0\n"
+    yield b"\0" + b"400000-401000 r-xp 00001000 fe:01 77    /a b (deleted)\n70-80 rw-s 0 0:0 0\n"
     for name in "status", "auxv":
         yield b"\0" + Path("/proc/self", name).read_bytes()
     returns = b"".join(struct.pack("<Q", address + 5) for address in sorted(at.values()))
