@@ -2,7 +2,7 @@
 #   V=1 shows commands, WERROR=1 makes warnings errors, SANITIZE=address,undefined instruments,
 #   CROSS=arm64 builds for AArch64.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build$(CROSS:%=/%)
 CFLAGS ?= -O2 -g
 CLANG ?= clang
@@ -51,7 +51,7 @@ $(BUILD)/internal.a: $(LIBRARY_OBJECTS)
 	$(call say,AR,$@)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/%.o: %.c | $(filter deps,$(MAKECMDGOALS))
+$(BUILD)/%.o: %.c Makefile | $(filter deps,$(MAKECMDGOALS))
 	$(call say,CC,$<)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 
