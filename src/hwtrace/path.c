@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/distinct.h"
 #include "base/file.h"
 #include "base/format.h"
 #include "store/cache.h"
@@ -62,7 +63,7 @@ struct error *path_enter_image(struct path *path, uint32_t id)
     return NULL;
 }
 
-struct error *path_add_event(struct path *path, struct event event)
+static struct error *add_event(struct path *path, struct event event)
 {
     return path->writer ? writer_add_event(path->writer, path->recording, &event) : NULL;
 }
@@ -72,11 +73,11 @@ struct error *path_start_thread(struct path *path, uint32_t process, uint32_t pa
 {
     *thread = path->threads.count;
     TRY(ARRAY_PUSH(path->threads, (struct path_thread){0}));
-    return path_add_event(path, (struct event){.kind = EVENT_THREAD_START,
-                                               .thread = *thread,
-                                               .process = process,
-                                               .parent = parent,
-                                               .value = system_id});
+    return add_event(path, (struct event){.kind = EVENT_THREAD_START,
+                                          .thread = *thread,
+                                          .process = process,
+                                          .parent = parent,
+                                          .value = system_id});
 }
 
 /* A run is counted when it begins. One that faults at its first instruction was reached too. */
@@ -98,14 +99,13 @@ struct error *path_end_thread(struct path *path, uint32_t id, int64_t status)
     thread->has_ended = true;
     if (thread->is_suspended)
         TRY(count_unbegun_run(path, id, thread->suspension.run));
-    return path_add_event(path,
-                          (struct event){.kind = EVENT_THREAD_END, .thread = id, .value = status});
+    return add_event(path, (struct event){.kind = EVENT_THREAD_END, .thread = id, .value = status});
 }
 
 struct error *path_exec(struct path *path, uint32_t thread)
 {
     path->threads.items[thread] = (struct path_thread){0};
-    return path_add_event(path, (struct event){.kind = EVENT_EXEC, .thread = thread});
+    return add_event(path, (struct event){.kind = EVENT_EXEC, .thread = thread});
 }
 
 void path_suspend(struct path *path, uint32_t thread, struct suspension suspension)
@@ -138,7 +138,7 @@ static struct error *leave_handlers(struct path *path, uint32_t thread, uint32_t
 {
     for (uint32_t *count = &path->threads.items[thread].interruption_count; *count > count_left;
          --*count)
-        TRY(path_add_event(path, (struct event){.kind = EVENT_SIGNAL_RETURN, .thread = thread}));
+        TRY(add_event(path, (struct event){.kind = EVENT_SIGNAL_RETURN, .thread = thread}));
     return NULL;
 }
 
@@ -160,7 +160,7 @@ static struct error *enter_handler(struct path *path, uint32_t id, uint64_t addr
         memmove(thread->interruptions, thread->interruptions + 1,
                 --thread->interruption_count * sizeof(from));
     thread->interruptions[thread->interruption_count++] = from;
-    return path_add_event(path, (struct event){.kind = EVENT_SIGNAL_ENTER, .thread = id});
+    return add_event(path, (struct event){.kind = EVENT_SIGNAL_ENTER, .thread = id});
 }
 
 struct error *path_resume(struct path *path, uint32_t id, uint64_t address, enum run_entry *entry)
@@ -192,7 +192,7 @@ struct error *path_lose(struct path *path, uint32_t id)
     if (thread->is_suspended && thread->suspension.run != NO_ID)
         path->code.runs.items[thread->suspension.run].is_doubtful = true;
     *thread = (struct path_thread){.is_lost = true};
-    return path_add_event(path, (struct event){.kind = EVENT_GAP, .thread = id});
+    return add_event(path, (struct event){.kind = EVENT_GAP, .thread = id});
 }
 
 struct error *path_add_gap(struct path *path, const char *format, ...)
@@ -273,17 +273,6 @@ static int compare_surprises(const void *left_pointer, const void *right_pointer
     return COMPARE(left->module, right->module) ?: COMPARE(left->address, right->address);
 }
 
-/* Patched code, or two files of one identity, can give the same surprise twice. */
-static void sort_surprises(surprise_array *surprises)
-{
-    ARRAY_SORT(*surprises, compare_surprises);
-    uint32_t kept = 0;
-    ARRAY_FOR(surprise, *surprises)
-        if (!kept || compare_surprises(surprise, &surprises->items[kept - 1]))
-            surprises->items[kept++] = *surprise;
-    surprises->count = kept;
-}
-
 static uint32_t count_block_starts(struct traced_code *code)
 {
     ARRAY_FOR(run, code->runs) {
@@ -310,7 +299,8 @@ struct error *path_finish(struct path *path)
     }
     ARRAY_FOR(module, path->recording->modules)
         settle_states(module, path->recording->mode, witness->is_lossy);
-    sort_surprises(&witness->surprises);
+    /* Patched code, or two files of one identity, can give the same surprise twice. */
+    ARRAY_SORT_DISTINCT(witness->surprises, compare_surprises);
     witness->block_starts = count_block_starts(&path->code);
     if (!path->unlisted_gaps)
         return NULL;
