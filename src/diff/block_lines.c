@@ -89,6 +89,19 @@ static bool stands_alone(const struct diff *diff, const struct line_facts *facts
     return kind == CHANGE_COUNT || (diff->is_one_build && !facts->is_shared);
 }
 
+/*
+ * Blocks also pair if an edit changed only a callee or a variable. That must do for files that may
+ * be the system's, such as those of Rust's library, but not for the user's own.
+ */
+static bool lacks_own_sources(const struct diff *diff)
+{
+    if (diff->sources.filter)
+        ARRAY_FOR(pattern, diff->sources.filter->patterns)
+            if (!pattern->excludes)
+                return true;
+    return !diff->paired_lines;
+}
+
 void block_lines_judge(struct diff *diff, const struct diff_module *module,
                        const struct block_lines *lines, struct change *change)
 {
@@ -100,7 +113,7 @@ void block_lines_judge(struct diff *diff, const struct diff_module *module,
     struct line_facts facts = facts_of(diff, lines, side, block);
     bool is_exact = side == AFTER && module->match &&
                     module->match->pairings[side][change->blocks[side]] >= PAIRING_LOOSE;
-    if (facts.uncompared && side == AFTER && !is_exact)
+    if (facts.uncompared && side == AFTER && (!is_exact || lacks_own_sources(diff)))
         facts.uncompared->may_have_new_lines = true;
 
     bool is_stub = graph->functions.items[block->function].flags & FUNCTION_IMPORT;

@@ -82,12 +82,14 @@ static struct error *find_point(struct startup *startup, uint64_t entry)
     return NULL;
 }
 
-static struct error *ended_early(const struct session *session, const char *program)
+static struct error *ended_early(const struct startup *startup)
 {
-    int status = session->command_status;
-    return error_new(ERROR_INVALID, "%s ended, with %s %d, before the fork server's starting point",
-                     program, WIFEXITED(status) ? "status" : "signal",
-                     WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    int status = startup->session.command_status;
+    return error_new(ERROR_INVALID,
+                     "%s ended, with %s %d, before it reached %s, where the fork server starts",
+                     startup->launch.program, WIFEXITED(status) ? "status" : "signal",
+                     WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
+                     startup->options.start ?: "its entry point");
 }
 
 static struct error *run_to_pointer(struct startup *startup)
@@ -97,7 +99,7 @@ static struct error *run_to_pointer(struct startup *startup)
     const char *program = startup->launch.program;
     TRY(rendezvous_run_to(supervisor, startup->pointer, startup->options.fuzzer ?: -1, thread));
     if (!*thread)
-        return ended_early(supervisor->session, program);
+        return ended_early(startup);
     return WSTOPSIG((*thread)->status) == FAULTING_SIGNAL
                ? NULL
                : error_new(ERROR_INVALID, "%s ran another program before the starting point",
@@ -110,7 +112,7 @@ static struct error *reach_point(struct startup *startup)
     const char *program = startup->launch.program;
     TRY(rendezvous_launch(supervisor, &startup->launch, &startup->thread));
     if (!startup->thread)
-        return ended_early(supervisor->session, program);
+        return ended_early(startup);
     /* However we end, what we follow ends too. Children inherit the option. */
     TRY(tracee_request(PTRACE_SETOPTIONS, startup->thread->tid, 0,
                        SUPERVISOR_PTRACE_OPTIONS | PTRACE_O_EXITKILL));

@@ -224,6 +224,19 @@ def test_without_the_sources_blocks_are_compared_and_the_line_gate_refuses():
                                   status=2).stderr
 
 
+@pytest.mark.parametrize("folder, options", [("", []), ("/src", ["--source=*/sign.c"])])
+def test_without_the_sources_the_line_gate_refuses_an_edit_that_no_block_shows(folder, options):
+    project = Project()
+    hidden = f"-fdebug-prefix-map={project.root}{folder}=/gone"
+    project.edit("int sign(", "void keep(void) {}\nvoid wipe(void) {}\nint sign(")
+    project.edit("    return sink;", "    keep();\n    return sink;")
+    project.record("before", hidden)
+    project.edit("    keep();", "    wipe();")
+    project.record("after", hidden)
+    result = ucov("diff", "--fail-under-lines=1", *options, "before", "after", status=2)
+    assert "compared by blocks" in result.stdout and "inconclusive" in result.stderr
+
+
 def test_gates_and_filters_need_lines(project):
     project.record("after", "-s")
     for option in "--fail-under-lines=0", "--source=src":
