@@ -4,7 +4,10 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static const struct graph graph = {.base = 0x1000, .end = 0x500000};
+    static struct block blocks[] = {{.address = 0x1139, .size = 7, .flags = BLOCK_ENTRY},
+                                    {.address = 0x1140, .size = 1}};
+    static const struct graph graph = {
+        .base = 0x1000, .end = 0x500000, .blocks = {.items = blocks, .count = LENGTH_OF(blocks)}};
     struct map_file file = {.path = "input"};
     if (!error_discard(address_map_parse(reader_of(bytes, size), file.path, &file.pairs))) {
         fuzz_require(file.pairs.count, "a map that is accepted has a pair");

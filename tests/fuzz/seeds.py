@@ -245,6 +245,7 @@ def bolt() -> Seeds:
 def map_file() -> Seeds:
     addresses = sorted(symbols(Path("original")).values())[-4:]
     yield "".join(f"{address:x} {address + 16:#x} # moved\n" for address in addresses).encode()
+    yield b"name original rewritten\n" + b"main 1139 1141\n" * 4
     for encoding in "utf-8", "utf-16-le", "utf-16-be":
         yield '\ufeffnew,old\r\n"0x1139";\xa01140\r\n// the end\r'.encode(encoding)
 
