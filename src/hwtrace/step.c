@@ -15,7 +15,7 @@
 #include "hwtrace/exclusive.h"
 #include "hwtrace/free_run.h"
 #include "hwtrace/path.h"
-#include "hwtrace/step_traces.h"
+#include "hwtrace/side_effects.h"
 #include "process/launch.h"
 #include "process/mappings.h"
 #include "process/tracee.h"

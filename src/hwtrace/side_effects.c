@@ -1,5 +1,5 @@
 /* Remembers each action from the call that sets it, and repairs it only when it matters. */
-#include "hwtrace/step_traces.h"
+#include "hwtrace/side_effects.h"
 
 #include <sys/syscall.h>
 
