@@ -9,7 +9,7 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import UCOV, run, ucov
+from harness import UCOV, export, run, ucov
 from measure import cost, scratch_folder, show
 
 SMALL = ["zstd"]
@@ -46,7 +46,10 @@ def measure(libraries: list[str]) -> tuple[int, float, float]:
     link("after", libraries[::-1], "-Wl,--sort-section=name")
     edit("after")
     for name in ("before", "after"):
+        # The large one fails in the loader, and such a run would keep the earlier recording.
+        Path(f"{name}.data").unlink(missing_ok=True)
         ucov("record", "--engine", "ptrace", "-o", f"{name}.data", "--", f"./{name}", status=None)
+        assert len(export(f"{name}.data")["modules"][0]["blocks"]) == len(block_addresses(name))
     analyses, diffs = [], []
     for _ in range(ROUNDS):
         shutil.rmtree(os.environ["XDG_CACHE_HOME"], ignore_errors=True)
