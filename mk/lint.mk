@@ -14,6 +14,8 @@ TIDY_FLAGS = $(ALL_CPPFLAGS) $(if $(filter %.c,$<),-std=gnu11) \
 $(BUILD)/tidy/src/arch/%.ok: TIDY_FLAGS += \
 	$(if $(findstring /host/,$<),--target=$(word 3,$(subst /, ,$<))-linux-gnu)
 
+$(BUILD)/tidy/tests/programs/aarch64/sleeps.c.ok: TIDY_FLAGS += --target=aarch64-linux-gnu
+
 .PHONY: lint lint-format lint-scripts format
 lint: lint-format lint-scripts $(TIDY_STAMPS)
 
