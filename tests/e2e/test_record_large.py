@@ -14,6 +14,7 @@ from live import (changed_code, check_counted, counted_addresses, recording, thr
 from recorder import check_recording, program, stepped
 
 READING, RUNNING = ["0", "0x0"], ["running"]  # as /proc/PID/syscall has them
+SPINNING_TICKS = 30  # detours wait by spinning, and fill their ring in far fewer
 
 PROBES_IN_A_LINK = 2**20
 BUFFERING_ENGINES = pytest.mark.parametrize("engine", ["bpf", "detour"], indirect=True)
@@ -57,10 +58,15 @@ def check_whole(server, counts):
 
 def ask_while_paused(target, process, request):
     """The supervisor is stopped until the target has answered, or has to wait for it."""
+    def user_ticks():
+        return int(Path(f"/proc/{process}/stat").read_text().rsplit(")")[-1].split()[11])
+
     def is_held_back():
-        return Path(f"/proc/{process}/syscall").read_text().split()[:2] not in (READING, RUNNING)
+        call = Path(f"/proc/{process}/syscall").read_text().split()[:2]
+        return call not in (READING, RUNNING) or user_ticks() > start + SPINNING_TICKS
 
     wait_until(lambda: thread_states(process) == {"S"}, "the target reads")
+    start = user_ticks()
     os.kill(tracer_of(process), signal.SIGSTOP)
     target.tell(request)
     wait_until(lambda: select.select([target.output], [], [], 0)[0] or is_held_back(),
