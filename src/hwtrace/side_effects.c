@@ -3,11 +3,6 @@
 
 #include <sys/syscall.h>
 
-enum {
-    HANDLER_DEFAULT,
-    HANDLER_IGNORE,
-};
-
 /* Also gives the thread's status. NULL if its process has set none, or it has ended. */
 static struct trap_action *find(const trap_action_array *actions, pid_t tid,
                                 struct thread_status *status)
@@ -43,9 +38,9 @@ struct error *trap_actions_note_call(trap_action_array *actions, pid_t tid, long
     struct trap_action new = {status.process, {0}};
     uint64_t wanted = registers_argument(&registers, 1), answer = registers_argument(&registers, 2);
     bool is_set =
-        wanted && !error_discard(memory_read(memory, wanted, new.words, sizeof(new.words)));
+        wanted && !error_discard(memory_read(memory, wanted, &new.wanted, sizeof(new.wanted)));
     if (old && answer)
-        error_discard(memory_write(memory, answer, old->words, sizeof(old->words)));
+        error_discard(memory_write(memory, answer, &old->wanted, sizeof(old->wanted)));
     return is_set ? put(actions, new) : NULL;
 }
 
@@ -63,15 +58,14 @@ struct error *trap_actions_note_birth(trap_action_array *actions, pid_t parent, 
 void trap_actions_note_exec(trap_action_array *actions, pid_t process)
 {
     ARRAY_FOR(action, *actions)
-        if (action->process == process && action->words[0] != HANDLER_IGNORE)
-            *action = (struct trap_action){process, {HANDLER_DEFAULT}};
+        if (action->process == process && action->wanted.handler != HANDLER_IGNORE)
+            *action = (struct trap_action){process, {.handler = HANDLER_DEFAULT}};
 }
 
-static struct error *set_action(struct remote *remote, const struct trap_action *action)
+static struct error *set_action(struct remote *remote, struct trap_action *action)
 {
     int64_t result;
-    TRY(memory_write(remote->memory, remote->scratch, action->words, sizeof(action->words)));
-    TRY(REMOTE_CALL(remote, &result, rt_sigaction, SIGTRAP, remote->scratch, 0, sizeof(uint64_t)));
+    TRY(trap_action_exchange(remote, &action->wanted, true, &result));
     return remote_check(result, "set its action for SIGTRAP");
 }
 
@@ -79,13 +73,13 @@ bool trap_actions_deliver(trap_action_array *actions, struct remote *remote, lon
 {
     struct thread_status status;
     struct trap_action *action = find(actions, remote->memory.tid, &status);
-    if (!action || action->words[0] == HANDLER_DEFAULT)
+    if (!action || action->wanted.handler == HANDLER_DEFAULT)
         return true;
-    if (action->words[0] == HANDLER_IGNORE)
+    if (action->wanted.handler == HANDLER_IGNORE)
         return false;
     if (status.caught & signal_bit(SIGTRAP)) {
-        if (action->words[1] & SA_RESETHAND)
-            action->words[0] = HANDLER_DEFAULT;
+        if (action->wanted.flags & SA_RESETHAND)
+            action->wanted.handler = HANDLER_DEFAULT;
         return true;
     }
     remote->signal = SIGTRAP;

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "process/remote_call.h"
+#include "process/trap_action.h"
 
 struct trap_action {
     pid_t process;
-    uint64_t words[4]; /* as the rt_sigaction system call has it, the handler first */
+    struct signal_action wanted;
 };
 
 /* The last that each process set. AUTO_FREE works on one. */

@@ -1,13 +1,6 @@
 /* Remembers the settings of SIGTRAP, and puts them back after a breakpoint. */
 #include "record/sigtrap.h"
 
-#include <sys/syscall.h>
-
-enum {
-    HANDLER_DEFAULT,
-    HANDLER_IGNORE,
-};
-
 bool sigtrap_is_used(const struct process *process)
 {
     return process->trap_action.handler != HANDLER_DEFAULT;
@@ -40,23 +33,15 @@ struct error *sigtrap_note_mask(struct thread *thread)
     return NULL;
 }
 
-static struct error *call_sigaction(struct remote *remote, struct signal_action *action,
-                                    bool is_set)
-{
-    int64_t result;
-    TRY(memory_write(remote->memory, remote->scratch, action, sizeof(*action)));
-    TRY(REMOTE_CALL(remote, &result, rt_sigaction, SIGTRAP, is_set ? remote->scratch : 0,
-                    is_set ? 0 : remote->scratch, sizeof(action->mask)));
-    return memory_read(remote->memory, remote->scratch, action, sizeof(*action));
-}
-
 /* Has the thread set or get the action. Returns whether it could. */
 static bool exchange_action(struct supervisor *supervisor, struct thread *thread, bool is_set,
                             bool ignores_seccomp)
 {
     CLEANUP(remote_end) struct remote remote = {.ignores_seccomp = ignores_seccomp};
-    return !error_discard(supervisor_begin_calls(supervisor, thread, &remote)
-                              ?: call_sigaction(&remote, &thread->process->trap_action, is_set));
+    int64_t result;
+    return !error_discard(
+        supervisor_begin_calls(supervisor, thread, &remote)
+            ?: trap_action_exchange(&remote, &thread->process->trap_action, is_set, &result));
 }
 
 void sigtrap_learn_action(struct supervisor *supervisor, struct thread *thread)

@@ -3,6 +3,7 @@
 
 #include "process/memory.h"
 #include "process/tracee.h"
+#include "process/trap_action.h"
 #include "process/waiter.h"
 #include "record/code_files.h"
 #include "record/replay.h"
@@ -78,11 +79,6 @@ struct space {
     uint32_t protections; /* how many of its calls of mprotect() have met a hook, without detours */
     bool has_loader_hook, has_private_copies;
     bool has_breakpoints; /* in a module, as the ptrace engine plants them */
-};
-
-/* As the rt_sigaction system call has it. */
-struct signal_action {
-    uint64_t handler, flags, restorer, mask;
 };
 
 struct process {
