@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/file.h"
 #include "base/search.h"
 #include "binary/dynamic.h"
 #include "process/status.h"
@@ -217,8 +218,8 @@ struct error *code_files_identify(struct code_files *files, struct session *sess
     struct stat status;
     AUTO_CLOSE int descriptor = reach(code, &status);
     bool is_reached = descriptor >= 0;
-    char source[32];
-    snprintf(source, sizeof(source), "/proc/self/fd/%d", descriptor);
+    char source[DESCRIPTOR_PATH_SIZE];
+    descriptor_path(source, descriptor);
     struct code_file *file;
     TRY(look_up(files, code->mapping, is_reached ? &status : NULL, &file));
     *result = file;

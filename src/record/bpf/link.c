@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 enum {
     CLOSERS_MAX = 128,
     CLOSER_STACK_BYTES = 1 << 17,
@@ -22,8 +24,8 @@ struct link_attributes {
 int link_create(int program, int file, const uint64_t *offsets, const uint64_t *cookies,
                 uint32_t count, pid_t pid)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+    char path[DESCRIPTOR_PATH_SIZE];
+    descriptor_path(path, file);
     struct link_attributes attributes = {
         .program = (uint32_t)program,
         .attach_type = ATTACH_UPROBE_MULTI,
